@@ -1,0 +1,25 @@
+//! One folder for each allocator. A decoder turns a [`Dump`] into [`Instance`]s.
+
+mod instance;
+mod run;
+
+pub use instance::{Allocator, Arena, Claim, Instance, Role};
+pub use run::{Run, State};
+
+use crate::base::Result;
+use crate::dump::Dump;
+
+/// Finds every copy of one allocator, given the instances found before it.
+type Decoder = fn(&Dump, &[Instance]) -> Result<Vec<Instance>>;
+
+/// Firm evidence comes first and weak guesses last, so that a guess never takes claimed memory.
+const DECODERS: &[Decoder] = &[];
+
+pub fn decode(dump: &Dump) -> Result<Vec<Instance>> {
+    let mut instances = Vec::new();
+    for decoder in DECODERS {
+        let found = decoder(dump, &instances)?;
+        instances.extend(found);
+    }
+    Ok(instances)
+}

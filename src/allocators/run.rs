@@ -1,0 +1,217 @@
+//! Blocks that lie side by side, and the lookup from an address to one of them.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use crate::base::{Addr, Column, Result, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Used,
+    Free,
+    /// Free, and held in a thread's cache.
+    Cached,
+    /// Damage or truncation hides whether it is free. It is scanned, and is never a leak.
+    Unknown,
+}
+
+impl State {
+    pub fn is_free(self) -> bool {
+        matches!(self, State::Free | State::Cached)
+    }
+}
+
+#[derive(Debug)]
+pub struct Run {
+    /// The address of the first block.
+    base: Addr,
+    /// From `base` to the end of the last block.
+    len: u64,
+    layout: Layout,
+    pub states: Vec<State>,
+    /// The [`super::Arena::address`] of its arena, or 0 if it has none.
+    pub arena: Addr,
+}
+
+#[derive(Debug)]
+enum Layout {
+    Slab { stride: u64, size: u64 },
+    Packed { bounds: Column<u32>, gap: u32, starts: OnceLock<Starts> },
+}
+
+impl Run {
+    /// Blocks of `size` usable bytes, one every `stride` bytes.
+    pub fn slab(base: Addr, stride: u64, size: u64, states: Vec<State>) -> Run {
+        let stride = stride.max(size).max(1);
+        let len = stride.saturating_mul(states.len() as u64).saturating_sub(stride - size);
+        Run { base, len, layout: Layout::Slab { stride, size }, states, arena: 0 }
+    }
+
+    pub fn single(base: Addr, size: u64, state: State) -> Run {
+        Run::slab(base, size, size, vec![state])
+    }
+
+    /// Blocks of any sizes. Block `i` starts at `base + bounds[i]` and ends `gap` bytes before
+    /// `base + bounds[i + 1]`. The bounds start at 0, are multiples of 8 and rise by more than
+    /// `gap`, which is at most 8.
+    ///
+    /// The index costs 1/64 of the run's extent, so a huge block belongs in a run of its own.
+    pub fn packed(base: Addr, bounds: Vec<u32>, gap: u32, states: Vec<State>) -> Result<Run> {
+        debug_assert_eq!(bounds.len(), states.len() + 1);
+        let len = bounds.last().map_or(0, |end| end.saturating_sub(gap)).into();
+        let layout =
+            Layout::Packed { bounds: Column::from_vec(bounds)?, gap, starts: OnceLock::new() };
+        Ok(Run { base, len, layout, states, arena: 0 })
+    }
+
+    pub fn in_arena(self, arena: Addr) -> Run {
+        Run { arena, ..self }
+    }
+
+    #[inline]
+    pub fn span(&self) -> Span {
+        Span::sized(self.base, self.len)
+    }
+
+    /// The usable bytes of block `index`.
+    #[inline]
+    pub fn block(&self, index: usize) -> Span {
+        let (offset, size) = match &self.layout {
+            Layout::Slab { stride, size } => (stride.saturating_mul(index as u64), *size),
+            Layout::Packed { bounds, gap, .. } => {
+                let bounds = &bounds[index..index + 2];
+                (bounds[0].into(), (bounds[1] - bounds[0] - gap).into())
+            }
+        };
+        Span::sized(self.base.saturating_add(offset), size)
+    }
+
+    /// The usable bytes of all blocks whose state is wanted, and their number.
+    pub fn measure(&self, wanted: impl Fn(State) -> bool) -> (u64, u64) {
+        let count = self.states.iter().filter(|state| wanted(**state)).count() as u64;
+        let bytes = match &self.layout {
+            Layout::Slab { size, .. } => size.saturating_mul(count),
+            Layout::Packed { bounds, gap, .. } => {
+                let blocks = bounds.iter().zip(&bounds[1..]).zip(&self.states);
+                let sizes = blocks.map(
+                    |((start, end), state)| if wanted(*state) { end - start - gap } else { 0 },
+                );
+                sizes.sum::<u32>().into()
+            }
+        };
+        (count, bytes)
+    }
+
+    /// The index of the block that holds `address`. The first call builds an index.
+    #[inline]
+    pub fn find(&self, address: Addr) -> Option<usize> {
+        let offset = address.wrapping_sub(self.base);
+        if offset >= self.len {
+            return None;
+        }
+        match &self.layout {
+            Layout::Slab { stride, size } => {
+                (offset % stride < *size).then_some((offset / stride) as usize)
+            }
+            Layout::Packed { bounds, gap, starts } => {
+                starts.get_or_init(|| Starts::new(bounds)).find(offset as u32, *gap)
+            }
+        }
+    }
+
+    /// As [`Run::find`], by binary search: for a few lookups that would not repay the index.
+    pub fn search(&self, address: Addr) -> Option<usize> {
+        let Layout::Packed { bounds, .. } = &self.layout else { return self.find(address) };
+        let offset = Some(address.wrapping_sub(self.base)).filter(|offset| *offset < self.len)?;
+        let index = bounds.partition_point(|start| u64::from(*start) <= offset) - 1;
+        self.block(index).contains(address).then_some(index)
+    }
+
+    /// A run of some of these blocks. `blocks` is not empty.
+    pub fn part(&self, blocks: Range<usize>) -> Result<Run> {
+        let (base, states) = (self.block(blocks.start).start, self.states[blocks.clone()].to_vec());
+        let run = match &self.layout {
+            Layout::Slab { stride, size } => Run::slab(base, *stride, *size, states),
+            Layout::Packed { bounds, gap, .. } => {
+                let bounds = &bounds[blocks.start..=blocks.end];
+                Run::packed(
+                    base,
+                    bounds.iter().map(|bound| bound - bounds[0]).collect(),
+                    *gap,
+                    states,
+                )?
+            }
+        };
+        Ok(run.in_arena(self.arena))
+    }
+}
+
+/// A bit for each place where a block could start, with a running count every 32 bits, so that
+/// one cache line and a population count give a block's index.
+#[derive(Debug)]
+struct Starts {
+    granule_shift: u32,
+    cells: Vec<Cell>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Cell {
+    bits: u32,
+    before: u32,
+}
+
+impl Starts {
+    fn new(bounds: &[u32]) -> Starts {
+        let granule_shift = bounds.iter().fold(16, |all, bound| all | bound).trailing_zeros();
+        let last = bounds.last().map_or(0, |end| end >> granule_shift);
+        let mut cells = vec![Cell::default(); last as usize / 32 + 1];
+        for granule in bounds.iter().map(|bound| bound >> granule_shift) {
+            cells[granule as usize / 32].bits |= 1 << (granule % 32);
+        }
+        let mut before = 0;
+        for cell in &mut cells {
+            cell.before = before;
+            before += cell.bits.count_ones();
+        }
+        Starts { granule_shift, cells }
+    }
+
+    #[inline]
+    fn find(&self, offset: u32, gap: u32) -> Option<usize> {
+        // Looking `gap` bytes ahead lands on a new start exactly when `offset` is in a header.
+        let granule = (offset + gap) >> self.granule_shift;
+        let cell = self.cells[granule as usize / 32];
+        let up_to_here = cell.bits << (31 - granule % 32);
+        let in_header = up_to_here >> 31 == 1 && offset >> self.granule_shift != granule;
+        (!in_header).then(|| (cell.before + up_to_here.count_ones()) as usize - 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..Default::default() })]
+
+        #[test]
+        fn the_index_agrees_with_a_linear_search(
+            granules in prop::collection::vec(2..70u32, 1..30),
+            granule in prop::sample::select(vec![8u32, 16]),
+            gap in prop::sample::select(vec![0u32, 4, 8]),
+        ) {
+            let mut bounds = vec![0];
+            for size in &granules {
+                bounds.push(bounds.last().unwrap() + size * granule);
+            }
+            let run = Run::packed(0x1010, bounds, gap, vec![State::Used; granules.len()]).unwrap();
+            for address in 0x1000..run.span().end + 32 {
+                let expected = (0..granules.len()).find(|index| run.block(*index).contains(address));
+                prop_assert_eq!(run.find(address), expected);
+                prop_assert_eq!(run.search(address), expected);
+            }
+        }
+    }
+}

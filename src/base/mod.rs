@@ -1,0 +1,17 @@
+//! Vocabulary and plumbing that every stage shares.
+
+pub mod budget;
+pub mod cancel;
+mod column;
+mod error;
+mod finding;
+pub mod progress;
+mod span;
+mod totals;
+
+pub use column::Column;
+pub use error::{Error, Result};
+pub use finding::{Corruption, Finding};
+pub use fixedbitset::FixedBitSet as BitSet;
+pub use span::{Addr, Span, align_down, align_up};
+pub use totals::{Change, Totals};

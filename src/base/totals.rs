@@ -1,0 +1,62 @@
+//! A count with its bytes, and the signed difference of two.
+
+use std::iter::Sum;
+use std::ops::{Add, AddAssign, Sub};
+
+/// How many things there are, and how many bytes they take.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    /// The number of things.
+    pub count: u64,
+    /// Their size in all.
+    pub bytes: u64,
+}
+
+/// The difference between two [`Totals`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Change {
+    /// The change in number.
+    pub count: i64,
+    /// The change in size.
+    pub bytes: i64,
+}
+
+impl Totals {
+    pub(crate) fn one(bytes: u64) -> Totals {
+        Totals { count: 1, bytes }
+    }
+}
+
+impl Add for Totals {
+    type Output = Totals;
+
+    fn add(self, other: Totals) -> Totals {
+        Totals {
+            count: self.count.saturating_add(other.count),
+            bytes: self.bytes.saturating_add(other.bytes),
+        }
+    }
+}
+
+impl AddAssign for Totals {
+    fn add_assign(&mut self, other: Totals) {
+        *self = *self + other;
+    }
+}
+
+impl Sum for Totals {
+    fn sum<I: Iterator<Item = Totals>>(items: I) -> Totals {
+        items.fold(Totals::default(), Add::add)
+    }
+}
+
+impl Sub for Totals {
+    type Output = Change;
+
+    fn sub(self, earlier: Totals) -> Change {
+        Change {
+            count: self.count.wrapping_sub(earlier.count) as i64,
+            bytes: self.bytes.wrapping_sub(earlier.bytes) as i64,
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! The process's address space. A read never panics and never invents zeros.
+
+use std::os::unix::fs::MetadataExt;
+use std::sync::OnceLock;
+
+use goblin::elf::ProgramHeader;
+use rustix::fs::{SeekFrom, seek};
+
+use super::container::Image;
+use super::{Arch, View};
+use crate::base::{Addr, Span};
+
+/// Shorter spans are read without asking where the file's holes are.
+const SMALLEST_SPARSE_SPAN: u64 = 64 << 10;
+
+/// Why an address cannot be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Unmapped,
+    /// Mapped, but left out of the core: a file's pages, or memory never touched.
+    NotDumped,
+    Truncated,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Permissions {
+    pub read: bool,
+    pub write: bool,
+    pub execute: bool,
+}
+
+/// One `PT_LOAD` segment.
+#[derive(Clone, Copy, Debug)]
+pub struct Mapping {
+    pub span: Span,
+    pub permissions: Permissions,
+    /// How many leading bytes were dumped, whether or not truncation then lost them.
+    pub dumped: u64,
+}
+
+/// Addresses whose bytes lie side by side in the file.
+struct Extent {
+    span: Span,
+    offset: u64,
+}
+
+pub struct Memory {
+    image: Image,
+    word_size: u64,
+    mappings: Vec<Mapping>,
+    extents: Vec<Extent>,
+    /// The holes of a sparse file, as file offsets.
+    holes: OnceLock<Vec<Span>>,
+}
+
+impl Memory {
+    pub(super) fn new(image: Image, arch: Arch, loads: &[ProgramHeader]) -> Memory {
+        let mut loads: Vec<_> = loads.iter().collect();
+        loads.sort_by_key(|load| load.p_vaddr);
+        let (mut mappings, mut extents) = (Vec::<Mapping>::new(), Vec::<Extent>::new());
+        for load in loads {
+            let span = Span::sized(load.p_vaddr, load.p_memsz);
+            if span.is_empty() || mappings.last().is_some_and(|last| last.span.end > span.start) {
+                continue;
+            }
+            let (read, write, execute) = (load.is_read(), load.is_write(), load.is_executable());
+            let dumped = load.p_filesz.min(span.len());
+            mappings.push(Mapping {
+                span,
+                permissions: Permissions { read, write, execute },
+                dumped,
+            });
+            let present = dumped.min((image.bytes.len() as u64).saturating_sub(load.p_offset));
+            let span = Span::sized(span.start, present);
+            match extents.last_mut() {
+                _ if span.is_empty() => {}
+                Some(last)
+                    if last.span.end == span.start
+                        && last.offset + last.span.len() == load.p_offset =>
+                {
+                    last.span.end = span.end;
+                }
+                _ => extents.push(Extent { span, offset: load.p_offset }),
+            }
+        }
+        Memory { image, word_size: arch.word_size(), mappings, extents, holes: OnceLock::new() }
+    }
+
+    pub fn word_size(&self) -> u64 {
+        self.word_size
+    }
+
+    /// In address order, and disjoint.
+    pub fn mappings(&self) -> &[Mapping] {
+        &self.mappings
+    }
+
+    pub fn mapping_at(&self, address: Addr) -> Option<&Mapping> {
+        Some(&self.mappings[Span::search(&self.mappings, address, |mapping| mapping.span)?])
+    }
+
+    pub fn mappings_in(&self, span: Span) -> impl Iterator<Item = &Mapping> {
+        let first = self.mappings.partition_point(|mapping| mapping.span.end <= span.start);
+        self.mappings[first..].iter().take_while(move |mapping| mapping.span.start < span.end)
+    }
+
+    /// Why `address` cannot be read, or `None` if it can.
+    pub fn fault(&self, address: Addr) -> Option<Fault> {
+        if self.around(address).is_some() {
+            return None;
+        }
+        Some(match self.mapping_at(address) {
+            None => Fault::Unmapped,
+            Some(mapping) if address - mapping.span.start < mapping.dumped => Fault::Truncated,
+            Some(_) => Fault::NotDumped,
+        })
+    }
+
+    /// The longest readable stretch that holds `address`. It may cover several mappings.
+    #[inline]
+    pub fn around(&self, address: Addr) -> Option<View<'_>> {
+        Some(self.extent_view(&self.extents[Span::search(&self.extents, address, |e| e.span)?]))
+    }
+
+    /// As much of `span` as can be read from its start, which may be nothing.
+    #[inline]
+    pub fn view(&self, span: Span) -> View<'_> {
+        let nothing = View { start: span.start, bytes: &[], word_size: self.word_size };
+        self.around(span.start).map_or(nothing, |view| view.clip(span))
+    }
+
+    /// The parts of `span` worth scanning: those in the core, less the holes of a sparse file.
+    pub fn pieces(&self, span: Span) -> impl Iterator<Item = View<'_>> {
+        let holes = if span.len() < SMALLEST_SPARSE_SPAN { &[][..] } else { self.holes() };
+        let first = self.extents.partition_point(|extent| extent.span.end <= span.start);
+        let extents = self.extents[first..].iter().take_while(move |e| e.span.start < span.end);
+        extents.flat_map(move |extent| {
+            let view = self.extent_view(extent).clip(span);
+            let offset = extent.offset + (view.start - extent.span.start);
+            let data = Span::sized(offset, view.span().len()).subtract(holes);
+            data.into_iter().map(move |part| {
+                view.clip(Span::sized(view.start + (part.start - offset), part.len()))
+            })
+        })
+    }
+
+    /// Every aligned word of [`Memory::pieces`], with its address.
+    pub fn words(&self, span: Span) -> impl Iterator<Item = (Addr, u64)> {
+        self.pieces(span).flat_map(View::words)
+    }
+
+    #[inline]
+    pub fn bytes(&self, address: Addr, len: u64) -> Option<&[u8]> {
+        self.around(address)?.slice(address, len)
+    }
+
+    #[inline]
+    pub fn u8(&self, address: Addr) -> Option<u8> {
+        self.around(address)?.u8(address)
+    }
+
+    #[inline]
+    pub fn u16(&self, address: Addr) -> Option<u16> {
+        self.around(address)?.u16(address)
+    }
+
+    #[inline]
+    pub fn u32(&self, address: Addr) -> Option<u32> {
+        self.around(address)?.u32(address)
+    }
+
+    #[inline]
+    pub fn u64(&self, address: Addr) -> Option<u64> {
+        self.around(address)?.u64(address)
+    }
+
+    #[inline]
+    pub fn word(&self, address: Addr) -> Option<u64> {
+        self.around(address)?.word(address)
+    }
+
+    /// The word `index` words after `base`.
+    #[inline]
+    pub fn word_at(&self, base: Addr, index: u64) -> Option<u64> {
+        self.word(base.checked_add(index.checked_mul(self.word_size)?)?)
+    }
+
+    pub fn c_string(&self, address: Addr, limit: u64) -> Option<&[u8]> {
+        self.around(address)?.c_string(address, limit)
+    }
+
+    #[inline]
+    fn extent_view(&self, extent: &Extent) -> View<'_> {
+        let bytes = &self.image.bytes[extent.offset as usize..][..extent.span.len() as usize];
+        View { start: extent.span.start, bytes, word_size: self.word_size }
+    }
+
+    /// Touching a hole costs as much as reading data, so scans step over them.
+    fn holes(&self) -> &[Span] {
+        self.holes.get_or_init(|| {
+            let (file, len) = (&self.image.file, self.image.bytes.len() as u64);
+            let mut holes = Vec::new();
+            if file.metadata().is_ok_and(|metadata| metadata.blocks() * 512 >= len) {
+                return holes;
+            }
+            let mut position = 0;
+            while let Some(start) = seek(file, SeekFrom::Hole(position)).ok().filter(|at| *at < len)
+            {
+                position = seek(file, SeekFrom::Data(start)).unwrap_or(len).max(start + 1);
+                holes.push(Span::new(start, position));
+            }
+            holes
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! A stretch of the process's memory that the core holds, read without further searching.
+
+use crate::base::{Addr, Span, align_up};
+
+#[derive(Clone, Copy, Debug)]
+pub struct View<'a> {
+    pub start: Addr,
+    pub bytes: &'a [u8],
+    pub word_size: u64,
+}
+
+impl<'a> View<'a> {
+    pub fn span(&self) -> Span {
+        Span::sized(self.start, self.bytes.len() as u64)
+    }
+
+    /// The part of this view that lies in `span`.
+    #[inline]
+    pub fn clip(&self, span: Span) -> View<'a> {
+        let span = self.span().intersect(span);
+        let bytes = self.slice(span.start, span.len()).unwrap_or_default();
+        View { start: span.start, bytes, ..*self }
+    }
+
+    #[inline]
+    pub fn slice(&self, address: Addr, len: u64) -> Option<&'a [u8]> {
+        self.bytes.get(address.wrapping_sub(self.start) as usize..)?.get(..len as usize)
+    }
+
+    #[inline]
+    fn array<const N: usize>(&self, address: Addr) -> Option<[u8; N]> {
+        self.bytes.get(address.wrapping_sub(self.start) as usize..)?.first_chunk().copied()
+    }
+
+    #[inline]
+    pub fn u8(&self, address: Addr) -> Option<u8> {
+        self.array(address).map(u8::from_le_bytes)
+    }
+
+    #[inline]
+    pub fn u16(&self, address: Addr) -> Option<u16> {
+        self.array(address).map(u16::from_le_bytes)
+    }
+
+    #[inline]
+    pub fn u32(&self, address: Addr) -> Option<u32> {
+        self.array(address).map(u32::from_le_bytes)
+    }
+
+    #[inline]
+    pub fn u64(&self, address: Addr) -> Option<u64> {
+        self.array(address).map(u64::from_le_bytes)
+    }
+
+    #[inline]
+    pub fn word(&self, address: Addr) -> Option<u64> {
+        if self.word_size == 8 { self.u64(address) } else { self.u32(address).map(u64::from) }
+    }
+
+    /// The bytes before the first NUL, if one comes within `limit` bytes.
+    pub fn c_string(&self, address: Addr, limit: u64) -> Option<&'a [u8]> {
+        let bytes = self.clip(Span::sized(address, limit));
+        let len = memchr::memchr(0, bytes.bytes).filter(|_| bytes.start == address)?;
+        Some(&bytes.bytes[..len])
+    }
+
+    /// Every aligned word, with its address.
+    #[inline]
+    pub fn words(self) -> impl Iterator<Item = (Addr, u64)> + 'a {
+        let start = align_up(self.start, self.word_size);
+        let bytes = self.bytes.get(start.wrapping_sub(self.start) as usize..).unwrap_or_default();
+        // One half of the chain is empty, which gives each word size a loop of its own.
+        let (wide, narrow) = if self.word_size == 8 { (bytes, &[][..]) } else { (&[][..], bytes) };
+        let wide = wide.as_chunks::<8>().0.iter().enumerate();
+        let narrow = narrow.as_chunks::<4>().0.iter().enumerate();
+        wide.map(move |(i, word)| (start + 8 * i as u64, u64::from_le_bytes(*word))).chain(
+            narrow.map(move |(i, word)| (start + 4 * i as u64, u32::from_le_bytes(*word).into())),
+        )
+    }
+}

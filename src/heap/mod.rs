@@ -1,0 +1,179 @@
+//! All allocators' blocks as one table in address order, and the use of every other range.
+
+mod directory;
+mod nesting;
+mod ranges;
+mod stacks;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use directory::Directory;
+pub use ranges::{Ranges, Region, Usage};
+pub use stacks::{Stack, StackKind};
+
+use crate::allocators::{Allocator, Instance, Run, State};
+use crate::base::{Addr, Error, Finding, Result, Span};
+
+/// A block's place in address order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AllocId(pub u32);
+
+impl AllocId {
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Block {
+    pub id: AllocId,
+    /// Its usable bytes.
+    pub span: Span,
+    pub state: State,
+    pub allocator: Allocator,
+}
+
+/// A run with the id of its first block.
+pub struct PlacedRun {
+    pub run: Run,
+    pub first: u32,
+    pub allocator: Allocator,
+}
+
+impl PlacedRun {
+    #[inline]
+    pub fn block(&self, index: usize) -> Block {
+        let id = AllocId(self.first + index as u32);
+        Block {
+            id,
+            span: self.run.block(index),
+            state: self.run.states[index],
+            allocator: self.allocator,
+        }
+    }
+
+    #[inline]
+    pub fn blocks(&self) -> impl Iterator<Item = Block> {
+        (0..self.run.states.len()).map(|index| self.block(index))
+    }
+}
+
+/// Consecutive runs: one thread's share of a pass over the heap.
+#[derive(Clone, Copy)]
+pub struct Shard<'a> {
+    pub runs: &'a [PlacedRun],
+}
+
+impl<'a> Shard<'a> {
+    pub fn ids(self) -> Range<usize> {
+        let first = self.runs.first().map_or(0, |placed| placed.first as usize);
+        first..self.runs.last().map_or(0, |last| last.first as usize + last.run.states.len())
+    }
+
+    #[inline]
+    pub fn blocks(self) -> impl Iterator<Item = Block> + 'a {
+        self.runs.iter().flat_map(PlacedRun::blocks)
+    }
+}
+
+pub struct Heap {
+    runs: Vec<PlacedRun>,
+    len: u32,
+    directory: OnceLock<Directory>,
+    /// What the decoders reported, less their runs.
+    pub instances: Vec<Instance>,
+    /// Blocks that host another allocator's runs. They have no id, so no byte counts twice.
+    pub containers: Vec<Span>,
+}
+
+/// Shards do not depend on the number of threads, so neither does any answer.
+const SHARD_BYTES: u64 = 4 << 20;
+/// The ids above this stand for the graph's roots and for "none".
+const MAX_BLOCKS: u32 = 0xf000_0000;
+
+impl Heap {
+    pub fn new(mut instances: Vec<Instance>) -> Result<Heap> {
+        let (mut runs, containers) = nesting::flatten(&mut instances)?;
+        let mut len = 0u32;
+        for placed in &mut runs {
+            placed.first = len;
+            len = u32::try_from(placed.run.states.len() + len as usize)
+                .ok()
+                .filter(|len| *len <= MAX_BLOCKS)
+                .ok_or_else(|| {
+                    Error::Resource(format!("the heap has over {MAX_BLOCKS} blocks, the limit"))
+                })?;
+        }
+        Ok(Heap { runs, len, directory: OnceLock::new(), instances, containers })
+    }
+
+    /// The number of blocks, used or free.
+    pub fn len(&self) -> usize {
+        self.len as usize
+    }
+
+    pub fn runs(&self) -> &[PlacedRun] {
+        &self.runs
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = Block> {
+        Shard { runs: &self.runs }.blocks()
+    }
+
+    /// All runs, in order, in shares of about equal bytes.
+    pub fn shards(&self) -> Vec<Shard<'_>> {
+        let mut bytes = 0u64;
+        let ends_shard = |placed: &PlacedRun| {
+            bytes = bytes.saturating_add(placed.run.span().len());
+            let full = bytes >= SHARD_BYTES;
+            if full {
+                bytes = 0;
+            }
+            full
+        };
+        self.runs.split_inclusive(ends_shard).map(|runs| Shard { runs }).collect()
+    }
+
+    /// Cuts a column with an entry for each block into the parts that belong to each shard.
+    pub fn shards_with<'a, T>(&self, mut column: &'a mut [T]) -> Vec<(Shard<'_>, &'a mut [T])> {
+        let mut part =
+            |shard: Shard<'_>| column.split_off_mut(..shard.ids().len()).unwrap_or_default();
+        self.shards().into_iter().map(|shard| (shard, part(shard))).collect()
+    }
+
+    #[inline]
+    pub fn run_of(&self, id: AllocId) -> &PlacedRun {
+        &self.runs[self.runs.partition_point(|placed| placed.first <= id.0) - 1]
+    }
+
+    #[inline]
+    pub fn block(&self, id: AllocId) -> Block {
+        let placed = self.run_of(id);
+        placed.block((id.0 - placed.first) as usize)
+    }
+
+    /// The id of the block, used or free, that holds `address`.
+    #[inline]
+    pub fn find(&self, address: Addr) -> Option<AllocId> {
+        self.locate(address).map(|(placed, index)| AllocId(placed.first + index as u32))
+    }
+
+    /// The block, used or free, that holds `address`.
+    #[inline]
+    pub fn block_at(&self, address: Addr) -> Option<Block> {
+        self.locate(address).map(|(placed, index)| placed.block(index))
+    }
+
+    #[inline]
+    fn locate(&self, address: Addr) -> Option<(&PlacedRun, usize)> {
+        let placed =
+            self.directory.get_or_init(|| Directory::new(&self.runs)).find(&self.runs, address)?;
+        Some((placed, placed.run.find(address)?))
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.instances.iter().flat_map(|instance| &instance.findings)
+    }
+}

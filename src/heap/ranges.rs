@@ -1,0 +1,201 @@
+//! Divides all mapped memory into regions, each with one use.
+
+use std::collections::BTreeMap;
+
+use super::{Heap, Stack, stacks};
+use crate::allocators::{Allocator, Role};
+use crate::base::{Addr, Span};
+use crate::dump::{Auxv, Dump, Permissions};
+
+/// The dynamic linker's small mappings hold the first thread's variables; a larger range that
+/// holds them too has merged with something else.
+const LARGEST_TLS_RANGE: u64 = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Usage {
+    Allocator {
+        allocator: Allocator,
+        label: &'static str,
+        role: Role,
+    },
+    /// By index in [`Dump::modules`].
+    Module(usize),
+    ModuleGap(usize),
+    /// By index in [`Ranges::stacks`].
+    Stack(usize),
+    StackGuard(usize),
+    ThreadLocal,
+    /// By index in [`Dump::files`].
+    File(usize),
+    /// Anonymous memory whose start a module's data points at.
+    LibraryBuffer(usize),
+    Vdso,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Region {
+    pub span: Span,
+    pub permissions: Permissions,
+    pub usage: Usage,
+}
+
+pub struct Ranges {
+    /// In address order. Together they are exactly the core's mappings.
+    pub regions: Vec<Region>,
+    pub stacks: Vec<Stack>,
+}
+
+impl Ranges {
+    pub fn new(dump: &Dump, heap: &Heap) -> Ranges {
+        let mut uses = Uses::default();
+        for (index, module) in dump.modules.iter().enumerate() {
+            module.segments.iter().for_each(|segment| uses.assign(*segment, Usage::Module(index)));
+        }
+        let mut claimed = Vec::new();
+        for instance in &heap.instances {
+            for claim in &instance.claims {
+                uses.assign(
+                    claim.span,
+                    Usage::Allocator {
+                        allocator: instance.allocator,
+                        label: claim.label,
+                        role: claim.role,
+                    },
+                );
+                claimed.push(claim.span);
+            }
+        }
+        let stacks = stacks::find(dump, &Span::merge(claimed));
+        for (index, stack) in stacks.iter().enumerate() {
+            uses.assign(stack.span, Usage::Stack(index));
+            uses.assign(stack.guard, Usage::StackGuard(index));
+        }
+        for (index, module) in dump.modules.iter().enumerate() {
+            let gaps = module.span.subtract(&module.segments).into_iter();
+            for gap in
+                gaps.flat_map(|gap| dump.memory.mappings_in(gap).map(move |mapping| (gap, mapping)))
+            {
+                if !gap.1.permissions.write {
+                    uses.assign(gap.0.intersect(gap.1.span), Usage::ModuleGap(index));
+                }
+            }
+        }
+        for (index, file) in dump.files.iter().enumerate() {
+            uses.assign(file.span, Usage::File(index));
+        }
+        if let Some(vdso) =
+            dump.auxv.get(Auxv::SYSINFO_EHDR).and_then(|at| dump.memory.mapping_at(at))
+        {
+            uses.assign(vdso.span, Usage::Vdso);
+        }
+        uses.name_anonymous_memory(dump);
+        Ranges { regions: uses.into_regions(dump), stacks }
+    }
+
+    pub fn region_at(&self, address: Addr) -> Option<&Region> {
+        Some(&self.regions[Span::search(&self.regions, address, |region| region.span)?])
+    }
+
+    /// The region's use as `summarize writable` shows it.
+    pub fn label(&self, dump: &Dump, usage: Usage) -> String {
+        match usage {
+            Usage::Allocator { label, .. } => label.into(),
+            Usage::Module(_) => "used by module".into(),
+            Usage::ModuleGap(_) => "module alignment gap".into(),
+            Usage::Stack(index) => self.stacks[index].kind.label().into(),
+            Usage::StackGuard(_) => "pthread stack overflow guard".into(),
+            Usage::ThreadLocal => "thread-local storage".into(),
+            Usage::File(index) => file_label(&dump.files[index].path),
+            Usage::LibraryBuffer(index) => {
+                format!("anonymous memory of {}", dump.modules[index].name())
+            }
+            Usage::Vdso => "vdso".into(),
+            Usage::Unknown => "unknown".into(),
+        }
+    }
+}
+
+fn file_label(path: &str) -> String {
+    const SHARED: [&str; 4] = ["/dev/zero", "/dev/shm/", "/SYSV", "/memfd:"];
+    if SHARED.iter().any(|prefix| path.starts_with(prefix)) {
+        "shared memory".into()
+    } else if path.starts_with("/dev/") {
+        format!("device {path}")
+    } else {
+        "mapped file".into()
+    }
+}
+
+/// Disjoint spans by their start. The first use given to an address stands.
+#[derive(Default)]
+struct Uses(BTreeMap<Addr, (Span, Usage)>);
+
+impl Uses {
+    fn within(&self, span: Span) -> impl Iterator<Item = (Span, Usage)> {
+        let before = self.0.range(..span.start).next_back();
+        let entries = before.into_iter().chain(self.0.range(span.start..span.end));
+        entries
+            .map(move |(_, (known, usage))| (known.intersect(span), *usage))
+            .filter(|(part, _)| !part.is_empty())
+    }
+
+    fn unassigned(&self, span: Span) -> Vec<Span> {
+        span.subtract(&self.within(span).map(|(known, _)| known).collect::<Vec<_>>())
+    }
+
+    fn assign(&mut self, span: Span, usage: Usage) {
+        for part in self.unassigned(span) {
+            self.0.insert(part.start, (part, usage));
+        }
+    }
+
+    fn name_anonymous_memory(&mut self, dump: &Dump) {
+        let writable = dump.memory.mappings().iter().filter(|mapping| mapping.permissions.write);
+        let anonymous: Vec<Span> =
+            writable.flat_map(|mapping| self.unassigned(mapping.span)).collect();
+        let range_at = |address| Some(anonymous[Span::search(&anonymous, address, |span| *span)?]);
+        let descriptors = dump.threads.iter().filter_map(|thread| thread.thread_pointer);
+        for range in
+            descriptors.filter_map(range_at).filter(|range| range.len() <= LARGEST_TLS_RANGE)
+        {
+            self.assign(range, Usage::ThreadLocal);
+        }
+        // Each buffer reaches to the next one, since neighbouring mappings merge.
+        let mut starts = BTreeMap::new();
+        for (index, module) in dump.modules.iter().enumerate().filter(|_| !anonymous.is_empty()) {
+            let words = module.data.iter().flat_map(|data| dump.memory.words(*data));
+            for (_, pointer) in words.filter(|(_, word)| *word != 0 && word % dump.page_size() == 0)
+            {
+                if let Some(range) = range_at(pointer) {
+                    starts.entry(pointer).or_insert((range.end, index));
+                }
+            }
+        }
+        for (start, (end, module)) in starts.into_iter().rev() {
+            self.assign(Span::new(start, end), Usage::LibraryBuffer(module));
+        }
+    }
+
+    fn into_regions(mut self, dump: &Dump) -> Vec<Region> {
+        let mut regions = Vec::<Region>::new();
+        for mapping in dump.memory.mappings() {
+            self.assign(mapping.span, Usage::Unknown);
+            for (span, usage) in self.within(mapping.span) {
+                // One use may cover several mappings, as a module's `.data` and `.bss` do.
+                let continues = !self.0.contains_key(&span.start);
+                match regions.last_mut() {
+                    Some(last)
+                        if continues
+                            && last.span.end == span.start
+                            && last.permissions == mapping.permissions =>
+                    {
+                        last.span.end = span.end;
+                    }
+                    _ => regions.push(Region { span, permissions: mapping.permissions, usage }),
+                }
+            }
+        }
+        regions
+    }
+}

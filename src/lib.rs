@@ -1,0 +1,9 @@
+//! Says where a Linux process's memory is, whether it leaks and which variable holds it.
+
+mod allocators;
+mod base;
+mod dump;
+mod heap;
+mod objects;
+mod snapshot;
+mod symbols;

@@ -1,0 +1,64 @@
+//! The plain data in which a model answers questions about the whole process.
+
+use crate::base::{Addr, Totals};
+use crate::heap::AllocId;
+
+#[derive(Clone, Debug, Default)]
+pub struct GarbageReport {
+    /// The unreachable objects. The graph adds all that only they hold.
+    pub objects: Vec<AllocId>,
+    /// Why the collector has not run, as sentences.
+    pub collector: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ReferenceAudit {
+    /// `None` for an immortal object.
+    pub count: Option<u64>,
+    /// The address of each counted reference's holder, once for each reference.
+    pub holders: Vec<Addr>,
+}
+
+/// Equal immutable values.
+#[derive(Clone, Debug)]
+pub struct Duplicate {
+    pub preview: String,
+    pub copies: u64,
+    /// What keeping one copy would save.
+    pub wasted: u64,
+}
+
+/// Native memory that an object presents as an array.
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    /// The object whose path names the buffer.
+    pub owner: AllocId,
+    /// Such as `ndarray float64 (1000, 1000)`.
+    pub description: String,
+    /// Where its bytes start, in host or device memory.
+    pub data: Addr,
+    pub bytes: u64,
+    /// Such as `cuda:0`; `None` for host memory.
+    pub device: Option<String>,
+    /// For a view that alone keeps a larger buffer alive: the bytes of `bytes` that it shows.
+    pub visible: Option<u64>,
+}
+
+/// Live memory that was allocated at one place.
+#[derive(Clone, Debug)]
+pub struct Site {
+    /// `file:line`, innermost first.
+    pub traceback: Vec<String>,
+    pub totals: Totals,
+    /// The addresses that were allocated here.
+    pub addresses: Vec<Addr>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RuntimeFrame {
+    pub function: String,
+    /// `file:line`.
+    pub location: String,
+    /// Names with previews of their values.
+    pub locals: Vec<(String, String)>,
+}

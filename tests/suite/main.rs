@@ -1,0 +1,3 @@
+//! Runs the `heapcore` binary on real cores. One test binary, so that it is linked once.
+
+mod support;

@@ -1,0 +1,69 @@
+//! Runs heapcore as a user would.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+pub const HEAPCORE: &str = env!("CARGO_BIN_EXE_heapcore");
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Outcome {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        let (stdout, stderr) = (text(output.stdout), text(output.stderr));
+        let status = output.status.code().unwrap_or_else(|| panic!("{}: {stderr}", output.status));
+        Outcome { status, stdout, stderr }
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause}: {self:?}"))
+    }
+}
+
+/// `heapcore(&[&"diff", &before, &after])`
+pub fn heapcore(arguments: &[&dyn AsRef<OsStr>]) -> Outcome {
+    Outcome::of(Command::new(HEAPCORE).args(arguments))
+}
+
+fn succeeded(outcome: Outcome) -> Outcome {
+    assert_eq!(outcome.status, 0, "{outcome:?}");
+    outcome
+}
+
+/// What a command of the command language prints. It must succeed.
+pub fn text(core: &Path, command: &str) -> String {
+    succeeded(heapcore(&[&core, &"-c", &command])).stdout
+}
+
+/// As [`text`], with `--json`.
+pub fn json(core: &Path, command: &str) -> Value {
+    succeeded(heapcore(&[&core, &"--json", &"-c", &command])).json()
+}
+
+/// The number and the bytes of a set, such as `used /allocator glibc`.
+pub fn count(core: &Path, set: &str) -> (u64, u64) {
+    let totals = json(core, &format!("count {set}"));
+    (totals["count"].as_u64().unwrap(), totals["bytes"].as_u64().unwrap())
+}
+
+/// The address and size of each block of a set, in address order.
+pub fn blocks(core: &Path, set: &str) -> Vec<(u64, u64)> {
+    let block = |line: &str| {
+        let (address, size) = line.split_once(" allocation at ")?.1.split_once(" of size ")?;
+        Some((hex(address), hex(size)))
+    };
+    text(core, &format!("list {set}")).lines().filter_map(block).collect()
+}
+
+pub fn hex(text: &str) -> u64 {
+    u64::from_str_radix(text.trim().trim_start_matches("0x"), 16).unwrap()
+}

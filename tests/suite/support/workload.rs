@@ -1,0 +1,152 @@
+//! Runs a fixture program and takes a core each time that it prints `SNAP name`.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use super::{fixture, missing, tool};
+
+/// A program that is ready to run in a scratch folder of its own, with an empty environment.
+pub struct Workload {
+    pub command: Command,
+    folder: TempDir,
+    filter: &'static str,
+}
+
+/// The cores of one run, and all else that the program printed.
+pub struct Cores {
+    folder: TempDir,
+    pub output: String,
+}
+
+fn scratch() -> TempDir {
+    tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
+}
+
+impl Workload {
+    pub fn new(program: impl AsRef<OsStr>) -> Workload {
+        Workload::in_folder(program.as_ref(), scratch())
+    }
+
+    fn in_folder(program: &OsStr, folder: TempDir) -> Workload {
+        let mut command = Command::new(program);
+        command.env_clear().current_dir(folder.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
+        Workload { command, folder, filter: "0x33" }
+    }
+
+    /// Compiles a C or C++ file of `tests/fixtures/` into the folder's `program`.
+    pub fn compile(source: &str, flags: &[&str]) -> Option<Workload> {
+        Workload::compile_with(if source.ends_with(".c") { "cc" } else { "c++" }, source, flags)
+    }
+
+    pub fn compile_with(compiler: &str, source: &str, flags: &[&str]) -> Option<Workload> {
+        let folder = scratch();
+        let program = folder.path().join("program");
+        let mut build = Command::new(tool(compiler)?);
+        build.args(["-O1", "-pthread", "-o"]).arg(&program).arg(fixture(source)).args(flags);
+        assert!(build.status().unwrap().success(), "{source} does not compile");
+        Some(Workload::in_folder(program.as_os_str(), folder))
+    }
+
+    /// A script of `tests/fixtures/python/`.
+    pub fn script(interpreter: &Path, script: &str) -> Workload {
+        let scripts = fixture("python");
+        let workload = Workload::new(interpreter).args([scripts.join(script)]);
+        workload.env("PYTHONDONTWRITEBYTECODE", "1").env("PYTHONPATH", scripts)
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Workload {
+        self.command.args(arguments);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Workload {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn coredump_filter(self, filter: &'static str) -> Workload {
+        Workload { filter, ..self }
+    }
+
+    /// Takes every core that the program asks for, with gcore.
+    pub fn cores(self) -> Option<Cores> {
+        let gcore = tool("gcore")?;
+        Some(self.cores_by(|pid, core| {
+            let taken =
+                Command::new(&gcore).arg("-o").arg(core).arg(pid.to_string()).output().unwrap();
+            assert!(taken.status.success(), "gcore: {}", String::from_utf8_lossy(&taken.stderr));
+            fs::rename(format!("{}.{pid}", core.display()), core).unwrap();
+        }))
+    }
+
+    /// Has the kernel dump the first core that the program asks for, which ends the program.
+    pub fn kernel_core(self) -> Option<Cores> {
+        use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions};
+        if fs::read_to_string("/proc/sys/kernel/core_pattern").unwrap().trim() != "core" {
+            return missing("the setting kernel.core_pattern=core");
+        }
+        Some(self.cores_by(|pid, core| {
+            let process = Pid::from_raw(pid as i32).unwrap();
+            let maximum = process::getrlimit(Resource::Core).maximum;
+            process::prlimit(Some(process), Resource::Core, Rlimit { current: maximum, maximum })
+                .unwrap();
+            process::kill_process(process, Signal::ABORT).unwrap();
+            process::waitid(WaitId::Pid(process), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)
+                .unwrap();
+            let names =
+                ["core".to_owned(), format!("core.{pid}")].map(|name| core.with_file_name(name));
+            fs::rename(names.iter().find(|name| name.exists()).expect("no core was dumped"), core)
+                .unwrap();
+        }))
+    }
+
+    /// Calls `take` with the blocked program's pid and the path that its core should get.
+    pub fn cores_by(mut self, mut take: impl FnMut(u32, &Path)) -> Cores {
+        let mut child = self.command.spawn().unwrap();
+        let (pid, mut input) = (child.id(), child.stdin.take().unwrap());
+        let (mut output, mut ended_by_taking) = (String::new(), false);
+        for line in BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap) {
+            let Some(name) = line.strip_prefix("SNAP ") else {
+                output += &(line + "\n");
+                continue;
+            };
+            while state_of(pid) != 'S' {
+                assert_ne!(state_of(pid), 'Z', "the program ended before its core was taken");
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            fs::write(format!("/proc/{pid}/coredump_filter"), self.filter).unwrap();
+            take(pid, &self.folder.path().join(format!("{name}.core")));
+            ended_by_taking = state_of(pid) == 'Z' || input.write_all(b"\n").is_err();
+        }
+        let status = child.wait().unwrap();
+        assert!(status.success() || ended_by_taking, "the program failed with {status}:\n{output}");
+        Cores { folder: self.folder, output }
+    }
+}
+
+fn state_of(pid: u32) -> char {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    stat.rsplit_once(") ").unwrap().1.chars().next().unwrap()
+}
+
+impl Cores {
+    pub fn core(&self, name: &str) -> PathBuf {
+        self.file(&format!("{name}.core"))
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// What the program printed after `key` and a space.
+    pub fn said(&self, key: &str) -> &str {
+        let value = self.output.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(' '));
+        value.unwrap_or_else(|| panic!("the program did not say {key}:\n{}", self.output))
+    }
+}
