@@ -1,8 +1,11 @@
 //! One folder for each allocator. A decoder turns a [`Dump`] into [`Instance`]s.
 
+mod busy;
 mod instance;
+mod pymalloc;
 mod run;
 
+use busy::is_at_work_on;
 pub use instance::{Allocator, Arena, Claim, Instance, Role};
 pub use run::{Run, State};
 
@@ -13,7 +16,11 @@ use crate::dump::Dump;
 type Decoder = fn(&Dump, &[Instance]) -> Result<Vec<Instance>>;
 
 /// Firm evidence comes first and weak guesses last, so that a guess never takes claimed memory.
-const DECODERS: &[Decoder] = &[];
+const DECODERS: &[Decoder] = &[
+    pymalloc::decode,
+    // A subinterpreter's state lies in a block, often an mmapped one.
+    pymalloc::decode_subinterpreters,
+];
 
 pub fn decode(dump: &Dump) -> Result<Vec<Instance>> {
     let mut instances = Vec::new();
