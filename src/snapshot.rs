@@ -7,8 +7,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::allocators;
-use crate::base::Result;
+use crate::base::{Finding, Result};
 use crate::dump::Dump;
+use crate::graph::{Graph, Leaks, Ownership, Referrers, Retention};
 use crate::heap::{Heap, Ranges};
 use crate::objects::{Objects, Scene};
 use crate::symbols::{Search, Symbols};
@@ -19,6 +20,11 @@ pub struct Snapshot {
     heap: OnceCell<Arc<Heap>>,
     scene: OnceCell<Scene>,
     objects: OnceCell<Objects>,
+    graph: OnceCell<Graph>,
+    leaks: OnceCell<Leaks>,
+    referrers: OnceCell<Referrers>,
+    ownership: OnceCell<Ownership>,
+    retention: OnceCell<Retention>,
 }
 
 /// A stage that fails or is cancelled is tried again when next asked for.
@@ -34,8 +40,20 @@ impl Snapshot {
     pub fn open(path: &Path, search: &Search) -> Result<Snapshot> {
         let dump = Arc::new(Dump::open(path)?);
         let symbols = Arc::new(Symbols::new(Arc::clone(&dump), search.clone()));
-        let (heap, scene, objects) = Default::default();
-        Ok(Snapshot { dump, symbols, heap, scene, objects })
+        let (heap, scene, objects, graph, leaks, referrers, ownership, retention) =
+            Default::default();
+        Ok(Snapshot {
+            dump,
+            symbols,
+            heap,
+            scene,
+            objects,
+            graph,
+            leaks,
+            referrers,
+            ownership,
+            retention,
+        })
     }
 
     pub fn heap(&self) -> Result<&Arc<Heap>> {
@@ -57,5 +75,53 @@ impl Snapshot {
 
     pub fn objects(&self) -> Result<&Objects> {
         stage(&self.objects, || Objects::new(self.scene()?))
+    }
+
+    pub fn graph(&self) -> Result<&Graph> {
+        stage(&self.graph, || Graph::new(self.scene()?, self.objects()?))
+    }
+
+    pub fn leaks(&self) -> Result<&Leaks> {
+        stage(&self.leaks, || Leaks::new(self.graph()?, self.objects()?))
+    }
+
+    pub fn referrers(&self) -> Result<&Referrers> {
+        stage(&self.referrers, || Referrers::new(self.graph()?))
+    }
+
+    pub fn ownership(&self) -> Result<&Ownership> {
+        stage(&self.ownership, || Ownership::new(self.scene()?, self.objects()?, self.graph()?))
+    }
+
+    pub fn retention(&self) -> Result<&Retention> {
+        stage(&self.retention, || Retention::new(self.heap()?, self.ownership()?))
+    }
+
+    /// What the stages that have run so far have noticed. It starts no stage.
+    pub fn findings(&self) -> Vec<Finding> {
+        let mut findings = self.dump.findings.clone();
+        if let Some(heap) = self.heap.get() {
+            findings.extend(heap.findings().cloned());
+            if heap.instances.is_empty() {
+                findings.push(Finding::Missing(
+                    "no allocator was recognised, so no blocks are known; the process may never have allocated, \
+                     or may use an allocator that heapcore cannot decode (try `summarize writable`)".into(),
+                ));
+            }
+        }
+        findings.extend(
+            self.objects
+                .get()
+                .into_iter()
+                .flat_map(Objects::models)
+                .flat_map(|model| model.findings()),
+        );
+        findings.extend(self.symbols.findings());
+        if self.graph.get().is_some() && !Finding::allow_leak_verdicts(&findings) {
+            findings.push(Finding::Warning(
+                "roots or heap bytes are missing or damaged, so leak results are unreliable".into(),
+            ));
+        }
+        findings
     }
 }

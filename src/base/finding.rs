@@ -11,6 +11,12 @@ pub enum Finding {
     Corruption(Corruption),
 }
 
+impl Finding {
+    pub fn allow_leak_verdicts(findings: &[Finding]) -> bool {
+        findings.iter().all(|finding| matches!(finding, Finding::Warning(_)))
+    }
+}
+
 /// Damage to an allocator's own structures.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Corruption {

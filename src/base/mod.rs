@@ -5,6 +5,7 @@ pub mod cancel;
 mod column;
 mod error;
 mod finding;
+pub mod output;
 pub mod progress;
 mod span;
 mod totals;

@@ -10,10 +10,11 @@ use std::sync::OnceLock;
 
 use directory::Directory;
 pub use ranges::{Ranges, Region, Usage};
+use rayon::prelude::*;
 pub use stacks::{Stack, StackKind};
 
 use crate::allocators::{Allocator, Instance, Run, State};
-use crate::base::{Addr, Error, Finding, Result, Span};
+use crate::base::{Addr, BitSet, Error, Finding, Result, Span};
 
 /// A block's place in address order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -90,8 +91,8 @@ pub struct Heap {
 
 /// Shards do not depend on the number of threads, so neither does any answer.
 const SHARD_BYTES: u64 = 4 << 20;
-/// The ids above this stand for the graph's roots and for "none".
-const MAX_BLOCKS: u32 = 0xf000_0000;
+/// The graph keeps two flags beside each id.
+pub const MAX_BLOCKS: u32 = (1 << 30) - 1;
 
 impl Heap {
     pub fn new(mut instances: Vec<Instance>) -> Result<Heap> {
@@ -120,6 +121,54 @@ impl Heap {
 
     pub fn blocks(&self) -> impl Iterator<Item = Block> {
         Shard { runs: &self.runs }.blocks()
+    }
+
+    /// Each run that has some of these ids, with their indexes in it.
+    pub fn runs_in(&self, ids: Range<usize>) -> impl Iterator<Item = (&PlacedRun, Range<usize>)> {
+        let first = self.runs.partition_point(|placed| placed.first as usize <= ids.start);
+        let runs = self.runs[first.saturating_sub(1)..].iter();
+        runs.take_while(move |placed| (placed.first as usize) < ids.end).map(move |placed| {
+            let (first, len) = (placed.first as usize, placed.run.states.len());
+            (placed, ids.start.saturating_sub(first)..len.min(ids.end - first))
+        })
+    }
+
+    /// From the first block to the end of the last.
+    pub fn extent(&self) -> Span {
+        let ends = self.runs.first().zip(self.runs.last());
+        ends.map_or_else(Span::default, |(low, high)| {
+            Span::new(low.run.span().start, high.run.span().end)
+        })
+    }
+
+    /// The ids of the blocks that are not free.
+    pub fn live(&self) -> BitSet {
+        const BITS: usize = usize::BITS as usize;
+        let mut live = BitSet::with_capacity(self.len());
+        live.as_mut_slice().par_chunks_mut(1 << 10).enumerate().for_each(|(number, words)| {
+            let start = (number << 10) * BITS;
+            for (placed, indexes) in self.runs_in(start..start + words.len() * BITS) {
+                let first = placed.first as usize + indexes.start - start;
+                for (bit, state) in (first..).zip(&placed.run.states[indexes]) {
+                    words[bit / BITS] |= usize::from(!state.is_free()) << (bit % BITS);
+                }
+            }
+        });
+        live
+    }
+
+    /// The blocks of a set of ids, in address order.
+    pub fn blocks_of<'a>(
+        &'a self,
+        ids: impl Iterator<Item = usize> + 'a,
+    ) -> impl Iterator<Item = Block> + 'a {
+        let mut runs = self.runs.as_slice();
+        ids.map(move |id| {
+            if runs.get(1).is_some_and(|next| next.first as usize <= id) {
+                runs = &runs[runs.partition_point(|placed| placed.first as usize <= id) - 1..];
+            }
+            runs[0].block(id - runs[0].first as usize)
+        })
     }
 
     /// All runs, in order, in shares of about equal bytes.

@@ -1,7 +1,7 @@
 //! What a language's object model tells the rest of heapcore.
 
 use super::{Buffer, Duplicate, GarbageReport, Labels, ReferenceAudit, RuntimeFrame, Site, TypeId};
-use crate::base::{Addr, Finding, Result, Span};
+use crate::base::{Addr, BitSet, Finding, Result, Span};
 use crate::dump::Thread;
 use crate::heap::{AllocId, Block};
 
@@ -97,8 +97,9 @@ pub trait ObjectModel: Send + Sync {
         Vec::new()
     }
 
-    /// The objects that the runtime's collector would free if it ran now.
-    fn garbage(&self, _labels: &Labels) -> Result<Option<GarbageReport>> {
+    /// The objects that the runtime's collector would free if it ran now. `among` is all used
+    /// blocks, or the few that no root reaches, which nothing outside that set refers to.
+    fn garbage(&self, _labels: &Labels, _among: &BitSet) -> Result<Option<GarbageReport>> {
         Ok(None)
     }
 

@@ -1,0 +1,110 @@
+//! References from outside the heap: static data, stacks, registers and runtime variables.
+
+use rayon::prelude::*;
+
+use super::scanner::{Scanner, slices};
+use crate::allocators::{Role, State};
+use crate::base::progress::Progress;
+use crate::base::{Addr, BitSet, Result, Span};
+use crate::heap::{AllocId, Region, Usage};
+use crate::objects::{Hold, NamedRoot, Roots, Scene};
+
+/// chap's classes of anchors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AnchorKind {
+    /// Module data, and all writable memory of unknown use.
+    Static,
+    Stack,
+    Register,
+    /// No pointer is needed: an allocator's own block, or one whose state is unknown.
+    External,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holder {
+    Memory(Addr),
+    /// Indexes in [`crate::dump::Dump::threads`] and in that thread's registers.
+    Register {
+        thread: u32,
+        register: u32,
+    },
+    /// An index in [`super::Graph::named`].
+    Named(u32),
+    Allocator,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Anchor {
+    pub holder: Holder,
+    pub target: AllocId,
+    pub kind: AnchorKind,
+    pub hold: Hold,
+}
+
+pub(super) fn find(scanner: &Scanner<'_>, live: &BitSet) -> Result<(Vec<Anchor>, Vec<NamedRoot>)> {
+    let Scene { dump, heap, ranges, .. } = scanner.scene;
+    let mut roots = Roots::default();
+    scanner.objects.models().for_each(|model| model.roots(&scanner.objects.labels, &mut roots));
+    let live_block = |pointer| heap.find(pointer).filter(|id| live[id.index()]);
+    let owning = |holder, target, kind| Anchor { holder, target, kind, hold: Hold::Owning };
+
+    let mut anchors = Vec::new();
+    for (index, root) in (0..).zip(&roots.named) {
+        let kind = if root.thread.is_some() { AnchorKind::Stack } else { AnchorKind::Static };
+        anchors.extend(live_block(root.target).map(|id| owning(Holder::Named(index), id, kind)));
+    }
+
+    roots.excluded.extend(heap.instances.iter().flat_map(|instance| &instance.metadata));
+    let excluded = Span::merge(roots.excluded);
+    let mut parts = Vec::new();
+    for (span, kind) in ranges.regions.iter().filter_map(|region| root_span(scanner.scene, region))
+    {
+        let pieces = span.subtract(&excluded).into_iter().flat_map(|span| dump.memory.pieces(span));
+        parts.extend(pieces.flat_map(slices).map(|part| (part, kind)));
+    }
+    let progress = Progress::start("finding roots", parts.len() as u64);
+    let scanned = parts.into_par_iter().map(|(part, kind)| {
+        progress.advance(1)?;
+        Ok((scanner.scan(part, live), kind))
+    });
+    for (found, kind) in scanned.collect::<Result<Vec<_>>>()? {
+        anchors.extend(found.into_iter().map(|(at, target, hold)| Anchor {
+            holder: Holder::Memory(at),
+            target,
+            kind,
+            hold,
+        }));
+    }
+
+    for (thread, state) in (0..).zip(&dump.threads) {
+        for (register, value) in (0..).zip(&state.registers) {
+            let holder = Holder::Register { thread, register };
+            anchors.extend(live_block(*value).map(|id| owning(holder, id, AnchorKind::Register)));
+        }
+    }
+
+    let doubtful = heap.runs().par_iter().filter(|placed| {
+        placed.run.states.iter().fold(false, |any, state| any | (*state == State::Unknown))
+    });
+    let doubtful = doubtful
+        .flat_map_iter(|placed| placed.blocks().filter(|block| block.state == State::Unknown));
+    let doubtful: Vec<AllocId> = doubtful.map(|block| block.id).collect();
+    let external = scanner.bookkeeping.iter().filter(|id| live[id.index()]).chain(&doubtful);
+    anchors.extend(external.map(|id| owning(Holder::Allocator, *id, AnchorKind::External)));
+    Ok((anchors, roots.named))
+}
+
+/// The part of a region whose words are roots.
+fn root_span(scene: &Scene, region: &Region) -> Option<(Span, AnchorKind)> {
+    match region.usage {
+        _ if !region.permissions.write => None,
+        Usage::Allocator { role, .. } if role != Role::Undecoded => None,
+        Usage::StackGuard(_) => None,
+        Usage::Stack(index) => {
+            let stack = &scene.ranges.stacks[index];
+            let kind = if stack.thread.is_some() { AnchorKind::Stack } else { AnchorKind::Static };
+            Some((stack.live.intersect(region.span), kind))
+        }
+        _ => Some((region.span, AnchorKind::Static)),
+    }
+}

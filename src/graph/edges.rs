@@ -1,0 +1,243 @@
+//! The edges out of every live block, as compressed rows in shards of equal numbers of ids.
+
+use bytemuck::{Pod, Zeroable};
+use rayon::prelude::*;
+
+use super::scanner::{Scanner, slices};
+use crate::base::progress::Progress;
+use crate::base::{Addr, BitSet, Column, Error, Result, Span};
+use crate::heap::{AllocId, MAX_BLOCKS};
+use crate::objects::{Hold, References};
+
+const SHARD_SHIFT: u32 = 14;
+const SHARD_IDS: usize = 1 << SHARD_SHIFT;
+/// Pointers are looked up in batches, so that their cache misses overlap.
+const BATCH: usize = 2048;
+/// Longer spans are scanned by all threads.
+const LONG_SPAN: u64 = 512 << 10;
+
+/// A block's id, with a [`Hold`] in the two bits above it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Edge(u32);
+
+impl Edge {
+    #[inline]
+    pub(super) fn new(block: AllocId, hold: Hold) -> Edge {
+        Edge(block.0 | (hold as u32) << MAX_BLOCKS.count_ones())
+    }
+
+    /// The block at the other end.
+    #[inline]
+    pub fn block(self) -> AllocId {
+        AllocId(self.0 & MAX_BLOCKS)
+    }
+
+    #[inline]
+    pub fn hold(self) -> Hold {
+        match self.0 >> MAX_BLOCKS.count_ones() {
+            0 => Hold::Owning,
+            1 => Hold::Weak,
+            _ => Hold::Stale,
+        }
+    }
+}
+
+pub struct Edges {
+    /// Each shard starts with `SHARD_IDS + 1` positions in itself, which delimit its rows.
+    shards: Vec<Column<u32>>,
+}
+
+impl Edges {
+    pub(super) fn scan(scanner: &Scanner<'_>, live: &BitSet) -> Result<Edges> {
+        let shards = live.len().div_ceil(SHARD_IDS);
+        let progress = Progress::start("finding references", shards as u64);
+        let scan = |builder: &mut ShardBuilder<'_>, shard| {
+            let rows = builder.build(shard * SHARD_IDS)?;
+            progress.advance(1)?;
+            Ok(rows)
+        };
+        let shards =
+            (0..shards).into_par_iter().map_init(|| ShardBuilder::new(scanner, live), scan);
+        Ok(Edges { shards: shards.collect::<Result<_>>()? })
+    }
+
+    /// In no order, and a target may come more than once.
+    #[inline]
+    pub fn from(&self, source: AllocId) -> &[Edge] {
+        row(&self.shards[source.index() >> SHARD_SHIFT], source.index() % SHARD_IDS)
+    }
+
+    /// The edges into one block, by source. It reads all edges; for many blocks use `Referrers`.
+    pub fn to(&self, target: AllocId) -> Vec<Edge> {
+        let search = |(number, shard): (usize, &Column<u32>)| {
+            let (starts, edges) = shard.split_at(SHARD_IDS + 1);
+            let mut found = Vec::new();
+            if edges.iter().fold(false, |any, edge| any | (Edge(*edge).block() == target)) {
+                for (at, edge) in
+                    (starts[0]..).zip(edges).filter(|(_, e)| Edge(**e).block() == target)
+                {
+                    let source =
+                        number * SHARD_IDS + starts.partition_point(|start| *start <= at) - 1;
+                    found.push(Edge::new(AllocId(source as u32), Edge(*edge).hold()));
+                }
+            }
+            found
+        };
+        self.shards.par_iter().enumerate().flat_map_iter(search).collect()
+    }
+
+    #[cfg(test)]
+    pub(super) fn from_lists(lists: &[Vec<u32>]) -> Edges {
+        let mut shard = vec![0; SHARD_IDS + 1];
+        for source in 0..=SHARD_IDS {
+            shard[source] = shard.len() as u32;
+            shard.extend(lists.get(source).into_iter().flatten());
+        }
+        Edges { shards: vec![Column::from_vec(shard).unwrap()] }
+    }
+}
+
+#[inline]
+fn row(shard: &[u32], index: usize) -> &[Edge] {
+    bytemuck::cast_slice(&shard[shard[index] as usize..shard[index + 1] as usize])
+}
+
+/// A pointer that has not been looked up yet.
+#[derive(Clone, Copy)]
+struct Candidate {
+    pointer: Addr,
+    /// Where it was found, if its hold is still to be judged.
+    holder: Addr,
+    row: u32,
+    hold: Option<Hold>,
+}
+
+struct ShardBuilder<'a> {
+    scanner: &'a Scanner<'a>,
+    live: &'a BitSet,
+    has_judges: bool,
+    references: References,
+    candidates: Vec<Candidate>,
+    targets: Vec<u32>,
+    first: usize,
+    /// The shard so far, with the length of each row where its end will be.
+    rows: Vec<u32>,
+}
+
+impl<'a> ShardBuilder<'a> {
+    fn new(scanner: &'a Scanner<'a>, live: &'a BitSet) -> ShardBuilder<'a> {
+        let (references, candidates, targets, first, rows) = Default::default();
+        ShardBuilder {
+            scanner,
+            live,
+            has_judges: scanner.has_judges(),
+            references,
+            candidates,
+            targets,
+            first,
+            rows,
+        }
+    }
+
+    fn build(&mut self, first: usize) -> Result<Column<u32>> {
+        let (scanner, ids) = (self.scanner, first..first + SHARD_IDS);
+        self.first = first;
+        self.rows.clear();
+        self.rows.resize(SHARD_IDS + 1, 0);
+        let bookkeeping = &scanner.bookkeeping
+            [scanner.bookkeeping.partition_point(|id| id.index() < ids.start)..];
+        let bookkeeping = &bookkeeping[..bookkeeping.partition_point(|id| id.index() < ids.end)];
+        let mut references = std::mem::take(&mut self.references);
+        for (placed, indexes) in scanner.scene.heap.runs_in(ids) {
+            let view = scanner.scene.dump.memory.view(placed.run.span());
+            for block in indexes.map(|index| placed.block(index)) {
+                if block.state.is_free() || bookkeeping.binary_search(&block.id).is_ok() {
+                    continue;
+                }
+                let row = (block.id.index() - first) as u32;
+                scanner.references(block, &mut references);
+                let exact = references.exact.iter().map(|&(pointer, hold)| Candidate {
+                    pointer,
+                    holder: 0,
+                    row,
+                    hold: Some(hold),
+                });
+                self.candidates.extend(exact);
+                for &span in &references.blind {
+                    if span.len() < LONG_SPAN && view.span().covers(span) {
+                        let hold = (!self.has_judges).then_some(Hold::Owning);
+                        scanner.candidates(view.clip(span), |holder, pointer| {
+                            self.candidates.push(Candidate { pointer, holder, row, hold });
+                        });
+                    } else {
+                        self.scan_in_parallel(row, span)?;
+                    }
+                }
+                if self.candidates.len() >= BATCH {
+                    self.resolve();
+                }
+            }
+        }
+        self.resolve();
+        self.references = references;
+        self.finish()
+    }
+
+    fn resolve(&mut self) {
+        let heap = &self.scanner.scene.heap;
+        self.targets.clear();
+        self.targets.extend(
+            self.candidates.iter().map(|c| heap.find(c.pointer).map_or(u32::MAX, |id| id.0)),
+        );
+        for (candidate, &target) in self.candidates.iter().zip(&self.targets) {
+            let row = candidate.row as usize;
+            if !self.live.contains(target as usize) || target as usize == self.first + row {
+                continue;
+            }
+            let judged =
+                || self.scanner.judge(candidate.holder, candidate.pointer, AllocId(target));
+            if let Some(hold) = candidate.hold.or_else(judged) {
+                self.rows.push(Edge::new(AllocId(target), hold).0);
+                self.rows[row + 1] += 1;
+            }
+        }
+        self.candidates.clear();
+    }
+
+    fn scan_in_parallel(&mut self, row: u32, span: Span) -> Result<()> {
+        self.resolve();
+        let (scanner, live, source) = (self.scanner, self.live, self.first + row as usize);
+        let parts: Vec<_> = scanner.scene.dump.memory.pieces(span).flat_map(slices).collect();
+        let scan = |part| {
+            crate::base::cancel::check()?;
+            let found =
+                scanner.scan(part, live).into_iter().filter(|found| found.1.index() != source);
+            let mut edges: Vec<u32> =
+                found.map(|(_, target, hold)| Edge::new(target, hold).0).collect();
+            edges.dedup();
+            edges.shrink_to_fit();
+            Ok(edges)
+        };
+        for edges in parts.into_par_iter().map(scan).collect::<Result<Vec<_>>>()? {
+            self.rows[row as usize + 1] =
+                self.rows[row as usize + 1].saturating_add(edges.len() as u32);
+            self.rows.extend(edges);
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<Column<u32>> {
+        if u32::try_from(self.rows.len()).is_err() {
+            return Err(Error::Resource(
+                "neighbouring blocks hold over 4 billion pointers, the limit".into(),
+            ));
+        }
+        let mut position = SHARD_IDS as u32 + 1;
+        for slot in &mut self.rows[..=SHARD_IDS] {
+            position += *slot;
+            *slot = position;
+        }
+        Column::from_vec(self.rows.clone())
+    }
+}

@@ -1,0 +1,93 @@
+//! The live blocks that nothing reaches, and the blocks that head them.
+
+use super::walk::spread;
+use super::{Edges, Graph};
+use crate::base::{BitSet, Result, Totals};
+use crate::heap::{AllocId, Heap};
+use crate::objects::Objects;
+
+pub struct Leaks {
+    pub leaked: BitSet,
+}
+
+/// A leaked block that no other leak reaches, or one block of such a cycle, with all it holds.
+#[derive(Clone, Copy, Debug)]
+pub struct LeakGroup {
+    pub head: AllocId,
+    pub totals: Totals,
+}
+
+impl Leaks {
+    pub fn new(graph: &Graph, objects: &Objects) -> Result<Leaks> {
+        let mut reached = graph.anchored(|_| true)?;
+        let mut leaked = graph.live.clone();
+        leaked.difference_with(&reached);
+        // What a collector will free is no leak.
+        for model in objects.models().filter(|_| !leaked.is_clear()) {
+            let garbage = model.garbage(&objects.labels, &leaked)?.unwrap_or_default();
+            spread(&graph.edges, &mut reached, garbage.objects.iter().map(|id| id.0), |_| {})?;
+        }
+        leaked.difference_with(&reached);
+        Ok(Leaks { leaked })
+    }
+
+    /// The leaks that no other leak points at.
+    pub fn unreferenced(&self, edges: &Edges) -> BitSet {
+        let mut unreferenced = self.leaked.clone();
+        for edge in self.leaked.ones().flat_map(|id| edges.from(AllocId(id as u32))) {
+            unreferenced.remove(edge.block().index());
+        }
+        unreferenced
+    }
+
+    /// In address order. A block that two heads reach counts towards one of them.
+    pub fn groups(&self, edges: &Edges, heap: &Heap) -> Result<Vec<LeakGroup>> {
+        self.group_by(edges, |id| heap.block(id).span.len())
+    }
+
+    fn group_by(&self, edges: &Edges, size: impl Fn(AllocId) -> u64) -> Result<Vec<LeakGroup>> {
+        let mut not_leaked = self.leaked.clone();
+        not_leaked.toggle_range(..);
+        // No start of a search is reached from an earlier one. Searching again from the last to
+        // the first therefore leaves only those that no other leak reaches.
+        let (mut seen, mut starts) = (not_leaked.clone(), Vec::new());
+        for id in self.leaked.ones() {
+            if !seen[id] {
+                starts.push(id as u32);
+                spread(edges, &mut seen, [id as u32], |_| {})?;
+            }
+        }
+        let (mut seen, mut groups) = (not_leaked, Vec::new());
+        for head in starts.into_iter().rev() {
+            let mut totals = Totals::default();
+            spread(edges, &mut seen, [head], |id| totals += Totals::one(size(id)))?;
+            if totals.count > 0 {
+                groups.push(LeakGroup { head: AllocId(head), totals });
+            }
+        }
+        groups.reverse();
+        Ok(groups)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::graph::walk::tests::{config, graphs, naive_reach};
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(config())]
+
+        #[test]
+        fn groups_cover_every_leak_once_and_no_head_reaches_another(lists in graphs(30)) {
+            let leaks = Leaks { leaked: (0..lists.len()).collect() };
+            let groups = leaks.group_by(&Edges::from_lists(&lists), |_| 1).unwrap();
+            prop_assert_eq!(groups.iter().map(|g| g.totals.count).sum::<u64>(), lists.len() as u64);
+            for group in &groups {
+                let reached = naive_reach(&lists, group.head.index(), None);
+                prop_assert_eq!(groups.iter().filter(|other| reached[other.head.index()]).count(), 1);
+            }
+        }
+    }
+}

@@ -1,0 +1,333 @@
+//! A tree of shortest owning paths to every live block, grown from the most telling roots first.
+//!
+//! A block belongs to the first tier that reaches it. So a stale stack slot takes nothing away
+//! from the variable that really holds the block.
+
+use rustc_hash::FxHashMap;
+
+use super::dominators::CrossEdges;
+use super::{Anchor, Graph, Holder, Leaks};
+use crate::base::progress::Progress;
+use crate::base::{Addr, BitSet, Column, Result};
+use crate::heap::{AllocId, Usage};
+use crate::objects::{Hold, Objects, Scene};
+use crate::symbols::Frame;
+
+/// In [`Ownership::items`]: the rest is an index in [`Ownership::roots`].
+const ROOT: u32 = 1 << 31;
+/// Nodes are visited in batches, so that the cache misses on their rows overlap.
+const BATCH: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Tier {
+    /// A runtime's modules and frames.
+    Program,
+    /// Static data, and a runtime's own tables.
+    Static,
+    Garbage,
+    /// Stacks, registers and memory of unknown use.
+    Transient,
+    /// Reached only through weak or stale references.
+    Unattributed,
+    Leaked,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Root {
+    /// A variable's name, or a description in parentheses.
+    pub name: String,
+    pub tier: Tier,
+}
+
+/// A place in the tree: the top, a root or a block. Every node comes after its parent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Node(pub u32);
+
+impl Node {
+    /// The parent of all roots.
+    pub const TOP: Node = Node(0);
+
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+pub struct Ownership {
+    roots: Vec<Root>,
+    len: usize,
+    /// By node: a block's id, or `ROOT` with a root's index.
+    items: Column<u32>,
+    parents: Column<u32>,
+    /// By block: its node, or 0 for a free block.
+    nodes: Column<u32>,
+    /// Each tier's first node.
+    tiers: Vec<(Tier, usize)>,
+    /// The owning edges that are not in the tree, within a tier.
+    pub(super) cross_edges: CrossEdges,
+    /// For the first blocks of the unattributed tier: a block that refers to it without owning it.
+    weak_sources: FxHashMap<AllocId, AllocId>,
+    /// Why a runtime's collector has not freed the garbage.
+    pub collector: Vec<String>,
+}
+
+impl Ownership {
+    pub fn new(scene: &Scene, objects: &Objects, graph: &Graph) -> Result<Ownership> {
+        let (mut garbage, mut collector) = (Vec::new(), Vec::new());
+        for model in objects.models() {
+            let report = model.garbage(&objects.labels, &graph.live)?.unwrap_or_default();
+            garbage.extend(report.objects);
+            collector.extend(report.collector);
+        }
+        let mut grower = Grower::new(graph, collector)?;
+        let mut namer = Namer { scene, graph, frames: FxHashMap::default() };
+        // No root may claim garbage: whatever points at it holds no counted reference.
+        grower.seen.extend(garbage.iter().map(|id| id.index()));
+        for tier in [Tier::Program, Tier::Static, Tier::Garbage, Tier::Transient] {
+            if tier == Tier::Garbage {
+                garbage.iter().for_each(|id| grower.seen.remove(id.index()));
+                grower.grow_from_one(tier, "(garbage)", &garbage)?;
+                continue;
+            }
+            let anchors = graph.anchors.iter().filter(|anchor| {
+                !grower.seen[anchor.target.index()] && tier_of(scene, graph, anchor) == tier
+            });
+            let (mut names, mut seeds) = (FxHashMap::default(), Vec::new());
+            for anchor in anchors {
+                let next = names.len();
+                seeds.push((*names.entry(namer.name(anchor)).or_insert(next), anchor.target));
+            }
+            let mut names: Vec<_> = names.into_iter().collect();
+            names.sort_unstable_by_key(|(_, number)| *number);
+            grower.grow(tier, names.into_iter().map(|(name, _)| name), &seeds)?;
+        }
+        grower.grow_unattributed()?;
+        let mut leaked = graph.live.clone();
+        leaked.difference_with(&grower.seen);
+        let heads: Vec<_> =
+            Leaks { leaked }.groups(&graph.edges, &scene.heap)?.iter().map(|g| g.head).collect();
+        grower.grow_from_one(Tier::Leaked, "(leaked)", &heads)?;
+        Ok(grower.finish())
+    }
+
+    /// The number of nodes.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// By node.
+    pub(super) fn parents(&self) -> &[u32] {
+        &self.parents[..self.len]
+    }
+
+    #[inline]
+    pub fn parent(&self, node: Node) -> Node {
+        Node(self.parents[node.index()])
+    }
+
+    /// `None` for a free block.
+    #[inline]
+    pub fn node(&self, id: AllocId) -> Option<Node> {
+        Some(Node(self.nodes[id.index()])).filter(|node| *node != Node::TOP)
+    }
+
+    #[inline]
+    pub fn block(&self, node: Node) -> Option<AllocId> {
+        Some(self.items[node.index()]).filter(|item| item & ROOT == 0).map(AllocId)
+    }
+
+    pub fn root(&self, node: Node) -> Option<&Root> {
+        self.roots.get((self.items[node.index()] ^ ROOT) as usize)
+    }
+
+    pub fn tier(&self, node: Node) -> Tier {
+        self.tiers
+            [self.tiers.partition_point(|(_, first)| *first <= node.index()).saturating_sub(1)]
+        .0
+    }
+
+    pub fn blocks_in(&self, tier: Tier) -> impl Iterator<Item = AllocId> {
+        let first_of = |later: &dyn Fn(Tier) -> bool| {
+            self.tiers.iter().find(|(tier, _)| later(*tier)).map_or(self.len, |(_, first)| *first)
+        };
+        let nodes = first_of(&|other| other >= tier)..first_of(&|other| other > tier);
+        nodes.filter_map(|node| self.block(Node(node as u32)))
+    }
+
+    /// A root, and the blocks from there to `node`. `None` for the top.
+    pub fn route(&self, mut node: Node) -> Option<(&Root, Vec<AllocId>)> {
+        let mut blocks = Vec::new();
+        while let Some(id) = self.block(node) {
+            blocks.push(id);
+            node = self.parent(node);
+        }
+        blocks.reverse();
+        Some((self.root(node)?, blocks))
+    }
+
+    pub fn weak_source(&self, id: AllocId) -> Option<AllocId> {
+        self.weak_sources.get(&id).copied()
+    }
+}
+
+fn tier_of(scene: &Scene, graph: &Graph, anchor: &Anchor) -> Tier {
+    match anchor.holder {
+        _ if anchor.hold != Hold::Owning => Tier::Unattributed,
+        Holder::Named(index) if graph.named[index as usize].is_internal => Tier::Static,
+        Holder::Named(_) => Tier::Program,
+        Holder::Memory(address) if scene.dump.module_at(address).is_some() => Tier::Static,
+        _ => Tier::Transient,
+    }
+}
+
+/// Anchors of one name make one root, so that a variable retains all that its pointers do.
+struct Namer<'a> {
+    scene: &'a Scene,
+    graph: &'a Graph,
+    frames: FxHashMap<usize, Vec<Frame>>,
+}
+
+impl Namer<'_> {
+    fn name(&mut self, anchor: &Anchor) -> String {
+        match anchor.holder {
+            Holder::Named(index) => self.graph.named[index as usize].name.clone(),
+            Holder::Memory(address) => self.memory_name(address),
+            Holder::Register { thread, .. } => format!("(thread {} registers)", thread + 1),
+            Holder::Allocator => "(allocator)".into(),
+        }
+    }
+
+    fn memory_name(&mut self, address: Addr) -> String {
+        let Scene { dump, symbols, ranges, .. } = self.scene;
+        if let Some(offset) = symbols.module_offset(address) {
+            return symbols
+                .variable(address)
+                .map_or(offset, |variable| variable.name + &variable.field);
+        }
+        let usage = ranges.region_at(address).map_or(Usage::Unknown, |region| region.usage);
+        let Usage::Stack(stack) = usage else {
+            let label = if usage == Usage::Unknown {
+                "unknown memory".into()
+            } else {
+                ranges.label(dump, usage)
+            };
+            return format!("({label})");
+        };
+        let Some(index) = ranges.stacks[stack].thread else { return "(finished thread)".into() };
+        let thread = &dump.threads[index];
+        let frames = self.frames.entry(index).or_insert_with(|| symbols.frames(thread));
+        match frames.iter().find(|frame| frame.stack.contains(address)) {
+            Some(frame) => format!("(thread {}, {})", thread.number, frame.function),
+            None => format!("(thread {} stack)", thread.number),
+        }
+    }
+}
+
+struct Grower<'a> {
+    graph: &'a Graph,
+    tree: Ownership,
+    seen: BitSet,
+    progress: Progress,
+}
+
+impl<'a> Grower<'a> {
+    fn new(graph: &'a Graph, collector: Vec<String>) -> Result<Grower<'a>> {
+        const UNNAMED_ROOTS: usize = 4;
+        let live = graph.live.count_ones(..);
+        let capacity = live + graph.anchors.len() + UNNAMED_ROOTS;
+        let (roots, tiers, cross_edges, weak_sources) = Default::default();
+        let (items, parents) = (Column::zeroed(capacity)?, Column::zeroed(capacity)?);
+        let nodes = Column::zeroed(graph.live.len())?;
+        let mut tree = Ownership {
+            roots,
+            len: 1,
+            items,
+            parents,
+            nodes,
+            tiers,
+            cross_edges,
+            weak_sources,
+            collector,
+        };
+        tree.items[0] = u32::MAX;
+        let progress = Progress::start("finding owners", live as u64);
+        Ok(Grower { graph, tree, seen: BitSet::with_capacity(graph.live.len()), progress })
+    }
+
+    fn grow_from_one(&mut self, tier: Tier, name: &str, seeds: &[AllocId]) -> Result<()> {
+        let seeds: Vec<_> = seeds.iter().map(|id| (0, *id)).collect();
+        self.grow(tier, (!seeds.is_empty()).then(|| name.to_owned()).into_iter(), &seeds)
+    }
+
+    fn grow_unattributed(&mut self) -> Result<()> {
+        let graph = self.graph;
+        let mut seeds: Vec<_> =
+            graph.anchors.iter().map(|a| a.target).filter(|id| !self.seen[id.index()]).collect();
+        for source in self.seen.ones().map(|id| AllocId(id as u32)) {
+            for edge in graph.edges.from(source).iter().filter(|edge| edge.hold() != Hold::Owning) {
+                if !self.seen[edge.block().index()] {
+                    seeds.push(edge.block());
+                    self.tree.weak_sources.entry(edge.block()).or_insert(source);
+                }
+            }
+        }
+        self.grow_from_one(Tier::Unattributed, "(unattributed)", &seeds)
+    }
+
+    /// Adds roots, their seeds, which come with their root's place in `names`, and all they reach.
+    fn grow(
+        &mut self,
+        tier: Tier,
+        names: impl Iterator<Item = String>,
+        seeds: &[(usize, AllocId)],
+    ) -> Result<()> {
+        let Ownership { roots, len, items, parents, tiers, cross_edges, .. } = &mut self.tree;
+        let (items, parents, first_root) = (&mut items[..], &mut parents[..], *len);
+        tiers.push((tier, first_root));
+        for name in names {
+            items[*len] = ROOT | roots.len() as u32;
+            *len += 1;
+            roots.push(Root { name, tier });
+        }
+        let (earlier, mut visited) = (self.seen.clone(), *len);
+        let mut pending: Vec<_> =
+            seeds.iter().map(|(root, id)| ((first_root + root) as u32, id.0)).collect();
+        let mut rows = Vec::with_capacity(BATCH);
+        loop {
+            for (source, target) in pending.drain(..) {
+                if !self.seen.put(target as usize) {
+                    (items[*len], parents[*len]) = (target, source);
+                    *len += 1;
+                } else if !earlier[target as usize] {
+                    cross_edges.push(source, target)?;
+                }
+            }
+            let batch = visited..(*len).min(visited + BATCH);
+            if batch.is_empty() {
+                return Ok(());
+            }
+            visited = batch.end;
+            rows.extend(items[batch.clone()].iter().map(|id| self.graph.edges.from(AllocId(*id))));
+            for (source, row) in batch.clone().zip(rows.drain(..)) {
+                let followed = row
+                    .iter()
+                    .filter(|edge| edge.hold() == Hold::Owning || tier >= Tier::Unattributed);
+                pending.extend(followed.map(|edge| (source as u32, edge.block().0)));
+            }
+            if batch.start >> 16 != batch.end >> 16 {
+                self.progress.advance(1 << 16)?;
+            }
+        }
+    }
+
+    fn finish(self) -> Ownership {
+        let mut tree = self.tree;
+        let nodes = &mut tree.nodes[..];
+        for (node, item) in (0..).zip(&tree.items[..tree.len]).filter(|(_, item)| *item & ROOT == 0)
+        {
+            nodes[*item as usize] = node;
+        }
+        tree.cross_edges.renumber_targets(nodes);
+        tree
+    }
+}

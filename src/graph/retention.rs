@@ -1,0 +1,58 @@
+//! What each block and root keeps alive: all that would go if it went.
+
+use super::{Node, Ownership, dominators};
+use crate::base::{Column, Result, Totals};
+use crate::heap::{AllocId, Heap};
+
+pub struct Retention {
+    dominators: Column<u32>,
+    counts: Column<u32>,
+    bytes: Column<u64>,
+}
+
+impl Retention {
+    pub fn new(heap: &Heap, ownership: &Ownership) -> Result<Retention> {
+        let own_sizes = || {
+            let (mut counts, mut bytes) =
+                (Column::zeroed(ownership.len())?, Column::zeroed(ownership.len())?);
+            let sizes = &mut bytes[..];
+            heap.blocks().for_each(|block| {
+                if let Some(node) = ownership.node(block.id) {
+                    sizes[node.index()] = block.span.len();
+                }
+            });
+            for (node, count) in (0..).zip(counts.iter_mut()) {
+                *count = u32::from(ownership.block(Node(node)).is_some());
+            }
+            Result::Ok((counts, bytes))
+        };
+        let (dominators, sizes): (_, Result<_>) = rayon::join(
+            || dominators::immediate(ownership.parents(), &ownership.cross_edges),
+            own_sizes,
+        );
+        let (dominators, (mut counts, mut bytes)) = (dominators?, sizes?);
+        let (count_of, bytes_of) = (&mut counts[..], &mut bytes[..]);
+        for (node, dominator) in dominators.iter().enumerate().skip(1).rev() {
+            count_of[*dominator as usize] += count_of[node];
+            bytes_of[*dominator as usize] =
+                bytes_of[node].saturating_add(bytes_of[*dominator as usize]);
+        }
+        Ok(Retention { dominators, counts, bytes })
+    }
+
+    /// The nearest node through which every owning path to `node` passes. It comes before `node`.
+    #[inline]
+    pub fn dominator(&self, node: Node) -> Node {
+        Node(self.dominators[node.index()])
+    }
+
+    /// The node's own block and all that it dominates.
+    #[inline]
+    pub fn retained(&self, node: Node) -> Totals {
+        Totals { count: self.counts[node.index()].into(), bytes: self.bytes[node.index()] }
+    }
+
+    pub fn retained_by(&self, ownership: &Ownership, id: AllocId) -> Totals {
+        ownership.node(id).map_or_else(Totals::default, |node| self.retained(node))
+    }
+}

@@ -1,0 +1,116 @@
+//! Reads the references of a block: exactly where a model knows its type, blindly elsewhere.
+
+use crate::base::{Addr, BitSet, Span};
+use crate::dump::View;
+use crate::heap::{AllocId, Block};
+use crate::objects::{Hold, Objects, References, Scene};
+
+/// One pointer from a block into another block, used or free.
+#[derive(Clone, Copy, Debug)]
+pub struct Link {
+    pub pointer: Addr,
+    pub target: Block,
+    pub hold: Hold,
+}
+
+pub struct Scanner<'a> {
+    pub scene: &'a Scene,
+    pub objects: &'a Objects,
+    extent: Span,
+    /// The allocators' own blocks, in order. Their pointers keep nothing alive.
+    pub(super) bookkeeping: Vec<AllocId>,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(scene: &'a Scene, objects: &'a Objects) -> Scanner<'a> {
+        let addresses = scene.heap.instances.iter().flat_map(|instance| &instance.bookkeeping);
+        let mut bookkeeping: Vec<_> = addresses.filter_map(|at| scene.heap.find(*at)).collect();
+        bookkeeping.sort_unstable();
+        Scanner { scene, objects, extent: scene.heap.extent(), bookkeeping }
+    }
+
+    /// Replaces the content of `out` with what `block` refers to.
+    #[inline]
+    pub(super) fn references(&self, block: Block, out: &mut References) {
+        out.exact.clear();
+        out.blind.clear();
+        let kind = self.objects.labels.type_of(block.id);
+        match self.objects.model(kind) {
+            Some(model) => model.references(&self.objects.labels, block, kind, out),
+            None => out.blind.push(block.span),
+        }
+    }
+
+    /// Calls `found` with the address and value of each word that is in the heap's range.
+    #[inline]
+    pub(super) fn candidates(&self, view: View<'_>, mut found: impl FnMut(Addr, Addr)) {
+        let (low, len) = (self.extent.start, self.extent.len());
+        view.words().for_each(|(holder, word)| {
+            if word.wrapping_sub(low) < len {
+                found(holder, word);
+            }
+        });
+    }
+
+    /// How a pointer that was found blindly holds its target, if at all.
+    #[inline]
+    pub(super) fn judge(&self, holder: Addr, pointer: Addr, target: AllocId) -> Option<Hold> {
+        let labels = &self.objects.labels;
+        match self.objects.model(labels.type_of(target)) {
+            Some(model) if labels.info(target).judges_pointers => {
+                model.judge(labels, holder, pointer, self.scene.heap.block(target))
+            }
+            _ => Some(Hold::Owning),
+        }
+    }
+
+    pub(super) fn has_judges(&self) -> bool {
+        self.objects.labels.types().iter().any(|info| info.judges_pointers)
+    }
+
+    /// The live blocks that the words of `view` refer to, with each word's address.
+    pub(super) fn scan(&self, view: View<'_>, live: &BitSet) -> Vec<(Addr, AllocId, Hold)> {
+        let (mut found, has_judges) = (Vec::new(), self.has_judges());
+        self.candidates(view, |holder, pointer| {
+            if let Some(target) = self.scene.heap.find(pointer).filter(|id| live[id.index()]) {
+                let hold = if has_judges {
+                    self.judge(holder, pointer, target)
+                } else {
+                    Some(Hold::Owning)
+                };
+                found.extend(hold.map(|hold| (holder, target, hold)));
+            }
+        });
+        found
+    }
+
+    /// All of a block's pointers into other blocks. Unlike an edge, a link knows its pointer.
+    pub fn links(&self, source: Block) -> Vec<Link> {
+        let mut references = References::default();
+        self.references(source, &mut references);
+        let link = |pointer, hold| {
+            let target =
+                self.scene.heap.block_at(pointer).filter(|target| target.id != source.id)?;
+            Some(Link { pointer, target, hold })
+        };
+        let mut links: Vec<Link> =
+            references.exact.iter().filter_map(|(to, hold)| link(*to, *hold)).collect();
+        for piece in references.blind.iter().flat_map(|span| self.scene.dump.memory.pieces(*span)) {
+            self.candidates(piece, |holder, pointer| {
+                let judged = |link: Link| {
+                    Some(Link { hold: self.judge(holder, pointer, link.target.id)?, ..link })
+                };
+                links.extend(link(pointer, Hold::Owning).and_then(judged));
+            });
+        }
+        links
+    }
+}
+
+/// Cuts a long view into parts that threads can scan side by side.
+pub(super) fn slices(view: View<'_>) -> impl Iterator<Item = View<'_>> {
+    const SLICE: u64 = 256 << 10;
+    let span = view.span();
+    (span.start / SLICE..span.end.div_ceil(SLICE))
+        .map(move |n| view.clip(Span::sized(n * SLICE, SLICE)))
+}

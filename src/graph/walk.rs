@@ -1,0 +1,82 @@
+//! Breadth-first reachability, without recursion.
+
+use super::Edges;
+use crate::base::{BitSet, Result, cancel};
+use crate::heap::AllocId;
+
+/// A level with at least this share of all ids is put in order, so that its rows are read in order.
+const WIDE_LEVEL: usize = 256;
+
+/// Marks in `seen` the seeds and all that they reach by edges of any kind, stopping at what was
+/// seen before, and calls `visit` once for each newly marked block.
+pub(super) fn spread(
+    edges: &Edges,
+    seen: &mut BitSet,
+    seeds: impl IntoIterator<Item = u32>,
+    mut visit: impl FnMut(AllocId),
+) -> Result<()> {
+    let mut level: Vec<u32> = seeds.into_iter().filter(|id| !seen.put(*id as usize)).collect();
+    let mut next = Vec::new();
+    while !level.is_empty() {
+        if level.len() > WIDE_LEVEL.max(seen.len() / WIDE_LEVEL) {
+            cancel::check()?;
+            let mut sorted = BitSet::with_capacity(seen.len());
+            level.drain(..).for_each(|id| sorted.insert(id as usize));
+            level.extend(sorted.ones().map(|id| id as u32));
+        }
+        for source in level.drain(..).map(AllocId) {
+            visit(source);
+            let targets = edges.from(source).iter().map(|edge| edge.block().0);
+            next.extend(targets.filter(|target| !seen.put(*target as usize)));
+        }
+        std::mem::swap(&mut level, &mut next);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    /// Adjacency lists of a random graph.
+    pub fn graphs(max_nodes: u32) -> impl Strategy<Value = Vec<Vec<u32>>> {
+        (1..max_nodes, 2..5usize).prop_flat_map(|(nodes, degree)| {
+            prop::collection::vec(prop::collection::vec(0..nodes, 0..degree), nodes as usize)
+        })
+    }
+
+    /// What `start` reaches without passing `blocked`, by repeating until nothing changes.
+    pub fn naive_reach(lists: &[Vec<u32>], start: usize, blocked: Option<usize>) -> Vec<bool> {
+        let mut reached: Vec<bool> =
+            (0..lists.len()).map(|n| n == start && Some(n) != blocked).collect();
+        loop {
+            let before = reached.clone();
+            for (_, targets) in lists.iter().enumerate().filter(|(source, _)| before[*source]) {
+                targets
+                    .iter()
+                    .for_each(|to| reached[*to as usize] |= Some(*to as usize) != blocked);
+            }
+            if reached == before {
+                return reached;
+            }
+        }
+    }
+
+    pub fn config() -> ProptestConfig {
+        ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 200, ..Default::default() }
+    }
+
+    proptest! {
+        #![proptest_config(config())]
+
+        #[test]
+        fn spreading_agrees_with_a_naive_search(lists in graphs(2500)) {
+            let (mut seen, mut visits) = (BitSet::with_capacity(lists.len()), 0);
+            spread(&Edges::from_lists(&lists), &mut seen, [0], |_| visits += 1).unwrap();
+            prop_assert_eq!((0..lists.len()).map(|n| seen[n]).collect::<Vec<_>>(), naive_reach(&lists, 0, None));
+            prop_assert_eq!(visits, seen.count_ones(..));
+        }
+    }
+}
