@@ -3,15 +3,18 @@
 use std::os::unix::fs::MetadataExt;
 use std::sync::OnceLock;
 
-use goblin::elf::ProgramHeader;
 use rustix::fs::{SeekFrom, seek};
 
 use super::container::Image;
-use super::{Arch, View};
-use crate::base::{Addr, Span};
+use super::elf::Layout;
+use super::{MappedFile, View};
+use crate::base::{Addr, Span, align_down, align_up};
 
 /// Shorter spans are read without asking where the file's holes are.
 const SMALLEST_SPARSE_SPAN: u64 = 64 << 10;
+/// Smaller holes are read like data.
+const SMALLEST_HOLE: u64 = 32 << 10;
+const PAGE: u64 = 0x1000;
 
 /// Why an address cannot be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,23 +51,20 @@ pub struct Memory {
     image: Image,
     word_size: u64,
     mappings: Vec<Mapping>,
+    /// Where files are mapped. gcore writes no segment for most of that.
+    files: Vec<Span>,
     extents: Vec<Extent>,
     /// The holes of a sparse file, as file offsets.
     holes: OnceLock<Vec<Span>>,
 }
 
 impl Memory {
-    pub(super) fn new(image: Image, arch: Arch, loads: &[ProgramHeader]) -> Memory {
-        let mut loads: Vec<_> = loads.iter().collect();
-        loads.sort_by_key(|load| load.p_vaddr);
+    pub(super) fn new(image: Image, layout: &Layout, files: &[MappedFile]) -> Memory {
         let (mut mappings, mut extents) = (Vec::<Mapping>::new(), Vec::<Extent>::new());
-        for load in loads {
+        for load in &layout.loads {
             let span = Span::sized(load.p_vaddr, load.p_memsz);
-            if span.is_empty() || mappings.last().is_some_and(|last| last.span.end > span.start) {
-                continue;
-            }
             let (read, write, execute) = (load.is_read(), load.is_write(), load.is_executable());
-            let dumped = load.p_filesz.min(span.len());
+            let dumped = load.p_filesz;
             mappings.push(Mapping {
                 span,
                 permissions: Permissions { read, write, execute },
@@ -83,7 +83,9 @@ impl Memory {
                 _ => extents.push(Extent { span, offset: load.p_offset }),
             }
         }
-        Memory { image, word_size: arch.word_size(), mappings, extents, holes: OnceLock::new() }
+        let files = Span::merge(files.iter().map(|file| file.span).collect());
+        let word_size = layout.arch.word_size();
+        Memory { image, word_size, mappings, files, extents, holes: OnceLock::new() }
     }
 
     pub fn word_size(&self) -> u64 {
@@ -110,6 +112,7 @@ impl Memory {
             return None;
         }
         Some(match self.mapping_at(address) {
+            None if Span::search(&self.files, address, |span| *span).is_some() => Fault::NotDumped,
             None => Fault::Unmapped,
             Some(mapping) if address - mapping.span.start < mapping.dumped => Fault::Truncated,
             Some(_) => Fault::NotDumped,
@@ -139,7 +142,9 @@ impl Memory {
             let offset = extent.offset + (view.start - extent.span.start);
             let data = Span::sized(offset, view.span().len()).subtract(holes);
             data.into_iter().map(move |part| {
-                view.clip(Span::sized(view.start + (part.start - offset), part.len()))
+                // gcore's offsets are unaligned, so a hole's edge may fall within a word.
+                let part = Span::sized(view.start + (part.start - offset), part.len());
+                view.clip(Span::new(align_down(part.start, PAGE), align_up(part.end, PAGE)))
             })
         })
     }
@@ -207,7 +212,7 @@ impl Memory {
             while let Some(start) = seek(file, SeekFrom::Hole(position)).ok().filter(|at| *at < len)
             {
                 position = seek(file, SeekFrom::Data(start)).unwrap_or(len).max(start + 1);
-                holes.push(Span::new(start, position));
+                holes.extend(Some(Span::new(start, position)).filter(|h| h.len() >= SMALLEST_HOLE));
             }
             holes
         })

@@ -3,9 +3,13 @@
 mod arch;
 mod container;
 mod elf;
+mod limits;
+mod losses;
 mod memory;
 mod modules;
 mod notes;
+mod sparse;
+mod startup;
 mod view;
 
 use std::path::{Path, PathBuf};
@@ -13,9 +17,12 @@ use std::path::{Path, PathBuf};
 pub use arch::Arch;
 pub use memory::{Fault, Mapping, Memory, Permissions};
 pub use modules::Module;
-pub use notes::{Auxv, MappedFile, Process, Thread};
+pub use notes::{MappedFile, Process, Thread};
+pub use sparse::write_sparse;
+pub use startup::Auxv;
 pub use view::View;
 
+use self::startup::Startup;
 use crate::base::{Addr, Error, Finding, Result, Span};
 
 /// Everything that a core says outright, before any allocator is decoded.
@@ -41,38 +48,38 @@ pub struct Truncation {
 }
 
 impl Dump {
+    /// `path` is a core or any container of one. `-` is standard input.
     pub fn open(path: &Path) -> Result<Dump> {
-        let image = container::open(path)?;
-        let layout = elf::parse(&image.bytes).map_err(|problem| Error::file(path, problem))?;
-        let mut notes = notes::parse(&image.bytes, &layout);
-        let actual = image.bytes.len() as u64;
-        let truncation = (actual < layout.file_size)
-            .then_some(Truncation { actual, expected: layout.file_size });
-        let memory = Memory::new(image, layout.arch, &layout.loads);
-        notes.files.sort_by_key(|file| file.span);
-        let modules = modules::find(&memory, &notes);
-
-        let mut findings = Vec::new();
-        if let Some(Truncation { actual, expected }) = truncation {
-            findings.push(Finding::Missing(format!(
-                "the core is truncated: it has {actual} bytes and should have at least {expected}"
-            )));
+        let refused = |problem| Error::file(path, problem);
+        let (image, mut findings) = container::open(path)?;
+        let mut layout = elf::parse(&image.bytes).map_err(refused)?;
+        let mut notes = notes::parse(&image.bytes, &layout).map_err(refused)?;
+        findings.append(&mut layout.findings);
+        findings.append(&mut notes.findings);
+        let (actual, expected) = (image.bytes.len() as u64, layout.file_size);
+        let memory = Memory::new(image, &layout, &notes.files);
+        if notes.auxv.get(Auxv::PHDR).is_none()
+            && let Some(startup) = Startup::find(&memory, &notes.auxv)
+        {
+            if notes.process.name.is_empty() {
+                startup.describe(&mut notes.process);
+            }
+            notes.auxv = startup.auxv;
         }
-        if notes.threads.is_empty() {
-            findings.push(Finding::Missing("the core has no thread registers".into()));
-        }
-        Ok(Dump {
+        let mut dump = Dump {
             path: path.to_owned(),
             arch: layout.arch,
+            modules: modules::find(&memory, &notes),
             memory,
             process: notes.process,
             auxv: notes.auxv,
             threads: notes.threads,
             files: notes.files,
-            modules,
-            truncation,
+            truncation: (actual < expected).then_some(Truncation { actual, expected }),
             findings,
-        })
+        };
+        dump.findings.extend(losses::findings(&dump, &layout.notes));
+        Ok(dump)
     }
 
     pub fn page_size(&self) -> u64 {

@@ -3,16 +3,18 @@
 use goblin::elf::note::{NT_FILE, NT_PRPSINFO, NT_PRSTATUS};
 
 use super::elf::Layout;
-use super::{Arch, View};
-use crate::base::{Addr, Span, align_up};
+use super::{Arch, Auxv, View, limits};
+use crate::base::{Addr, Finding, Span, align_up};
 
-const NT_AUXV: u32 = 6;
-const NT_386_TLS: u32 = 0x200;
-const NT_ARM_TLS: u32 = 0x401;
+pub const NT_AUXV: u32 = 6;
+pub const NT_386_TLS: u32 = 0x200;
+pub const NT_ARM_TLS: u32 = 0x401;
+/// The sizes of the owner and of the content, and the type.
+const NOTE_HEADER_LEN: u64 = 12;
 /// The offset of `base_addr` in a `user_desc`.
 const I386_TLS_BASE: u64 = 4;
-const NAME_LEN: u64 = 16;
-const ARGUMENTS_LEN: u64 = 80;
+pub const NAME_LEN: u64 = 16;
+pub const ARGUMENTS_LEN: u64 = 80;
 
 #[derive(Clone, Debug, Default)]
 pub struct Process {
@@ -43,73 +45,82 @@ pub struct MappedFile {
     pub path: String,
 }
 
-/// What the kernel told the process at its start.
-#[derive(Clone, Debug, Default)]
-pub struct Auxv(Vec<(u64, u64)>);
-
-impl Auxv {
-    pub const PHDR: u64 = 3;
-    pub const PAGESZ: u64 = 6;
-    pub const RANDOM: u64 = 25;
-    pub const EXECFN: u64 = 31;
-    pub const SYSINFO_EHDR: u64 = 33;
-
-    pub fn get(&self, key: u64) -> Option<u64> {
-        self.0.iter().find(|entry| entry.0 == key).map(|entry| entry.1)
-    }
-
-    pub(super) fn page_size(&self) -> u64 {
-        let plausible = |size: &u64| size.is_power_of_two() && (0x1000..=0x10000).contains(size);
-        self.get(Auxv::PAGESZ).filter(plausible).unwrap_or(0x1000)
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Notes {
     pub process: Process,
     pub auxv: Auxv,
     pub threads: Vec<Thread>,
+    /// In address order, and disjoint.
     pub files: Vec<MappedFile>,
+    pub findings: Vec<Finding>,
 }
 
-/// Each note's type and content, up to the first that is damaged or cut off.
-pub(super) fn entries(segment: View<'_>) -> impl Iterator<Item = (u32, View<'_>)> {
+pub(super) struct Note<'a> {
+    pub owner: &'a [u8],
+    pub kind: u32,
+    /// At address 0.
+    pub content: View<'a>,
+    /// The offset of the next note in the segment.
+    end: u64,
+}
+
+/// Each note, up to the first that is damaged or cut off.
+pub(super) fn entries(segment: View<'_>) -> impl Iterator<Item = Note<'_>> {
     let segment = View { start: 0, ..segment };
-    let mut at = 0;
-    std::iter::from_fn(move || {
-        let (name_len, len, kind) = (segment.u32(at)?, segment.u32(at + 4)?, segment.u32(at + 8)?);
-        let content = at + 12 + align_up(name_len.into(), 4);
-        at = content + align_up(len.into(), 4);
-        let bytes = segment.slice(content, len.into()).filter(|_| name_len > 0)?;
-        Some((kind, View { bytes, ..segment }))
-    })
+    let note_at = move |at: u64| {
+        let (owner_len, len, kind) = (segment.u32(at)?, segment.u32(at + 4)?, segment.u32(at + 8)?);
+        let owner = segment.slice(at + NOTE_HEADER_LEN, owner_len.into())?;
+        let start = at + NOTE_HEADER_LEN + align_up(owner_len.into(), 4);
+        let content = View { bytes: segment.slice(start, len.into())?, ..segment };
+        (owner_len > 0).then(|| Note { owner, kind, content, end: start + align_up(len.into(), 4) })
+    };
+    std::iter::successors(note_at(0), move |note| note_at(note.end))
 }
 
-pub(super) fn parse(bytes: &[u8], layout: &Layout) -> Notes {
-    let arch = layout.arch;
-    let file = View { start: 0, bytes, word_size: arch.word_size() };
+pub(super) fn parse(bytes: &[u8], layout: &Layout) -> Result<Notes, String> {
+    let file = View { start: 0, bytes, word_size: layout.arch.word_size() };
     let mut notes = Notes::default();
-    for segment in &layout.notes {
-        for (kind, note) in entries(file.clip(Span::sized(segment.p_offset, segment.p_filesz))) {
-            match kind {
-                NT_PRSTATUS => notes.add_thread(arch, note),
-                NT_PRPSINFO => notes.set_process(arch, note),
-                NT_FILE => notes.files = mapped_files(note).unwrap_or_default(),
-                NT_386_TLS => notes.set_thread_pointer(note.word(I386_TLS_BASE)),
-                NT_ARM_TLS => notes.set_thread_pointer(note.word(0)),
-                NT_AUXV => {
-                    let words: Vec<u64> = note.words().map(|(_, word)| word).collect();
-                    notes.auxv =
-                        Auxv(words.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect());
-                }
-                _ => {}
+    for span in &layout.notes {
+        let (segment, mut end) = (file.clip(*span), 0);
+        for note in entries(segment) {
+            if note.content.span().len() > limits::NOTE_BYTES {
+                return Err(limits::exceeded(limits::NOTE_BYTES, "bytes in one note"));
+            }
+            end = note.end;
+            notes.add(layout.arch, note);
+            if notes.threads.len() > limits::THREADS {
+                return Err(limits::exceeded(limits::THREADS, "threads"));
             }
         }
+        // Some writers pad the segment with zeros.
+        let is_padding = segment.u64(span.start.saturating_add(end)).is_none_or(|next| next == 0);
+        if segment.span() == *span && !is_padding {
+            notes.findings.push(Finding::Missing(format!(
+                "the notes are damaged after {end} of their {} bytes, so threads may be missing",
+                span.len()
+            )));
+        }
     }
-    notes
+    notes.files.retain(|file| !file.span.is_empty());
+    notes.files.sort_by_key(|file| file.span);
+    notes.files.dedup_by(|next, kept| next.span.start < kept.span.end);
+    Ok(notes)
 }
 
 impl Notes {
+    fn add(&mut self, arch: Arch, Note { owner, kind, content, .. }: Note<'_>) {
+        match kind {
+            _ if !owner.starts_with(b"CORE") && !owner.starts_with(b"LINUX") => {}
+            NT_PRSTATUS => self.add_thread(arch, content),
+            NT_PRPSINFO => self.set_process(arch, content),
+            NT_FILE => self.files = mapped_files(content).unwrap_or_default(),
+            NT_386_TLS => self.set_thread_pointer(content.word(I386_TLS_BASE)),
+            NT_ARM_TLS => self.set_thread_pointer(content.word(0)),
+            NT_AUXV => self.auxv = Auxv::parse(content),
+            _ => {}
+        }
+    }
+
     fn add_thread(&mut self, arch: Arch, note: View<'_>) {
         let (layout, names) = (arch.note_layout(), arch.register_names());
         let words = note.clip(Span::sized(layout.registers, names.len() as u64 * arch.word_size()));
@@ -156,7 +167,8 @@ impl Notes {
 fn mapped_files(note: View<'_>) -> Option<Vec<MappedFile>> {
     let word = note.word_size;
     let (count, page_size) = (note.word(0)?, note.word(word)?);
-    let paths = note.bytes.get(count.checked_mul(3 * word)?.checked_add(2 * word)? as usize..)?;
+    let count = Some(count).filter(|count| *count <= limits::SEGMENTS as u64)?;
+    let paths = note.bytes.get(((2 + 3 * count) * word) as usize..)?;
     let entry = |(index, path): (u64, &[u8])| {
         let field = |field| note.word((2 + 3 * index + field) * word);
         Some(MappedFile {

@@ -1,45 +1,91 @@
-//! Finds modules through the dynamic linker's list, for cores without `NT_FILE`.
+//! The dynamic linker's list of modules. It names them in a core without `NT_FILE`, and places
+//! them in a core without their ELF headers.
 
 use goblin::elf::dynamic::DT_DEBUG;
+use rustc_hash::FxHashSet;
 
-use super::{LoadedImage, Module};
-use crate::base::{Addr, align_down};
-use crate::dump::notes::Notes;
+use super::image::{LoadedImage, MAX_SIZE};
+use crate::base::{Addr, Span, align_down, align_up};
 use crate::dump::{Auxv, Memory};
 
-// Word indexes in `r_debug` and `link_map`.
+// Word indexes in `r_debug` and `link_map`, which glibc and musl share.
 const R_MAP: u64 = 1;
+const R_LDBASE: u64 = 4;
 const L_ADDR: u64 = 0;
 const L_NAME: u64 = 1;
+const L_LD: u64 = 2;
 const L_NEXT: u64 = 3;
+const L_PREV: u64 = 4;
+/// The words of glibc's private part among which `l_map_start` and `l_map_end` lie.
+const L_MAP_RANGE: std::ops::Range<u64> = 80..160;
 
+/// From the dynamic linker's first page to past its data.
+const LOADER_SIZE: u64 = 4 << 20;
 const MAX_MODULES: usize = 1 << 16;
 const MAX_PATH: u64 = 4096;
 
-pub(super) fn modules(memory: &Memory, notes: &Notes) -> Vec<Module> {
-    let page_size = notes.auxv.page_size();
-    let image_at = |base| LoadedImage::read(memory, base, page_size);
-    let Some(program) =
-        notes.auxv.get(Auxv::PHDR).and_then(|at| image_at(align_down(at, page_size)))
-    else {
-        return Vec::new();
-    };
-    let next = |link: &Addr| memory.word_at(*link, L_NEXT).filter(|next| *next != 0);
-    let links = std::iter::successors(first_link(memory, &program), next).take(MAX_MODULES);
-    let libraries = links.filter_map(|link| {
-        let path = memory
-            .c_string(memory.word_at(link, L_NAME)?, MAX_PATH)
-            .filter(|path| path.contains(&b'/'))?;
-        Module::from_image(
-            memory,
-            &String::from_utf8_lossy(path),
-            image_at(memory.word_at(link, L_ADDR)?)?,
-        )
-    });
-    Module::from_image(memory, &notes.process.name, program).into_iter().chain(libraries).collect()
+pub(super) struct Link {
+    pub bias: u64,
+    /// Empty for the executable, and where the core lacks it.
+    pub path: String,
+    pub dynamic: Addr,
+    /// All of the module's pages, if the linker is glibc's.
+    pub span: Option<Span>,
+    pub is_executable: bool,
 }
 
-fn first_link(memory: &Memory, program: &LoadedImage) -> Option<Addr> {
-    let (tag, _) = memory.words(program.dynamic?).step_by(2).find(|(_, tag)| *tag == DT_DEBUG)?;
-    memory.word_at(memory.word_at(tag, 1)?, R_MAP)
+/// In the order of their dynamic sections' addresses.
+pub(super) fn read<'a>(
+    memory: &Memory,
+    auxv: &Auxv,
+    images: impl Iterator<Item = &'a LoadedImage>,
+) -> Vec<Link> {
+    let first = images
+        .filter_map(|image| image.dynamic_value(memory, DT_DEBUG))
+        .find_map(|debug| first_link(memory, debug))
+        .or_else(|| search_loader(memory, auxv));
+    let mut seen = FxHashSet::default();
+    let mut links: Vec<Link> = std::iter::successors(first, |link| memory.word_at(*link, L_NEXT))
+        .take_while(|link| seen.insert(*link))
+        .take(MAX_MODULES)
+        .filter_map(|link| Link::read(memory, link, auxv.page_size(), Some(link) == first))
+        .collect();
+    links.sort_by_key(|link| link.dynamic);
+    links
+}
+
+fn first_link(memory: &Memory, debug: Addr) -> Option<Addr> {
+    let link = memory.word_at(debug, R_MAP)?;
+    let is_first = memory.word_at(link, L_PREV)? == 0;
+    (matches!(memory.u32(debug)?, 1 | 2) && is_first).then_some(link)
+}
+
+/// Finds `r_debug` in the linker's own data, by the field that holds the linker's address.
+fn search_loader(memory: &Memory, auxv: &Auxv) -> Option<Addr> {
+    let run_directly = || Some(align_down(auxv.get(Auxv::PHDR)?, auxv.page_size()));
+    let base = auxv.get(Auxv::BASE).filter(|base| *base != 0).or_else(run_directly)?;
+    let mut fields = memory.words(Span::sized(base, LOADER_SIZE)).filter(|word| word.1 == base);
+    fields.find_map(|(at, _)| first_link(memory, at.checked_sub(R_LDBASE * memory.word_size())?))
+}
+
+impl Link {
+    fn read(memory: &Memory, link: Addr, page_size: u64, is_executable: bool) -> Option<Link> {
+        let field = |index| memory.word_at(link, index);
+        let (bias, dynamic) = (field(L_ADDR)?, field(L_LD)?);
+        let path = memory.c_string(field(L_NAME)?, MAX_PATH).unwrap_or_default();
+        let span = L_MAP_RANGE.into_iter().find_map(|index| {
+            let span = Span::new(field(index)?, align_up(field(index + 1)?, page_size));
+            let is_start = span.start != 0 && (span.start == bias || bias == 0);
+            let fits = span.contains(dynamic) && span.len() < MAX_SIZE;
+            (is_start && span.start % page_size == 0 && fits).then_some(span)
+        });
+        let path = String::from_utf8_lossy(path).into_owned();
+        Some(Link { bias, path, dynamic, span, is_executable })
+    }
+
+    /// The link of the module that lies in `span`.
+    pub fn within(links: &[Link], span: Span) -> Option<&Link> {
+        let first = links.partition_point(|link| link.dynamic < span.start);
+        links.get(first).filter(|link| span.contains(link.dynamic))
+    }
 }

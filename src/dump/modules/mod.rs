@@ -1,17 +1,25 @@
 //! The executable and its libraries: where each lies, and which of its memory is data.
+//!
+//! Three sources tell, and a core may lack any two: the `NT_FILE` note, the modules' own ELF
+//! headers, and the dynamic linker's list.
 
 mod image;
 mod link_map;
+mod sighting;
 
-use image::LoadedImage;
+use goblin::elf::dynamic::DT_DEBUG;
 
+use self::image::LoadedImage;
+use self::link_map::Link;
+use self::sighting::Sighting;
 use super::notes::Notes;
-use super::{Auxv, MappedFile, Memory};
-use crate::base::{Addr, Span};
+use super::startup::Startup;
+use super::{Auxv, Memory};
+use crate::base::{Addr, Span, align_down};
 
 #[derive(Clone, Debug)]
 pub struct Module {
-    /// As the process saw it.
+    /// As the process saw it. In a core that lost that, its soname or `[module at ADDRESS]`.
     pub path: String,
     /// From its first page to the end of its `.bss`.
     pub span: Span,
@@ -19,7 +27,7 @@ pub struct Module {
     pub segments: Vec<Span>,
     /// Its writable pages: `.data` and `.bss`.
     pub data: Vec<Span>,
-    /// What to add to an address in the file, if the core has the ELF headers that tell.
+    /// What to add to an address in the file, if the core tells.
     pub bias: Option<u64>,
     pub build_id: Option<Vec<u8>>,
     pub is_executable: bool,
@@ -30,79 +38,82 @@ impl Module {
     pub fn name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()
     }
-
-    fn new(
-        memory: &Memory,
-        path: &str,
-        segments: Vec<Span>,
-        image: Option<LoadedImage>,
-    ) -> Option<Module> {
-        let segments = Span::merge(segments);
-        let span = Span::new(segments.first()?.start, segments.last()?.end);
-        let writable = |segment: &Span| {
-            let mappings = memory.mappings_in(*segment).filter(|mapping| mapping.permissions.write);
-            mappings.map(|mapping| mapping.span.intersect(*segment)).collect::<Vec<_>>()
-        };
-        Some(Module {
-            path: path.trim_end_matches(" (deleted)").to_owned(),
-            span,
-            data: Span::merge(segments.iter().flat_map(writable).collect()),
-            segments,
-            bias: image.as_ref().map(|image| image.bias),
-            build_id: image.and_then(|image| image.build_id),
-            is_executable: false,
-        })
-    }
-
-    fn from_image(memory: &Memory, path: &str, image: LoadedImage) -> Option<Module> {
-        Module::new(memory, path, image.segments.clone(), Some(image))
-    }
 }
 
 pub(super) fn find(memory: &Memory, notes: &Notes) -> Vec<Module> {
-    let mut modules = if notes.files.is_empty() {
-        link_map::modules(memory, notes)
+    let auxv = &notes.auxv;
+    let (sightings, links);
+    if notes.files.is_empty() {
+        let seen = sighting::in_memory(memory, auxv.page_size());
+        links = link_map::read(memory, auxv, seen.iter().filter_map(|seen| seen.image.as_ref()));
+        sightings = sighting::with_unseen(seen, memory, auxv, &links);
     } else {
-        let loads = notes.files.chunk_by(|before, after| {
-            // Small libraries map their first page twice, so offset 0 alone starts nothing new.
-            before.path == after.path && (after.offset != 0 || before.span.end == after.span.start)
-        });
-        loads.filter_map(|files| from_files(memory, notes, files)).collect()
-    };
-    modules.sort_by_key(|module| module.span);
-    modules.dedup_by(|next, kept| next.span.start < kept.span.end);
-    let headers = notes.auxv.get(Auxv::PHDR).unwrap_or(0);
-    for module in &mut modules {
-        module.is_executable = module.span.contains(headers);
+        let first_page = auxv.get(Auxv::PHDR).map(|at| align_down(at, auxv.page_size()));
+        let program = first_page.and_then(|at| LoadedImage::read(memory, at, auxv.page_size()));
+        links = link_map::read(memory, auxv, program.iter());
+        sightings = sighting::in_files(memory, notes, &links);
+    }
+    let executable = executable_address(memory, auxv, &links, &sightings);
+    let mut modules: Vec<Module> = Vec::new();
+    for sighting in sightings {
+        if modules.last().is_none_or(|last| last.span.end <= sighting.span.start) {
+            let link = Link::within(&links, sighting.span);
+            let is_executable = executable.is_some_and(|address| sighting.span.contains(address));
+            modules.extend(module(memory, notes, sighting, link, is_executable));
+        }
     }
     modules
 }
 
-/// The module that these mappings of one file make up, unless the file is plain data.
-fn from_files(memory: &Memory, notes: &Notes, files: &[MappedFile]) -> Option<Module> {
-    let (first, last) = (files.first()?, files.last()?);
-    if files.len() < 2 {
-        return None;
-    }
-    if let Some(image) = LoadedImage::read(memory, first.span.start, notes.auxv.page_size()) {
-        return Module::from_image(memory, &first.path, image);
-    }
-    let mut mappings = memory.mappings_in(Span::new(first.span.start, last.span.end));
-    let has_code = mappings.any(|mapping| mapping.permissions.execute);
-    let is_program = notes.auxv.get(Auxv::PHDR).is_some_and(|at| first.span.contains(at));
-    if memory.u8(first.span.start).is_some()
-        || !(has_code || is_program || first.path.contains(".so"))
-    {
-        return None;
-    }
-    let mut segments: Vec<Span> = files.iter().map(|file| file.span).collect();
-    let is_file = Span::search(&notes.files, last.span.end, |file| file.span).is_some();
-    segments.extend(presumed_bss(memory, last.span.end).filter(|_| !is_file));
-    Module::new(memory, &first.path, segments, None)
+fn executable_address(
+    memory: &Memory,
+    auxv: &Auxv,
+    links: &[Link],
+    sightings: &[Sighting],
+) -> Option<Addr> {
+    let is_program =
+        |image: &LoadedImage| image.is_fixed || image.dynamic_value(memory, DT_DEBUG).is_some();
+    let by_headers = || sightings.iter().find(|seen| seen.image.as_ref().is_some_and(is_program));
+    let by_link = links.iter().find(|link| link.is_executable && link.dynamic != 0);
+    let known = by_link.map(|link| link.dynamic).or(auxv.get(Auxv::PHDR));
+    known.or_else(|| Some(by_headers()?.span.start))
 }
 
-/// Without headers, the writable mapping that follows a module's data is taken for its `.bss`.
-fn presumed_bss(memory: &Memory, data_end: Addr) -> Option<Span> {
-    let mapping = memory.mapping_at(data_end).filter(|mapping| mapping.permissions.write)?;
-    Some(Span::new(data_end, mapping.span.end))
+fn module(
+    memory: &Memory,
+    notes: &Notes,
+    sighting: Sighting,
+    link: Option<&Link>,
+    is_executable: bool,
+) -> Option<Module> {
+    let segments = sighting.segments(memory, notes, link);
+    let span = Span::new(segments.first()?.start, segments.last()?.end);
+    let writable = |segment: &Span| {
+        let mappings = memory.mappings_in(*segment).filter(|mapping| mapping.permissions.write);
+        mappings.map(|mapping| mapping.span.intersect(*segment)).collect::<Vec<_>>()
+    };
+    let Sighting { path, image, .. } = sighting;
+    let path = path
+        .map(|path| path.trim_end_matches(" (deleted)").to_owned())
+        .or_else(|| link.map(|link| link.path.clone()).filter(|path| !path.is_empty()))
+        .or_else(|| is_executable.then(|| program_path(memory, notes)).flatten())
+        .or_else(|| image.as_ref()?.soname(memory))
+        .or_else(|| (notes.auxv.get(Auxv::BASE) == Some(span.start)).then(|| "ld.so".into()))
+        .unwrap_or_else(|| format!("[module at {:#x}]", span.start));
+    Some(Module {
+        path,
+        span,
+        data: Span::merge(segments.iter().flat_map(writable).collect()),
+        segments,
+        bias: image.as_ref().map(|image| image.bias).or(link.map(|link| link.bias)),
+        build_id: image.and_then(|image| image.build_id),
+        is_executable,
+    })
+}
+
+/// The name in the notes is no use: it is the script's, if a script was launched.
+fn program_path(memory: &Memory, notes: &Notes) -> Option<String> {
+    let startup = Startup::find(memory, &notes.auxv);
+    let first_argument = notes.process.arguments.split_whitespace().next();
+    startup.as_ref().and_then(Startup::program).or(first_argument).map(str::to_owned)
 }

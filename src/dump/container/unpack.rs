@@ -1,0 +1,180 @@
+//! Looks for a core through any nesting of containers.
+
+use std::fs::File;
+use std::io::{self, BufReader, ErrorKind, Read, Seek};
+use std::path::Path;
+
+use zip::ZipArchive;
+use zip::read::read_zipfile_from_stream;
+
+use super::apport::CoreDump;
+use super::format::{Format, HEAD_LEN};
+use super::spool::Spool;
+use crate::base::{Error, Finding, Result, cancel};
+use crate::dump::{elf, limits};
+
+const BUFFER: usize = 64 << 10;
+
+pub fn stream(path: &Path, source: &mut dyn Read) -> Result<(File, Vec<Finding>)> {
+    let mut search = Search::new(path);
+    search.stream(source, 0)?;
+    search.finish()
+}
+
+pub fn zip(path: &Path, archive: &File) -> Result<(File, Vec<Finding>)> {
+    let mut search = Search::new(path);
+    search.zip(archive, 0)?;
+    search.finish()
+}
+
+struct Search<'a> {
+    path: &'a Path,
+    /// The first core, and its name if an archive gives one.
+    core: Option<(Spool<'a>, String)>,
+    cores: usize,
+    members: usize,
+    member: String,
+    /// What was found where a core was expected.
+    instead: &'static str,
+    /// The first failure to read a container, outside the core.
+    fault: Option<io::Error>,
+}
+
+impl<'a> Search<'a> {
+    fn new(path: &'a Path) -> Search<'a> {
+        let member = String::new();
+        Search { path, core: None, cores: 0, members: 0, member, instead: "", fault: None }
+    }
+
+    fn stream(&mut self, source: &mut dyn Read, depth: usize) -> Result<()> {
+        if depth > limits::NESTING {
+            return Err(self.refusal(limits::NESTING, "containers, one within another"));
+        }
+        let mut head = Vec::new();
+        if self.unless_faulty(source.take(HEAD_LEN as u64).read_to_end(&mut head)).is_none() {
+            return Ok(());
+        }
+        let mut source = BufReader::with_capacity(BUFFER, head.as_slice().chain(source));
+        match Format::of(&head) {
+            _ if elf::is_core(&head) => self.keep_core(&mut source)?,
+            None => self.instead = elf::not_a_core(&head),
+            Some(Format::Compressed(codec)) => {
+                if let Some(mut decoder) = self.unless_faulty(codec.decoder(source)) {
+                    self.stream(&mut decoder, depth + 1)?;
+                }
+            }
+            Some(Format::Apport) => match self.unless_faulty(CoreDump::find(source)).flatten() {
+                Some(mut value) => self.stream(&mut value, depth + 1)?,
+                None => self.instead = "this apport report has no CoreDump field",
+            },
+            Some(Format::Tar) => self.tar(&mut source, depth)?,
+            Some(Format::Zip) => {
+                // Its index is at its end.
+                let mut archive = Spool::new(self.path)?;
+                archive.copy_all(&mut source)?;
+                self.fault = self.fault.take().or(archive.fault);
+                self.zip(&archive.file, depth)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn keep_core(&mut self, source: &mut dyn Read) -> Result<()> {
+        self.cores += 1;
+        if self.core.is_none() {
+            let mut spool = Spool::new(self.path)?;
+            spool.copy_core(source)?;
+            self.core = Some((spool, self.member.clone()));
+        }
+        Ok(())
+    }
+
+    fn tar(&mut self, source: &mut dyn Read, depth: usize) -> Result<()> {
+        let mut archive = tar::Archive::new(source);
+        for entry in self.unless_faulty(archive.entries()).into_iter().flatten() {
+            let Some(mut entry) = self.unless_faulty(entry) else { break };
+            self.member = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+            self.enter(&mut entry, depth)?;
+        }
+        // Only the end of a compressed stream tells whether it was sound.
+        let mut padding = archive.into_inner().take(BUFFER as u64);
+        self.unless_faulty(io::copy(&mut padding, &mut io::sink()));
+        self.instead = "this tar archive holds no ELF core file";
+        Ok(())
+    }
+
+    fn zip(&mut self, file: &File, depth: usize) -> Result<()> {
+        let mut source = BufReader::with_capacity(BUFFER, file);
+        if let Ok(mut archive) = ZipArchive::new(&mut source) {
+            for index in 0..archive.len() {
+                if let Some(mut entry) = self.unless_faulty(archive.by_index(index)) {
+                    self.member = String::from_utf8_lossy(entry.name_raw()).into_owned();
+                    self.enter(&mut entry, depth)?;
+                }
+            }
+        } else {
+            // An archive that is cut short has lost its index, but each member has a header.
+            self.unless_faulty(source.rewind());
+            while let Some(Some(mut entry)) =
+                self.unless_faulty(read_zipfile_from_stream(&mut source))
+            {
+                self.member = String::from_utf8_lossy(entry.name_raw()).into_owned();
+                self.enter(&mut entry, depth)?;
+            }
+        }
+        self.instead = "this zip archive holds no ELF core file";
+        Ok(())
+    }
+
+    fn enter(&mut self, member: &mut dyn Read, depth: usize) -> Result<()> {
+        cancel::check()?;
+        self.members += 1;
+        if self.members > limits::ARCHIVE_MEMBERS {
+            return Err(self.refusal(limits::ARCHIVE_MEMBERS, "members"));
+        }
+        self.stream(member, depth + 1)
+    }
+
+    fn unless_faulty<T>(&mut self, outcome: Result<T, impl Into<io::Error>>) -> Option<T> {
+        outcome.map_err(|fault| self.fault.get_or_insert(fault.into())).ok()
+    }
+
+    fn refusal(&self, limit: usize, what: &str) -> Error {
+        Error::file(self.path, limits::exceeded(limit, what))
+    }
+
+    fn finish(self) -> Result<(File, Vec<Finding>)> {
+        let Some((core, name)) = self.core else {
+            return Err(match self.fault {
+                Some(fault) => {
+                    Error::file(self.path, describe(&fault) + ", and no core came of it")
+                }
+                None => Error::file(self.path, self.instead),
+            });
+        };
+        let mut findings = Vec::new();
+        match (core.fault, self.fault) {
+            (Some(fault), _) if fault.kind() != ErrorKind::UnexpectedEof => {
+                findings.push(Finding::Missing(describe(&fault) + ", so memory may read wrongly"));
+            }
+            (Some(fault), _) | (None, Some(fault)) => {
+                findings.push(Finding::Warning(describe(&fault)));
+            }
+            (None, None) => {}
+        }
+        if self.cores > 1 {
+            findings.push(Finding::Warning(format!(
+                "the archive holds {} cores, and this is the first, {name}; unpack it for the rest",
+                self.cores
+            )));
+        }
+        Ok((core.file, findings))
+    }
+}
+
+fn describe(fault: &io::Error) -> String {
+    match fault.kind() {
+        ErrorKind::UnexpectedEof => "the packed data is truncated".into(),
+        _ => format!("the packed data is damaged or of an unsupported kind ({fault})"),
+    }
+}

@@ -1,0 +1,85 @@
+//! Says what a core lacks.
+
+use bytesize::ByteSize;
+
+use super::{Auxv, Dump, Fault, Mapping, Truncation};
+use crate::base::{Finding, Span};
+
+/// How many modules are named, of those whose data is lost.
+const NAMED_MODULES: usize = 3;
+
+/// `notes` is where in the file they should be.
+pub(super) fn findings(dump: &Dump, notes: &[Span]) -> Vec<Finding> {
+    let mut problems = Vec::new();
+    let mut notes_are_cut = false;
+    if let Some(Truncation { actual, expected }) = dump.truncation {
+        notes_are_cut = notes.iter().any(|notes| notes.end > actual);
+        let mut lost = lost_memory(dump);
+        if notes_are_cut {
+            lost.push(lost_notes(dump));
+        }
+        problems.push(format!(
+            "the core is truncated: it has {actual} bytes and should have at least {expected}. \
+             Lost: {}",
+            lost.join("; ")
+        ));
+    }
+    if dump.threads.is_empty() && !notes_are_cut {
+        problems.push("the core has no thread registers".into());
+    }
+    if stack_fault(dump) == Some(Fault::NotDumped) {
+        problems.push(
+            "the core leaves out the process's anonymous memory, and with it the heap; write 0x33 \
+             to /proc/PID/coredump_filter and take it again"
+                .into(),
+        );
+    }
+    problems.into_iter().map(Finding::Missing).collect()
+}
+
+fn stack_fault(dump: &Dump) -> Option<Fault> {
+    dump.memory.fault(dump.auxv.get(Auxv::RANDOM)?)
+}
+
+fn lost_memory(dump: &Dump) -> Vec<String> {
+    let lost_part = |mapping: &Mapping| {
+        let dumped = Span::sized(mapping.span.start, mapping.dumped);
+        Span::new(dump.memory.view(dumped).span().end, dumped.end)
+    };
+    let mappings = dump.memory.mappings();
+    let writable = || mappings.iter().filter(|mapping| mapping.permissions.write);
+    let lost: Vec<Span> = writable().map(lost_part).filter(|part| !part.is_empty()).collect();
+    let Some(first) = lost.first() else {
+        let has_losses = mappings.iter().any(|mapping| !lost_part(mapping).is_empty());
+        return has_losses.then(|| "only memory that is not writable".into()).into_iter().collect();
+    };
+    let mut parts = vec![format!(
+        "{} of {} of writable memory, from {:#x} up",
+        ByteSize(lost.iter().map(|part| part.len()).sum()),
+        ByteSize(writable().map(|mapping| mapping.dumped).sum()),
+        first.start
+    )];
+    let is_lost = |span: &Span| dump.memory.fault(span.end - 1) == Some(Fault::Truncated);
+    if stack_fault(dump) == Some(Fault::Truncated) {
+        parts.push("the main stack".into());
+    }
+    let modules = dump.modules.iter().filter(|module| module.data.iter().any(is_lost));
+    let names: Vec<&str> = modules.map(|module| module.name()).collect();
+    if !names.is_empty() {
+        let (named, rest) = names.split_at(names.len().min(NAMED_MODULES));
+        let more =
+            if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        parts.push(format!("the variables of {}{more}", named.join(", ")));
+    }
+    parts
+}
+
+fn lost_notes(dump: &Dump) -> String {
+    match (dump.threads.len(), dump.files.is_empty()) {
+        (0, _) => "the notes, with all threads' registers and the names of mapped files".into(),
+        (threads, true) => {
+            format!("the names of mapped files, and the registers of any thread after {threads}")
+        }
+        (_, false) => "the end of the notes".into(),
+    }
+}

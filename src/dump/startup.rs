@@ -1,0 +1,109 @@
+//! What the kernel puts on a new process's stack: `argc`, `argv`, `envp` and the auxiliary vector.
+//! It stands in for notes that were lost.
+
+use super::{Memory, Process, View};
+use crate::base::{Addr, Span};
+
+/// Arguments and environment take at most 6 MiB.
+const DEEPEST: u64 = 8 << 20;
+const LARGEST_KEY: u64 = 64;
+const MAX_PATH: u64 = 4096;
+/// More arguments than this are not worth reading.
+const MAX_ARGUMENTS: u64 = 16;
+/// No pointer is this small, so such a word is `argc`.
+const SMALLEST_POINTER: u64 = 0x10000;
+
+/// What the kernel told the process at its start.
+#[derive(Clone, Debug, Default)]
+pub struct Auxv(Vec<(u64, u64)>);
+
+impl Auxv {
+    pub const PHDR: u64 = 3;
+    pub const PAGESZ: u64 = 6;
+    pub const BASE: u64 = 7;
+    pub const RANDOM: u64 = 25;
+    pub const EXECFN: u64 = 31;
+    pub const SYSINFO_EHDR: u64 = 33;
+
+    pub(super) fn parse(view: View<'_>) -> Auxv {
+        let mut words = view.words().map(|(_, word)| word);
+        let pairs = std::iter::from_fn(|| words.next().zip(words.next()));
+        Auxv(pairs.take_while(|(key, _)| is_key(*key)).take(LARGEST_KEY as usize).collect())
+    }
+
+    pub fn get(&self, key: u64) -> Option<u64> {
+        self.0.iter().find(|entry| entry.0 == key).map(|entry| entry.1)
+    }
+
+    pub(super) fn page_size(&self) -> u64 {
+        self.get(Auxv::PAGESZ).filter(|size| is_page_size(*size)).unwrap_or(0x1000)
+    }
+}
+
+fn is_key(word: u64) -> bool {
+    (1..LARGEST_KEY).contains(&word)
+}
+
+fn is_page_size(size: u64) -> bool {
+    size.is_power_of_two() && (0x1000..=0x10000).contains(&size)
+}
+
+pub(super) struct Startup {
+    pub auxv: Auxv,
+    arguments: Vec<String>,
+    /// The path given to `execve`.
+    launched: Option<String>,
+}
+
+impl Startup {
+    /// `known` is the auxiliary vector of the notes. Without it, the highest mapping is the stack.
+    pub fn find(memory: &Memory, known: &Auxv) -> Option<Startup> {
+        let highest = || memory.mappings().iter().rfind(|mapping| mapping.permissions.write);
+        let stack =
+            known.get(Auxv::RANDOM).and_then(|at| memory.mapping_at(at)).or_else(highest)?;
+        let top = Span::new(stack.span.end.saturating_sub(DEEPEST), stack.span.end);
+        let stack = memory.view(stack.span.intersect(top));
+        let (start, auxv) = find_auxv(stack)?;
+        let text = |at| Some(String::from_utf8_lossy(memory.c_string(at, MAX_PATH)?).into_owned());
+        let (count_at, count) =
+            downwards(stack, start).find(|(_, word)| (1..SMALLEST_POINTER).contains(word))?;
+        let arguments = (1..=count.min(MAX_ARGUMENTS))
+            .map_while(|index| text(memory.word_at(count_at, index)?))
+            .collect();
+        Some(Startup { launched: auxv.get(Auxv::EXECFN).and_then(text), auxv, arguments })
+    }
+
+    /// The executable's path. For a script that is its interpreter, to which the kernel passes
+    /// the script's path after at most one option.
+    pub fn program(&self) -> Option<&str> {
+        let launched = self.launched.as_ref();
+        let is_script = self.arguments.iter().skip(1).take(2).any(|word| Some(word) == launched);
+        launched.filter(|_| !is_script).or(self.arguments.first()).map(String::as_str)
+    }
+
+    pub fn describe(&self, process: &mut Process) {
+        let path = self.launched.as_deref().unwrap_or_default();
+        process.name = path.rsplit('/').next().unwrap_or_default().to_owned();
+        process.arguments = self.arguments.join(" ");
+    }
+}
+
+/// The words below `end`, from the highest down.
+fn downwards(stack: View<'_>, end: Addr) -> impl Iterator<Item = (Addr, u64)> {
+    let addresses = (1..).map(move |index| end.wrapping_sub(index * stack.word_size));
+    addresses.map_while(move |address| Some((address, stack.word(address)?)))
+}
+
+/// The highest vector, since the program may have copied it to its own frames.
+fn find_auxv(stack: View<'_>) -> Option<(Addr, Auxv)> {
+    let word = stack.word_size;
+    downwards(stack, stack.span().end / word * word).find_map(|(address, key)| {
+        if key != Auxv::PAGESZ || !is_page_size(stack.word(address + word)?) {
+            return None;
+        }
+        let keys = downwards(stack, address).skip(1).step_by(2).take(LARGEST_KEY as usize);
+        let start = keys.take_while(|(_, key)| is_key(*key)).last().map_or(address, |key| key.0);
+        let auxv = Auxv::parse(stack.clip(Span::new(start, Addr::MAX)));
+        (auxv.get(Auxv::PHDR).is_some() && auxv.get(Auxv::BASE).is_some()).then_some((start, auxv))
+    })
+}
