@@ -1,10 +1,31 @@
 //! Binaries and DWARF, where they can be had. Nothing later requires them.
 
+mod binary;
+mod debuginfod;
+pub mod demangle;
+mod dwarf;
+mod elf_file;
+mod findings;
+mod locate;
+mod symdefs;
+mod table;
+mod unwind;
+
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use binary::Binary;
+use locate::Locator;
+use rustc_hash::FxHashMap;
+pub use symdefs::Symdef;
+pub use table::Symbol;
 
 use crate::base::{Addr, Finding, Span};
-use crate::dump::{Dump, Thread};
+use crate::dump::{Auxv, Dump, Module};
+
+/// The fields of these modules' variables are not the program's, and not worth reading DWARF for.
+const RUNTIMES: [&str; 7] =
+    ["libc.so", "libc-2", "ld-", "libpthread", "libstdc++", "libpython", "python"];
 
 /// Where to look for the process's binaries.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +37,12 @@ pub struct Search {
 /// Reads each binary when it is first asked about. Safe to call from any thread.
 pub struct Symbols {
     dump: Arc<Dump>,
+    locator: Arc<Locator>,
+    /// In the order of [`Dump::modules`].
+    binaries: Vec<Binary>,
+    vdso: Option<Binary>,
+    symdefs: OnceLock<FxHashMap<Addr, Symdef>>,
+    sites: unwind::Sites,
 }
 
 /// A static variable.
@@ -27,6 +54,15 @@ pub struct Variable {
     /// The program's own field that holds the address asked about, such as `.index.slots[2]`.
     /// It stops at a standard container, and is empty without DWARF.
     pub field: String,
+    /// The field with `[*]` for each index, so that an array can count as one holder.
+    pub shape: String,
+}
+
+/// A member of a class, as [`Variable::field`] and [`Variable::shape`] spell it.
+#[derive(Clone, Debug, Default)]
+pub struct Field {
+    pub text: String,
+    pub shape: String,
 }
 
 /// A native stack frame.
@@ -40,42 +76,109 @@ pub struct Frame {
 }
 
 impl Symbols {
-    pub fn new(dump: Arc<Dump>, _search: Search) -> Symbols {
-        Symbols { dump }
+    pub fn new(dump: Arc<Dump>, search: Search) -> Symbols {
+        let locator = Arc::new(Locator::new(&dump, search));
+        let binary = |module: &Module| Binary::new(&dump, Some(&locator), module.clone());
+        let binaries = dump.modules.iter().map(binary).collect();
+        let vdso = vdso(&dump).map(|module| Binary::new(&dump, None, module));
+        let (symdefs, sites) = Default::default();
+        Symbols { dump, locator, binaries, vdso, symdefs, sites }
+    }
+
+    fn binary_at(&self, address: Addr) -> Option<&Binary> {
+        let vdso = self.vdso.as_ref().filter(|vdso| vdso.module.span.contains(address));
+        vdso.or_else(|| {
+            self.binaries.get(Span::search(&self.binaries, address, |b| b.module.span)?)
+        })
     }
 
     /// Bytes from the core, or from a module's file if they are read-only and were not dumped.
     pub fn bytes(&self, address: Addr, len: u64) -> Option<&[u8]> {
-        self.dump.memory.bytes(address, len)
+        let stored = || self.binary_at(address)?.stored(address)?.slice(address, len);
+        self.dump.memory.bytes(address, len).or_else(stored)
+    }
+
+    /// As [`Symbols::bytes`], for one word.
+    pub fn word(&self, address: Addr) -> Option<u64> {
+        let stored = || self.binary_at(address)?.stored(address)?.word(address);
+        self.dump.memory.word(address).or_else(stored)
     }
 
     /// As [`Symbols::bytes`], up to a NUL.
     pub fn c_string(&self, address: Addr, limit: u64) -> Option<&[u8]> {
-        self.dump.memory.c_string(address, limit)
+        let stored = || self.binary_at(address)?.stored(address)?.c_string(address, limit);
+        self.dump.memory.c_string(address, limit).or_else(stored)
     }
 
     /// Where the module at this index of [`Dump::modules`] has the symbol of this mangled name.
-    pub fn address_of(&self, _module: usize, _symbol: &str) -> Option<Addr> {
-        None
+    pub fn address_of(&self, module: usize, symbol: &str) -> Option<Addr> {
+        self.binaries.get(module)?.address_of(symbol)
     }
 
-    pub fn variable(&self, _address: Addr) -> Option<Variable> {
-        None
+    /// The function or variable that holds `address`.
+    pub fn symbol_at(&self, address: Addr) -> Option<Symbol<'_>> {
+        self.binary_at(address)?.symbol_at(address)
+    }
+
+    /// What a `.symdefs` file beside the core says of exactly this address.
+    pub fn symdef(&self, address: Addr) -> Option<&Symdef> {
+        self.symdefs.get_or_init(|| symdefs::read(&self.dump.path)).get(&address)
+    }
+
+    pub fn variable(&self, address: Addr) -> Option<Variable> {
+        let word_size = self.dump.memory.word_size();
+        let (name, span) = match (self.symbol_at(address), self.symdef(address)) {
+            (Some(symbol), _) => (demangle::symbol(symbol.mangled), symbol.span),
+            (None, Some(Symdef::Symbol { name, offset })) => (
+                name.clone(),
+                Span::new(address.checked_sub(*offset)?, address.checked_add(word_size)?),
+            ),
+            _ => return None,
+        };
+        let field = self.own_binary_at(address).and_then(|binary| {
+            let start = span.start.wrapping_sub(binary.bias()?);
+            binary.debug_info()?.variable_field(start, address - span.start)
+        });
+        let Field { text, shape } = field.unwrap_or_default();
+        Some(Variable { name, span, field: text, shape })
+    }
+
+    /// The member at `offset` in a class, by the DWARF of the module that holds its `vtable`.
+    pub fn class_field(&self, vtable: Addr, class: &str, offset: u64) -> Option<Field> {
+        self.own_binary_at(vtable)?.debug_info()?.class_field(class, offset)
+    }
+
+    fn own_binary_at(&self, address: Addr) -> Option<&Binary> {
+        let is_runtime =
+            |binary: &Binary| RUNTIMES.iter().any(|name| binary.module.name().starts_with(name));
+        self.binary_at(address).filter(|binary| !is_runtime(binary))
     }
 
     /// `libfoo.so+0x1234`, which needs no binary.
     pub fn module_offset(&self, address: Addr) -> Option<String> {
-        let module = self.dump.module_at(address)?;
+        let module = &self.binary_at(address)?.module;
         Some(format!("{}+{:#x}", module.name(), address - module.span.start))
-    }
-
-    /// Innermost first, as far as the stack can be unwound.
-    pub fn frames(&self, _thread: &Thread) -> Vec<Frame> {
-        Vec::new()
     }
 
     /// The binaries that were needed so far and are missing, or are of another build.
     pub fn findings(&self) -> Vec<Finding> {
-        Vec::new()
+        let mut findings = findings::of(&self.binaries);
+        findings.extend(self.locator.debuginfod.iter().flat_map(|client| client.findings()));
+        findings
     }
+}
+
+/// The library that the kernel maps into every process. All of it is in the core.
+fn vdso(dump: &Dump) -> Option<Module> {
+    let start = dump.auxv.get(Auxv::SYSINFO_EHDR)?;
+    let span = Span::new(start, dump.memory.mapping_at(start)?.span.end);
+    Some(Module {
+        path: "[vdso]".into(),
+        span,
+        segments: vec![span],
+        data: Vec::new(),
+        bias: None,
+        build_id: None,
+        is_executable: false,
+    })
 }

@@ -1,0 +1,130 @@
+//! One loaded module, with all that is read about it on demand.
+
+use std::sync::{Arc, OnceLock};
+
+use goblin::elf::header::ET_EXEC;
+use goblin::elf::program_header::{PT_DYNAMIC, PT_GNU_RELRO, PT_LOAD};
+
+use super::dwarf::DebugInfo;
+use super::elf_file::{ElfFile, Headers};
+use super::locate::{Located, Locator};
+use super::table::{Symbol, Table};
+use crate::base::{Addr, Span};
+use crate::dump::{Dump, Module, View};
+
+pub struct Binary {
+    pub module: Module,
+    dump: Arc<Dump>,
+    /// `None` for the vDSO, which has no file.
+    locator: Option<Arc<Locator>>,
+    located: OnceLock<Located>,
+    debug_file: OnceLock<Option<ElfFile>>,
+    headers: OnceLock<Option<Headers>>,
+    exports: OnceLock<Table>,
+    table: OnceLock<Option<Table>>,
+    debug_info: OnceLock<Option<DebugInfo>>,
+}
+
+impl Binary {
+    pub fn new(dump: &Arc<Dump>, locator: Option<&Arc<Locator>>, module: Module) -> Binary {
+        let (located, debug_file, headers, exports, table, debug_info) = Default::default();
+        let (dump, locator) = (Arc::clone(dump), locator.cloned());
+        Binary { module, dump, locator, located, debug_file, headers, exports, table, debug_info }
+    }
+
+    /// The outcome of the search for its file, if anything has needed that file.
+    pub fn outcome(&self) -> Option<&Located> {
+        self.located.get()
+    }
+
+    /// Whether a symbol was looked for, and only the exported ones could be had.
+    pub fn lacked_symbols(&self) -> bool {
+        matches!(self.table.get(), Some(None))
+    }
+
+    pub fn file(&self) -> Option<&ElfFile> {
+        let locator = self.locator.as_ref()?;
+        match self.located.get_or_init(|| locator.binary(&self.dump, &self.module)) {
+            Located::Matched(file) | Located::Unchecked(file) => Some(file),
+            Located::OtherBuild(_) | Located::Missing => None,
+        }
+    }
+
+    /// The binary if it `has` what is wanted, or else its debug file if that does.
+    pub fn file_that(&self, has: impl Fn(&ElfFile) -> bool) -> Option<&ElfFile> {
+        let find = || self.locator.as_ref()?.debug_file(&self.module, self.file());
+        let debug_file = || self.debug_file.get_or_init(find).as_ref().filter(|file| has(file));
+        self.file().filter(|file| has(file)).or_else(debug_file)
+    }
+
+    fn headers(&self) -> Option<&Headers> {
+        let first_page = self.dump.memory.view(self.module.span).bytes;
+        let read = || Headers::parse(first_page).or_else(|| Some(self.file()?.headers.clone()));
+        self.headers.get_or_init(read).as_ref()
+    }
+
+    pub fn bias(&self) -> Option<u64> {
+        Some(self.headers()?.bias(self.module.span.start))
+    }
+
+    /// Where its first segment of this type lies in the process.
+    pub fn segment(&self, kind: u32) -> Option<Span> {
+        let segment = self.headers()?.of_type(kind).next()?;
+        Some(Span::sized(segment.p_vaddr.wrapping_add(self.bias()?), segment.p_memsz))
+    }
+
+    /// A stretch of the core, or else of the file, that holds `len` bytes at `address`.
+    pub fn view(&self, address: Addr, len: u64) -> Option<View<'_>> {
+        let is_enough = |view: &View<'_>| view.slice(address, len).is_some();
+        let stored = || self.stored(address).filter(is_enough);
+        self.dump.memory.around(address).filter(is_enough).or_else(stored)
+    }
+
+    /// The file's bytes for the segment that holds `address`, if the process cannot change them.
+    pub fn stored(&self, address: Addr) -> Option<View<'_>> {
+        let (headers, bias) = (self.headers()?, self.bias()?);
+        // A program at a fixed address may have constants that were never relocated, or dumped.
+        let relro = headers.of_type(PT_GNU_RELRO).filter(|_| headers.elf.e_type == ET_EXEC);
+        let mut constant = headers.of_type(PT_LOAD).filter(|load| !load.is_write()).chain(relro);
+        constant.find_map(|segment| {
+            let span = Span::sized(segment.p_vaddr.wrapping_add(bias), segment.p_filesz);
+            let file = span.contains(address).then(|| self.file())??;
+            let bytes = file.slice(segment.p_offset, span.len())?;
+            Some(View { start: span.start, bytes, word_size: self.dump.memory.word_size() })
+        })
+    }
+
+    fn exports(&self) -> &Table {
+        let read = || {
+            let dynamic = self.segment(PT_DYNAMIC)?;
+            let dynamic = self.view(dynamic.start, dynamic.len())?.clip(dynamic);
+            let format = (self.headers()?.context, self.bias()?);
+            Table::exports(dynamic, self.module.span, format, |at, len| self.view(at, len))
+        };
+        self.exports.get_or_init(|| read().unwrap_or_default())
+    }
+
+    fn table(&self) -> Option<&Table> {
+        let read = || match self.file_that(|file| file.header(".symtab").is_some()) {
+            Some(file) => Table::full(file, self.bias()?),
+            None => Table::full(&self.file()?.mini_debug_file()?, self.bias()?),
+        };
+        self.table.get_or_init(read).as_ref()
+    }
+
+    pub fn symbol_at(&self, address: Addr) -> Option<Symbol<'_>> {
+        self.exports().at(address).or_else(|| self.table()?.at(address))
+    }
+
+    pub fn address_of(&self, name: &str) -> Option<Addr> {
+        self.exports().address_of(name).or_else(|| self.table()?.address_of(name))
+    }
+
+    pub fn debug_info(&self) -> Option<&DebugInfo> {
+        let read = || {
+            let file = self.file_that(ElfFile::has_dwarf)?;
+            DebugInfo::read(file, self.locator.as_ref()?.supplement(file).as_ref())
+        };
+        self.debug_info.get_or_init(read).as_ref()
+    }
+}

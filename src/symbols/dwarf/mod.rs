@@ -1,0 +1,140 @@
+//! Names the field at an offset in a static variable or a class.
+
+mod index;
+mod shape;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use gimli::{DwarfSections, EndianSlice, LittleEndian, SectionId};
+use index::Index;
+use rustc_hash::FxHashMap;
+use shape::Shape;
+
+use super::Field;
+use super::elf_file::{Bytes, ElfFile};
+
+/// How deeply types may nest. Damaged DWARF can have cycles.
+const DEEPEST_TYPE: usize = 64;
+/// Locations, lines and macros are most of a debug file, and say nothing about types.
+const NEEDED_SECTIONS: [SectionId; 6] = [
+    SectionId::DebugInfo,
+    SectionId::DebugAbbrev,
+    SectionId::DebugStr,
+    SectionId::DebugStrOffsets,
+    SectionId::DebugLineStr,
+    SectionId::DebugAddr,
+];
+
+type Reader<'a> = EndianSlice<'a, LittleEndian>;
+
+/// Where a debugging entry lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Place {
+    in_supplement: bool,
+    offset: usize,
+}
+
+pub struct DebugInfo {
+    sections: DwarfSections<Bytes>,
+    supplement: Option<DwarfSections<Bytes>>,
+    index: Index,
+    shapes: Mutex<FxHashMap<Place, Arc<Shape>>>,
+}
+
+impl DebugInfo {
+    pub fn read(file: &ElfFile, supplement: Option<&ElfFile>) -> Option<DebugInfo> {
+        let load = |file: &ElfFile| {
+            let section =
+                |id: SectionId| NEEDED_SECTIONS.contains(&id).then(|| file.section(id.name()))?;
+            DwarfSections::load(|id| Ok::<_, ()>(section(id).unwrap_or_default())).ok()
+        };
+        let (index, shapes) = Default::default();
+        let mut info = DebugInfo {
+            sections: load(file)?,
+            supplement: supplement.and_then(load),
+            index,
+            shapes,
+        };
+        info.index = Index::new(&info.dwarf());
+        Some(info)
+    }
+
+    fn dwarf(&self) -> gimli::Dwarf<Reader<'_>> {
+        let supplement = self.supplement.as_ref();
+        self.sections.borrow_with_sup(supplement, |bytes| EndianSlice::new(bytes, LittleEndian))
+    }
+
+    /// `start` is the variable's address in the file.
+    pub fn variable_field(&self, start: u64, offset: u64) -> Option<Field> {
+        Some(self.field(self.index.variable(start)?, offset))
+    }
+
+    pub fn class_field(&self, class: &str, offset: u64) -> Option<Field> {
+        Some(self.field(self.index.class(class)?, offset))
+    }
+
+    fn field(&self, mut place: Place, mut offset: u64) -> Field {
+        let mut field = Field::default();
+        for _ in 0..DEEPEST_TYPE {
+            match &*self.shape(place) {
+                Shape::Alias(target) => place = *target,
+                Shape::Record { members, .. } => {
+                    let holds = |member: &&shape::Member| {
+                        // An empty base class has size 1, and shares its place with a member.
+                        let size = || self.size(member.kind).filter(|size| *size > 1);
+                        member.offset <= offset && Some(offset - member.offset) < size()
+                    };
+                    let Some(member) = members.iter().rev().find(holds) else { break };
+                    // Names reserved to the implementation are the inside of a standard container.
+                    if ["_M_", "__", "_vptr"].iter().any(|prefix| member.name.starts_with(prefix)) {
+                        break;
+                    }
+                    if !member.name.is_empty() {
+                        field.text += &format!(".{}", member.name);
+                        field.shape += &format!(".{}", member.name);
+                    }
+                    (place, offset) = (member.kind, offset - member.offset);
+                }
+                Shape::Array { element, counts } => {
+                    let Some(size) = self.size(*element).filter(|size| *size > 1) else { break };
+                    for dimension in 1..=counts.len() {
+                        let stride = product(size, &counts[dimension..]).max(1);
+                        field.text += &format!("[{}]", offset / stride);
+                        field.shape += "[*]";
+                        offset %= stride;
+                    }
+                    place = *element;
+                }
+                Shape::Opaque { .. } => break,
+            }
+        }
+        field
+    }
+
+    fn size(&self, mut place: Place) -> Option<u64> {
+        let mut count = 1;
+        for _ in 0..DEEPEST_TYPE {
+            match &*self.shape(place) {
+                Shape::Alias(target) => place = *target,
+                Shape::Array { element, counts } => {
+                    (place, count) = (*element, product(count, counts))
+                }
+                Shape::Record { size, .. } | Shape::Opaque { size } => {
+                    return size.checked_mul(count);
+                }
+            }
+        }
+        None
+    }
+
+    fn shape(&self, place: Place) -> Arc<Shape> {
+        let mut shapes = self.shapes.lock().unwrap_or_else(PoisonError::into_inner);
+        let read =
+            || Shape::read(&self.dwarf(), &self.index, place).unwrap_or(Shape::Opaque { size: 0 });
+        Arc::clone(shapes.entry(place).or_insert_with(|| Arc::new(read())))
+    }
+}
+
+fn product(first: u64, others: &[u64]) -> u64 {
+    others.iter().fold(first, |product, count| product.saturating_mul(*count))
+}

@@ -1,0 +1,52 @@
+//! Says which files would have improved the answers so far.
+
+use super::binary::Binary;
+use super::locate::{Located, hex};
+use crate::base::Finding;
+
+/// A core from another machine may lack hundreds of libraries.
+const MOST_NAMED: usize = 3;
+
+pub fn of(binaries: &[Binary]) -> Vec<Finding> {
+    let mut binaries: Vec<&Binary> = binaries.iter().collect();
+    binaries.sort_by_key(|binary| !binary.module.is_executable);
+    let (mut missing, mut other, mut unchecked, mut stripped) = (vec![], vec![], vec![], vec![]);
+    for binary in binaries {
+        let wanted = match &binary.module.build_id {
+            Some(id) => format!("{} (build-id {})", binary.module.path, hex(id)),
+            None => binary.module.path.clone(),
+        };
+        match binary.outcome() {
+            Some(Located::Missing) => missing.push(wanted),
+            Some(Located::OtherBuild(path)) => other.push(path.display().to_string()),
+            Some(Located::Unchecked(file)) => unchecked.push(file.path.display().to_string()),
+            // The system's libraries are always stripped, and their variables seldom matter.
+            Some(Located::Matched(_)) if binary.module.is_executable && binary.lacked_symbols() => {
+                stripped.push(wanted);
+            }
+            _ => {}
+        }
+    }
+    let sysroot = "; for the names of types, variables and functions, give the process's own files with --sysroot";
+    let messages = [
+        ("cannot find ", missing, sysroot),
+        ("another build than the process ran is ignored: ", other, sysroot),
+        (
+            "without a build-id in the core, the build is unchecked for ",
+            unchecked,
+            "; if it has changed, names are wrong",
+        ),
+        (
+            "no symbols in ",
+            stripped,
+            "; to name its variables, put its debug file or an unstripped copy beside the core",
+        ),
+    ];
+    let warning = |(before, files, after): (&str, Vec<String>, &str)| {
+        let named = files[..files.len().min(MOST_NAMED)].join(", ");
+        let rest = files.len().saturating_sub(MOST_NAMED);
+        let more = if rest > 0 { format!(" and {rest} more") } else { String::new() };
+        (!files.is_empty()).then(|| Finding::Warning(format!("{before}{named}{more}{after}")))
+    };
+    messages.into_iter().filter_map(warning).collect()
+}

@@ -1,0 +1,189 @@
+//! Walks a thread's stack by call frame information, and by frame pointers where there is none.
+
+mod rule;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rule::Rule;
+use rustc_hash::FxHashMap;
+
+use super::{Frame, Symbols, demangle};
+use crate::base::{Addr, Span};
+use crate::dump::{Arch, Thread};
+
+/// Enough for a stack that has overflowed.
+const MOST_FRAMES: usize = 1 << 18;
+/// The bits above hold a signature on processors that sign return addresses.
+const ADDRESS_MASK: Addr = (1 << 48) - 1;
+/// `mov x8, #139; svc #0`, with which a signal handler returns on aarch64.
+const AARCH64_SIGRETURN: [u8; 8] = [0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4];
+/// The offset of `uc_mcontext.regs` in aarch64's `rt_sigframe`. `sp` and `pc` follow `x30`.
+const AARCH64_SIGNAL_REGISTERS: u64 = 312;
+
+/// DWARF's numbers for a processor's registers.
+struct Numbering {
+    names: &'static [&'static str],
+    frame_pointer: u16,
+    stack_pointer: u16,
+    /// Where a call leaves its return address, if not on the stack.
+    link: Option<u16>,
+}
+
+fn numbering(arch: Arch) -> Numbering {
+    match arch {
+        Arch::X86_64 => Numbering {
+            names: &[
+                "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11",
+                "r12", "r13", "r14", "r15",
+            ],
+            frame_pointer: 6,
+            stack_pointer: 7,
+            link: None,
+        },
+        Arch::I386 => Numbering {
+            names: &["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"],
+            frame_pointer: 5,
+            stack_pointer: 4,
+            link: None,
+        },
+        Arch::Aarch64 => Numbering {
+            names: &arch.register_names()[..32],
+            frame_pointer: 29,
+            stack_pointer: 31,
+            link: Some(30),
+        },
+    }
+}
+
+/// By DWARF number; `None` where the value is lost.
+#[derive(Clone, Default)]
+struct Registers([Option<u64>; 32]);
+
+impl Registers {
+    fn get(&self, number: u16) -> Option<u64> {
+        *self.0.get(usize::from(number))?
+    }
+
+    fn set(&mut self, number: u16, value: Option<u64>) {
+        if let Some(register) = self.0.get_mut(usize::from(number)) {
+            *register = value;
+        }
+    }
+}
+
+/// The state of a function that is on the stack.
+struct Activation {
+    registers: Registers,
+    instruction: Option<Addr>,
+    /// It was stopped at `instruction`, and is not waiting for a call to return there.
+    is_interrupted: bool,
+}
+
+struct Site {
+    rule: Option<Rule>,
+    function: Option<String>,
+}
+
+/// What is known of each instruction met so far. Threads mostly wait in the same few places.
+#[derive(Default)]
+pub struct Sites(Mutex<FxHashMap<Addr, Arc<Site>>>);
+
+impl Symbols {
+    /// Innermost first, as far as the stack can be unwound.
+    pub fn frames(&self, thread: &Thread) -> Vec<Frame> {
+        let numbering = numbering(self.dump.arch);
+        let mut registers = Registers::default();
+        for (name, value) in self.dump.arch.register_names().iter().zip(&thread.registers) {
+            if let Some(number) = numbering.names.iter().position(|known| known == name) {
+                registers.set(number as u16, Some(*value));
+            }
+        }
+        let instruction = Some(thread.instruction_pointer);
+        let mut current = Activation { registers, instruction, is_interrupted: true };
+        let mut frames = Vec::new();
+        while let Some(instruction) = current.instruction
+            && let Some(start) = current.registers.get(numbering.stack_pointer)
+            && frames.len() < MOST_FRAMES
+        {
+            let site = self.site(instruction.saturating_sub(u64::from(!current.is_interrupted)));
+            let caller = self.caller(&numbering, &current, &site);
+            let end = caller.as_ref().and_then(|c| c.registers.get(numbering.stack_pointer));
+            let function = site.function.clone().or_else(|| self.module_offset(instruction));
+            // A signal handler may run on another stack than the function that it interrupted.
+            let is_signal = caller.as_ref().is_some_and(|caller| caller.is_interrupted);
+            frames.push(Frame {
+                instruction,
+                stack: Span::new(start, end.filter(|_| !is_signal).unwrap_or(start)),
+                function: function.unwrap_or_else(|| format!("{instruction:#x}")),
+            });
+            // Only a function that has called nothing can be without a frame.
+            let advances =
+                is_signal || end > Some(start) || (current.is_interrupted && end == Some(start));
+            let Some(caller) = caller.filter(|_| advances) else { break };
+            current = caller;
+            current.instruction = current.instruction.map(|at| at & ADDRESS_MASK);
+            current.instruction.take_if(|at| !is_signal && !self.may_be_code(*at));
+        }
+        frames
+    }
+
+    fn site(&self, address: Addr) -> Arc<Site> {
+        let mut sites = self.sites.0.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(sites.entry(address).or_insert_with(|| {
+            let binary = self.binary_at(address);
+            let word_size = self.dump.memory.word_size() as u8;
+            Arc::new(Site {
+                rule: binary.and_then(|binary| Rule::find(binary, address, word_size)),
+                function: binary
+                    .and_then(|b| Some(demangle::symbol(b.symbol_at(address)?.mangled))),
+            })
+        }))
+    }
+
+    fn caller(&self, numbering: &Numbering, frame: &Activation, site: &Site) -> Option<Activation> {
+        let memory = &self.dump.memory;
+        let (instruction, stack) =
+            (frame.instruction?, frame.registers.get(numbering.stack_pointer)?);
+        let mut registers = frame.registers.clone();
+        if self.dump.arch == Arch::Aarch64
+            && memory.bytes(instruction, 8) == Some(&AARCH64_SIGRETURN)
+        {
+            let saved = |index| memory.word_at(stack.checked_add(AARCH64_SIGNAL_REGISTERS)?, index);
+            registers.0 = std::array::from_fn(|number| saved(number as u64));
+            return Some(Activation { registers, instruction: saved(32), is_interrupted: true });
+        }
+        if let Some(rule) = &site.rule {
+            let registers = rule.apply(memory, &frame.registers, numbering.stack_pointer)?;
+            let instruction = registers.get(rule.return_register);
+            return Some(Activation {
+                registers,
+                instruction,
+                is_interrupted: rule.is_signal_frame,
+            });
+        }
+        let past = |address: Addr, words| address.checked_add(words * memory.word_size());
+        let instruction = if self.may_be_code(instruction) {
+            let record = frame.registers.get(numbering.frame_pointer)?;
+            memory.mapping_at(stack).filter(|own| record >= stack && own.span.contains(record))?;
+            registers = Registers::default();
+            registers.set(numbering.frame_pointer, memory.word(record));
+            registers.set(numbering.stack_pointer, past(record, 2));
+            memory.word_at(record, 1)
+        } else if let Some(link) = numbering.link {
+            // A call through a bad pointer has left nothing but its return address.
+            frame.registers.get(link)
+        } else {
+            registers.set(numbering.stack_pointer, past(stack, 1));
+            memory.word(stack)
+        };
+        Some(Activation { registers, instruction, is_interrupted: false })
+    }
+
+    fn may_be_code(&self, address: Addr) -> bool {
+        match self.dump.memory.mapping_at(address) {
+            Some(mapping) => mapping.permissions.execute,
+            // gcore leaves out some mappings of files altogether.
+            None => self.dump.module_at(address).is_some(),
+        }
+    }
+}
