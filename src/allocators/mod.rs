@@ -1,6 +1,7 @@
 //! One folder for each allocator. A decoder turns a [`Dump`] into [`Instance`]s.
 
 mod busy;
+mod glibc;
 mod instance;
 mod pymalloc;
 mod run;
@@ -17,7 +18,9 @@ type Decoder = fn(&Dump, &[Instance]) -> Result<Vec<Instance>>;
 
 /// Firm evidence comes first and weak guesses last, so that a guess never takes claimed memory.
 const DECODERS: &[Decoder] = &[
+    glibc::decode_arenas,
     pymalloc::decode,
+    glibc::decode_mmapped,
     // A subinterpreter's state lies in a block, often an mmapped one.
     pymalloc::decode_subinterpreters,
 ];

@@ -1,0 +1,146 @@
+//! Chunks that have a mapping to themselves. Nothing lists them, so they are found by their headers.
+
+use super::chunk::{Chunks, FLAGS, IS_MMAPPED};
+use super::{arena, params, unclaimed};
+use crate::allocators::{Allocator, Claim, Instance, Role, Run, State};
+use crate::base::{Addr, Finding, Result, Span, Totals, align_down, align_up, cancel};
+use crate::dump::Dump;
+
+/// From 2.43, set in the first word of a chunk on huge pages.
+const ON_HUGE_PAGES: u64 = 1;
+
+#[derive(Clone, Copy, Debug)]
+pub struct MmappedChunk {
+    pub mapping: Span,
+    pub block: Span,
+}
+
+impl MmappedChunk {
+    /// The chunk whose mapping starts at `start`, if it fits in `room`.
+    pub fn read(chunks: Chunks, start: Addr, room: Span) -> Option<MmappedChunk> {
+        let outer = MmappedChunk::at(chunks, start, chunks.first_at(start))?;
+        // `memalign` writes a second header further in, and `realloc` then updates that one alone.
+        let alignments = (5..48).map(|bits| 1u64 << bits).take_while(|a| *a < outer.mapping.len());
+        let inner = alignments
+            .map(|alignment| chunks.chunk_of(align_up(outer.block.start, alignment)))
+            .filter(|chunk| *chunk > start && *chunk < outer.mapping.end)
+            .find_map(|chunk| MmappedChunk::at(chunks, start, chunk));
+        Some(inner.unwrap_or(outer)).filter(|found| room.covers(found.mapping))
+    }
+
+    /// The chunk with this header, whose first word tells where its mapping starts.
+    pub fn with_header(chunks: Chunks, chunk: Addr) -> Option<MmappedChunk> {
+        let start = chunk.checked_sub(chunks.footer(chunk)? & !ON_HUGE_PAGES)?;
+        MmappedChunk::at(chunks, start, chunk).filter(|_| start % chunks.page == 0)
+    }
+
+    fn at(chunks: Chunks, start: Addr, chunk: Addr) -> Option<MmappedChunk> {
+        let head = chunks.head(chunk).filter(|head| head & FLAGS == IS_MMAPPED)?;
+        if chunks.footer(chunk)? & !ON_HUGE_PAGES != chunk.checked_sub(start)? {
+            return None;
+        }
+        let end = chunk.checked_add(head & !FLAGS)?;
+        let mapping = Span::new(start, align_up(end, chunks.page));
+        // From 2.43 the size leaves room for a header after the chunk, as in an arena.
+        let usable_end = match mapping.end.checked_sub(end)? {
+            0 => end,
+            rest if rest == chunks.header() => end + chunks.word,
+            _ => return None,
+        };
+        let block = Span::new(chunks.block(chunk), usable_end);
+        (!block.is_empty()).then_some(MmappedChunk { mapping, block })
+    }
+
+    pub fn add_to(self, instance: &mut Instance, state: State) {
+        let label = "libc malloc mmapped allocation";
+        instance.claims.push(Claim { span: self.mapping, label, role: Role::Blocks });
+        instance.runs.push(Run::single(self.block.start, self.block.len(), state));
+    }
+}
+
+pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
+    let mains = arena::main_arenas(dump)?;
+    let own = || earlier.iter().filter(|instance| instance.allocator == Allocator::Glibc);
+    if mains.is_empty() && own().next().is_none() {
+        return Ok(Vec::new());
+    }
+    let counted = |main| params::find(dump, main).map(|params| params.mmapped);
+    let expected: Option<Totals> = mains.iter().map(counted).sum();
+    // Chunks in a thread cache were found with the arenas, which they belong to none of.
+    let cached = own().flat_map(|instance| &instance.runs).filter(|run| run.arena == 0);
+    let is_mmapped = |run: &&Run| run.states == [State::Cached];
+    let cached = cached.filter(is_mmapped).count() as u64;
+    let expected =
+        expected.filter(|_| !mains.is_empty()).map(|all| all.count.saturating_sub(cached));
+
+    let alignment = mains.first().map_or(16, |main| main.layout.alignment);
+    let claims = earlier.iter().flat_map(|instance| &instance.claims);
+    let claimed = Span::merge(claims.map(|claim| claim.span).collect());
+    let found = search(dump, Chunks::new(dump, alignment), &claimed, expected)?;
+
+    let mut instance = Instance::new(Allocator::Glibc);
+    found.iter().for_each(|chunk| chunk.add_to(&mut instance, State::Used));
+    let count = found.len() as u64;
+    match expected {
+        Some(expected) if count < expected => instance.findings.push(Finding::Missing(format!(
+            "glibc counts {expected} mmapped chunks, but only {count} were found: the others are \
+             not in the core, have damaged headers or were just being mapped"
+        ))),
+        Some(expected) if count > expected => instance.findings.push(Finding::Warning(format!(
+            "glibc counts {expected} mmapped chunks, but {count} mappings look like one"
+        ))),
+        _ if count == 0 => return Ok(Vec::new()),
+        Some(_) => instance.facts.push(format!("{count} mmapped chunks, as glibc itself counts")),
+        None => instance.facts.push(format!("{count} mmapped chunks, by their headers alone")),
+    }
+    Ok(vec![instance])
+}
+
+/// Looks at the starts of mappings first, and at every page only if chunks are still missing.
+fn search(
+    dump: &Dump,
+    chunks: Chunks,
+    claimed: &[Span],
+    expected: Option<u64>,
+) -> Result<Vec<MmappedChunk>> {
+    let (memory, mut found) = (&dump.memory, Vec::new());
+    let is_complete =
+        |found: &[MmappedChunk]| expected.is_some_and(|all| found.len() as u64 >= all);
+    if is_complete(&found) {
+        return Ok(found);
+    }
+    let ranges = unclaimed::ranges(dump, claimed);
+    let writable = |range: Span| {
+        let mappings = memory.mappings_in(range).filter(|mapping| mapping.permissions.write);
+        mappings.map(move |mapping| mapping.span.intersect(range))
+    };
+    for range in &ranges {
+        let mut next = range.start;
+        for span in writable(*range) {
+            next = next.max(align_up(span.start, chunks.page));
+            while let Some(chunk) = MmappedChunk::read(chunks, next, *range) {
+                next = chunk.mapping.end;
+                found.push(chunk);
+            }
+        }
+    }
+    let taken = Span::merge(found.iter().map(|chunk| chunk.mapping).collect());
+    let stacks = unclaimed::thread_stacks(dump);
+    let mut rest: Vec<Span> = ranges.iter().flat_map(|range| range.subtract(&taken)).collect();
+    rest.sort_by_key(|range| range.len());
+    for range in rest {
+        let mut next = range.start;
+        let spans = writable(range).flat_map(|span| span.subtract(&stacks));
+        for piece in spans.flat_map(|span| memory.pieces(span)) {
+            next = next.max(align_down(piece.start, chunks.page));
+            next = align_up(next, chunks.page);
+            while next < piece.span().end && !is_complete(&found) {
+                cancel::check()?;
+                let chunk = MmappedChunk::read(chunks, next, range);
+                next = chunk.map_or(next.saturating_add(chunks.page), |chunk| chunk.mapping.end);
+                found.extend(chunk);
+            }
+        }
+    }
+    Ok(found)
+}
