@@ -1,11 +1,13 @@
 //! One folder for each language. A model labels blocks with types and knows their references.
 
+mod cpp;
 mod labels;
 mod model;
 mod reports;
 
 use std::sync::Arc;
 
+pub use cpp::SignatureReader;
 pub use labels::{Labels, Signature, SignatureSource, TypeId, TypeInfo};
 pub use model::{Hold, NamedRoot, ObjectModel, References, Roots, Step};
 pub use reports::{Buffer, Duplicate, GarbageReport, ReferenceAudit, RuntimeFrame, Site};
@@ -28,7 +30,7 @@ pub struct Scene {
 type Recogniser = fn(&Scene, &mut Labels) -> Result<Option<Box<dyn ObjectModel>>>;
 
 /// Firm evidence comes first, because the first label of a block stands.
-const RECOGNISERS: &[Recogniser] = &[];
+const RECOGNISERS: &[Recogniser] = &[cpp::recognise];
 
 pub struct Objects {
     pub labels: Labels,

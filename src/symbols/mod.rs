@@ -52,17 +52,9 @@ pub struct Variable {
     pub name: String,
     pub span: Span,
     /// The program's own field that holds the address asked about, such as `.index.slots[2]`.
-    /// It stops at a standard container, and is empty without DWARF.
+    /// It stops at a standard container, and is empty without DWARF. A long array's index is `[*]`,
+    /// so that a table is one holder.
     pub field: String,
-    /// The field with `[*]` for each index, so that an array can count as one holder.
-    pub shape: String,
-}
-
-/// A member of a class, as [`Variable::field`] and [`Variable::shape`] spell it.
-#[derive(Clone, Debug, Default)]
-pub struct Field {
-    pub text: String,
-    pub shape: String,
 }
 
 /// A native stack frame.
@@ -139,12 +131,11 @@ impl Symbols {
             let start = span.start.wrapping_sub(binary.bias()?);
             binary.debug_info()?.variable_field(start, address - span.start)
         });
-        let Field { text, shape } = field.unwrap_or_default();
-        Some(Variable { name, span, field: text, shape })
+        Some(Variable { name, span, field: field.unwrap_or_default() })
     }
 
     /// The member at `offset` in a class, by the DWARF of the module that holds its `vtable`.
-    pub fn class_field(&self, vtable: Addr, class: &str, offset: u64) -> Option<Field> {
+    pub fn class_field(&self, vtable: Addr, class: &str, offset: u64) -> Option<String> {
         self.own_binary_at(vtable)?.debug_info()?.class_field(class, offset)
     }
 

@@ -10,11 +10,11 @@ use index::Index;
 use rustc_hash::FxHashMap;
 use shape::Shape;
 
-use super::Field;
 use super::elf_file::{Bytes, ElfFile};
 
 /// How deeply types may nest. Damaged DWARF can have cycles.
 const DEEPEST_TYPE: usize = 64;
+const LONGEST_INDEXED_ARRAY: u64 = 8;
 /// Locations, lines and macros are most of a debug file, and say nothing about types.
 const NEEDED_SECTIONS: [SectionId; 6] = [
     SectionId::DebugInfo,
@@ -65,16 +65,16 @@ impl DebugInfo {
     }
 
     /// `start` is the variable's address in the file.
-    pub fn variable_field(&self, start: u64, offset: u64) -> Option<Field> {
+    pub fn variable_field(&self, start: u64, offset: u64) -> Option<String> {
         Some(self.field(self.index.variable(start)?, offset))
     }
 
-    pub fn class_field(&self, class: &str, offset: u64) -> Option<Field> {
+    pub fn class_field(&self, class: &str, offset: u64) -> Option<String> {
         Some(self.field(self.index.class(class)?, offset))
     }
 
-    fn field(&self, mut place: Place, mut offset: u64) -> Field {
-        let mut field = Field::default();
+    fn field(&self, mut place: Place, mut offset: u64) -> String {
+        let mut field = String::new();
         for _ in 0..DEEPEST_TYPE {
             match &*self.shape(place) {
                 Shape::Alias(target) => place = *target,
@@ -90,8 +90,7 @@ impl DebugInfo {
                         break;
                     }
                     if !member.name.is_empty() {
-                        field.text += &format!(".{}", member.name);
-                        field.shape += &format!(".{}", member.name);
+                        field += &format!(".{}", member.name);
                     }
                     (place, offset) = (member.kind, offset - member.offset);
                 }
@@ -99,8 +98,9 @@ impl DebugInfo {
                     let Some(size) = self.size(*element).filter(|size| *size > 1) else { break };
                     for dimension in 1..=counts.len() {
                         let stride = product(size, &counts[dimension..]).max(1);
-                        field.text += &format!("[{}]", offset / stride);
-                        field.shape += "[*]";
+                        let is_short = counts[dimension - 1] <= LONGEST_INDEXED_ARRAY;
+                        field +=
+                            &if is_short { format!("[{}]", offset / stride) } else { "[*]".into() };
                         offset %= stride;
                     }
                     place = *element;

@@ -1,0 +1,150 @@
+//! The roles that a block can play in a library's data structures.
+
+use crate::base::{Column, Result};
+use crate::heap::AllocId;
+use crate::objects::TypeInfo;
+
+/// Of two claims on a block, the one that comes later here rests on more evidence and wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Part {
+    None,
+    /// It has the links of a list node, but may be the list's header. Gone once lists are walked.
+    Linked,
+    VectorBody,
+    LongString,
+    CowString,
+    DequeBlock,
+    DequeMap,
+    Buckets,
+    HashNode,
+    TreeNode,
+    TreeRoot,
+    /// In a ring whose header counts its nodes, as `std::list` has done since GCC 5.
+    ListNode,
+    /// In any other ring: an older `std::list`, or the program's own.
+    RingNode,
+    ExceptionPool,
+    Ssl,
+    SslContext,
+}
+
+impl Part {
+    pub const ALL: [Part; 16] = [
+        Part::None,
+        Part::Linked,
+        Part::VectorBody,
+        Part::LongString,
+        Part::CowString,
+        Part::DequeBlock,
+        Part::DequeMap,
+        Part::Buckets,
+        Part::HashNode,
+        Part::TreeNode,
+        Part::TreeRoot,
+        Part::ListNode,
+        Part::RingNode,
+        Part::ExceptionPool,
+        Part::Ssl,
+        Part::SslContext,
+    ];
+
+    #[inline]
+    pub fn from_code(code: u8) -> Part {
+        Part::ALL[usize::from(code) % Part::ALL.len()]
+    }
+
+    pub fn info(self) -> Option<TypeInfo> {
+        let (name, pattern) = match self {
+            Part::None | Part::Linked => return None,
+            Part::VectorBody => ("std::vector body", Some("VectorBody")),
+            Part::LongString => ("std::string body", Some("LongString")),
+            Part::CowString => ("std::string body", Some("COWStringBody")),
+            Part::DequeBlock => ("std::deque block", Some("DequeBlock")),
+            Part::DequeMap => ("std::deque map", Some("DequeMap")),
+            Part::Buckets => ("std::unordered_map/set buckets", Some("UnorderedMapOrSetBuckets")),
+            Part::HashNode => ("std::unordered_map/set node", Some("UnorderedMapOrSetNode")),
+            Part::TreeNode | Part::TreeRoot => ("std::map/set node", Some("MapOrSetNode")),
+            Part::ListNode => ("std::list node", Some("ListNode")),
+            Part::RingNode => ("doubly linked list node", Some("ListNode")),
+            Part::ExceptionPool => ("libstdc++ emergency exception pool", None),
+            Part::Ssl => ("SSL", Some("SSL")),
+            Part::SslContext => ("SSL_CTX", Some("SSL_CTX")),
+        };
+        let judges_pointers = pattern.is_some();
+        Some(TypeInfo { name: name.into(), pattern, judges_pointers, ..TypeInfo::default() })
+    }
+}
+
+/// What a container's header says of a block.
+#[derive(Clone, Copy, Debug)]
+pub struct Claim {
+    pub id: AllocId,
+    pub part: Part,
+    /// Where its live bytes start, as an offset. Only a deque's are not at the front.
+    pub start: u32,
+    /// For a body, the offset where its live bytes end. For a container's first node or its buckets,
+    /// the number of entries. It saturates.
+    pub extent: u32,
+}
+
+impl Claim {
+    pub fn new(id: AllocId, part: Part, extent: u64) -> Claim {
+        Claim { id, part, start: 0, extent: u32::try_from(extent).unwrap_or(u32::MAX) }
+    }
+}
+
+/// The role of every block.
+pub struct Parts {
+    pub codes: Column<u8>,
+    extents: Column<u32>,
+    /// Only those that are not 0, in order once [`Parts::finish`] has run.
+    starts: Vec<(AllocId, u32)>,
+}
+
+impl Parts {
+    pub fn new(blocks: usize) -> Result<Parts> {
+        Ok(Parts {
+            codes: Column::zeroed(blocks)?,
+            extents: Column::zeroed(blocks)?,
+            starts: Vec::new(),
+        })
+    }
+
+    #[inline]
+    pub fn of(&self, id: AllocId) -> Part {
+        Part::from_code(self.codes[id.index()])
+    }
+
+    #[inline]
+    pub fn extent(&self, id: AllocId) -> u32 {
+        self.extents[id.index()]
+    }
+
+    pub fn start(&self, id: AllocId) -> u32 {
+        let first = self.starts.partition_point(|(other, _)| *other < id);
+        self.starts.get(first).filter(|(other, _)| *other == id).map_or(0, |(_, start)| *start)
+    }
+
+    /// The order of claims does not matter. Where an old copy of a header disagrees with the
+    /// current one, more bytes count as live.
+    #[inline]
+    pub fn add(&mut self, claim: Claim) {
+        let (known, index) = (self.of(claim.id), claim.id.index());
+        if claim.part < known {
+            return;
+        }
+        self.codes[index] = claim.part as u8;
+        // Most nodes have no extent, and leave that column's pages untouched.
+        if claim.extent > 0 || known > Part::Linked {
+            let earlier = if claim.part == known { self.extents[index] } else { 0 };
+            self.extents[index] = earlier.max(claim.extent);
+        }
+        if claim.start > 0 {
+            self.starts.push((claim.id, claim.start));
+        }
+    }
+
+    pub fn finish(&mut self) {
+        self.starts.sort_unstable();
+    }
+}

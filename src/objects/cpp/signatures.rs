@@ -1,0 +1,210 @@
+//! A first word that tells a block's type: a vtable, or any other pointer to constant memory.
+
+use rustc_hash::FxHashMap;
+
+use super::rtti::Rtti;
+use crate::allocators::State;
+use crate::base::{Addr, Span};
+use crate::heap::{Block, Region, Usage};
+use crate::objects::{Scene, Signature, SignatureSource, TypeInfo};
+use crate::symbols::{Symdef, demangle};
+
+/// The control block of `make_shared` has a vtable and two counts, and then the object.
+const IN_PLACE_BLOCKS: [&str; 1] = ["std::_Sp_counted_ptr_inplace<"];
+const SEPARATE_BLOCKS: [&str; 2] = ["std::_Sp_counted_ptr<", "std::_Sp_counted_deleter<"];
+const COUNTS_LEN: u64 = 8;
+
+/// The memory that a signature can point at.
+pub struct Targets {
+    /// Sorted, with whether each is writable.
+    spans: Vec<(Span, bool)>,
+    /// A bit for each megabyte of addresses, modulo the table's size, that has such memory.
+    filter: Vec<u64>,
+}
+
+const FILTER_SHIFT: u32 = 20;
+const FILTER_BITS: u64 = 1 << 16;
+
+impl Targets {
+    pub fn new(scene: &Scene) -> Targets {
+        let is_constant = |region: &&Region| {
+            let is_reserve = matches!(
+                region.usage,
+                Usage::Allocator { .. } | Usage::StackGuard(_) | Usage::ModuleGap(_)
+            );
+            let is_readable = region.permissions.read || region.permissions.execute;
+            is_readable && !region.permissions.write && !is_reserve
+        };
+        let modules = &scene.dump.modules;
+        let data = Span::merge(modules.iter().flat_map(|module| module.data.clone()).collect());
+        let regions = scene.ranges.regions.iter().filter(is_constant).map(|region| region.span);
+        // gcore leaves out some of the modules' mappings altogether.
+        let segments =
+            modules.iter().flat_map(|module| &module.segments).flat_map(|s| s.subtract(&data));
+        let constant =
+            Span::merge(regions.chain(segments).collect()).into_iter().map(|span| (span, false));
+        let mut spans: Vec<_> = constant.chain(data.iter().map(|span| (*span, true))).collect();
+        spans.sort_unstable();
+        let mut filter = vec![0; FILTER_BITS as usize / 64];
+        for (span, _) in &spans {
+            let units =
+                (span.start >> FILTER_SHIFT..=span.end >> FILTER_SHIFT).take(FILTER_BITS as usize);
+            units.for_each(|unit| filter[(unit % FILTER_BITS) as usize / 64] |= 1 << (unit % 64));
+        }
+        Targets { spans, filter }
+    }
+
+    /// Whether `address` is writable, if it is among the targets.
+    #[inline]
+    pub fn find(&self, address: Addr) -> Option<bool> {
+        let unit = address >> FILTER_SHIFT;
+        if address == 0 || self.filter[(unit % FILTER_BITS) as usize / 64] >> (unit % 64) & 1 == 0 {
+            return None;
+        }
+        Some(self.spans[Span::search(&self.spans, address, |(span, _)| *span)?].1)
+    }
+}
+
+/// Reads single blocks' signatures, for answers that need no pass over the whole heap.
+pub struct SignatureReader<'a> {
+    scene: &'a Scene,
+    targets: Targets,
+    known: FxHashMap<Addr, Option<Signature>>,
+}
+
+impl<'a> SignatureReader<'a> {
+    pub fn new(scene: &'a Scene) -> SignatureReader<'a> {
+        SignatureReader { scene, targets: Targets::new(scene), known: FxHashMap::default() }
+    }
+
+    pub fn of(&mut self, block: Block) -> Option<&Signature> {
+        let start = block.span.start;
+        let word = self.scene.dump.memory.word(start).filter(|_| block.state == State::Used)?;
+        let is_writable = self.targets.find(word)?;
+        let read = || Signed::read(self.scene, word, is_writable, start)?.info.signature;
+        self.known.entry(word).or_insert_with(read).as_ref()
+    }
+}
+
+/// What a signature says of its blocks.
+pub struct Signed {
+    pub info: TypeInfo,
+    pub is_vtable: bool,
+    /// The class as the source spells it, which for a control block is not the type's name.
+    pub class: Option<String>,
+    pub sharing: Sharing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    None,
+    /// A control block with the object inside.
+    InPlace,
+    /// A control block that points at the object.
+    Separate,
+}
+
+impl Signed {
+    /// `example` is a block that starts with `address`.
+    pub fn read(scene: &Scene, address: Addr, is_writable: bool, example: Addr) -> Option<Signed> {
+        let rtti = Rtti { scene };
+        let type_info = rtti.type_info(address);
+        let (name, source) = identify(scene, address, type_info, is_writable)?;
+        let is_vtable = type_info.is_some()
+            || matches!(
+                source,
+                SignatureSource::VtableFromSymdefs | SignatureSource::VtableFromBinary
+            );
+        let class = name.clone().filter(|_| is_vtable);
+        let shared = |prefixes: &[&str]| {
+            prefixes.iter().find_map(|prefix| first_argument(class.as_ref()?.strip_prefix(prefix)?))
+        };
+        let mut bases = type_info.map(|info| rtti.bases(info)).unwrap_or_default();
+        let (sharing, shown) = if let Some(object) = shared(&IN_PLACE_BLOCKS) {
+            let vtable =
+                example.checked_add(object_offset(scene)).and_then(|at| scene.dump.memory.word(at));
+            bases.extend(
+                vtable
+                    .and_then(|at| rtti.type_info(at))
+                    .map(|info| rtti.bases(info))
+                    .unwrap_or_default(),
+            );
+            (Sharing::InPlace, object.trim_end_matches(" const").to_owned())
+        } else if let Some(pointer) = shared(&SEPARATE_BLOCKS) {
+            (
+                Sharing::Separate,
+                format!(
+                    "std::shared_ptr<{}> control block",
+                    pointer.strip_suffix('*').unwrap_or(pointer)
+                ),
+            )
+        } else {
+            (Sharing::None, class.clone().unwrap_or_else(|| unnamed(scene, address, is_vtable)))
+        };
+        let signature =
+            Some(Signature { address, name: name.as_deref().map(chap_spelling), source });
+        let info = TypeInfo { name: shown, signature, bases, ..TypeInfo::default() };
+        Some(Signed { info, is_vtable, class, sharing })
+    }
+}
+
+/// Where in a control block the object starts, unless its alignment is larger.
+pub fn object_offset(scene: &Scene) -> u64 {
+    COUNTS_LEN + scene.dump.memory.word_size()
+}
+
+fn identify(
+    scene: &Scene,
+    address: Addr,
+    type_info: Option<Addr>,
+    is_writable: bool,
+) -> Option<(Option<String>, SignatureSource)> {
+    use SignatureSource::*;
+    match type_info.and_then(|info| Rtti { scene }.name(info)) {
+        Some((name, true)) if is_writable => return Some((Some(name), WritableVtableFromCore)),
+        Some((name, true)) => return Some((Some(name), VtableFromCore)),
+        Some((name, false)) => return Some((Some(name), VtableFromBinary)),
+        None if is_writable => return None,
+        None => {}
+    }
+    // Without RTTI, only the symbol table knows a vtable.
+    let symbol = scene.symbols.symbol_at(address);
+    if let Some(name) =
+        symbol.and_then(|symbol| demangle::type_name(symbol.mangled.strip_prefix(b"_ZTV")?))
+    {
+        return Some((Some(name), VtableFromBinary));
+    }
+    Some(match scene.symbols.symdef(address) {
+        Some(Symdef::Symbol { name, .. }) => match name.strip_prefix("vtable for ") {
+            Some(class) => (Some(class.to_owned()), VtableFromSymdefs),
+            None => (Some(name.clone()), UnwritableFromSymdefs),
+        },
+        Some(Symdef::Unknown) => (None, UnwritableMissingFromSymdefs),
+        None => (None, UnwritableUnnamed),
+    })
+}
+
+/// A name that is the same in every core of the program.
+fn unnamed(scene: &Scene, address: Addr, is_vtable: bool) -> String {
+    let symbol = scene.symbols.symbol_at(address).filter(|symbol| symbol.span.start == address);
+    match (scene.symbols.module_offset(address), symbol) {
+        (Some(place), _) if is_vtable => format!("class with vtable {place}"),
+        (_, Some(symbol)) => format!("struct starting with &{}", demangle::symbol(symbol.mangled)),
+        _ => "unrecognized".into(),
+    }
+}
+
+fn first_argument(arguments: &str) -> Option<&str> {
+    let mut depth = 0;
+    let end = arguments.find(|character| {
+        depth += i32::from("<({".contains(character)) - i32::from(">)}".contains(character));
+        depth < 0 || (depth == 0 && character == ',')
+    })?;
+    Some(&arguments[..end])
+}
+
+/// One word, so that a command can name it.
+fn chap_spelling(name: &str) -> String {
+    let name = name.replace("(anonymous namespace)", "(anonymous)");
+    name.replace(", ", ",").replace(" (", "(").replace(' ', "_")
+}

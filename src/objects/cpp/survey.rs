@@ -1,0 +1,138 @@
+//! The passes over the process that find which block is what part of a container.
+
+use rayon::prelude::*;
+
+use super::part::{Part, Parts};
+use super::probe::{Found, Probe};
+use crate::allocators::{Role, State};
+use crate::base::progress::Progress;
+use crate::base::{Result, Span};
+use crate::dump::View;
+use crate::heap::{Block, Region, Shard, Usage};
+use crate::objects::{Labels, Scene, TypeId};
+
+/// Claims are applied after each batch of shards, which bounds the memory that they take.
+const SHARDS_PER_BATCH: usize = 64;
+const ROOT_BYTES_PER_TASK: u64 = 4 << 20;
+/// Longer blocks are scanned as roots are, without their holes and by all threads.
+const LONG_BLOCK: u64 = 1 << 20;
+
+/// Calls `visit` with each used block that has no type yet, its bytes and its place in the shard.
+#[inline]
+pub fn each_unlabelled<'a>(
+    scene: &'a Scene,
+    labels: &Labels,
+    shard: Shard<'_>,
+    mut visit: impl FnMut(usize, Block, View<'a>),
+) {
+    let (memory, shard_start) = (&scene.dump.memory, shard.ids().start);
+    for placed in shard.runs {
+        let (view, first) = (memory.view(placed.run.span()), placed.first as usize);
+        for (index, (state, kind)) in
+            placed.run.states.iter().zip(&labels.column[first..]).enumerate()
+        {
+            if *state == State::Used && *kind == TypeId::UNRECOGNIZED.0 {
+                let block = placed.block(index);
+                let bytes = view.slice(block.span.start, block.span.len());
+                let bytes = bytes.unwrap_or_else(|| memory.view(block.span).bytes);
+                visit(
+                    first + index - shard_start,
+                    block,
+                    View { start: block.span.start, bytes, ..view },
+                );
+            }
+        }
+    }
+}
+
+/// Marks libstdc++'s reserve for exceptions, and says whether the library is in the process. It may
+/// be linked into any module.
+pub fn find_library(scene: &Scene, parts: &mut Parts) -> bool {
+    let (probe, modules) = (Probe::new(scene), &scene.dump.modules);
+    let data = modules.iter().flat_map(|module| &module.data);
+    let pieces = data.flat_map(|data| scene.dump.memory.pieces(*data));
+    let pools: Vec<_> = pieces.filter_map(|piece| probe.exception_pool(piece)).collect();
+    pools.iter().for_each(|pool| parts.add(*pool));
+    !pools.is_empty() || modules.iter().any(|module| module.name().starts_with("libstdc++"))
+}
+
+pub fn find_containers(scene: &Scene, labels: &Labels, parts: &mut Parts) -> Result<()> {
+    let probe = Probe::new(scene);
+    let shards = scene.heap.shards();
+    let progress = Progress::start("finding C++ containers", shards.len() as u64);
+    let mut large_tables = Vec::new();
+    let mut apply = |parts: &mut Parts, found: Found| {
+        found.claims.into_iter().for_each(|claim| parts.add(claim));
+        large_tables.extend(found.large_tables);
+    };
+    let mut long_spans: Vec<Span> =
+        scene.ranges.regions.iter().filter_map(|r| root_span(scene, r)).collect();
+    for batch in shards.chunks(SHARDS_PER_BATCH) {
+        let mut codes = &mut parts.codes[batch[0].ids().start..];
+        let mut split =
+            |shard: Shard<'_>| codes.split_off_mut(..shard.ids().len()).unwrap_or_default();
+        let tasks: Vec<_> = batch.iter().map(|shard| (*shard, split(*shard))).collect();
+        let scan = |(shard, codes): (Shard<'_>, &mut [u8])| {
+            let (mut found, mut long_blocks) = (Found::default(), Vec::new());
+            each_unlabelled(scene, labels, shard, |index, block, view| {
+                let part = probe.own_part(view);
+                codes[index] = codes[index].max(part as u8);
+                if block.span.len() > LONG_BLOCK {
+                    long_blocks.push(block.span);
+                } else {
+                    probe.scan(view, payload(block.span, part, probe.word), &mut found);
+                }
+            });
+            progress.advance(1)?;
+            Ok((found, long_blocks))
+        };
+        for (found, long_blocks) in tasks.into_par_iter().map(scan).collect::<Result<Vec<_>>>()? {
+            apply(parts, found);
+            long_spans.extend(long_blocks);
+        }
+    }
+    for found in scan_long_spans(&probe, &long_spans)? {
+        apply(parts, found);
+    }
+    large_tables.iter().try_for_each(|table| probe.large_table(table, parts))?;
+    probe.resolve_lists(parts)?;
+    parts.finish();
+    Ok(())
+}
+
+/// The bytes of a block that hold the program's own values.
+pub fn payload(block: Span, part: Part, word: u64) -> Span {
+    let links = match part {
+        Part::TreeNode | Part::TreeRoot => super::headers::TREE_LINKS,
+        Part::ListNode | Part::RingNode => super::headers::LIST_LINKS,
+        Part::HashNode => 1,
+        _ => 0,
+    };
+    Span::new(block.start.saturating_add(links * word), block.end)
+}
+
+fn scan_long_spans(probe: &Probe<'_>, spans: &[Span]) -> Result<Vec<Found>> {
+    let mut tasks = Vec::new();
+    for piece in spans.iter().flat_map(|span| probe.memory.pieces(*span)) {
+        let starts = (piece.start..piece.span().end).step_by(ROOT_BYTES_PER_TASK as usize);
+        tasks.extend(starts.map(|start| (piece, Span::sized(start, ROOT_BYTES_PER_TASK))));
+    }
+    let progress = Progress::start("finding C++ containers", tasks.len() as u64);
+    let scan = |(piece, starts)| {
+        let mut found = Found::default();
+        probe.scan(piece, starts, &mut found);
+        progress.advance(1)?;
+        Ok(found)
+    };
+    tasks.into_par_iter().map(scan).collect()
+}
+
+/// The part of a region, outside all blocks, where a container may lie.
+fn root_span(scene: &Scene, region: &Region) -> Option<Span> {
+    match region.usage {
+        _ if !region.permissions.write => None,
+        Usage::Allocator { role, .. } if role != Role::Undecoded => None,
+        Usage::Stack(index) => Some(scene.ranges.stacks[index].live.intersect(region.span)),
+        _ => Some(region.span),
+    }
+}
