@@ -60,6 +60,11 @@ impl Instance {
         let (runs, claims, arenas, metadata, bookkeeping, facts, findings) = Default::default();
         Instance { allocator, runs, claims, arenas, metadata, bookkeeping, facts, findings }
     }
+
+    /// Claims `spans`, with those that touch as one.
+    pub fn claim(&mut self, spans: Vec<Span>, label: &'static str, role: Role) {
+        self.claims.extend(Span::merge(spans).into_iter().map(|span| Claim { span, label, role }));
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -94,4 +99,12 @@ pub struct Arena {
     /// The chunk header of the free block at its growing end, if it has one.
     pub top: Option<Addr>,
     pub is_main: bool,
+}
+
+impl Arena {
+    /// An arena that has `spans` from the system, and keeps no record of having had more.
+    pub fn of(address: Addr, spans: Vec<Span>) -> Arena {
+        let size = spans.iter().fold(0, |size: u64, span| size.saturating_add(span.len()));
+        Arena { address, spans, size, max_size: size, top: None, is_main: false }
+    }
 }

@@ -3,11 +3,20 @@
 mod busy;
 mod glibc;
 mod instance;
+mod jemalloc;
+mod marking;
+mod mimalloc;
+mod musl;
 mod pymalloc;
+mod radix;
 mod run;
+mod statics;
+mod tcmalloc;
+mod undecoded;
 
 use busy::is_at_work_on;
 pub use instance::{Allocator, Arena, Claim, Instance, Role};
+use run::Frame;
 pub use run::{Run, State};
 
 use crate::base::Result;
@@ -19,6 +28,11 @@ type Decoder = fn(&Dump, &[Instance]) -> Result<Vec<Instance>>;
 /// Firm evidence comes first and weak guesses last, so that a guess never takes claimed memory.
 const DECODERS: &[Decoder] = &[
     glibc::decode_arenas,
+    jemalloc::decode,
+    mimalloc::decode,
+    musl::decode,
+    tcmalloc::decode,
+    undecoded::by_library_name,
     pymalloc::decode,
     glibc::decode_mmapped,
     // A subinterpreter's state lies in a block, often an mmapped one.

@@ -23,7 +23,7 @@ impl State {
 
 #[derive(Debug)]
 pub struct Run {
-    /// The address of the first block.
+    /// The address of the first block, or of its slot.
     base: Addr,
     /// From `base` to the end of the last block.
     len: u64,
@@ -37,6 +37,14 @@ pub struct Run {
 enum Layout {
     Slab { stride: u64, size: u64 },
     Packed { bounds: Column<u32>, gap: u32, starts: OnceLock<Starts> },
+    Framed { stride: u64, frames: Box<[Frame]> },
+}
+
+/// Where in its slot a block lies.
+#[derive(Clone, Copy, Debug)]
+pub struct Frame {
+    pub offset: u32,
+    pub size: u32,
 }
 
 impl Run {
@@ -64,6 +72,14 @@ impl Run {
         Ok(Run { base, len, layout, states, arena: 0 })
     }
 
+    /// A slot every `stride` bytes, each with a block that fills part of it.
+    pub fn framed(base: Addr, stride: u64, frames: Box<[Frame]>, states: Vec<State>) -> Run {
+        debug_assert_eq!(frames.len(), states.len());
+        let last = frames.last().map_or(0, |last| u64::from(last.offset) + u64::from(last.size));
+        let len = stride.saturating_mul(frames.len().saturating_sub(1) as u64).saturating_add(last);
+        Run { base, len, layout: Layout::Framed { stride, frames }, states, arena: 0 }
+    }
+
     pub fn in_arena(self, arena: Addr) -> Run {
         Run { arena, ..self }
     }
@@ -82,6 +98,10 @@ impl Run {
                 let bounds = &bounds[index..index + 2];
                 (bounds[0].into(), (bounds[1] - bounds[0] - gap).into())
             }
+            Layout::Framed { stride, frames } => {
+                let Frame { offset, size } = frames[index];
+                (stride * index as u64 + u64::from(offset), size.into())
+            }
         };
         Span::sized(self.base.saturating_add(offset), size)
     }
@@ -97,6 +117,10 @@ impl Run {
                     |((start, end), state)| if wanted(*state) { end - start - gap } else { 0 },
                 );
                 sizes.sum::<u32>().into()
+            }
+            Layout::Framed { frames, .. } => {
+                let blocks = frames.iter().zip(&self.states).filter(|(_, state)| wanted(**state));
+                blocks.map(|(frame, _)| u64::from(frame.size)).sum()
             }
         };
         (count, bytes)
@@ -115,6 +139,12 @@ impl Run {
             }
             Layout::Packed { bounds, gap, starts } => {
                 starts.get_or_init(|| Starts::new(bounds)).find(offset as u32, *gap)
+            }
+            Layout::Framed { stride, frames } => {
+                let index = (offset / stride) as usize;
+                let frame = frames.get(index)?;
+                let within = (offset % stride).wrapping_sub(frame.offset.into());
+                (within < frame.size.into()).then_some(index)
             }
         }
     }
@@ -140,6 +170,10 @@ impl Run {
                     *gap,
                     states,
                 )?
+            }
+            Layout::Framed { stride, frames } => {
+                let slot = base - u64::from(frames[blocks.start].offset);
+                Run::framed(slot, *stride, frames[blocks].into(), states)
             }
         };
         Ok(run.in_arena(self.arena))

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use layout::{ArenaObject, Geometry};
 use state::{ArenaArray, UsedPools};
 
-use super::{Allocator, Arena, Claim, Instance, Role, State, is_at_work_on};
+use super::{Allocator, Arena, Claim, Instance, Role, State, is_at_work_on, statics};
 use crate::base::progress::Progress;
 use crate::base::{Corruption, Finding, Result, Span};
 use crate::dump::Dump;
@@ -24,10 +24,7 @@ const STATE_HEAD: u64 = 16 << 10;
 /// The allocators of main interpreters, whose state is static.
 pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
     let mut instances = Vec::new();
-    for module in &dump.modules {
-        if module.data.iter().map(|data| data.len()).sum::<u64>() < SMALLEST_STATICS {
-            continue;
-        }
+    for module in statics::modules_with(dump, SMALLEST_STATICS) {
         if let Some(table) = module.data.iter().find_map(|at| UsedPools::find(&dump.memory, *at)) {
             instances.push(decode_state(dump, earlier, &table, &module.data, module.name())?);
         }
@@ -87,9 +84,7 @@ fn decode_state(
         if is_mapped {
             instance.claims.push(Claim { span, label: "python arena", role: Role::Blocks });
         }
-        let (address, size) = (span.start, span.len());
-        let arena = Arena { address, spans: vec![span], size, max_size: size, ..Arena::default() };
-        instance.arenas.push(arena);
+        instance.arenas.push(Arena::of(span.start, vec![span]));
     }
     instance.metadata.push(table.span);
     instance.bookkeeping = table.radix_nodes(&dump.memory, &array, statics, &spans);

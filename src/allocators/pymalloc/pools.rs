@@ -1,6 +1,7 @@
 //! The pools of one arena become runs.
 
 use super::layout::{ArenaObject, Geometry, PoolHeader};
+use crate::allocators::marking::{self, BROKEN_LINK, DOUBLE_FREE};
 use crate::allocators::{Run, State, is_at_work_on};
 use crate::base::{Addr, Corruption, Span};
 use crate::dump::{Dump, View};
@@ -68,8 +69,6 @@ fn blame(damage: Corruption, before: Option<&Run>, run: &Run) -> Corruption {
 }
 
 const BROKEN_HEADER: &str = "broken pymalloc pool";
-const BROKEN_LINK: &str = "write after free";
-const DOUBLE_FREE: &str = "double free";
 
 struct Pool<'a> {
     view: View<'a>,
@@ -88,7 +87,7 @@ impl Pool<'_> {
         let mut states = vec![State::Used; capacity as usize];
         let damage = self.mark_free(size, &mut states).err();
         if damage.is_some() {
-            states.iter_mut().filter(|state| !state.is_free()).for_each(|s| *s = State::Unknown);
+            marking::doubt(&mut states);
         } else if self.header.used == 0 {
             return (whole(State::Free), None);
         }
@@ -116,13 +115,7 @@ impl Pool<'_> {
                 });
             }
             if std::mem::replace(&mut states[(offset / size) as usize], State::Free).is_free() {
-                let detail = "this pymalloc block is on its pool's free list twice".into();
-                return Err(Corruption {
-                    address: block,
-                    kind: DOUBLE_FREE,
-                    detail,
-                    suspect: None,
-                });
+                return Err(marking::double_free(block));
             }
             used -= 1;
             (holder, block) = (Some(block), self.view.word(block).unwrap_or(0));

@@ -1,0 +1,156 @@
+//! An extent (`edata_t`, earlier `extent_t`): pages that are a slab, one large block, or unused.
+
+use crate::allocators::{Run, State};
+use crate::base::{Addr, Span, align_down};
+use crate::dump::Memory;
+
+/// An entry of the radix tree has the size class above the address, and flags below it.
+const ENTRY_ADDRESS: u64 = 0xffff_ffff_ffe0;
+const ENTRY_CLASS_SHIFT: u32 = 48;
+
+const ADDRESS: u64 = 8;
+const SIZE: u64 = 16;
+const BITMAP: u64 = 64;
+const ARENA_BITS: u32 = 12;
+const CLASS_BITS: u32 = 8;
+
+const ACTIVE: u64 = 0;
+/// Purged, or never used. Dirty and muzzy extents, which come between, are still resident.
+const RETAINED: u64 = 3;
+
+/// How a build packs `e_bits`, and how far apart its smallest size classes are.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub name: &'static str,
+    state_shift: u32,
+    class_shift: u32,
+    pub quantum: u64,
+}
+
+const LAYOUTS: [Layout; 3] = [
+    Layout { name: "5.0", state_shift: 15, class_shift: 17, quantum: 16 },
+    Layout { name: "5.1 and 5.2", state_shift: 16, class_shift: 18, quantum: 16 },
+    Layout { name: "5.3", state_shift: 17, class_shift: 20, quantum: 16 },
+];
+
+#[derive(Clone, Copy)]
+pub struct Extent {
+    descriptor: Addr,
+    bits: u64,
+    class: u64,
+    /// A large block starts at a random offset in the first page.
+    start: Addr,
+    pub pages: Span,
+}
+
+pub enum Contents {
+    Blocks(Run),
+    Purged,
+    Unsound,
+}
+
+impl Extent {
+    pub fn read(memory: &Memory, entry: u64, page_size: u64) -> Option<Extent> {
+        let descriptor = entry & ENTRY_ADDRESS;
+        let view = memory.around(descriptor)?;
+        let start = view.u64(descriptor + ADDRESS)?;
+        let size = align_down(view.u64(descriptor + SIZE)?, page_size);
+        let pages = Span::sized(align_down(start, page_size), size);
+        let (bits, class) = (view.u64(descriptor)?, entry >> ENTRY_CLASS_SHIFT);
+        (size > 0).then_some(Extent { descriptor, bits, class, start, pages })
+    }
+
+    pub fn arena(&self) -> u64 {
+        self.bits % (1 << ARENA_BITS)
+    }
+
+    fn is_slab(&self) -> bool {
+        self.bits >> ARENA_BITS & 1 == 1
+    }
+
+    pub fn is_offset(&self) -> bool {
+        self.start != self.pages.start
+    }
+
+    /// `padding` is the page that makes room for the random offset, unless that is turned off.
+    pub fn contents(&self, memory: &Memory, layout: &Layout, padding: u64) -> Contents {
+        let single = |start, size, state| Contents::Blocks(Run::single(start, size, state));
+        match (layout.state(self), layout.size(self.class)) {
+            (RETAINED, _) => Contents::Purged,
+            (ACTIVE, Some(size)) if self.is_slab() => {
+                self.slab(memory, size).map_or(Contents::Unsound, Contents::Blocks)
+            }
+            // From 5.3.1 a large block is whole pages, and may be smaller than its class.
+            (ACTIVE, Some(size)) => {
+                single(self.start, size.min(self.pages.len().saturating_sub(padding)), State::Used)
+            }
+            // What is active and has no class is on its way into a block or out of one.
+            _ => single(self.pages.start, self.pages.len(), State::Free),
+        }
+    }
+
+    fn slab(&self, memory: &Memory, size: u64) -> Option<Run> {
+        // The largest pages, 64 KiB, hold no more blocks of the smallest class.
+        let count = Some(self.pages.len() / size).filter(|count| (1..=8192).contains(count))?;
+        let bitmap = memory.bytes(self.descriptor + BITMAP, count.div_ceil(8))?;
+        let state =
+            |n: usize| if bitmap[n / 8] >> (n % 8) & 1 == 1 { State::Free } else { State::Used };
+        Some(Run::slab(self.pages.start, size, size, (0..count as usize).map(state).collect()))
+    }
+}
+
+impl Layout {
+    /// The layout that most extents in use bear out, if more than half do.
+    pub fn choose(extents: &[Extent], page_size: u64) -> Option<Layout> {
+        let quanta =
+            LAYOUTS.iter().flat_map(|layout| [8, 16].map(|quantum| Layout { quantum, ..*layout }));
+        let sample = || extents.iter().filter(|extent| extent.is_slab()).take(4096);
+        let votes = |layout: &Layout| {
+            let classed = extents.iter().take(4096).filter(|extent| layout.has_class_of(extent));
+            (classed.count(), sample().filter(|slab| layout.fills(slab, page_size)).count())
+        };
+        let (layout, (classed, filled)) =
+            quanta.map(|layout| (layout, votes(&layout))).max_by_key(|(_, votes)| *votes)?;
+        (2 * classed > extents.len().min(4096) && 2 * filled >= sample().count()).then_some(layout)
+    }
+
+    /// An extent in use has its class in `e_bits` as well as in the radix tree.
+    fn has_class_of(&self, extent: &Extent) -> bool {
+        let class = (extent.bits >> self.class_shift) % (1 << CLASS_BITS);
+        match self.size(extent.class) {
+            Some(_) => self.state(extent) == ACTIVE && class == extent.class,
+            None => self.state(extent) != ACTIVE,
+        }
+    }
+
+    /// A slab is the fewest pages that its blocks fill without waste.
+    fn fills(&self, slab: &Extent, page_size: u64) -> bool {
+        let pages = |size: u64| size >> size.trailing_zeros().min(page_size.trailing_zeros());
+        self.size(slab.class).is_some_and(|size| pages(size) == slab.pages.len() / page_size)
+    }
+
+    fn state(&self, extent: &Extent) -> u64 {
+        (extent.bits >> self.state_shift) % (1 << (self.class_shift - self.state_shift))
+    }
+
+    /// Classes are 8 bytes, then the first four multiples of the quantum, then four to a doubling.
+    fn size(&self, class: u64) -> Option<u64> {
+        let Some(index) = class.checked_sub(u64::from(self.quantum > 8)) else { return Some(8) };
+        let steps = if index < 4 { index + 1 } else { index % 4 + 5 };
+        let doublings = (index / 4).saturating_sub(1);
+        (doublings <= 44).then(|| (self.quantum * steps) << doublings)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn size_classes_are_those_of_the_manual() {
+        let sizes = |quantum| (0..14).filter_map(move |n| Layout { quantum, ..LAYOUTS[2] }.size(n));
+        assert!(sizes(16).eq([8, 16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320]));
+        assert!(sizes(8).eq([8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192]));
+        assert_eq!(LAYOUTS[2].size(232), None);
+    }
+}

@@ -1,0 +1,164 @@
+//! gperftools' tcmalloc on 64-bit machines. A page map in its static data leads to every span.
+
+mod caches;
+mod span;
+
+use memchr::memmem;
+use rayon::prelude::*;
+
+use span::PageSpan;
+
+use super::radix::PageTable;
+use super::{Allocator, Arena, Instance, Role, marking, statics, undecoded};
+use crate::base::progress::Progress;
+use crate::base::{Finding, Result, Span, align_down, align_up};
+use crate::dump::{Dump, Memory, Module};
+
+/// Its cache of size classes alone is this large.
+const SMALLEST_STATICS: u64 = 256 << 10;
+/// `class_to_size_` starts so, and rises to the largest small block.
+const FIRST_SIZES: [u32; 3] = [0, 8, 16];
+const LARGEST_SIZE: u64 = 256 << 10;
+const CLASS_COUNTS: std::ops::RangeInclusive<usize> = 40..=256;
+const PAGE_SHIFTS: [u32; 6] = [13, 14, 15, 16, 17, 18];
+/// It takes memory for its own structures in pieces of this size, between its spans.
+const METADATA_CHUNK: u64 = 8 << 20;
+
+pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
+    let copies = statics::modules_with(dump, SMALLEST_STATICS)
+        .filter_map(|module| Some((module, find_size_classes(&dump.memory, module)?)));
+    copies.map(|(module, sizes)| decode_copy(dump, earlier, module, &sizes)).collect()
+}
+
+/// The size of each class. The table is filled when tcmalloc starts.
+fn find_size_classes(memory: &Memory, module: &Module) -> Option<Vec<u64>> {
+    let finder = memmem::Finder::new(bytemuck::bytes_of(&FIRST_SIZES));
+    module.data.iter().flat_map(|data| memory.pieces(*data)).find_map(|view| {
+        finder.find_iter(view.bytes).find_map(|offset| {
+            let table = view.bytes[offset..].as_chunks::<4>().0.iter().take(*CLASS_COUNTS.end());
+            let mut sizes: Vec<u64> = table.map(|size| u32::from_le_bytes(*size).into()).collect();
+            sizes.truncate(1 + sizes.windows(2).take_while(|pair| pair[0] < pair[1]).count());
+            let is_table =
+                CLASS_COUNTS.contains(&sizes.len()) && sizes.last() == Some(&LARGEST_SIZE);
+            is_table.then_some(sizes)
+        })
+    })
+}
+
+fn decode_copy(
+    dump: &Dump,
+    earlier: &[Instance],
+    module: &Module,
+    sizes: &[u64],
+) -> Result<Instance> {
+    let memory = &dump.memory;
+    let pointers = statics::pointers(dump, module, 7);
+    let page_of =
+        |entry, shift: u32| Some(PageSpan::read(memory, entry, shift)?.pages.start >> shift);
+    let is_wide = memory.word_size() == 8;
+    let map = PageTable::find(memory, &pointers, &PAGE_SHIFTS, page_of)?.filter(|_| is_wide);
+    let Some(map) = map else {
+        let problem = format!("the copy in {} has no page map of a known layout", module.name());
+        return Ok(undecoded::instance(Allocator::Tcmalloc, &problem, Vec::new()));
+    };
+    let spans = read_spans(memory, &map)?;
+    let all = Span::merge(spans.iter().map(|span| span.pages).collect());
+    let Some(central) = caches::find_central(memory, module, sizes.len() as u64) else {
+        let problem = format!("the copy in {} has central lists of no known layout", module.name());
+        return Ok(undecoded::instance(Allocator::Tcmalloc, &problem, all));
+    };
+
+    let mut instance = Instance::new(Allocator::Tcmalloc);
+    instance.facts.push(format!(
+        "The tcmalloc of {}, found by its page map at {:#x}, has pages of {} KiB and {} size classes.",
+        module.name(),
+        map.root.start,
+        1 << (map.page_shift - 10),
+        sizes.len() - 1,
+    ));
+    let is_sound = add_spans(dump, &spans, sizes, &map, &mut instance)?;
+    if !(is_sound && map.is_whole(memory)) {
+        let message = "some of tcmalloc's spans are damaged or not in the core, and are left out";
+        instance.findings.push(Finding::Missing(message.into()));
+    }
+    let mut structures = caches::mark_threads(memory, &pointers, sizes, &mut instance);
+    caches::mark_central(memory, central, &mut instance.runs);
+    // A list that runs into memory that the core lacks is no fault of the program's.
+    instance.findings.retain(|finding| match finding {
+        Finding::Corruption(damage) => memory.around(damage.address).is_some(),
+        _ => true,
+    });
+    instance.metadata.push(central);
+    structures.extend(map.leaves().chain(spans.iter().map(|span| span.descriptor)));
+    let others = earlier.iter().flat_map(|other| &other.claims).map(|claim| claim.span);
+    let taken = others.chain(dump.modules.iter().map(|module| module.span)).chain(all);
+    let metadata = metadata_chunks(dump, structures, &Span::merge(taken.collect()));
+    instance.claim(metadata, "tcmalloc metadata", Role::Metadata);
+    Ok(instance)
+}
+
+/// In address order. The entries of a span's inner pages may be stale, but not that of its first.
+fn read_spans(memory: &Memory, map: &PageTable) -> Result<Vec<PageSpan>> {
+    let mut spans = Vec::<PageSpan>::new();
+    for (page, entry) in map.pages(memory)? {
+        if spans.last().is_none_or(|last| last.pages.end <= page) {
+            let span = PageSpan::read(memory, entry, map.page_shift);
+            spans.extend(span.filter(|span| span.pages.start == page));
+        }
+    }
+    Ok(spans)
+}
+
+/// Returns whether all spans made sense.
+fn add_spans(
+    dump: &Dump,
+    spans: &[PageSpan],
+    sizes: &[u64],
+    map: &PageTable,
+    instance: &mut Instance,
+) -> Result<bool> {
+    let (returned, resident): (Vec<_>, Vec<_>) = spans.iter().partition(|span| span.is_returned());
+    let progress = Progress::start("Reading tcmalloc's spans", resident.len() as u64);
+    let decoded =
+        resident.par_iter().map(|span| progress.advance(1).map(|()| span.decode(dump, sizes)));
+    let (mut occupied, mut unsound) = (Vec::new(), Vec::new());
+    for (span, decoded) in resident.iter().zip(decoded.collect::<Result<Vec<_>>>()?) {
+        let Some((run, damage)) = decoded else {
+            unsound.push(span.pages);
+            continue;
+        };
+        occupied.push(span.pages);
+        instance.runs.push(run.in_arena(map.root.start));
+        instance.findings.extend(damage.map(Finding::Corruption));
+    }
+    marking::sort_runs(&mut instance.runs);
+    let (is_sound, occupied) = (unsound.is_empty(), Span::merge(occupied));
+    instance.arenas.push(Arena::of(map.root.start, occupied.clone()));
+    instance.claim(occupied, "tcmalloc spans", Role::Blocks);
+    let returned = returned.iter().map(|span| span.pages).collect();
+    instance.claim(returned, "tcmalloc unused or purged pages", Role::Reserve);
+    instance.claim(unsound, "tcmalloc memory, not decoded", Role::Undecoded);
+    Ok(is_sound)
+}
+
+/// tcmalloc keeps no list of its metadata chunks. A gap between known memory that holds some of its
+/// `structures` is taken whole if its size is that of chunks; otherwise only their pages are.
+fn metadata_chunks(dump: &Dump, structures: Vec<Span>, taken: &[Span]) -> Vec<Span> {
+    let page = dump.page_size();
+    let pages = |span: &Span| Span::new(align_down(span.start, page), align_up(span.end, page));
+    let mut chunks = Span::merge(structures.iter().map(pages).collect());
+    let mut mappings: Vec<Span> =
+        chunks.iter().filter_map(|at| Some(dump.memory.mapping_at(at.start)?.span)).collect();
+    mappings.dedup();
+    let holds_some = |gap: &Span| {
+        let next = chunks.get(chunks.partition_point(|chunk| chunk.end <= gap.start));
+        next.is_some_and(|chunk| chunk.overlaps(*gap))
+    };
+    // Aligning what follows a chunk wastes less than one of tcmalloc's pages.
+    let is_chunks =
+        |gap: &Span| gap.len() >= METADATA_CHUNK && gap.len() % METADATA_CHUNK <= 1 << 18;
+    let gaps = mappings.iter().flat_map(|mapping| mapping.subtract(taken));
+    let gaps: Vec<Span> = gaps.filter(is_chunks).filter(holds_some).collect();
+    chunks.extend(gaps);
+    chunks
+}
