@@ -3,9 +3,16 @@
 mod allocators;
 mod analysis;
 mod base;
+mod cli;
 mod dump;
 mod graph;
 mod heap;
 mod objects;
+mod query;
+mod render;
+mod repl;
 mod snapshot;
 mod symbols;
+
+#[doc(hidden)]
+pub use cli::main;

@@ -11,7 +11,7 @@ use crate::base::{Finding, Result};
 use crate::dump::Dump;
 use crate::graph::{Graph, Leaks, Ownership, Referrers, Retention};
 use crate::heap::{Heap, Ranges};
-use crate::objects::{Objects, Scene};
+use crate::objects::{Objects, Scene, TypeInfo};
 use crate::symbols::{Search, Symbols};
 
 pub struct Snapshot {
@@ -95,6 +95,11 @@ impl Snapshot {
 
     pub fn retention(&self) -> Result<&Retention> {
         stage(&self.retention, || Retention::new(self.heap()?, self.ownership()?))
+    }
+
+    /// The types, if some command has had them found. It starts no stage.
+    pub fn known_types(&self) -> &[TypeInfo] {
+        self.objects.get().map_or(&[], |objects| objects.labels.types())
     }
 
     /// What the stages that have run so far have noticed. It starts no stage.

@@ -1,8 +1,10 @@
 //! Names a block by its shortest owning path, in the program's own syntax.
 
+use crate::base::Result;
 use crate::graph::{Node, Ownership};
 use crate::heap::{AllocId, Block};
 use crate::objects::{Objects, Scene, Step};
+use crate::snapshot::Snapshot;
 
 /// A longer path is shown by its two ends.
 const LONGEST_PATH: usize = 48;
@@ -16,23 +18,37 @@ pub struct Paths<'a> {
     pub ownership: &'a Ownership,
 }
 
-impl Paths<'_> {
+impl<'a> Paths<'a> {
+    pub fn of(snapshot: &'a Snapshot) -> Result<Paths<'a>> {
+        Ok(Paths {
+            scene: snapshot.scene()?,
+            objects: snapshot.objects()?,
+            ownership: snapshot.ownership()?,
+        })
+    }
+
     /// Such as `__main__.f.defaults[0][2]`, or `None` for a free block.
     pub fn to_block(&self, id: AllocId) -> Option<Step> {
         self.to_node(self.ownership.node(id)?)
     }
 
     pub fn to_node(&self, node: Node) -> Option<Step> {
-        self.trace(node, WEAK_HOPS)
+        self.trace(node, None, WEAK_HOPS)
     }
 
-    fn trace(&self, node: Node, weak_hops: usize) -> Option<Step> {
-        let (root, ids) = self.ownership.route(node)?;
+    /// The path to `target` by way of one of its referrers.
+    pub fn through(&self, referrer: AllocId, target: AllocId) -> Option<Step> {
+        self.trace(self.ownership.node(referrer)?, Some(target), WEAK_HOPS)
+    }
+
+    fn trace(&self, node: Node, beyond: Option<AllocId>, weak_hops: usize) -> Option<Step> {
+        let (root, mut ids) = self.ownership.route(node)?;
+        ids.extend(beyond);
         let mut path = literal(&root.name);
         let referrer =
             ids.first().and_then(|id| self.ownership.node(self.ownership.weak_source(*id)?));
         if let Some(before) =
-            referrer.filter(|_| weak_hops > 0).and_then(|n| self.trace(n, weak_hops - 1))
+            referrer.filter(|_| weak_hops > 0).and_then(|n| self.trace(n, None, weak_hops - 1))
         {
             path = before;
             append(&mut path, &literal("~>(not owned)"));

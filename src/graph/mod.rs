@@ -16,7 +16,7 @@ pub use leaks::{LeakGroup, Leaks};
 pub use ownership::{Node, Ownership, Root, Tier};
 pub use referrers::Referrers;
 pub use retention::Retention;
-pub use scanner::{Link, Scanner};
+pub use scanner::{Link, Scanner, slices};
 
 use crate::base::{BitSet, Result};
 use crate::objects::{NamedRoot, Objects, Scene};

@@ -108,7 +108,7 @@ impl<'a> Scanner<'a> {
 }
 
 /// Cuts a long view into parts that threads can scan side by side.
-pub(super) fn slices(view: View<'_>) -> impl Iterator<Item = View<'_>> {
+pub fn slices(view: View<'_>) -> impl Iterator<Item = View<'_>> {
     const SLICE: u64 = 256 << 10;
     let span = view.span();
     (span.start / SLICE..span.end.div_ceil(SLICE))

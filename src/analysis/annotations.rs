@@ -1,0 +1,107 @@
+//! `/annotate`: what the words inside a block are.
+
+use super::{places, strings};
+use crate::base::{Addr, Span};
+use crate::dump::View;
+use crate::heap::{Block, Usage};
+use crate::objects::{Labels, Scene};
+
+const PREVIEW: u64 = 80;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Annotator {
+    SsoString,
+    ModuleAddress,
+    StackAddress,
+    AllocationAddress,
+}
+
+impl Annotator {
+    pub const ALL: [Annotator; 4] = [
+        Annotator::SsoString,
+        Annotator::ModuleAddress,
+        Annotator::StackAddress,
+        Annotator::AllocationAddress,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Annotator::SsoString => "SSOString",
+            Annotator::ModuleAddress => "ModuleAddress",
+            Annotator::StackAddress => "StackAddress",
+            Annotator::AllocationAddress => "AllocationAddress",
+        }
+    }
+
+    /// Where what it recognises at `address` ends, and what that is.
+    fn recognise(
+        self,
+        scene: &Scene,
+        labels: &Labels,
+        view: View<'_>,
+        address: Addr,
+    ) -> Option<(Addr, String)> {
+        let (word, end) = (view.word(address)?, address + view.word_size);
+        let usage = || scene.ranges.region_at(word).map(|region| region.usage);
+        let place = || (end, format!("Address {word:#x} {}.", places::describe(scene, word)));
+        match self {
+            Annotator::SsoString => {
+                let string = strings::string_at(scene, labels, view, address)?;
+                let text =
+                    scene.dump.memory.bytes(string.text.start, string.text.len().min(PREVIEW))?;
+                let (len, text) = (string.text.len(), String::from_utf8_lossy(text));
+                Some((
+                    string.span.end,
+                    format!("SSO string with length {len:#x} and contents {text:?}"),
+                ))
+            }
+            Annotator::ModuleAddress => matches!(usage()?, Usage::Module(_)).then(place),
+            Annotator::StackAddress => matches!(usage()?, Usage::Stack(_)).then(place),
+            Annotator::AllocationAddress => {
+                let target = scene.heap.block_at(word)?;
+                let kind =
+                    if target.state.is_free() { "free" } else { &labels.info(target.id).name };
+                Some((
+                    end,
+                    format!(
+                        "Points {:#x} bytes into the {kind} block {:x}.",
+                        word - target.span.start,
+                        target.span.start
+                    ),
+                ))
+            }
+        }
+    }
+}
+
+pub struct Note {
+    pub annotator: Annotator,
+    /// As offsets in the block.
+    pub offsets: Span,
+    pub text: String,
+}
+
+/// `allows` says whether an annotator is wanted at an offset.
+pub fn annotate(
+    scene: &Scene,
+    labels: &Labels,
+    block: Block,
+    allows: impl Fn(Annotator, u64) -> bool,
+) -> Vec<Note> {
+    let (view, start) = (scene.dump.memory.view(block.span), block.span.start);
+    let mut notes = Vec::<Note>::new();
+    for (address, _) in view.words() {
+        let offset = address - start;
+        if notes.last().is_none_or(|last| last.offsets.end <= offset) {
+            notes.extend(
+                Annotator::ALL.into_iter().filter(|annotator| allows(*annotator, offset)).find_map(
+                    |annotator| {
+                        let (end, text) = annotator.recognise(scene, labels, view, address)?;
+                        Some(Note { annotator, offsets: Span::new(offset, end - start), text })
+                    },
+                ),
+            );
+        }
+    }
+    notes
+}

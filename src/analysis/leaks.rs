@@ -1,0 +1,83 @@
+//! Leaks under the blocks that head them, and the verdict of `heapcore check`.
+
+use std::collections::BTreeMap;
+
+use super::{Row, Table};
+use crate::base::{Addr, Corruption, Finding, Result, Totals};
+use crate::heap::Block;
+use crate::objects::{TypeId, TypeInfo};
+use crate::snapshot::Snapshot;
+
+/// Leaks that are known and accepted. Each rule is about the block that heads a group.
+#[derive(Clone, Debug, Default)]
+pub struct Suppressions {
+    /// Type names or `%Pattern`s, in which `*` stands for any text.
+    pub types: Vec<String>,
+    pub sizes: Vec<u64>,
+}
+
+impl Suppressions {
+    fn cover(&self, head: Block, info: &TypeInfo) -> bool {
+        let matches = |rule: &String| match rule.strip_prefix('%') {
+            Some(pattern) => info.pattern == Some(pattern),
+            None => wildmatch::WildMatch::new(rule).matches(&info.name),
+        };
+        self.sizes.contains(&head.span.len()) || self.types.iter().any(matches)
+    }
+}
+
+pub struct Check {
+    /// What is leaked and not suppressed, by the kind of its head.
+    pub leaks: Table,
+    pub suppressed: Totals,
+    pub corruption: Vec<Corruption>,
+    pub is_reliable: bool,
+    pub budget: u64,
+}
+
+impl Check {
+    pub fn passes(&self) -> bool {
+        self.leaks.totals().bytes <= self.budget && self.corruption.is_empty()
+    }
+}
+
+pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
+    Ok(check(snapshot, &Suppressions::default(), 0)?.leaks)
+}
+
+pub fn check(snapshot: &Snapshot, suppressions: &Suppressions, budget: u64) -> Result<Check> {
+    let (heap, labels) = (snapshot.heap()?, &snapshot.objects()?.labels);
+    let mut suppressed = Totals::default();
+    // By the heads' type and size: all that they hold, their number, and the first of them.
+    let mut kinds = BTreeMap::<(TypeId, u64), (Totals, u64, Addr)>::new();
+    for group in snapshot.leaks()?.groups(&snapshot.graph()?.edges, heap)? {
+        let head = heap.block(group.head);
+        if suppressions.cover(head, labels.info(head.id)) {
+            suppressed += group.totals;
+            continue;
+        }
+        let kind = kinds.entry((labels.type_of(head.id), head.span.len())).or_insert((
+            Totals::default(),
+            0,
+            head.span.start,
+        ));
+        (kind.0, kind.1) = (kind.0 + group.totals, kind.1 + 1);
+    }
+    let rows = kinds.into_iter().map(|((kind, size), (totals, heads, example))| Row {
+        notes: vec![("heads", heads.to_string()), ("example", format!("{example:#x}"))],
+        ..Row::new(format!("{} of {size} bytes", labels.types()[kind.index()].name), totals)
+    });
+    let findings = snapshot.findings();
+    let corruption = findings.iter().filter_map(|finding| match finding {
+        Finding::Corruption(corruption) => Some(corruption.clone()),
+        _ => None,
+    });
+    let is_reliable = Finding::allow_leak_verdicts(&findings);
+    Ok(Check {
+        leaks: Table::new("headed by", rows),
+        suppressed,
+        corruption: corruption.collect(),
+        is_reliable,
+        budget,
+    })
+}

@@ -1,0 +1,109 @@
+//! Reports on stacks, modules and arenas.
+
+use rustc_hash::FxHashMap;
+
+use crate::allocators::{Allocator, Arena, State};
+use crate::base::{Addr, Span, Totals};
+use crate::dump::Dump;
+use crate::heap::Heap;
+use crate::objects::Scene;
+
+pub struct StackReport {
+    pub span: Span,
+    pub label: &'static str,
+    /// Its thread's number and stack pointer.
+    pub thread: Option<(usize, Addr)>,
+    pub peak_usage: Option<u64>,
+}
+
+pub fn stacks(scene: &Scene, with_usage: bool) -> Vec<StackReport> {
+    let dump = &scene.dump;
+    let report = |stack: &crate::heap::Stack| StackReport {
+        span: stack.span,
+        label: stack.kind.label(),
+        thread: stack
+            .thread
+            .map(|index| (dump.threads[index].number, dump.threads[index].stack_pointer)),
+        peak_usage: with_usage.then(|| stack.peak_usage(&dump.memory)),
+    };
+    scene.ranges.stacks.iter().map(report).collect()
+}
+
+pub struct ModuleReport {
+    pub path: String,
+    /// Divided where permissions change.
+    pub ranges: Vec<Span>,
+    pub build_id: Option<Vec<u8>>,
+}
+
+impl ModuleReport {
+    pub fn bytes(&self) -> u64 {
+        self.ranges.iter().map(|range| range.len()).sum()
+    }
+}
+
+/// In the order of their paths.
+pub fn modules(dump: &Dump) -> Vec<ModuleReport> {
+    let mut reports = Vec::new();
+    for module in &dump.modules {
+        let mut ranges = Vec::new();
+        for segment in &module.segments {
+            let mappings: Vec<_> = dump.memory.mappings_in(*segment).collect();
+            let alike = mappings
+                .chunk_by(|a, b| a.permissions == b.permissions && a.span.end == b.span.start);
+            let dumped: Vec<Span> = alike
+                .map(|all| {
+                    Span::new(all[0].span.start, all[all.len() - 1].span.end).intersect(*segment)
+                })
+                .collect();
+            ranges.extend(segment.subtract(&dumped));
+            ranges.extend(dumped);
+        }
+        ranges.sort_unstable();
+        reports.push(ModuleReport {
+            path: module.path.clone(),
+            ranges,
+            build_id: module.build_id.clone(),
+        });
+    }
+    reports.sort_by(|a, b| a.path.cmp(&b.path));
+    reports
+}
+
+pub struct ArenaReport {
+    pub allocator: Allocator,
+    pub arena: Arena,
+    pub free: Totals,
+    pub used: Totals,
+}
+
+/// In address order. pymalloc has hundreds, so they are left out unless asked for.
+pub fn arenas(heap: &Heap, only: Option<Allocator>) -> Vec<ArenaReport> {
+    let is_wanted =
+        |allocator| only.map_or(allocator != Allocator::Pymalloc, |only| only == allocator);
+    let mut totals = FxHashMap::<(Allocator, Addr), [Totals; 2]>::default();
+    for placed in heap.runs().iter().filter(|placed| is_wanted(placed.allocator)) {
+        let measured =
+            [placed.run.measure(State::is_free), placed.run.measure(|state| !state.is_free())];
+        for (sum, (count, bytes)) in
+            totals.entry((placed.allocator, placed.run.arena)).or_default().iter_mut().zip(measured)
+        {
+            *sum += Totals { count, bytes };
+        }
+    }
+    let mut reports = Vec::new();
+    for instance in heap.instances.iter().filter(|instance| is_wanted(instance.allocator)) {
+        for arena in &instance.arenas {
+            let [free, used] =
+                totals.get(&(instance.allocator, arena.address)).copied().unwrap_or_default();
+            reports.push(ArenaReport {
+                allocator: instance.allocator,
+                arena: arena.clone(),
+                free,
+                used,
+            });
+        }
+    }
+    reports.sort_by_key(|report| report.arena.address);
+    reports
+}

@@ -1,0 +1,87 @@
+//! `heapcore CORE...`: the command language, or with `-t` the check for truncation.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde_json::json;
+
+use super::{Options, Status};
+use crate::base::{Error, Result};
+use crate::dump::{Dump, Truncation};
+use crate::query::Session;
+use crate::render::Text;
+use crate::repl::{Console, Runner, interact};
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// Cores to open, plain or compressed; - is standard input
+    #[arg(value_name = "CORE", required = true)]
+    cores: Vec<PathBuf>,
+    /// Run this command and exit; may be repeated
+    #[arg(short, long = "command", value_name = "CMD")]
+    commands: Vec<String>,
+    /// Only check whether the core is truncated; exit 1 if it is
+    #[arg(short, conflicts_with = "commands")]
+    truncation: bool,
+}
+
+impl Arguments {
+    pub fn is_empty(&self) -> bool {
+        self.cores.is_empty() && self.commands.is_empty() && !self.truncation
+    }
+}
+
+pub(super) fn run(
+    arguments: &Arguments,
+    options: &Options,
+    console: &mut Console,
+) -> Result<Status> {
+    let Arguments { cores, commands, truncation } = arguments;
+    if *truncation {
+        let truncated =
+            cores.iter().map(|core| is_truncated(core, console)).collect::<Result<Vec<_>>>()?;
+        return Ok(if truncated.contains(&true) { Status::Found } else { Status::Done });
+    }
+    if commands.is_empty() && cores.iter().any(|core| core == Path::new("-")) {
+        return Err(Error::command(
+            "standard input cannot hold both a core and commands; give the commands with -c",
+        ));
+    }
+    let mut session = Session::new(&cores[0], options.search())?;
+    cores[1..].iter().try_for_each(|core| session.open(core))?;
+    session.choose(1)?;
+
+    let mut runner = Runner::new(session, console);
+    let is_interactive = commands.is_empty() && io::stdin().is_terminal();
+    if is_interactive {
+        interact(&mut runner)?;
+    } else if commands.is_empty() {
+        runner.warn();
+        runner.run_stream(io::stdin().lock())?;
+    } else {
+        commands.iter().try_for_each(|command| runner.run_script(command))?;
+    }
+    let status = if runner.has_failed && !is_interactive { Status::Failed } else { Status::Done };
+    // The system reclaims it all at once, faster than dropping it would.
+    std::mem::forget(runner);
+    Ok(status)
+}
+
+fn is_truncated(core: &Path, console: &mut Console) -> Result<bool> {
+    let truncation = Dump::open(core)?.truncation;
+    let in_chaps_words = |_: &mut Text<'_>| {
+        let Some(Truncation { actual, expected }) = truncation else { return Ok(()) };
+        let mut text = Text { out: &mut io::stderr(), color: false };
+        text.line(&format!("{} is truncated.", core.display()))?;
+        text.line(&format!(
+            "It has size {actual} which is smaller than minimum expected size {expected}."
+        ))
+    };
+    let (actual, expected) = truncation.map(|cut| (cut.actual, cut.expected)).unzip();
+    console.show_with(
+        in_chaps_words,
+        || json!({"truncated": truncation.is_some(), "size": actual, "expected": expected}),
+    )?;
+    Ok(truncation.is_some())
+}

@@ -1,0 +1,83 @@
+//! The command line: one file for each subcommand.
+
+mod check;
+mod commands;
+mod manual;
+mod options;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use options::Options;
+
+use crate::base::{Error, Result};
+use crate::repl::Console;
+
+const EXAMPLES: &str = "\
+Examples:
+  heapcore why app.core                    where the memory is, and what holds it
+  heapcore diff before.core after.core     what grew
+  heapcore app.core                        explore; type `help` at the prompt
+  heapcore app.core -c 'count leaked'      run one command
+
+Exit status: 0 done; 1 a check found something; 2 wrong usage, unreadable input or a failed command.";
+
+/// Says where a Linux process's memory is, whether it leaks and which variable holds it, from a core.
+#[derive(Parser)]
+#[command(name = "heapcore", version, after_help = EXAMPLES, arg_required_else_help = true)]
+#[command(subcommand_negates_reqs = true)]
+struct Cli {
+    #[command(subcommand)]
+    task: Option<Task>,
+    #[command(flatten)]
+    commands: commands::Arguments,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    /// Look for leaks and heap corruption; exit 1 if there are any
+    Check(check::Arguments),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, in roff
+    Man,
+}
+
+/// How a run ended, if it ended without an error of its own.
+#[derive(Clone, Copy)]
+enum Status {
+    Done = 0,
+    /// A check found something.
+    Found = 1,
+    Failed = 2,
+}
+
+/// Runs the `heapcore` program with this process's arguments.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let mut console = Console::new(cli.options.json, cli.options.quiet);
+    let status = run(cli, &mut console).unwrap_or_else(|error| match error {
+        Error::Output(cause) if cause.kind() == ErrorKind::BrokenPipe => Status::Done,
+        error => {
+            console.fail(&error);
+            Status::Failed
+        }
+    });
+    ExitCode::from(status as u8)
+}
+
+fn run(Cli { task, commands, options }: Cli, console: &mut Console) -> Result<Status> {
+    options.apply()?;
+    match task {
+        None => commands::run(&commands, &options, console),
+        Some(_) if !commands.is_empty() => Err(Error::command(
+            "a subcommand comes before its cores, as in `heapcore why CORE`, and takes no -c or -t",
+        )),
+        Some(Task::Check(arguments)) => check::run(&arguments, &options, console),
+        Some(Task::Completions { shell }) => manual::completions(shell),
+        Some(Task::Man) => manual::page(),
+    }
+}

@@ -1,0 +1,73 @@
+//! The options that every subcommand takes.
+
+use std::io::IsTerminal;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+use clap::{Args, ColorChoice};
+
+use crate::base::{Error, Result, budget, progress};
+use crate::snapshot::Snapshot;
+use crate::symbols::Search;
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+pub(super) struct Options {
+    /// Print each result as one JSON object on one line
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Look for the process's binaries under this folder; may be repeated
+    #[arg(long, global = true, value_name = "DIR")]
+    sysroot: Vec<PathBuf>,
+    /// Fetch missing binaries from the servers in DEBUGINFOD_URLS
+    #[arg(long, global = true)]
+    debuginfod: bool,
+    /// Worker threads [default: one for each processor]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Spill to TMPDIR past this much memory, such as 2G [default: what is available]
+    #[arg(long, global = true, value_name = "SIZE")]
+    memory_limit: Option<ByteSize>,
+    /// Print no warnings and no progress
+    #[arg(long, short, global = true)]
+    pub quiet: bool,
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    color: ColorChoice,
+}
+
+impl Options {
+    /// Sets what holds for the whole process.
+    pub fn apply(&self) -> Result<()> {
+        if let Some(absent) = self.sysroot.iter().find(|folder| !folder.is_dir()) {
+            return Err(Error::file(absent, "--sysroot needs a folder"));
+        }
+        progress::enable(!self.quiet && std::io::stderr().is_terminal());
+        self.memory_limit.inspect(|limit| budget::set_limit(limit.as_u64()));
+        match self.color {
+            ColorChoice::Auto => {}
+            ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
+            ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
+        }
+        // The main thread is one of the workers, so that a short parallel step wakes no other.
+        let pool =
+            rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, NonZeroUsize::get));
+        pool.use_current_thread().build_global().map_err(|cause| {
+            Error::Resource(format!("cannot start the worker threads: {cause}; lower --threads"))
+        })
+    }
+
+    pub fn search(&self) -> Search {
+        let inherited = std::env::var_os("CHAP_MODULE_ROOTS").unwrap_or_default();
+        let inherited = std::env::split_paths(&inherited).filter(|root| root.is_dir());
+        Search {
+            sysroots: self.sysroot.iter().cloned().chain(inherited).collect(),
+            debuginfod: self.debuginfod,
+        }
+    }
+
+    pub fn open(&self, core: &Path) -> Result<Snapshot> {
+        Snapshot::open(core, &self.search())
+    }
+}

@@ -1,0 +1,191 @@
+//! A parsed command.
+
+use std::path::PathBuf;
+
+use super::rule::{Annotation, Rule};
+use crate::allocators::Allocator;
+use crate::base::{Addr, Span};
+use crate::graph::AnchorKind;
+
+#[derive(Debug)]
+pub struct Command {
+    pub action: Action,
+    /// What follows the core's name in the name of a file that the result is redirected to.
+    pub file_suffix: String,
+    /// Whether `/redirectSuffix` asked for such a file.
+    pub wants_file: bool,
+}
+
+#[derive(Debug)]
+pub enum Action {
+    Query(Box<Query>),
+    Path(Addr),
+    Dump {
+        span: Span,
+        ascii: bool,
+    },
+    Why,
+    /// Two cores by their numbers, or all in order.
+    Diff(Option<(usize, usize)>),
+    Open(PathBuf),
+    Cores,
+    Use(usize),
+    Source(PathBuf),
+    Redirect(bool),
+    Help(Vec<String>),
+    Quit,
+}
+
+/// `VERB SET [NUMBER]... [TYPE] [/switch value]...`
+#[derive(Debug)]
+pub struct Query {
+    pub verb: Verb,
+    pub subject: Subject,
+    /// As many as the subject takes, then zeros.
+    pub numbers: [u64; 3],
+    pub type_name: Option<String>,
+    pub switches: Switches,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Count,
+    Summarize,
+    List,
+    Enumerate,
+    Show,
+    Describe,
+    Explain,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Blocks(BlockSet),
+    Ranges(Permission),
+    Stacks,
+    Modules,
+    Arenas,
+    Allocators,
+    Threads,
+    Address,
+    Pointers,
+    RangeRefs,
+    RelRefs,
+    Summary(Summary),
+}
+
+impl Subject {
+    pub fn allows(self, verb: Verb) -> bool {
+        use Verb::*;
+        match self {
+            Subject::Blocks(_) => true,
+            Subject::Ranges(_) | Subject::Stacks => verb != Show,
+            Subject::Modules | Subject::Arenas => matches!(verb, Count | List | Describe),
+            Subject::Allocators | Subject::Threads => matches!(verb, List | Describe),
+            Subject::Address => matches!(verb, Describe | Explain),
+            Subject::Pointers | Subject::RangeRefs | Subject::RelRefs => {
+                matches!(verb, Enumerate | Describe)
+            }
+            Subject::Summary(_) => verb == Summarize,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BlockSet {
+    All,
+    Used,
+    Free,
+    ThreadCached,
+    Leaked,
+    Unreferenced,
+    /// From anchors of one kind, or of any.
+    Anchored(Option<AnchorKind>),
+    AnchorPoints(Option<AnchorKind>),
+    ThreadOnlyAnchored,
+    ThreadOnlyAnchorPoints,
+    Garbage,
+    Overcounted,
+    One,
+    Incoming,
+    ExactIncoming,
+    Outgoing,
+    FreeOutgoing,
+    Chain,
+    ReverseChain,
+    Derived,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Permission {
+    Writable,
+    ReadOnly,
+    RxOnly,
+    Inaccessible,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Summary {
+    Types,
+    Retainers,
+    Leaks,
+    Duplicates,
+    Buffers,
+    Sites,
+    Fragmentation,
+    Signatures,
+    StringUsers,
+}
+
+#[derive(Debug, Default)]
+pub struct Switches {
+    pub min_size: Option<u64>,
+    pub max_size: Option<u64>,
+    pub allocator: Option<Allocator>,
+    pub bounds: Vec<Bound>,
+    pub sample_base: Option<u64>,
+    pub rules: Vec<Rule>,
+    pub comment_extensions: bool,
+    pub skip_tainted: bool,
+    pub skip_unfavored: bool,
+    pub set_operation: Option<SetOperation>,
+    pub sort_by_bytes: bool,
+    pub show_up_to: Option<u64>,
+    pub show_ascii: bool,
+    pub annotations: Vec<Annotation>,
+    pub top: Option<usize>,
+    pub all_cores: bool,
+}
+
+impl Switches {
+    pub fn allows_size(&self, size: u64) -> bool {
+        self.min_size.is_none_or(|min| size >= min) && self.max_size.is_none_or(|max| size <= max)
+    }
+
+    pub fn allows_allocator(&self, allocator: Allocator) -> bool {
+        self.allocator.is_none_or(|wanted| wanted == allocator)
+    }
+}
+
+/// A limit on the number of a block's neighbours.
+#[derive(Debug)]
+pub struct Bound {
+    pub side: Side,
+    pub type_name: Option<String>,
+    pub counts: std::ops::RangeInclusive<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Incoming,
+    Outgoing,
+    FreeOutgoing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SetOperation {
+    Assign,
+    Add,
+    Subtract,
+    Intersect,
+}

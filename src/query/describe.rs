@@ -1,0 +1,171 @@
+//! Says as much about a block as the verb asks for.
+
+use std::cell::OnceCell;
+
+use rustc_hash::FxHashMap;
+
+use super::answer::{Entry, Place, Status, Words};
+use super::command::{Query, Side, Verb};
+use super::matcher::Matcher;
+use super::neighbors::Neighbors;
+use super::rule::Annotation;
+use super::session::OpenCore;
+use crate::allocators::State;
+use crate::analysis::annotations::{self, Note};
+use crate::analysis::explanation::Explainer;
+use crate::analysis::places;
+use crate::base::{Addr, BitSet, Result, Span};
+use crate::graph::Anchor;
+use crate::heap::{AllocId, Block};
+use crate::objects::{Signature, TypeId};
+use crate::snapshot::Snapshot;
+
+pub(super) struct Describer<'a> {
+    snapshot: &'a Snapshot,
+    query: &'a Query,
+    neighbors: Neighbors<'a>,
+    annotations: Vec<(&'a Annotation, Matcher<'a>)>,
+    unreferenced: OnceCell<BitSet>,
+    anchors: OnceCell<FxHashMap<AllocId, Vec<Anchor>>>,
+}
+
+impl<'a> Describer<'a> {
+    pub fn new(core: &'a OpenCore, query: &'a Query) -> Result<Describer<'a>> {
+        let bind =
+            |wanted: &'a Annotation| Ok((wanted, core.matcher(wanted.place.name.as_deref())?));
+        Ok(Describer {
+            snapshot: &core.snapshot,
+            query,
+            neighbors: Neighbors::new(&core.snapshot, &query.switches),
+            annotations: query.switches.annotations.iter().map(bind).collect::<Result<_>>()?,
+            unreferenced: OnceCell::new(),
+            anchors: OnceCell::new(),
+        })
+    }
+
+    pub fn place(&mut self, address: Addr) -> Result<Place<'a>> {
+        Ok(match self.snapshot.heap()?.block_at(address) {
+            Some(block) => Place::Block(address, Box::new(self.entry(block)?)),
+            None => Place::Other(address, places::describe(self.snapshot.scene()?, address)),
+        })
+    }
+
+    pub fn entry(&mut self, block: Block) -> Result<Entry<'a>> {
+        let (verb, switches) = (self.query.verb, &self.query.switches);
+        let mut entry = Entry::bare(block);
+        entry.signature = self.signature(block)?;
+        if matches!(verb, Verb::Describe | Verb::Explain) {
+            self.add_description(&mut entry)?;
+        }
+        if let Some(limit) = switches.show_up_to.or((verb == Verb::Show).then_some(u64::MAX)) {
+            let span = Span::sized(block.span.start, block.span.len().min(limit));
+            entry.words = Some(Words::read(&self.snapshot.dump.memory, span, switches.show_ascii));
+        }
+        entry.notes = self.notes(block)?;
+        Ok(entry)
+    }
+
+    fn signature(&mut self, block: Block) -> Result<Option<Signature>> {
+        Ok(self.snapshot.objects()?.labels.info(block.id).signature.clone())
+    }
+
+    fn add_description(&self, entry: &mut Entry<'a>) -> Result<()> {
+        let block = entry.block;
+        match block.state {
+            State::Free => return Ok(()),
+            State::Cached => {
+                entry.prose.push("It is in a thread's cache.".into());
+                return Ok(());
+            }
+            State::Unknown => {
+                entry.prose.push("Damage or truncation hides whether it is in use.".into())
+            }
+            State::Used => {}
+        }
+        entry.status = self.status(block)?;
+        let objects = self.snapshot.objects()?;
+        let (kind, info) = (objects.labels.type_of(block.id), objects.labels.info(block.id));
+        entry.pattern = info.pattern;
+        entry.type_name = (kind != TypeId::UNRECOGNIZED).then_some(&info.name);
+        entry.prose.extend(
+            objects
+                .model(kind)
+                .map(|model| model.describe(&objects.labels, block))
+                .unwrap_or_default(),
+        );
+        if self.query.verb == Verb::Explain {
+            let graph = self.snapshot.graph()?;
+            let anchors = self.anchors.get_or_init(|| {
+                let mut by_target = FxHashMap::<_, Vec<_>>::default();
+                graph
+                    .anchors
+                    .iter()
+                    .for_each(|anchor| by_target.entry(anchor.target).or_default().push(*anchor));
+                by_target
+            });
+            let anchors = anchors.get(&block.id).map_or(&[][..], Vec::as_slice);
+            let referrers = self.neighbors.of(block, Side::Incoming)?;
+            entry.prose.extend(Explainer::new(self.snapshot)?.explain(block, anchors, &referrers));
+        }
+        Ok(())
+    }
+
+    fn status(&self, block: Block) -> Result<Status> {
+        let (leaks, edges) = (self.snapshot.leaks()?, &self.snapshot.graph()?.edges);
+        Ok(if !leaks.leaked[block.id.index()] {
+            Status::Anchored
+        } else if self.unreferenced.get_or_init(|| leaks.unreferenced(edges))[block.id.index()] {
+            Status::Unreferenced
+        } else {
+            Status::Leaked
+        })
+    }
+
+    fn notes(&self, block: Block) -> Result<Vec<Note>> {
+        let wanted: Vec<_> =
+            self.annotations.iter().filter(|(_, matcher)| matcher.matches(block)).collect();
+        if wanted.is_empty() {
+            return Ok(Vec::new());
+        }
+        let allows = |annotator, offset| {
+            wanted.iter().any(|(wanted, _)| {
+                wanted.annotator.is_none_or(|one| one == annotator)
+                    && wanted.place.offset.is_none_or(|at| at == offset)
+            })
+        };
+        Ok(annotations::annotate(
+            self.snapshot.scene()?,
+            &self.snapshot.objects()?.labels,
+            block,
+            allows,
+        ))
+    }
+}
+
+impl Entry<'_> {
+    /// Its address, size and state alone.
+    pub(super) fn bare(block: Block) -> Self {
+        let status = if block.state.is_free() { Status::Free } else { Status::Used };
+        let (signature, pattern, type_name, prose, words, notes, trail, is_repeat) =
+            Default::default();
+        Entry {
+            block,
+            status,
+            signature,
+            pattern,
+            type_name,
+            prose,
+            words,
+            notes,
+            trail,
+            is_repeat,
+        }
+    }
+}
+
+impl<'a> Words<'a> {
+    pub(super) fn read(memory: &'a crate::dump::Memory, span: Span, ascii: bool) -> Words<'a> {
+        let view = memory.view(span);
+        Words { view, missing: span.len() - view.span().len(), ascii }
+    }
+}

@@ -1,0 +1,65 @@
+//! Decides whether a block is of the TYPE that a command names.
+
+use std::cell::RefCell;
+
+use super::parse::hex;
+use super::vocabulary::closest;
+use crate::base::Result;
+use crate::dump::Memory;
+use crate::heap::Block;
+use crate::objects::{Labels, TypeInfo};
+use crate::snapshot::Snapshot;
+
+pub(super) enum Matcher<'a> {
+    Any,
+    /// Whether each [`crate::objects::TypeId`] matches.
+    Types(&'a Labels, Vec<bool>),
+    FirstWord(&'a Memory, u64),
+}
+
+impl<'a> Matcher<'a> {
+    /// A name that matches nothing is no error, since a script may serve many cores. It gets a notice.
+    pub fn new(
+        snapshot: &'a Snapshot,
+        name: Option<&str>,
+        notices: &RefCell<Vec<String>>,
+    ) -> Result<Matcher<'a>> {
+        let Some(name) = name else { return Ok(Matcher::Any) };
+        let labels = &snapshot.objects()?.labels;
+        let wanted: Vec<bool> = labels.types().iter().map(|info| is_named(info, name)).collect();
+        if !wanted.contains(&true) {
+            if let Ok(word) = hex(name) {
+                return Ok(Matcher::FirstWord(&snapshot.dump.memory, word));
+            }
+            let similar = closest(name, labels.types().iter().map(|info| info.name.as_str()));
+            let advice =
+                similar.map(|similar| format!("; did you mean `{similar}`?")).unwrap_or_default();
+            notices.borrow_mut().push(format!("no block in this core is of type `{name}`{advice}"));
+        }
+        Ok(Matcher::Types(labels, wanted))
+    }
+
+    pub fn matches(&self, block: Block) -> bool {
+        match self {
+            Matcher::Any => true,
+            Matcher::Types(labels, wanted) => wanted[labels.type_of(block.id).index()],
+            Matcher::FirstWord(memory, word) => {
+                memory.view(block.span).word(block.span.start) == Some(*word)
+            }
+        }
+    }
+}
+
+fn is_named(info: &TypeInfo, name: &str) -> bool {
+    // chap writes `_` for a space, and no space after a comma.
+    let same = |known: &String| known == name || known.replace(", ", ",").replace(' ', "_") == name;
+    match name {
+        "-" => info.signature.is_none(),
+        "?" => info.signature.is_none() && info.pattern.is_none(),
+        _ if name.starts_with('%') => info.pattern == Some(&name[1..]),
+        _ => {
+            let signature = info.signature.as_ref().and_then(|signature| signature.name.as_ref());
+            same(&info.name) || signature.is_some_and(same) || info.bases.iter().any(same)
+        }
+    }
+}

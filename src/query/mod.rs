@@ -1,0 +1,24 @@
+//! The command language: parse a command, select its set, and evaluate it to an [`Answer`].
+
+pub mod answer;
+mod command;
+mod describe;
+mod evaluate;
+mod extend;
+mod help;
+mod matcher;
+mod neighbors;
+mod parse;
+mod rule;
+pub mod script;
+mod select;
+mod session;
+mod sets;
+mod tables;
+pub mod vocabulary;
+
+pub use answer::Answer;
+pub use command::{Action, Command, Permission};
+pub use help::sets_of;
+pub use parse::parse;
+pub use session::Session;

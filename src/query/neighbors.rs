@@ -1,0 +1,96 @@
+//! The blocks next to a block, as a command's switches see them.
+
+use std::cell::{Cell, OnceCell};
+
+use super::command::{Side, Switches};
+use crate::analysis::pointers;
+use crate::base::Result;
+use crate::graph::{Edge, Link, Scanner};
+use crate::heap::{AllocId, Block};
+use crate::objects::Hold;
+use crate::snapshot::Snapshot;
+
+/// Reading all edges this many times costs about as much as reversing them once.
+const SCANS_BEFORE_REVERSING: u32 = 16;
+
+pub(super) struct Neighbors<'a> {
+    snapshot: &'a Snapshot,
+    skip_tainted: bool,
+    skip_unfavored: bool,
+    scans: Cell<u32>,
+    scanner: OnceCell<Scanner<'a>>,
+}
+
+impl<'a> Neighbors<'a> {
+    pub fn new(snapshot: &'a Snapshot, switches: &Switches) -> Neighbors<'a> {
+        let Switches { skip_tainted, skip_unfavored, .. } = *switches;
+        Neighbors {
+            snapshot,
+            skip_tainted,
+            skip_unfavored,
+            scans: Cell::new(0),
+            scanner: OnceCell::new(),
+        }
+    }
+
+    /// Distinct, and in address order.
+    pub fn of(&self, block: Block, side: Side) -> Result<Vec<Block>> {
+        let heap = self.snapshot.heap()?;
+        let mut ids: Vec<AllocId> = match side {
+            // The graph has no edges to or from free blocks.
+            Side::Incoming if block.state.is_free() => {
+                let holders = pointers::into(&self.snapshot.dump.memory, block.span)?;
+                let sources = holders.into_iter().filter_map(|holder| heap.block_at(holder));
+                sources.filter(|source| !source.state.is_free()).map(|source| source.id).collect()
+            }
+            Side::Incoming
+                if self.scans.replace(self.scans.get().saturating_add(1))
+                    < SCANS_BEFORE_REVERSING =>
+            {
+                self.followed(&self.snapshot.graph()?.edges.to(block.id), |_| block.id)?
+            }
+            Side::Incoming => {
+                self.followed(self.snapshot.referrers()?.to(block.id), |_| block.id)?
+            }
+            Side::Outgoing if !block.state.is_free() => {
+                self.followed(self.snapshot.graph()?.edges.from(block.id), Edge::block)?
+            }
+            Side::Outgoing | Side::FreeOutgoing => {
+                let targets = self.links(block)?.into_iter().map(|link| link.target);
+                targets
+                    .filter(|to| to.state.is_free() == (side == Side::FreeOutgoing))
+                    .map(|to| to.id)
+                    .collect()
+            }
+        };
+        ids.sort_unstable();
+        ids.dedup();
+        Ok(heap.blocks_of(ids.into_iter().map(AllocId::index)).collect())
+    }
+
+    pub fn links(&self, source: Block) -> Result<Vec<Link>> {
+        let (scene, objects) = (self.snapshot.scene()?, self.snapshot.objects()?);
+        let mut links = self.scanner.get_or_init(|| Scanner::new(scene, objects)).links(source);
+        links.retain(|link| {
+            self.follows(link.hold, || objects.labels.info(link.target.id).pattern.is_some())
+        });
+        Ok(links)
+    }
+
+    fn followed(&self, edges: &[Edge], target: impl Fn(Edge) -> AllocId) -> Result<Vec<AllocId>> {
+        let labels = &self.snapshot.objects()?.labels;
+        let is_followed = |edge: &&Edge| {
+            self.follows(edge.hold(), || labels.info(target(**edge)).pattern.is_some())
+        };
+        Ok(edges.iter().filter(is_followed).map(|edge| edge.block()).collect())
+    }
+
+    /// Where a pattern says which references are favored, a stale one is never among them.
+    fn follows(&self, hold: Hold, target_has_pattern: impl Fn() -> bool) -> bool {
+        match hold {
+            Hold::Owning => true,
+            Hold::Weak => !self.skip_unfavored,
+            Hold::Stale => !(self.skip_tainted || self.skip_unfavored && target_has_pattern()),
+        }
+    }
+}

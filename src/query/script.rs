@@ -1,0 +1,117 @@
+//! Turns lines, as people save them, into commands and words.
+
+use crate::base::{Error, Result};
+
+/// Joins continued lines and drops comments.
+#[derive(Default)]
+pub struct Joiner {
+    pending: String,
+}
+
+impl Joiner {
+    /// Returns a command once its last line has come.
+    pub fn push(&mut self, line: &str) -> Option<String> {
+        let line = without_comment(line.trim_start_matches('\u{feff}')).trim();
+        let Some(start) = line.strip_suffix('\\') else {
+            self.pending += line;
+            return self.finish();
+        };
+        self.pending += start;
+        self.pending.push(' ');
+        None
+    }
+
+    /// The command so far, for when the input ends.
+    pub fn finish(&mut self) -> Option<String> {
+        Some(std::mem::take(&mut self.pending)).filter(|command| !command.trim().is_empty())
+    }
+
+    pub fn is_continuing(&self) -> bool {
+        !self.pending.is_empty()
+    }
+}
+
+/// The text of a script file: UTF-8, UTF-16 with a byte order mark, or else Latin-1.
+pub fn decode(bytes: &[u8]) -> String {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ => String::from_utf8(bytes.to_vec())
+            .unwrap_or_else(|_| bytes.iter().copied().map(char::from).collect()),
+    }
+}
+
+fn closing_quote(opening: char) -> Option<char> {
+    match opening {
+        '"' | '\'' => Some(opening),
+        '“' => Some('”'),
+        '‘' => Some('’'),
+        _ => None,
+    }
+}
+
+/// Takes the first word off `text`, without its quotes. `None` if a quote is left open.
+fn split_word(text: &str) -> Option<(&str, &str)> {
+    let mut characters = text.chars();
+    match characters.next().and_then(closing_quote) {
+        Some(quote) => characters.as_str().split_once(quote),
+        None => Some(text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()))),
+    }
+}
+
+fn without_comment(line: &str) -> &str {
+    let mut rest = line.trim_start();
+    while !rest.is_empty() && !rest.starts_with('#') {
+        rest = split_word(rest).map_or("", |(_, rest)| rest.trim_start());
+    }
+    &line[..line.len() - rest.len()]
+}
+
+pub(super) fn words(command: &str) -> Result<Vec<&str>> {
+    let (mut words, mut rest) = (Vec::new(), command.trim_start());
+    while !rest.is_empty() {
+        let (word, after) = split_word(rest)
+            .ok_or_else(|| Error::command(format!("`{rest}` lacks its closing quote")))?;
+        words.push(word);
+        rest = after.trim_start();
+    }
+    Ok(words)
+}
+
+/// A path may have spaces, with or without quotes.
+pub(super) fn path(text: &str) -> &str {
+    split_word(text.trim())
+        .filter(|(_, rest)| rest.is_empty())
+        .map_or(text.trim(), |(word, _)| word)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_are_joined_and_comments_dropped() {
+        let mut joiner = Joiner::default();
+        let lines = [
+            "\u{feff}# about\r",
+            "count used \\ # why",
+            "\t/size 18\r",
+            "",
+            "open 'a #1.core' # last",
+        ];
+        let commands: Vec<_> = lines.iter().filter_map(|line| joiner.push(line)).collect();
+        assert_eq!(words(&commands[0]).unwrap(), ["count", "used", "/size", "18"]);
+        assert_eq!(words(&commands[1]).unwrap(), ["open", "a #1.core"]);
+        assert_eq!(commands.len(), 2);
+    }
+
+    #[test]
+    fn scripts_decode_from_common_encodings() {
+        assert_eq!(decode(b"\xff\xfeo\0\xe9\0"), "oé");
+        assert_eq!(decode(b"o\xe9"), "oé");
+        assert_eq!(decode("oé".as_bytes()), "oé");
+    }
+}

@@ -1,0 +1,146 @@
+//! Applies a query's type and switches to a set of blocks. Members stream; nothing is collected.
+
+use rayon::prelude::*;
+
+use super::answer::{Stream, Trail};
+use super::command::{BlockSet, Query, SetOperation};
+use super::extend::Extender;
+use super::neighbors::Neighbors;
+use super::session::OpenCore;
+use super::sets;
+use crate::base::{BitSet, Result, Totals, cancel};
+use crate::heap::Block;
+
+#[derive(Clone, Copy)]
+pub(super) struct Member<'a> {
+    pub block: Block,
+    /// The reference that led here, for a block that `/extend` added.
+    pub trail: Option<Trail<'a>>,
+    /// False where `/extend` meets a block again. It is then no member a second time.
+    pub is_new: bool,
+}
+
+pub(super) fn select<'a>(
+    core: &'a OpenCore,
+    set: BlockSet,
+    query: &'a Query,
+) -> Result<Stream<'a, Member<'a>>> {
+    let members = extended(core, set, query)?;
+    if let Some(operation) = query.switches.set_operation {
+        // `members` has its own copy of the derived set, so it is safe to change that first.
+        let mut ids = BitSet::with_capacity(core.snapshot.heap()?.len());
+        for member in extended(core, set, query)? {
+            ids.insert(member?.block.id.index());
+        }
+        let derived = &mut *core.derived.borrow_mut();
+        match operation {
+            SetOperation::Assign => *derived = ids,
+            SetOperation::Add => derived.union_with(&ids),
+            SetOperation::Subtract => derived.difference_with(&ids),
+            SetOperation::Intersect => derived.intersect_with(&ids),
+        }
+    }
+    Ok(members)
+}
+
+/// Calls `visit` once for each member.
+pub(super) fn for_each(
+    core: &OpenCore,
+    set: BlockSet,
+    query: &Query,
+    mut visit: impl FnMut(Block),
+) -> Result<()> {
+    for member in select(core, set, query)? {
+        let member = member?;
+        if member.is_new {
+            visit(member.block);
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn count(core: &OpenCore, set: BlockSet, query: &Query) -> Result<Totals> {
+    let switches = &query.switches;
+    let looks_at_blocks = query.type_name.is_some()
+        || switches.min_size.or(switches.max_size).or(switches.sample_base).is_some()
+        || !(switches.bounds.is_empty()
+            && switches.rules.is_empty()
+            && switches.set_operation.is_none());
+    if let Some(wanted) = sets::state_test(set).filter(|_| !looks_at_blocks) {
+        // A table, because a call for each block would keep the sums from being vectorised.
+        use crate::allocators::State::*;
+        let mask = [Used, Free, Cached, Unknown]
+            .map(|state| u8::from(wanted(state)) << state as u8)
+            .iter()
+            .sum::<u8>();
+        let runs = core
+            .snapshot
+            .heap()?
+            .runs()
+            .par_iter()
+            .filter(|run| switches.allows_allocator(run.allocator));
+        let measured = runs.map(|placed| placed.run.measure(|state| mask >> state as u8 & 1 == 1));
+        return Ok(measured.map(|(count, bytes)| Totals { count, bytes }).sum());
+    }
+    let mut totals = Totals::default();
+    for_each(core, set, query, |block| totals += Totals::one(block.span.len()))?;
+    Ok(totals)
+}
+
+fn extended<'a>(
+    core: &'a OpenCore,
+    set: BlockSet,
+    query: &'a Query,
+) -> Result<Stream<'a, Member<'a>>> {
+    let base = restricted(core, set, query)?;
+    if query.switches.rules.is_empty() {
+        return Ok(Box::new(
+            base.map(|block| Ok(Member { block: block?, trail: None, is_new: true })),
+        ));
+    }
+    Ok(Box::new(Extender::new(core, query, base)?.map(|member| cancel::check().and(member))))
+}
+
+fn restricted<'a>(
+    core: &'a OpenCore,
+    set: BlockSet,
+    query: &'a Query,
+) -> Result<Stream<'a, Block>> {
+    let switches = &query.switches;
+    let (matcher, neighbors) =
+        (core.matcher(query.type_name.as_deref())?, Neighbors::new(&core.snapshot, switches));
+    let bounds =
+        switches.bounds.iter().map(|bound| Ok((bound, core.matcher(bound.type_name.as_deref())?)));
+    let bounds = bounds.collect::<Result<Vec<_>>>()?;
+    let (mut passed, mut next_sample) = (0u64, 1u64);
+    let mut admits = move |block: Block| -> Result<bool> {
+        cancel::check()?;
+        if !(switches.allows_size(block.span.len())
+            && switches.allows_allocator(block.allocator)
+            && matcher.matches(block))
+        {
+            return Ok(false);
+        }
+        for (bound, matcher) in &bounds {
+            let count = neighbors
+                .of(block, bound.side)?
+                .into_iter()
+                .filter(|other| matcher.matches(*other))
+                .count();
+            if !bound.counts.contains(&(count as u64)) {
+                return Ok(false);
+            }
+        }
+        let Some(base) = switches.sample_base.filter(|base| *base > 1) else { return Ok(true) };
+        passed += 1;
+        let is_sampled = passed == next_sample;
+        if is_sampled {
+            next_sample = next_sample.saturating_mul(base);
+        }
+        Ok(is_sampled)
+    };
+    let blocks = sets::members(core, set, query)?;
+    Ok(Box::new(
+        blocks.filter_map(move |block| admits(block).map(|yes| yes.then_some(block)).transpose()),
+    ))
+}

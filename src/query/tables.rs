@@ -1,0 +1,40 @@
+//! The summaries of a whole core: `summarize types` and its kin.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::answer::Answer;
+use super::command::Summary;
+use crate::analysis::{leaks, runtime, strings};
+use crate::base::{Error, Result};
+use crate::snapshot::Snapshot;
+
+pub(super) fn summarize<'a>(
+    snapshot: &Snapshot,
+    summary: Summary,
+    top: Option<usize>,
+) -> Result<Answer<'a>> {
+    let table = match summary {
+        Summary::Types | Summary::Retainers | Summary::Fragmentation => {
+            return Err(Error::command("not wired up"));
+        }
+        Summary::Leaks => leaks::summarize(snapshot)?,
+        Summary::Duplicates => runtime::duplicates(snapshot)?,
+        Summary::Buffers => runtime::buffers(snapshot)?,
+        Summary::Sites => runtime::sites(snapshot)?,
+        Summary::Signatures => return signatures(snapshot),
+        Summary::StringUsers => return Ok(Answer::StringUsers(strings::users(snapshot)?)),
+    };
+    Ok(Answer::Table(table, top))
+}
+
+fn signatures<'a>(snapshot: &Snapshot) -> Result<Answer<'a>> {
+    let mut by_source = BTreeMap::<_, BTreeSet<_>>::new();
+    for signature in
+        snapshot.objects()?.labels.types().iter().filter_map(|info| info.signature.as_ref())
+    {
+        by_source.entry(signature.source).or_default().insert(signature.address);
+    }
+    Ok(Answer::Signatures(
+        by_source.into_iter().map(|(source, all)| (source, all.len() as u64)).collect(),
+    ))
+}

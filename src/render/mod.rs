@@ -1,0 +1,26 @@
+//! Text, JSON, HTML and exports: the only code that formats, and that escapes what a core says.
+
+mod blocks;
+pub mod check;
+pub mod json;
+mod ranges;
+mod table;
+mod text;
+mod units;
+
+pub use text::{Text, escape};
+
+use crate::base::{Corruption, Finding};
+
+/// One line for standard error.
+pub fn finding(finding: &Finding) -> String {
+    match finding {
+        Finding::Warning(message) | Finding::Missing(message) => message.clone(),
+        Finding::Corruption(damage) => format!("heap corruption: {}", corruption(damage)),
+    }
+}
+
+fn corruption(Corruption { address, kind, detail, suspect }: &Corruption) -> String {
+    let suspect = suspect.map(|block| format!("; the block at {block:#x} most likely did it"));
+    format!("{kind} at {address:#x}: {detail}{}", suspect.unwrap_or_default())
+}

@@ -1,0 +1,134 @@
+//! Ranges, stacks, modules, arenas and threads as text, in chap's line formats where it has them.
+
+use super::text::{HEADING, Text};
+use crate::allocators::Allocator;
+use crate::analysis::Table;
+use crate::analysis::ranges::{ArenaReport, ModuleReport, StackReport};
+use crate::analysis::threads::ThreadReport;
+use crate::base::{Result, Span, Totals};
+use crate::query::answer::{RangeReport, Unit};
+
+fn interval(Span { start, end }: Span) -> String {
+    format!("[{start:#x}, {end:#x})")
+}
+
+pub(super) fn build_id(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+impl Text<'_> {
+    pub(super) fn ranges(
+        &mut self,
+        unit: Unit,
+        ranges: &[RangeReport],
+        detailed: bool,
+    ) -> Result<()> {
+        for range in ranges {
+            self.line(&format!(
+                "Range {} uses {:#x} bytes.",
+                interval(range.span),
+                range.span.len()
+            ))?;
+            if detailed {
+                self.line(&format!("Region use: {}", range.label))?;
+                range
+                    .detail
+                    .iter()
+                    .try_for_each(|owner| self.line(&format!("This is for {owner}.")))?;
+                self.line("")?;
+            }
+        }
+        self.total(unit, ranges.iter().map(|range| Totals::one(range.span.len())).sum())
+    }
+
+    pub(super) fn uses(&mut self, unit: Unit, table: &Table) -> Result<()> {
+        for row in &table.rows {
+            let (Totals { count, bytes }, label) = (row.totals, &row.name);
+            self.line(&match unit {
+                Unit::Stacks => format!("{count} {label}s use {bytes:#x} bytes."),
+                _ => format!("{count} ranges take {bytes:#x} bytes for use: {label}"),
+            })?;
+        }
+        self.total(unit, table.totals())
+    }
+
+    pub(super) fn stacks(&mut self, stacks: &[StackReport], detailed: bool) -> Result<()> {
+        for stack in stacks {
+            let heading = format!("Stack region {} is for a {}", interval(stack.span), stack.label);
+            match stack.thread {
+                Some((number, top)) => writeln!(
+                    self.out,
+                    "{heading}\n with stack top {top:#x} used by thread {number}."
+                )?,
+                None => writeln!(self.out, "{heading}.")?,
+            }
+            if let Some(peak) = stack.peak_usage.filter(|_| detailed) {
+                writeln!(
+                    self.out,
+                    "Peak stack usage was {peak:#x} bytes out of {:#x} total.",
+                    stack.span.len()
+                )?;
+            }
+            self.line("")?;
+        }
+        self.total(Unit::Stacks, stacks.iter().map(|stack| Totals::one(stack.span.len())).sum())
+    }
+
+    pub(super) fn modules(&mut self, modules: &[ModuleReport], detailed: bool) -> Result<()> {
+        for module in modules {
+            self.line(&format!("{} uses the following ranges:", module.path))?;
+            module.ranges.iter().try_for_each(|range| self.line(&interval(*range)))?;
+            if let Some(id) = module.build_id.as_ref().filter(|_| detailed) {
+                self.line(&format!("Its build-id is {}.", build_id(id)))?;
+            }
+        }
+        self.total(Unit::Modules, modules.iter().map(|module| Totals::one(module.bytes())).sum())
+    }
+
+    pub(super) fn arenas(&mut self, reports: &[ArenaReport]) -> Result<()> {
+        for ArenaReport { allocator, arena, free, used } in reports {
+            let owner = if *allocator == Allocator::Glibc {
+                String::new()
+            } else {
+                format!(" of {}", allocator.name())
+            };
+            writeln!(
+                self.out,
+                "Arena{owner} at {:#x} has size {1:#x} ({1}),",
+                arena.address, arena.size
+            )?;
+            let top = arena.top.map(|top| format!(" and \"top\" address {top:#x}"));
+            writeln!(
+                self.out,
+                "maximum size {0:#x} ({0}){1}.",
+                arena.max_size,
+                top.unwrap_or_default()
+            )?;
+            for (state, Totals { count, bytes }) in [("free", free), ("used", used)] {
+                writeln!(self.out, "{count} {state} allocations take {bytes:#x} ({bytes}) bytes.")?;
+            }
+            self.line("")?;
+        }
+        self.total(Unit::Arenas, reports.iter().map(|report| Totals::one(report.arena.size)).sum())
+    }
+
+    pub(super) fn threads(&mut self, threads: &[ThreadReport]) -> Result<()> {
+        for thread in threads {
+            self.styled(HEADING, &format!("Thread {} (tid {})", thread.number, thread.tid))?;
+            for (depth, frame) in thread.native.iter().enumerate() {
+                self.line(&format!("  #{depth:<3} {:#x} {}", frame.instruction, frame.function))?;
+            }
+            if !thread.runtime.is_empty() {
+                self.line("  Python, innermost first:")?;
+            }
+            for frame in &thread.runtime {
+                self.line(&format!("    {} ({})", frame.function, frame.location))?;
+                frame.locals.iter().try_for_each(|(name, value)| {
+                    self.line(&format!("        {name} = {value}"))
+                })?;
+            }
+            self.line("")?;
+        }
+        Ok(())
+    }
+}

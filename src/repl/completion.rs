@@ -1,0 +1,78 @@
+//! Tab completion of commands, sets, types, switches and paths.
+
+use rustyline::completion::{Completer, FilenameCompleter, Pair};
+use rustyline::{Context, Helper, highlight::Highlighter, hint::Hinter, validate::Validator};
+
+use crate::allocators::Allocator;
+use crate::query::sets_of;
+use crate::query::vocabulary::{COMMANDS, SETS, SWITCHES, VERBS, names};
+
+#[derive(Default)]
+pub(super) struct Completion {
+    /// The current core's types, once some command has found them.
+    pub types: Vec<String>,
+}
+
+impl Completion {
+    fn candidates(&self, before: &[&str], typed: &str) -> Vec<&str> {
+        let verb = before.first().and_then(|first| VERBS.iter().find(|(name, _)| name == first));
+        match (before, verb) {
+            ([], _) => names(COMMANDS).collect(),
+            (["help", ..], _) => {
+                names(COMMANDS).chain(names(SETS)).chain(names(SWITCHES)).collect()
+            }
+            (["redirect"], _) => vec!["on", "off"],
+            ([_], Some((_, verb))) => sets_of(*verb).map(|set| set.name).collect(),
+            ([.., "/allocator"], _) => Allocator::ALL.map(Allocator::name).into(),
+            ([.., "/cores"], _) => vec!["all"],
+            ([.., "/sortby"], _) => vec!["bytes", "count"],
+            ([.., "/setOperation"], _) => vec!["assign", "add", "subtract", "intersect"],
+            ([.., last], _)
+                if SWITCHES
+                    .iter()
+                    .any(|switch| switch.name == *last && switch.arguments == "BOOL") =>
+            {
+                vec!["true", "false"]
+            }
+            _ if typed.starts_with('/') => names(SWITCHES).collect(),
+            ([_, _], Some(_)) => self.types.iter().map(String::as_str).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Completer for Completion {
+    type Candidate = Pair;
+
+    fn complete(
+        &self,
+        line: &str,
+        position: usize,
+        context: &Context<'_>,
+    ) -> rustyline::Result<(usize, Vec<Pair>)> {
+        let start = line[..position].rfind(' ').map_or(0, |space| space + 1);
+        let (before, typed): (Vec<&str>, _) =
+            (line[..start].split_whitespace().collect(), &line[start..position]);
+        if matches!(before.first(), Some(&("open" | "source"))) {
+            return FilenameCompleter::new().complete(line, position, context);
+        }
+        let matching =
+            self.candidates(&before, typed).into_iter().filter(|word| word.starts_with(typed));
+        Ok((
+            start,
+            matching
+                .map(|word| Pair { display: word.into(), replacement: format!("{word} ") })
+                .collect(),
+        ))
+    }
+}
+
+impl Hinter for Completion {
+    type Hint = String;
+}
+
+impl Highlighter for Completion {}
+
+impl Validator for Completion {}
+
+impl Helper for Completion {}

@@ -1,0 +1,104 @@
+//! Standard output for results, and standard error for everything else.
+
+use std::io::{self, BufWriter, Write};
+
+use anstyle::{AnsiColor, Style};
+use rustc_hash::FxHashSet;
+use serde_json::{Value, json};
+
+use crate::base::{Error, Finding, Result};
+use crate::query::Answer;
+use crate::render::{self, Text};
+
+const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+const ERROR: Style = AnsiColor::Red.on_default().bold();
+/// A damaged heap can have thousands of faults. `check` is the place to list them.
+const CORRUPTION_WARNINGS: usize = 5;
+
+pub struct Console {
+    pub json: bool,
+    quiet: bool,
+    /// Each warning is printed once.
+    said: FxHashSet<String>,
+    /// The warnings that go with the next result in JSON.
+    pending: Vec<String>,
+}
+
+impl Console {
+    pub fn new(json: bool, quiet: bool) -> Console {
+        Console { json, quiet, said: FxHashSet::default(), pending: Vec::new() }
+    }
+
+    /// `core` says which core the findings are about, where there are several.
+    pub fn warn(&mut self, core: Option<&str>, findings: &[Finding]) {
+        let (damage, others): (Vec<_>, Vec<_>) =
+            findings.iter().partition(|found| matches!(found, Finding::Corruption(_)));
+        let shown = others.into_iter().chain(damage.iter().copied().take(CORRUPTION_WARNINGS));
+        let more = (damage.len() > CORRUPTION_WARNINGS).then(|| {
+            format!("heap corruption in {} places in all; see `heapcore check`", damage.len())
+        });
+        for message in shown.map(render::finding).chain(more) {
+            let message = core.map(|core| format!("{core}: {message}")).unwrap_or(message);
+            if !self.quiet && self.said.insert(message.clone()) {
+                print_aside(WARNING, "warning", &message);
+            }
+            self.pending.push(message);
+        }
+    }
+
+    /// For warnings that go with no result.
+    pub fn forget_pending(&mut self) {
+        self.pending.clear();
+    }
+
+    pub fn fail(&mut self, error: &Error) {
+        self.forget_pending();
+        if self.json && !matches!(error, Error::Output(_)) {
+            // Standard error has the message too, should this fail.
+            let _ =
+                render::json::write(&mut io::stdout(), json!({"error": error.to_string()}), &[]);
+        }
+        print_aside(ERROR, "error", &error.to_string());
+    }
+
+    pub fn show(&mut self, answer: Answer<'_>) -> Result<()> {
+        with_stdout(|out, color| self.write(out, color, answer))
+    }
+
+    pub fn write(&mut self, out: &mut dyn Write, color: bool, answer: Answer<'_>) -> Result<()> {
+        let warnings = std::mem::take(&mut self.pending);
+        if self.json {
+            render::json::answer(out, answer, &warnings)
+        } else {
+            Text { out, color }.answer(answer)
+        }
+    }
+
+    /// Shows a result that is no [`Answer`], in whichever form was asked for.
+    pub fn show_with(
+        &mut self,
+        text: impl FnOnce(&mut Text<'_>) -> Result<()>,
+        json: impl FnOnce() -> Value,
+    ) -> Result<()> {
+        let warnings = std::mem::take(&mut self.pending);
+        with_stdout(|out, color| {
+            if self.json {
+                render::json::write(out, json(), &warnings)
+            } else {
+                text(&mut Text { out, color })
+            }
+        })
+    }
+}
+
+fn with_stdout(write: impl FnOnce(&mut dyn Write, bool) -> Result<()>) -> Result<()> {
+    let color = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+    let mut out = BufWriter::with_capacity(32 << 10, io::stdout().lock());
+    write(&mut out, color)?;
+    Ok(out.flush()?)
+}
+
+fn print_aside(style: Style, kind: &str, message: &str) {
+    // There is nowhere left to report a failure to write here.
+    let _ = writeln!(anstream::stderr(), "{style}{kind}:{style:#} {}", render::escape(message));
+}

@@ -1,0 +1,10 @@
+//! Runs commands of the command language: typed, piped, from `-c` or from a script.
+
+mod completion;
+mod console;
+mod interactive;
+mod runner;
+
+pub use console::Console;
+pub use interactive::interact;
+pub use runner::Runner;
