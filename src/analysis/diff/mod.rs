@@ -1,0 +1,157 @@
+//! What changed between consecutive cores, and why.
+
+mod order;
+mod verdict;
+
+use std::collections::BTreeMap;
+
+pub use verdict::{Trend, Verdict};
+
+use super::digest::{Digest, Identity};
+use super::footprint::{Blocks, Footprint};
+use super::retainers::{Point, points};
+use super::{Table, sizes};
+use crate::allocators::Allocator;
+use crate::base::{Change, Totals};
+
+#[derive(Clone, Debug)]
+pub struct ChangeRow {
+    pub name: String,
+    pub change: Change,
+}
+
+/// From one core to the next. Rows come largest growth first, and only if they changed.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub verdict: Verdict,
+    /// The verdict in plain words.
+    pub conclusion: String,
+    pub writable: Change,
+    pub used: Change,
+    pub free: Change,
+    pub live: Change,
+    pub leaked: Change,
+    pub garbage: Change,
+    /// The writable memory that no allocator manages.
+    pub mappings: Change,
+    pub ranges: Vec<ChangeRow>,
+    /// Such as `glibc free`.
+    pub allocators: Vec<ChangeRow>,
+    /// Such as `used, 24 bytes`.
+    pub sizes: Vec<ChangeRow>,
+    pub types: Vec<ChangeRow>,
+    pub retainers: Vec<Point>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Core {
+    pub identity: Identity,
+    pub footprint: Footprint,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Diff {
+    pub cores: Vec<Core>,
+    /// One fewer than `cores`.
+    pub steps: Vec<Step>,
+    /// Why the cores may not be comparable.
+    pub warnings: Vec<String>,
+}
+
+impl Diff {
+    /// With three cores or more: how the growth goes on, and that in plain words.
+    pub fn trend(&self) -> Option<(Trend, String)> {
+        verdict::trend(&self.steps)
+    }
+
+    /// The change in one figure from the first core to the last.
+    pub fn overall(&self, figure: impl Fn(&Step) -> Change) -> i64 {
+        self.steps.iter().map(|step| figure(step).bytes).fold(0, i64::saturating_add)
+    }
+}
+
+/// Takes digests one at a time, and keeps only the last.
+#[derive(Default)]
+pub struct Differ {
+    last: Option<Digest>,
+    diff: Diff,
+}
+
+impl Differ {
+    pub fn push(&mut self, digest: Digest) {
+        if let Some(last) = &self.last {
+            self.diff.warnings.extend(order::warning(&last.identity, &digest.identity));
+            self.diff.steps.push(step(last, &digest));
+        }
+        let (identity, footprint) = (digest.identity.clone(), digest.footprint.clone());
+        self.diff.cores.push(Core { identity, footprint });
+        self.last = Some(digest);
+    }
+
+    pub fn finish(self) -> Diff {
+        self.diff
+    }
+}
+
+fn step(before: &Digest, after: &Digest) -> Step {
+    let change =
+        |figure: fn(&Footprint) -> Totals| figure(&after.footprint) - figure(&before.footprint);
+    let mut retainers = points(Some(&before.tree), &after.tree);
+    let shrunk = points(Some(&after.tree), &before.tree);
+    retainers.extend(shrunk.into_iter().rev().map(Point::reversed));
+    let (earlier, later) = (&before.footprint.blocks, &after.footprint.blocks);
+    let mut step = Step {
+        verdict: Verdict::None,
+        conclusion: String::new(),
+        writable: change(|all| all.writable),
+        used: change(|all| all.blocks.used().totals),
+        free: change(|all| all.blocks.free().totals),
+        live: change(|all| all.blocks.live.totals),
+        leaked: change(|all| all.blocks.leaked.totals),
+        garbage: change(|all| all.blocks.garbage.totals),
+        mappings: change(|all| all.outside_allocators().totals),
+        ranges: changes(named(&before.footprint.ranges), named(&after.footprint.ranges)),
+        allocators: changes(by_allocator(earlier), by_allocator(later)),
+        sizes: changes(by_size(earlier), by_size(later)),
+        types: changes(named(&before.types), named(&after.types)),
+        retainers,
+    };
+    step.verdict = verdict::judge(&step, &before.footprint, &after.footprint);
+    step.conclusion = verdict::conclude(&step, &before.footprint, &after.footprint);
+    step
+}
+
+type Named = Vec<(String, Totals)>;
+
+fn named(table: &Table) -> Named {
+    table.rows.iter().map(|row| (row.name.clone(), row.totals)).collect()
+}
+
+fn by_allocator(blocks: &Blocks) -> Named {
+    let rows = Allocator::ALL.iter().zip(blocks.used_by).zip(blocks.free_in);
+    rows.flat_map(|((allocator, used), free)| {
+        let name = |state| format!("{} {state}", allocator.name());
+        [(name("used"), used), (name("free"), free.totals)]
+    })
+    .collect()
+}
+
+fn by_size(blocks: &Blocks) -> Named {
+    let rows = blocks.by_size.iter().enumerate().flat_map(|(class, totals)| {
+        let states = ["used", "free"].into_iter().zip(*totals).filter(|(_, sum)| sum.count > 0);
+        states.map(move |(state, sum)| (format!("{state}, {}", sizes::class_name(class)), sum))
+    });
+    rows.collect()
+}
+
+fn changes(before: Named, after: Named) -> Vec<ChangeRow> {
+    let mut both = BTreeMap::<String, [Totals; 2]>::new();
+    for (side, rows) in [before, after].into_iter().enumerate() {
+        rows.into_iter().for_each(|(name, totals)| both.entry(name).or_default()[side] += totals);
+    }
+    let rows =
+        both.into_iter().map(|(name, [before, after])| ChangeRow { name, change: after - before });
+    let mut rows: Vec<ChangeRow> = rows.filter(|row| row.change != Change::default()).collect();
+    rows.sort_by_key(|row| std::cmp::Reverse(row.change.bytes));
+    rows
+}

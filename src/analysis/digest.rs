@@ -1,0 +1,89 @@
+//! A core reduced to totals under stable names, so that it can be closed before the next opens.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use super::footprint::Footprint;
+use super::retainers::{Holders, Tree};
+use super::{Table, types};
+use crate::base::{Addr, Result};
+use crate::dump::Auxv;
+use crate::objects::Scene;
+use crate::snapshot::Snapshot;
+
+/// The number of random bytes that the kernel gives each new program.
+const RANDOM_BYTES: u64 = 16;
+
+/// Which core of which process this is.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub path: PathBuf,
+    pub modified: Option<SystemTime>,
+    pub pid: Option<u32>,
+    /// The executable's file name.
+    pub program: String,
+    pub build_id: Option<Vec<u8>>,
+    /// The start of the command line. It may hold secrets.
+    pub arguments: String,
+    /// Tells two runs apart even if they had one pid. It seeds the stack protector: never show it.
+    pub(super) run: Option<Vec<u8>>,
+    /// The most memory that each arena ever had, which only grows.
+    pub(super) peaks: BTreeMap<Addr, u64>,
+}
+
+impl Identity {
+    pub fn of(scene: &Scene) -> Identity {
+        let dump = &scene.dump;
+        let executable = dump.modules.iter().find(|module| module.is_executable);
+        let random = dump.auxv.get(Auxv::RANDOM).and_then(|at| dump.memory.bytes(at, RANDOM_BYTES));
+        let arenas = scene.heap.instances.iter().flat_map(|instance| &instance.arenas);
+        let growing = arenas.filter(|arena| arena.top.is_some());
+        Identity {
+            path: dump.path.clone(),
+            modified: dump.path.metadata().and_then(|file| file.modified()).ok(),
+            pid: dump.process.pid,
+            program: executable.map_or(dump.process.name.as_str(), |module| module.name()).into(),
+            build_id: executable.and_then(|module| module.build_id.clone()),
+            arguments: dump.process.arguments.clone(),
+            run: random.map(<[u8]>::to_vec),
+            peaks: growing.map(|arena| (arena.address, arena.max_size)).collect(),
+        }
+    }
+
+    /// The core's file name.
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy().into_owned()
+    }
+}
+
+pub struct Digest {
+    pub identity: Identity,
+    pub footprint: Footprint,
+    pub types: Table,
+    pub tree: Tree,
+}
+
+impl Digest {
+    pub fn new(snapshot: &Snapshot) -> Result<Digest> {
+        let holders = Holders::of(snapshot)?;
+        let (scene, ownership) = (holders.paths.scene, holders.paths.ownership);
+        let (types, (tree, footprint)) = rayon::join(
+            || types::table(holders),
+            || (holders.tree(), Footprint::new(scene, ownership)),
+        );
+        Ok(Digest {
+            identity: Identity::of(scene),
+            footprint: footprint?,
+            types: types?,
+            tree: tree?,
+        })
+    }
+
+    /// Drops the keys, indexes and arguments that came from the process.
+    pub fn without_values(mut self) -> Digest {
+        self.tree.branches.iter_mut().for_each(|branch| branch.text = branch.shape.clone());
+        self.identity.arguments.clear();
+        self
+    }
+}

@@ -1,0 +1,103 @@
+//! The few live blocks that keep much free memory from going back to the system.
+
+use std::collections::BTreeMap;
+
+use crate::analysis::advice::{counted, number, size};
+use crate::analysis::sizes;
+use crate::base::{Addr, Span, Totals};
+use crate::heap::{Block, Heap, PlacedRun};
+use crate::objects::{Labels, TypeId};
+
+/// More live blocks than this at the end of a heap are no longer a few.
+const MOST_AT_THE_END: usize = 32;
+/// A heap is judged in stretches of this size, and a smaller arena as a whole.
+const STRETCH: u64 = 2 << 20;
+/// A stretch is sparse if at most this part of it is in use.
+const SPARSE: u64 = 6;
+
+#[derive(Default)]
+pub(super) struct Pins {
+    /// The heaps or stretches, and the free bytes in them.
+    pub pinned: Totals,
+    pub live: Totals,
+    /// By type and, for unrecognized blocks, size class: how many, and the first of them.
+    kinds: BTreeMap<(TypeId, usize), (u64, Addr)>,
+}
+
+impl Pins {
+    fn add(&mut self, labels: &Labels, free: u64, blocks: impl Iterator<Item = Block>) {
+        self.pinned += Totals::one(free);
+        for block in blocks {
+            let (kind, len) = (labels.type_of(block.id), block.span.len());
+            let class = if kind == TypeId::UNRECOGNIZED { sizes::class_of(len) } else { 0 };
+            self.kinds.entry((kind, class)).or_insert((0, block.span.start)).0 += 1;
+            self.live += Totals::one(len);
+        }
+    }
+
+    /// Adds the live blocks nearest to the end of a heap, which can only shrink from there.
+    pub fn add_end_of(&mut self, heap: &Heap, labels: &Labels, span: Span) {
+        let runs = runs_within(heap, span).iter().rev();
+        let blocks = runs.flat_map(|run| (0..run.run.states.len()).rev().map(|at| run.block(at)));
+        // Each live block, with the free bytes between it and the next one below.
+        let mut live = Vec::<(Block, u64)>::new();
+        for block in blocks {
+            if !block.state.is_free() {
+                if live.len() == MOST_AT_THE_END {
+                    break;
+                }
+                live.push((block, 0));
+            } else if let Some((_, below)) = live.last_mut() {
+                *below = below.saturating_add(block.span.len());
+            }
+        }
+        let widest = live.iter().map(|(_, below)| *below).max().unwrap_or(0);
+        live.truncate(
+            live.iter().rposition(|(_, below)| *below > widest / 16).map_or(0, |at| at + 1),
+        );
+        let free = live.iter().map(|(_, below)| *below).fold(0, u64::saturating_add);
+        let used = live.iter().map(|(block, _)| block.span.len()).fold(0, u64::saturating_add);
+        if free >= span.len() / 4 && used <= free / SPARSE && !live.is_empty() {
+            self.add(labels, free, live.into_iter().map(|(block, _)| block));
+        }
+    }
+
+    /// Adds the live blocks of the stretches that are nearly empty.
+    pub fn add_sparse_parts_of(&mut self, heap: &Heap, labels: &Labels, span: Span) {
+        let (mut live, mut used, mut free) = (Vec::new(), 0u64, 0u64);
+        let mut blocks = runs_within(heap, span).iter().flat_map(PlacedRun::blocks).peekable();
+        while let Some(block) = blocks.next() {
+            if block.state.is_free() {
+                free = free.saturating_add(block.span.len());
+            } else {
+                used = used.saturating_add(block.span.len());
+                live.extend((used <= STRETCH / SPARSE).then_some(block));
+            }
+            if used.saturating_add(free) >= STRETCH || blocks.peek().is_none() {
+                if used > 0 && used <= (free / SPARSE).min(STRETCH / SPARSE) {
+                    self.add(labels, free, live.iter().copied());
+                }
+                live.clear();
+                (used, free) = (0, 0);
+            }
+        }
+    }
+
+    /// Such as `12 live blocks (3.1 kB; 9 of type dict)`, with an address of the commonest kind.
+    pub fn describe(&self, labels: &Labels) -> Option<(String, Addr)> {
+        let ((kind, class), (count, example)) =
+            self.kinds.iter().max_by_key(|(_, found)| found.0)?;
+        let what = match *kind {
+            TypeId::UNRECOGNIZED => sizes::class_name(*class),
+            kind => format!("type {}", labels.types()[kind.index()].name),
+        };
+        let (live, bytes) = (counted(self.live.count, "live block"), size(self.live.bytes));
+        let count = number(*count);
+        Some((format!("{live} ({bytes}; {count} of {what}, as at {example:#x})"), *example))
+    }
+}
+
+pub(super) fn runs_within(heap: &Heap, span: Span) -> &[PlacedRun] {
+    let from = |address| heap.runs().partition_point(|placed| placed.run.span().start < address);
+    &heap.runs()[from(span.start)..from(span.end)]
+}

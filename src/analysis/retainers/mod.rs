@@ -1,0 +1,53 @@
+//! What keeps memory alive, by name.
+
+mod grow;
+mod holdings;
+mod naming;
+mod points;
+mod sample;
+mod tree;
+
+pub use holdings::Size;
+pub use points::{Point, is_live, points};
+pub use tree::{Branch, Tree};
+
+use super::paths::Paths;
+use super::{Row, Table};
+use crate::base::{Result, Totals};
+use crate::graph::Retention;
+use crate::snapshot::Snapshot;
+
+/// The stages that say who holds what. Unlike a [`Snapshot`], threads can share them.
+#[derive(Clone, Copy)]
+pub struct Holders<'a> {
+    pub paths: Paths<'a>,
+    pub retention: &'a Retention,
+}
+
+impl Holders<'_> {
+    pub fn of(snapshot: &Snapshot) -> Result<Holders<'_>> {
+        let (scene, objects) = (snapshot.scene()?, snapshot.objects()?);
+        let paths = Paths { scene, objects, ownership: snapshot.ownership()? };
+        Ok(Holders { paths, retention: snapshot.retention()? })
+    }
+
+    pub fn tree(self) -> Result<Tree> {
+        grow::grow(self.paths, self.retention)
+    }
+}
+
+pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
+    Ok(table(&points(None, &Holders::of(snapshot)?.tree()?)))
+}
+
+pub fn table(points: &[Point]) -> Table {
+    let row = |point: &Point| {
+        let (count, bytes) = (point.amount.count.max(0) as u64, point.amount.bytes as u64);
+        let mut row = Row::new(&point.text, Totals { count, bytes });
+        row.notes.extend(point.kind.clone().map(|kind| ("type", kind)));
+        row.notes.extend(point.entries().map(|entries| ("entries", entries)));
+        row.notes.extend(point.sharing().map(|sharing| ("sharing", sharing)));
+        row
+    };
+    Table::new("retainer", points.iter().map(row))
+}

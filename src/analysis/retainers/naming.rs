@@ -1,0 +1,205 @@
+//! Sorts a node's children by the shape of the step to them.
+//!
+//! Naming a step can take time in proportion to its container, so the largest element speaks for
+//! all of its type, and only the largest fields are named.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use super::holdings::{Holdings, Size};
+use super::sample::{Member, Sampler};
+use super::tree::is_element;
+use crate::analysis::paths::Paths;
+use crate::graph::Node;
+use crate::heap::Block;
+use crate::objects::{Step, TypeId};
+
+/// How many of one block's types of children, and how many of its fields, get a name.
+const MOST_TYPES: usize = 24;
+pub(super) const MOST_FIELDS: usize = 96;
+/// How many blocks before an edge a model gets to see when it names the edge.
+const CONTEXT: usize = 6;
+
+pub(super) struct Largest {
+    pub node: Node,
+    pub size: Size,
+    /// The step to it.
+    pub text: String,
+}
+
+/// The nodes that one shape of step leads to.
+#[derive(Default)]
+pub(super) struct Group {
+    pub sample: Vec<Member>,
+    pub members: f64,
+    pub size: Size,
+    pub largest: Option<Largest>,
+}
+
+/// By the shape of their step.
+pub(super) type Groups = BTreeMap<String, Group>;
+
+impl Group {
+    pub fn single(member: Member, size: Size, text: String) -> Group {
+        Group {
+            sample: vec![member],
+            members: member.weight,
+            size: size.times(member.weight),
+            largest: Some(Largest { node: member.node, size, text }),
+        }
+    }
+
+    pub fn merge(&mut self, other: Group) {
+        self.sample.extend(other.sample);
+        self.members += other.members;
+        self.size = self.size + other.size;
+        let bytes = |largest: &Option<Largest>| largest.as_ref().map(|it| it.size.held.bytes);
+        if bytes(&other.largest) > bytes(&self.largest) {
+            self.largest = other.largest;
+        }
+    }
+}
+
+/// The children of one node that have one type.
+struct Class {
+    largest: Node,
+    members: u64,
+    size: Size,
+}
+
+pub(super) struct Namer<'a> {
+    pub paths: Paths<'a>,
+    pub holdings: &'a Holdings<'a>,
+    /// How many steps it has named.
+    pub steps: usize,
+}
+
+impl Namer<'_> {
+    /// Adds the children to `groups`, with one member in their samples for each `stride` bytes.
+    pub fn name_children(&mut self, parent: Member, stride: f64, groups: &mut Groups) {
+        let (holdings, weight) = (self.holdings, parent.weight);
+        let children = holdings.children(parent.node);
+        let classes = self.classes(children.clone());
+        if classes.is_empty() {
+            return;
+        }
+        let mut chain = self.chain(parent.node);
+        let (mut alike, mut named) = (BTreeMap::new(), BTreeMap::new());
+        for (kind, class) in classes {
+            let step = self.step(&mut chain, parent.node, class.largest);
+            if chain.is_empty() || step.shape.is_empty() || is_element(&step.shape) {
+                alike.insert(kind, (step, class, Sampler::new(stride)));
+            } else {
+                named.insert(class.largest, step);
+            }
+        }
+        let mut fields = BinaryHeap::new();
+        for child in children {
+            match alike.get_mut(&self.kind(child)) {
+                Some((_, _, sampler)) => sampler.offer(holdings.member(child, weight)),
+                None if named.is_empty() => {}
+                None => fields.push((Reverse(holdings.bytes(child)), child)),
+            }
+            if fields.len() > MOST_FIELDS {
+                fields.pop();
+            }
+        }
+        let fields = fields.into_sorted_vec().into_iter().map(|(_, child)| {
+            (
+                child,
+                named.remove(&child).unwrap_or_else(|| self.step(&mut chain, parent.node, child)),
+            )
+        });
+        add_fields(holdings, fields, weight, groups);
+        for (step, Class { largest, members, size }, sampler) in alike.into_values() {
+            groups.entry(step.shape).or_default().merge(Group {
+                sample: sampler.finish(),
+                members: members as f64 * weight,
+                size: size.times(weight),
+                largest: Some(Largest {
+                    node: largest,
+                    size: holdings.size(largest),
+                    text: step.text,
+                }),
+            });
+        }
+    }
+
+    /// The largest few.
+    fn classes(&self, children: impl Iterator<Item = Node>) -> Vec<(TypeId, Class)> {
+        let mut classes = BTreeMap::new();
+        for child in children {
+            let size = self.holdings.size(child);
+            let empty = Class { largest: child, members: 0, size: Size::default() };
+            let class = classes.entry(self.kind(child)).or_insert(empty);
+            (class.members, class.size) = (class.members + 1, class.size + size);
+            if size.held.bytes > self.holdings.bytes(class.largest) {
+                class.largest = child;
+            }
+        }
+        let mut classes: Vec<_> = classes.into_iter().collect();
+        classes.sort_by_key(|(_, class)| Reverse(class.size.held.bytes));
+        classes.truncate(MOST_TYPES);
+        classes
+    }
+
+    /// `chain` ends with `parent`, and is empty if that is a root.
+    fn step(&mut self, chain: &mut Vec<Block>, parent: Node, child: Node) -> Step {
+        let Some(block) = self.block(child) else { return Step::default() };
+        if let Some(root) = self.paths.ownership.root(parent) {
+            // A root that is no variable, such as a stack frame, tells its blocks apart by type.
+            let kind = self.kind(child);
+            let by_type = root.name.starts_with('(') && kind != TypeId::UNRECOGNIZED;
+            let text = if by_type { format!(" {}", self.type_name(kind)) } else { String::new() };
+            return Step { shape: text.clone(), text };
+        }
+        self.steps += 1;
+        chain.push(block);
+        let step = self.paths.step(chain, chain.len() - 2);
+        chain.pop();
+        step
+    }
+
+    fn chain(&self, node: Node) -> Vec<Block> {
+        let above = std::iter::successors(Some(node), |at| Some(self.paths.ownership.parent(*at)));
+        let mut chain: Vec<Block> = above.map_while(|at| self.block(at)).take(CONTEXT).collect();
+        chain.reverse();
+        chain
+    }
+
+    pub fn block(&self, node: Node) -> Option<Block> {
+        Some(self.paths.scene.heap.block(self.paths.ownership.block(node)?))
+    }
+
+    pub fn kind(&self, node: Node) -> TypeId {
+        let labels = &self.paths.objects.labels;
+        self.paths.ownership.block(node).map_or(TypeId::UNRECOGNIZED, |id| labels.type_of(id))
+    }
+
+    pub fn type_name(&self, kind: TypeId) -> &str {
+        &self.paths.objects.labels.types()[kind.index()].name
+    }
+}
+
+/// A field that points at several blocks, as at both ends of a list, is still one member.
+fn add_fields(
+    holdings: &Holdings<'_>,
+    largest_first: impl Iterator<Item = (Node, Step)>,
+    weight: f64,
+    groups: &mut Groups,
+) {
+    let mut fields = BTreeMap::<(String, String), Group>::new();
+    for (child, Step { text, shape }) in largest_first {
+        let size = holdings.size(child);
+        let mut part = Group::single(holdings.member(child, weight), size, text.clone());
+        let field = fields.entry((shape, text)).or_default();
+        if let Some(first) = &mut field.largest {
+            first.size = first.size + size;
+            part.members = 0.0;
+        }
+        field.merge(part);
+    }
+    for ((shape, _), field) in fields {
+        groups.entry(shape).or_default().merge(field);
+    }
+}

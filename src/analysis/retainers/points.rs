@@ -1,0 +1,257 @@
+//! Chooses the points of a [`Tree`] where memory accumulates, or where it grew since another.
+
+use rustc_hash::FxHashMap;
+
+use super::{Branch, Size, Tree};
+use crate::analysis::advice::{self, number};
+use crate::base::{Addr, Change, Totals};
+use crate::graph::Tier;
+
+/// A field is worth a row of its own if it has this part of its holder, or that of everything.
+const SHARE_OF_HOLDER: i64 = 10;
+const SHARE_OF_ALL: i64 = 100;
+/// Smaller fields still get a row once their holder is split, down to this part of everything.
+const SMALLEST_SHARE: i64 = 100_000;
+const SMALLEST_POINT: i64 = 256;
+
+/// Points do not overlap.
+#[derive(Clone, Debug)]
+pub struct Point {
+    /// The path. It may hold keys and indexes from the process.
+    pub text: String,
+    /// The path without them.
+    pub shape: String,
+    /// The type and address of its block; for garbage and leaks, of those that head them.
+    pub kind: Option<String>,
+    pub address: Option<Addr>,
+    pub tier: Tier,
+    /// What it retains. If it shares more than that with other holders, the shared part too.
+    pub amount: Change,
+    /// The bytes in `amount` that others hold too.
+    pub shared: i64,
+    /// Its number of entries in the earlier core and in this one.
+    pub lengths: (Option<u64>, Option<u64>),
+}
+
+impl Point {
+    /// Such as `200 entries` or `20 -> 200 entries`.
+    pub fn entries(&self) -> Option<String> {
+        let earlier = self.lengths.0.map_or(String::new(), |length| number(length) + " -> ");
+        let length = self.lengths.1?;
+        Some(format!(
+            "{earlier}{} {}",
+            number(length),
+            if length == 1 { "entry" } else { "entries" }
+        ))
+    }
+
+    pub fn sharing(&self) -> Option<String> {
+        let shared = Some(self.shared.unsigned_abs()).filter(|bytes| *bytes > 0)?;
+        Some(format!("{} shared with other holders", advice::size(shared)))
+    }
+
+    /// The words that a finding adds about garbage or leaks, such as `, led by dict`.
+    pub fn led_by(&self) -> String {
+        self.kind.as_ref().map_or(String::new(), |kind| format!(", led by {kind}"))
+    }
+
+    /// The same change, seen from the later core.
+    pub fn reversed(self) -> Point {
+        Point {
+            amount: Change { count: -self.amount.count, bytes: -self.amount.bytes },
+            shared: -self.shared,
+            lengths: (self.lengths.1, self.lengths.0),
+            ..self
+        }
+    }
+}
+
+/// Largest first. With no earlier tree, everything is growth.
+pub fn points(earlier: Option<&Tree>, later: &Tree) -> Vec<Point> {
+    let trees = Trees { earlier, later };
+    let top = trees.pair(earlier.map(Tree::top), later.top());
+    let mut chooser = Chooser { trees, total: top.weight, points: Vec::new() };
+    for root in &top.children {
+        chooser.choose(root);
+    }
+    let mut points = chooser.points;
+    points.retain(|point| point.amount.bytes > 0);
+    points.sort_by(|a, b| b.amount.bytes.cmp(&a.amount.bytes).then_with(|| a.text.cmp(&b.text)));
+    points
+}
+
+/// One shape of path in both cores.
+struct Pair<'a> {
+    before: Option<&'a Branch>,
+    after: &'a Branch,
+    /// The children that a row may name.
+    children: Vec<Pair<'a>>,
+    /// Its growth, or that of its children if they grew while something else in it shrank.
+    weight: i64,
+}
+
+impl Pair<'_> {
+    fn change(&self, part: impl Fn(&Branch) -> Totals) -> Change {
+        part(self.after) - self.before.map(part).unwrap_or_default()
+    }
+
+    fn growth(&self) -> i64 {
+        self.change(|branch| branch.size.held).bytes
+    }
+
+    fn grew_in_one_member(&self) -> bool {
+        self.after.members == 1
+            || is_nearly_all(self.change(|branch| branch.largest.held).bytes, self.growth())
+    }
+
+    fn kept_its_members(&self) -> bool {
+        let gained = |before: &Branch| self.after.members.saturating_sub(before.members);
+        self.before.is_some_and(|before| gained(before) <= before.members / 16)
+    }
+}
+
+fn is_nearly_all(part: i64, whole: i64) -> bool {
+    part >= whole - whole / 10
+}
+
+#[derive(Clone, Copy)]
+struct Trees<'a> {
+    earlier: Option<&'a Tree>,
+    later: &'a Tree,
+}
+
+impl<'a> Trees<'a> {
+    fn pair(self, before: Option<&'a Branch>, after: &'a Branch) -> Pair<'a> {
+        let mut pair = Pair { before, after, children: Vec::new(), weight: 0 };
+        if is_live(after.tier) {
+            let named = self.children(&pair).filter(|child| self.may_name(child, &pair));
+            pair.children = named.map(|child| self.pair(child.before, child.after)).collect();
+        }
+        let parts = pair.children.iter().map(|child| child.weight).fold(0, i64::saturating_add);
+        pair.weight = pair.growth().max(parts);
+        pair
+    }
+
+    /// Without their own children.
+    fn children(self, pair: &Pair<'a>) -> impl Iterator<Item = Pair<'a>> + use<'a> {
+        let earlier = self.earlier.zip(pair.before).into_iter();
+        let earlier = earlier.flat_map(|(tree, branch)| tree.children(branch));
+        let earlier: FxHashMap<&str, &Branch> = earlier.map(|c| (c.step.as_str(), c)).collect();
+        self.later.children(pair.after).map(move |after| {
+            let before = earlier.get(after.step.as_str()).copied();
+            Pair { before, after, children: Vec::new(), weight: 0 }
+        })
+    }
+
+    fn may_name(self, child: &Pair<'_>, holder: &Pair<'_>) -> bool {
+        if holder.after.shape.is_empty() {
+            return true;
+        }
+        // A container that gained one large element is itself the place that grows.
+        let is_one_old_element = || {
+            is_nearly_all(child.growth(), holder.growth())
+                && (self.earlier.is_none() || child.kept_its_members())
+        };
+        !child.after.is_recursive()
+            && child.grew_in_one_member()
+            && (!child.after.is_element() || is_one_old_element())
+    }
+
+    /// Where the growth is if every element has its share, as in `users[*].history`.
+    fn inside_the_elements(self, container: &Pair<'a>) -> Option<Pair<'a>> {
+        let enough = container.growth() - container.growth() / 4;
+        let inner = |pair: &Pair<'a>| {
+            self.children(pair).find(|child| {
+                child.growth() >= enough && child.kept_its_members() && !child.after.is_recursive()
+            })
+        };
+        std::iter::successors(inner(container), inner).filter(|p| !p.after.is_element()).last()
+    }
+}
+
+struct Chooser<'a> {
+    trees: Trees<'a>,
+    total: i64,
+    points: Vec<Point>,
+}
+
+impl<'a> Chooser<'a> {
+    fn choose(&mut self, pair: &Pair<'a>) {
+        if pair.weight < SMALLEST_POINT.max(self.total / SMALLEST_SHARE) {
+            return;
+        }
+        let notable = (pair.weight / SHARE_OF_HOLDER).min(self.total / SHARE_OF_ALL);
+        let weights = pair.children.iter().map(|child| child.weight);
+        let explained = weights.clone().filter(|w| *w >= notable).fold(0, i64::saturating_add);
+        if explained < pair.weight / 2 {
+            return self.add(pair);
+        }
+        pair.children.iter().for_each(|child| self.choose(child));
+        let rest = pair.children.iter().map(|child| child.change(|branch| branch.size.held)).fold(
+            pair.change(|branch| branch.size.held),
+            |rest, part| Change {
+                count: rest.count.saturating_sub(part.count),
+                bytes: rest.bytes.saturating_sub(part.bytes),
+            },
+        );
+        if rest.bytes >= (pair.weight / SHARE_OF_HOLDER).max(self.total / SHARE_OF_ALL) {
+            let whole = self.point(pair);
+            let (text, shape) = (whole.text + " (the rest)", whole.shape + " (the rest)");
+            let lengths = (None, None);
+            self.points.push(Point { text, shape, amount: rest, shared: 0, lengths, ..whole });
+        }
+    }
+
+    fn add(&mut self, pair: &Pair<'a>) {
+        let whole = self.point(pair);
+        let inner = self.trees.inside_the_elements(pair).filter(|_| is_live(pair.after.tier));
+        let (amount, shared) = (whole.amount, whole.shared);
+        self.points.push(inner.map_or(whole, |inner| Point {
+            amount,
+            shared,
+            ..self.point(&inner)
+        }));
+    }
+
+    fn point(&self, pair: &Pair<'_>) -> Point {
+        let Pair { before, after, .. } = *pair;
+        let is_one = pair.grew_in_one_member()
+            && before.is_none_or(|before| before.text == after.text || before.members > 1);
+        let size = |branch: &Branch| -> Size {
+            if is_one && self.trees.earlier.is_none() { branch.largest } else { branch.size }
+        };
+        let (held, retained) = (pair.change(|b| size(b).held), pair.change(|b| size(b).retained));
+        let shared = held.bytes.saturating_sub(retained.bytes.max(0));
+        let (amount, shared) = match shared {
+            ..=0 => (held, 0),
+            _ if !is_live(after.tier) => (held, 0),
+            _ if shared > retained.bytes => (held, shared),
+            _ => (retained, 0),
+        };
+        let entries = |tree: Option<&Tree>, branch: Option<&Branch>| {
+            if is_one { branch?.length } else { tree?.entries(branch?) }
+        };
+        let lengths = if is_live(after.tier) {
+            (entries(self.trees.earlier, before), entries(Some(self.trees.later), Some(after)))
+        } else {
+            (None, None)
+        };
+        let heads = self.trees.children(pair).filter(|_| !is_live(after.tier));
+        let head = heads.max_by_key(Pair::growth).map_or(after, |head| head.after);
+        Point {
+            text: if is_one { after.text.clone() } else { after.shape.clone() },
+            shape: after.shape.clone(),
+            kind: head.kind.clone(),
+            address: head.address,
+            tier: after.tier,
+            amount,
+            shared,
+            lengths,
+        }
+    }
+}
+
+/// Whether a variable or a stack holds the blocks of this tier.
+pub fn is_live(tier: Tier) -> bool {
+    !matches!(tier, Tier::Garbage | Tier::Leaked | Tier::Unattributed)
+}

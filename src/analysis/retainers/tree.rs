@@ -1,0 +1,66 @@
+//! A bounded tree of held memory, keyed by the shapes of paths so that it matches across cores.
+
+use super::Size;
+use crate::base::Addr;
+use crate::graph::Tier;
+
+/// All the blocks at one shape of path, such as `__main__.registry.sessions[*]`.
+#[derive(Clone, Debug)]
+pub struct Branch {
+    /// The last step of `shape`.
+    pub step: String,
+    /// The whole path, without the process's data.
+    pub shape: String,
+    /// The path of the largest member, which may hold the process's data.
+    pub text: String,
+    /// The type of the largest member, if it has one, and its address.
+    pub kind: Option<String>,
+    pub address: Option<Addr>,
+    pub tier: Tier,
+    pub members: u64,
+    /// The number of entries of the largest member, if it is a container.
+    pub length: Option<u64>,
+    /// Exact, unless a branch above has more members than were sampled.
+    pub size: Size,
+    pub largest: Size,
+    /// The bytes below it that are reached by taking its own step again.
+    pub repeated: u64,
+    /// Indexes in [`Tree::branches`], largest first.
+    pub children: Vec<usize>,
+}
+
+impl Branch {
+    pub fn is_element(&self) -> bool {
+        is_element(&self.step)
+    }
+
+    /// Whether it is the inside of a linked structure.
+    pub fn is_recursive(&self) -> bool {
+        self.repeated > self.size.held.bytes / 3
+    }
+}
+
+pub(super) fn is_element(shape: &str) -> bool {
+    shape.contains("[*]")
+}
+
+pub struct Tree {
+    /// The first is the top, whose children are the roots. Each comes after its parent.
+    pub branches: Vec<Branch>,
+}
+
+impl Tree {
+    pub fn top(&self) -> &Branch {
+        &self.branches[0]
+    }
+
+    pub fn children<'a>(&'a self, branch: &'a Branch) -> impl Iterator<Item = &'a Branch> {
+        branch.children.iter().map(|child| &self.branches[*child])
+    }
+
+    /// How many entries a container has, or all containers of this shape together.
+    pub fn entries(&self, branch: &Branch) -> Option<u64> {
+        let elements = || self.children(branch).find(|c| c.is_element()).map(|c| c.members);
+        if branch.members == 1 { branch.length } else { elements() }
+    }
+}
