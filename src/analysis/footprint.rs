@@ -140,6 +140,8 @@ pub struct Part {
 }
 
 impl Part {
+    pub const MAPPINGS: &str = "other mappings";
+
     fn leaf(name: impl Into<String>, share: Share) -> Part {
         Part { name: name.into(), share, parts: Vec::new() }
     }
@@ -250,7 +252,7 @@ impl Footprint {
             Part::sum("heap", heap),
             Part::leaf("stacks", self.stacks),
             Part::leaf("modules", self.modules),
-            Part::sum("other mappings", mappings),
+            Part::sum(Part::MAPPINGS, mappings),
         ];
         Part::sum("writable memory", parts)
     }

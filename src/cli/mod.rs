@@ -2,8 +2,10 @@
 
 mod check;
 mod commands;
+mod diff;
 mod manual;
 mod options;
+mod why;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -38,6 +40,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Task {
+    /// Say on one screen where the memory is, and what holds it
+    Why(why::Arguments),
+    /// Say what changed between consecutive cores, and why
+    Diff(diff::Arguments),
     /// Look for leaks and heap corruption; exit 1 if there are any
     Check(check::Arguments),
     /// Print a completion script for a shell
@@ -76,6 +82,8 @@ fn run(Cli { task, commands, options }: Cli, console: &mut Console) -> Result<St
         Some(_) if !commands.is_empty() => Err(Error::command(
             "a subcommand comes before its cores, as in `heapcore why CORE`, and takes no -c or -t",
         )),
+        Some(Task::Why(arguments)) => why::run(&arguments, &options, console),
+        Some(Task::Diff(arguments)) => diff::run(&arguments, &options, console),
         Some(Task::Check(arguments)) => check::run(&arguments, &options, console),
         Some(Task::Completions { shell }) => manual::completions(shell),
         Some(Task::Man) => manual::page(),

@@ -3,9 +3,11 @@
 use super::command::Permission;
 use crate::analysis::Table;
 use crate::analysis::annotations::Note;
+use crate::analysis::diff::Diff;
 use crate::analysis::ranges::{ArenaReport, ModuleReport, StackReport};
 use crate::analysis::strings::StringUsers;
 use crate::analysis::threads::ThreadReport;
+use crate::analysis::why::Why;
 use crate::base::{Addr, Result, Span, Totals};
 use crate::dump::View;
 use crate::heap::Block;
@@ -47,6 +49,8 @@ pub enum Answer<'a> {
     Path(String),
     Cores(Vec<CoreReport>),
     Comparison(Comparison),
+    Why(Box<Why>),
+    Diff(Diff),
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -35,7 +35,9 @@ pub fn parse(text: &str) -> Result<Command> {
         ("open", path) => return unredirected(Action::Open(path.into())),
         ("source", path) => return unredirected(Action::Source(path.into())),
         ("help", _) => {
-            return unredirected(Action::Help(rest.split_whitespace().map(str::to_owned).collect()));
+            return unredirected(Action::Help(
+                rest.split_whitespace().map(str::to_owned).collect(),
+            ));
         }
         _ => {}
     }

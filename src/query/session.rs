@@ -9,8 +9,10 @@ use super::command::{Action, Query};
 use super::evaluate::evaluate;
 use super::matcher::Matcher;
 use super::{help, sets};
+use crate::analysis::diff::{Diff, Differ};
+use crate::analysis::digest::Digest;
 use crate::analysis::paths::Paths;
-use crate::analysis::places;
+use crate::analysis::{places, why};
 use crate::base::{Addr, BitSet, Error, Finding, Result, Totals};
 use crate::snapshot::Snapshot;
 use crate::symbols::Search;
@@ -100,7 +102,8 @@ impl Session {
                 }
                 Answer::Words(Words::read(&snapshot.dump.memory, *span, *ascii))
             }
-            Action::Why | Action::Diff(_) => return Err(Error::command("not wired up")),
+            Action::Why => Answer::Why(Box::new(why::diagnose(snapshot)?)),
+            Action::Diff(pair) => Answer::Diff(self.diff(*pair)?),
             Action::Cores => Answer::Cores(self.reports()),
             Action::Help(topics) => Answer::Lines(help::help(topics)?),
             Action::Open(_)
@@ -119,6 +122,23 @@ impl Session {
             is_current: index == self.current,
         };
         self.cores.iter().enumerate().map(report).collect()
+    }
+
+    fn diff(&self, pair: Option<(usize, usize)>) -> Result<Diff> {
+        let cores = match pair {
+            Some((before, after)) => vec![self.numbered(before)?, self.numbered(after)?],
+            None => self.cores.iter().collect(),
+        };
+        if cores.len() < 2 {
+            return Err(Error::command("`diff` needs two cores; open another with `open PATH`"));
+        }
+        let mut differ = Differ::default();
+        for core in cores {
+            differ.push(Digest::new(&core.snapshot)?);
+        }
+        let diff = differ.finish();
+        self.current().notices.borrow_mut().extend(diff.warnings.iter().cloned());
+        Ok(diff)
     }
 
     fn compare(&self, query: &Query) -> Result<Comparison> {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::answer::Answer;
 use super::command::Summary;
-use crate::analysis::{leaks, runtime, strings};
-use crate::base::{Error, Result};
+use crate::analysis::{fragmentation, leaks, retainers, runtime, strings, types};
+use crate::base::Result;
 use crate::snapshot::Snapshot;
 
 pub(super) fn summarize<'a>(
@@ -14,9 +14,9 @@ pub(super) fn summarize<'a>(
     top: Option<usize>,
 ) -> Result<Answer<'a>> {
     let table = match summary {
-        Summary::Types | Summary::Retainers | Summary::Fragmentation => {
-            return Err(Error::command("not wired up"));
-        }
+        Summary::Types => types::summarize(snapshot)?,
+        Summary::Retainers => retainers::summarize(snapshot)?,
+        Summary::Fragmentation => fragmentation::summarize(snapshot)?,
         Summary::Leaks => leaks::summarize(snapshot)?,
         Summary::Duplicates => runtime::duplicates(snapshot)?,
         Summary::Buffers => runtime::buffers(snapshot)?,

@@ -180,6 +180,8 @@ pub fn answer(out: &mut dyn Write, answer: Answer<'_>, warnings: &[String]) -> R
         Answer::Cores(cores) => json!({"cores": list(&cores, |core| {
             json!({"number": core.number, "path": core.path, "process": core.process, "current": core.is_current})
         })}),
+        Answer::Why(why) => super::why::json(&why),
+        Answer::Diff(diff) => super::diff::json(&diff, None),
         Answer::Comparison(all) => comparison(&all),
     };
     write(out, object, warnings)

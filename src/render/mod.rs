@@ -2,11 +2,13 @@
 
 mod blocks;
 pub mod check;
+pub mod diff;
 pub mod json;
 mod ranges;
 mod table;
 mod text;
 mod units;
+mod why;
 
 pub use text::{Text, escape};
 

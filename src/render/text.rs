@@ -69,6 +69,8 @@ impl Text<'_> {
                 let mark = if core.is_current { '*' } else { ' ' };
                 self.line(&format!("{mark} {}  {}: {}", core.number, core.path, core.process))
             }),
+            Answer::Why(why) => super::why::text(self, &why),
+            Answer::Diff(diff) => super::diff::text(self, &diff, None),
             Answer::Comparison(comparison) => self.comparison(&comparison),
         }
     }

@@ -26,9 +26,7 @@ pub struct Holders<'a> {
 
 impl Holders<'_> {
     pub fn of(snapshot: &Snapshot) -> Result<Holders<'_>> {
-        let (scene, objects) = (snapshot.scene()?, snapshot.objects()?);
-        let paths = Paths { scene, objects, ownership: snapshot.ownership()? };
-        Ok(Holders { paths, retention: snapshot.retention()? })
+        Ok(Holders { paths: Paths::of(snapshot)?, retention: snapshot.retention()? })
     }
 
     pub fn tree(self) -> Result<Tree> {
