@@ -1,4 +1,8 @@
 //! Runs the `heapcore` binary on real cores. One test binary, so that it is linked once.
 
+mod cpp;
 mod ledger;
+mod native_leaks;
+mod native_stacks;
 mod support;
+mod symbols;

@@ -1,0 +1,206 @@
+//! Binaries and debug files: found where they are, and never taken from another build.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, thread};
+
+use crate::support::*;
+
+const FIELD: &str = "settings.limits[1].names[2]";
+
+struct Subject(Cores);
+
+impl Subject {
+    fn new(flags: &[&str]) -> Option<Subject> {
+        Some(Subject(Workload::compile("cpp/statics.c", flags)?.cores()?))
+    }
+
+    fn program(&self) -> PathBuf {
+        self.0.file("program")
+    }
+
+    /// Runs a tool in the program's folder, and returns what it prints.
+    fn run(&self, line: &str) -> Option<String> {
+        let words: Vec<_> = line.split(' ').collect();
+        let outcome = Outcome::of(
+            Command::new(tool(words[0])?).args(&words[1..]).current_dir(self.0.file("")),
+        );
+        assert_eq!(outcome.status, 0, "{outcome:?}");
+        Some(outcome.stdout)
+    }
+
+    fn build_id(&self) -> Option<String> {
+        Some(self.run("readelf -n program")?.split_once("Build ID: ")?.1.lines().next()?.into())
+    }
+
+    /// The path to the held block, and the warnings.
+    fn ask(&self, configure: impl FnOnce(&mut Command) -> &mut Command) -> (String, String) {
+        let mut command = Command::new(HEAPCORE);
+        command.env_clear().arg(self.0.core("statics")).args(["--json", "-c"]);
+        let outcome = Outcome::of(configure(command.arg(format!("path {}", self.0.said("held")))));
+        assert_eq!(outcome.status, 0, "{outcome:?}");
+        (outcome.json()["path"].as_str().unwrap().into(), outcome.stderr)
+    }
+
+    fn path(&self) -> String {
+        self.ask(|command| command).0
+    }
+
+    fn path_with_sysroot(&self) -> String {
+        self.ask(|command| command.arg("--sysroot").arg(self.0.file("root"))).0
+    }
+
+    fn assert_unnamed(&self, warning: &str) {
+        let (path, warnings) = self.ask(|command| command);
+        assert!(path.starts_with("program+0x") && warnings.contains(warning), "{path}\n{warnings}");
+    }
+
+    /// Moves a file of the folder to `place` below the sysroot.
+    fn install(&self, name: &str, place: &Path) {
+        let target = self.0.file("root").join(place.strip_prefix("/").unwrap_or(place));
+        fs::create_dir_all(target.parent().unwrap()).unwrap();
+        fs::rename(self.0.file(name), target).unwrap();
+    }
+
+    fn replace_with_another_build(&self, flags: &[&str]) -> Option<()> {
+        let flags = [flags, &["-DVARIABLE=impostor", "-DLARGER"]].concat();
+        let other = Workload::compile("cpp/statics.c", &flags)?;
+        fs::copy(other.command.get_program(), self.program()).unwrap();
+        Some(())
+    }
+}
+
+#[test]
+fn fields_come_from_every_kind_of_dwarf() {
+    for flags in [
+        &["-gdwarf-4", "-no-pie"][..],
+        &["-gdwarf-5", "-gz=zlib"],
+        &["-g", "-gz=zlib-gnu"],
+        &["-g", "-flto"],
+    ] {
+        let Some(subject) = Subject::new(flags) else { return };
+        assert_eq!(subject.ask(|command| command), (FIELD.into(), String::new()), "{flags:?}");
+    }
+}
+
+#[test]
+fn a_stripped_program_gets_its_names_from_its_debug_file() {
+    let Some(subject) = Subject::new(&["-g"]) else { return };
+    let Some(id) = subject.build_id() else { return };
+    subject.run("objcopy --only-keep-debug --compress-debug-sections=zstd program aside");
+    subject.run("strip --strip-debug program");
+    assert_eq!(subject.path(), "settings");
+    subject.run("strip program");
+    subject
+        .assert_unnamed(&format!("no symbols in {} (build-id {id})", subject.program().display()));
+
+    subject.run("objcopy --add-gnu-debuglink=aside program");
+    assert_eq!(subject.path(), FIELD);
+
+    let by_id = format!("usr/lib/debug/.build-id/{}/{}.debug", &id[..2], &id[2..]);
+    subject.install("aside", by_id.as_ref());
+    fs::remove_file(subject.program()).unwrap();
+    assert_eq!(subject.path_with_sysroot(), FIELD);
+}
+
+#[test]
+fn types_that_dwz_moved_to_a_shared_file_are_followed() {
+    let Some(subject) = Subject::new(&["-g"]) else { return };
+    fs::copy(subject.program(), subject.0.file("twin")).unwrap();
+    let Some(_) = subject.run("dwz -m shared program twin") else { return };
+    assert_eq!(subject.path(), FIELD);
+    fs::remove_file(subject.0.file("shared")).unwrap();
+    assert_eq!(subject.path(), "settings");
+}
+
+#[test]
+fn a_core_from_another_machine_takes_only_its_own_build() {
+    let Some(subject) = Subject::new(&["-g"]) else { return };
+    subject.install("program", &subject.program());
+    subject.assert_unnamed("cannot find");
+    assert_eq!(subject.path_with_sysroot(), FIELD);
+
+    subject.replace_with_another_build(&["-g"]);
+    subject.assert_unnamed("another build");
+    assert_eq!(subject.path_with_sysroot(), FIELD);
+
+    fs::write(subject.program(), b"\x7fELF\x02\x01\x01 and no more").unwrap();
+    subject.assert_unnamed("cannot find");
+    // Opening a pipe would wait for ever.
+    fs::remove_file(subject.program()).unwrap();
+    subject.run("mkfifo program");
+    subject.assert_unnamed("cannot find");
+}
+
+#[test]
+fn without_a_build_id_the_cores_bytes_decide() {
+    let flags = ["-g", "-Wl,--build-id=none"];
+    let Some(subject) = Subject::new(&flags) else { return };
+    let (path, warnings) = subject.ask(|command| command);
+    assert!(path == FIELD && warnings.contains("unchecked"), "{path}\n{warnings}");
+    subject.replace_with_another_build(&flags);
+    subject.assert_unnamed("another build");
+}
+
+#[test]
+fn a_symdefs_file_from_gdb_names_variables() {
+    let Some(subject) = Subject::new(&["-no-pie"]) else { return };
+    let Some(symbols) = subject.run("nm program") else { return };
+    let line = symbols.lines().find(|line| line.ends_with(" settings")).unwrap();
+    let field = hex(&line[..16]) + 72;
+    let script = format!("printf \"ANCHOR {field:x}\\n\"\ninfo symbol {field:#x}\n");
+    fs::write(subject.0.file("requests"), script).unwrap();
+    let Some(answers) = subject.run("gdb -nx -batch -x requests program") else { return };
+    fs::write(subject.0.file("statics.core.symdefs"), answers).unwrap();
+    fs::remove_file(subject.program()).unwrap();
+    assert_eq!(subject.path(), "settings");
+}
+
+/// A server on loopback that has one file, at `route`. Returns its URL.
+fn serve(route: String, file: Vec<u8>) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        for mut client in listener.incoming().map(Result::unwrap) {
+            let lines = BufReader::new(&client).lines().map(Result::unwrap);
+            let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            let is_known = request[0].split(' ').nth(1) == Some(&route);
+            let (status, body) =
+                if is_known { ("200 OK", &file[..]) } else { ("404 Not Found", &[][..]) };
+            let head = format!(
+                "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
+                body.len()
+            );
+            client.write_all(&[head.as_bytes(), body].concat()).unwrap();
+        }
+    });
+    url
+}
+
+#[test]
+fn debuginfod_is_used_when_asked_for_and_its_files_are_checked() {
+    let Some(subject) = Subject::new(&["-g"]) else { return };
+    let Some(id) = subject.build_id() else { return };
+    let serve_program =
+        || serve(format!("/buildid/{id}/debuginfo"), fs::read(subject.program()).unwrap());
+    let right = serve_program();
+    subject.replace_with_another_build(&["-g"]);
+    let wrong = serve_program();
+    let cache = subject.0.file("cache");
+    let ask = |urls: &str| {
+        subject.ask(|command| {
+            command.env("DEBUGINFOD_URLS", urls).env("DEBUGINFOD_CACHE_PATH", &cache)
+        })
+    };
+
+    let (path, warnings) = ask(&wrong);
+    assert!(
+        path.starts_with("program+0x") && warnings.contains("it sent a file of another build"),
+        "{warnings}"
+    );
+    assert_eq!(ask(&format!("{wrong} {right}/")).0, FIELD);
+    assert_eq!(ask(&wrong), (FIELD.into(), ask(&right).1), "the cache answers");
+    assert!(ask("").0.starts_with("program+0x"));
+}
