@@ -3,14 +3,16 @@
 use std::sync::{Arc, OnceLock};
 
 use goblin::elf::header::ET_EXEC;
-use goblin::elf::program_header::{PT_DYNAMIC, PT_GNU_RELRO, PT_LOAD};
+use goblin::elf::program_header::{PT_DYNAMIC, PT_GNU_RELRO, PT_LOAD, PT_TLS};
 
 use super::dwarf::DebugInfo;
 use super::elf_file::{ElfFile, Headers};
 use super::locate::{Located, Locator};
 use super::table::{Symbol, Table};
 use crate::base::{Addr, Span};
-use crate::dump::{Dump, Module, View};
+use crate::dump::{Arch, Dump, Module, View};
+
+const AARCH64_THREAD_HEADER: u64 = 16;
 
 pub struct Binary {
     pub module: Module,
@@ -114,6 +116,19 @@ impl Binary {
 
     pub fn symbol_at(&self, address: Addr) -> Option<Symbol<'_>> {
         self.exports().at(address).or_else(|| self.table()?.at(address))
+    }
+
+    /// The program's own thread-local variables lie at a fixed distance from each thread pointer.
+    pub fn thread_local_at(&self, thread_pointer: Addr, address: Addr) -> Option<Symbol<'_>> {
+        let segment = self.headers()?.of_type(PT_TLS).next()?;
+        let round = |size: u64| size.checked_next_multiple_of(segment.p_align.max(1));
+        let start = match self.dump.arch {
+            Arch::Aarch64 => thread_pointer.checked_add(round(AARCH64_THREAD_HEADER)?)?,
+            Arch::X86_64 | Arch::I386 => thread_pointer.checked_sub(round(segment.p_memsz)?)?,
+        };
+        let offset = address.checked_sub(start).filter(|offset| *offset < segment.p_memsz)?;
+        let symbol = self.table()?.thread_local_at(offset)?;
+        Some(Symbol { span: Span::sized(start + symbol.span.start, symbol.span.len()), ..symbol })
     }
 
     pub fn address_of(&self, name: &str) -> Option<Addr> {

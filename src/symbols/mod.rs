@@ -43,6 +43,8 @@ pub struct Symbols {
     vdso: Option<Binary>,
     symdefs: OnceLock<FxHashMap<Addr, Symdef>>,
     sites: unwind::Sites,
+    /// In order.
+    thread_pointers: OnceLock<Vec<Addr>>,
 }
 
 /// A static variable.
@@ -73,8 +75,8 @@ impl Symbols {
         let binary = |module: &Module| Binary::new(&dump, Some(&locator), module.clone());
         let binaries = dump.modules.iter().map(binary).collect();
         let vdso = vdso(&dump).map(|module| Binary::new(&dump, None, module));
-        let (symdefs, sites) = Default::default();
-        Symbols { dump, locator, binaries, vdso, symdefs, sites }
+        let (symdefs, sites, thread_pointers) = Default::default();
+        Symbols { dump, locator, binaries, vdso, symdefs, sites, thread_pointers }
     }
 
     fn binary_at(&self, address: Addr) -> Option<&Binary> {
@@ -132,6 +134,25 @@ impl Symbols {
             binary.debug_info()?.variable_field(start, address - span.start)
         });
         Some(Variable { name, span, field: field.unwrap_or_default() })
+    }
+
+    /// The program's own thread-local variable at `address`, in any thread. It has no field.
+    pub fn thread_local(&self, address: Addr) -> Option<Variable> {
+        let pointers = self.thread_pointers.get_or_init(|| {
+            let mut pointers: Vec<_> =
+                self.dump.threads.iter().filter_map(|t| t.thread_pointer).collect();
+            pointers.sort_unstable();
+            pointers
+        });
+        let program = self.binaries.iter().find(|binary| binary.module.is_executable)?;
+        let next = pointers.partition_point(|pointer| *pointer <= address);
+        let mut nearest = pointers[next.saturating_sub(1)..].iter().take(2);
+        let symbol = nearest.find_map(|pointer| program.thread_local_at(*pointer, address))?;
+        Some(Variable {
+            name: demangle::symbol(symbol.mangled),
+            span: symbol.span,
+            field: String::new(),
+        })
     }
 
     /// The member at `offset` in a class, by the DWARF of the module that holds its `vtable`.

@@ -3,7 +3,7 @@
 use goblin::container::Ctx;
 use goblin::elf::dynamic::{DT_GNU_HASH, DT_HASH, DT_NULL, DT_STRSZ, DT_STRTAB, DT_SYMTAB};
 use goblin::elf::section_header::{SHN_ABS, SHN_UNDEF};
-use goblin::elf::sym::{STB_GLOBAL, STT_FUNC, STT_GNU_IFUNC, STT_OBJECT, Sym, Symtab};
+use goblin::elf::sym::{STB_GLOBAL, STT_FUNC, STT_GNU_IFUNC, STT_OBJECT, STT_TLS, Sym, Symtab};
 
 use super::elf_file::{Bytes, ElfFile, until_nul};
 use crate::base::{Addr, Span};
@@ -23,6 +23,7 @@ pub struct Table {
     strings: Bytes,
     /// Of aliases, the most public comes last.
     entries: Vec<Entry>,
+    thread_locals: Vec<Entry>,
 }
 
 #[derive(Clone, Copy)]
@@ -66,25 +67,37 @@ impl Table {
 
     fn parse(symbols: &[u8], strings: Bytes, context: Ctx, bias: u64) -> Option<Table> {
         let count = symbols.len() / Sym::size(context.container);
-        let is_placed = |symbol: &Sym| {
-            matches!(symbol.st_type(), STT_OBJECT | STT_FUNC | STT_GNU_IFUNC)
+        let is_defined = |symbol: &Sym| {
+            matches!(symbol.st_type(), STT_OBJECT | STT_FUNC | STT_GNU_IFUNC | STT_TLS)
                 && !matches!(symbol.st_shndx as u32, SHN_UNDEF | SHN_ABS)
         };
         let mut symbols: Vec<Sym> =
-            Symtab::parse(symbols, 0, count, context).ok()?.iter().filter(is_placed).collect();
+            Symtab::parse(symbols, 0, count, context).ok()?.iter().filter(is_defined).collect();
         symbols.sort_by_key(|symbol| {
             let is_plain = strings.get(symbol.st_name) != Some(&b'_');
             (symbol.st_value, is_plain, symbol.st_bind() == STB_GLOBAL)
         });
-        let entry = |symbol: &Sym| Entry {
-            span: Span::sized(symbol.st_value.wrapping_add(bias), symbol.st_size),
-            name: symbol.st_name,
+        let entries = |is_thread_local, bias: u64| {
+            let chosen =
+                symbols.iter().filter(|symbol| (symbol.st_type() == STT_TLS) == is_thread_local);
+            let span =
+                |symbol: &Sym| Span::sized(symbol.st_value.wrapping_add(bias), symbol.st_size);
+            chosen.map(|symbol| Entry { span: span(symbol), name: symbol.st_name }).collect()
         };
-        Some(Table { entries: symbols.iter().map(entry).collect(), strings })
+        Some(Table { entries: entries(false, bias), thread_locals: entries(true, 0), strings })
     }
 
     pub fn at(&self, address: Addr) -> Option<Symbol<'_>> {
-        let before = &self.entries[..self.entries.partition_point(|e| e.span.start <= address)];
+        self.among(&self.entries, address)
+    }
+
+    /// The variable at `offset` in the module's thread-local block.
+    pub fn thread_local_at(&self, offset: u64) -> Option<Symbol<'_>> {
+        self.among(&self.thread_locals, offset)
+    }
+
+    fn among(&self, entries: &[Entry], address: Addr) -> Option<Symbol<'_>> {
+        let before = &entries[..entries.partition_point(|e| e.span.start <= address)];
         let entry = before.iter().rev().take(NESTED_SYMBOLS).find(|e| e.span.contains(address))?;
         Some(Symbol { span: entry.span, mangled: until_nul(&self.strings, entry.name) })
     }

@@ -68,7 +68,7 @@ fn check_class_counts(core: &Path) {
         ("ns::Widget", 34),
         ("ns::Button", 20),
         ("ns::Box<unsigned long>", 10),
-        ("ns::Plain", 7),
+        ("ns::Plain", 8),
         ("ns::Plain (expired, kept by std::weak_ptr)", 4),
         ("std::shared_ptr<ns::Plain> control block", 1),
         ("std::vector<ns::Widget> body", 1),
@@ -95,6 +95,7 @@ fn classes_are_named_and_their_holders_spelled_as_in_the_source() {
         ("numbered", "numbered[42]"),
         ("kept", "shrunk[0]"),
         ("text", "text"),
+        ("scratch", "scratch[0]"),
     ] {
         assert_eq!(json(&core, &format!("path {}", cores.said(block)))["path"], path);
     }

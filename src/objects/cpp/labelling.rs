@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::openssl;
 use super::part::{Claim, Part, Parts};
-use super::signatures::{Sharing, Signed, Targets};
+use super::signatures::{Sharing, Signed, Targets, object_offset};
 use super::survey::each_unlabelled;
+use crate::allocators::State;
 use crate::base::progress::Progress;
 use crate::base::{Addr, Result, cancel};
 use crate::heap::{AllocId, Shard};
@@ -19,9 +20,17 @@ use crate::objects::{Labels, Scene, TypeId, TypeInfo};
 struct Sightings {
     /// Each first word, with whether it points at writable memory and a block that has it.
     words: Vec<(Addr, bool, Addr)>,
-    /// Blocks by their place in the shard, with an index in `words`.
-    blocks: Vec<(u32, u32)>,
+    blocks: Vec<Sighting>,
     claims: Vec<Claim>,
+}
+
+struct Sighting {
+    /// The block's place in the shard.
+    index: u32,
+    /// An index in [`Sightings::words`].
+    number: u32,
+    /// A control block counts its owners in the `int` after its vtable.
+    has_owners: bool,
 }
 
 pub struct Signatures {
@@ -32,11 +41,13 @@ pub struct Signatures {
 
 /// All that decides a block's type.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Kind {
-    pub part: Part,
-    pub signature: Option<Addr>,
-    /// Only `weak_ptr`s keep it: the object inside has been destroyed.
-    pub is_expired: bool,
+pub enum Kind {
+    Unsigned(Part),
+    Signed(Addr, Part),
+    /// A `make_shared` block that only `weak_ptr`s keep: the object inside has been destroyed.
+    Expired(Addr),
+    /// An object without a vtable, named by the control block of this signature that points at it.
+    Pointee(Addr),
 }
 
 impl Signatures {
@@ -58,7 +69,8 @@ impl Signatures {
                         seen.words.push((word, is_writable, view.start));
                         seen.words.len() as u32 - 1
                     });
-                    seen.blocks.push((index as u32, number));
+                    let has_owners = view.u32(view.start + view.word_size) != Some(0);
+                    seen.blocks.push(Sighting { index: index as u32, number, has_owners });
                 }
             });
             progress.advance(1)?;
@@ -83,66 +95,92 @@ impl Signatures {
     pub fn label(
         &mut self,
         scene: &Scene,
-        parts: &Parts,
+        parts: &mut Parts,
         labels: &mut Labels,
     ) -> Result<FxHashMap<TypeId, Kind>> {
         let mut types: FxHashMap<Kind, TypeId> = FxHashMap::default();
         let sightings = std::mem::take(&mut self.sightings);
         let mut type_of = |labels: &mut Labels, kind: Kind| {
-            *types.entry(kind).or_insert_with(|| {
-                self.info(kind).map_or(TypeId::UNRECOGNIZED, |info| labels.add_type(info))
-            })
+            let add = || self.info(kind).map_or(TypeId::UNRECOGNIZED, |info| labels.add_type(info));
+            *types.entry(kind).or_insert_with(add)
         };
+        let mut pointees = Vec::new();
         for (shard, seen) in scene.heap.shards().into_iter().zip(sightings) {
             cancel::check()?;
             let signed: Vec<_> =
-                seen.words.iter().map(|(word, ..)| self.known.get_key_value(word)).collect();
-            for (index, number) in seen.blocks {
+                seen.words.iter().map(|(word, ..)| Some((*word, self.known.get(word)?))).collect();
+            for Sighting { index, number, has_owners } in seen.blocks {
                 let Some((address, signed)) = signed[number as usize] else { continue };
                 let id = AllocId(shard.ids().start as u32 + index);
-                let is_expired = signed.sharing == Sharing::InPlace && has_no_owner(scene, id);
-                let kind = type_of(
-                    labels,
-                    Kind { part: parts.of(id), signature: Some(*address), is_expired },
-                );
-                labels.set(id, kind);
-            }
-            let codes = &parts.codes[shard.ids()];
-            let mut by_code = [None; Part::ALL.len()];
-            for (index, &code) in shard.ids().zip(codes).filter(|(_, code)| **code != 0) {
-                let kind = Kind { part: Part::from_code(code), signature: None, is_expired: false };
-                if labels.column[index] == TypeId::UNRECOGNIZED.0 {
-                    labels.column[index] =
-                        by_code[usize::from(code)].get_or_insert_with(|| type_of(labels, kind)).0;
+                if signed.sharing != Sharing::None {
+                    // Neighbouring `shared_ptr`s to one object can look like a vector's header.
+                    parts.codes[id.index()] = Part::None as u8;
                 }
+                if has_owners && matches!(signed.sharing, Sharing::Plain(_)) {
+                    pointees.extend(pointee(scene, id).map(|object| (object, address)));
+                }
+                let kind = match signed.sharing {
+                    Sharing::InPlace(_) if !has_owners => Kind::Expired(address),
+                    _ => Kind::Signed(address, parts.of(id)),
+                };
+                labels.column[id.index()] = type_of(labels, kind).0;
+            }
+            let mut by_code = [None; Part::ALL.len()];
+            for (index, &code) in shard.ids().zip(&parts.codes[shard.ids()]) {
+                if code != Part::None as u8 && labels.column[index] == TypeId::UNRECOGNIZED.0 {
+                    let add = || type_of(labels, Kind::Unsigned(Part::from_code(code)));
+                    labels.column[index] = by_code[usize::from(code)].get_or_insert_with(add).0;
+                }
+            }
+        }
+        for (id, address) in pointees {
+            if labels.type_of(id) == TypeId::UNRECOGNIZED {
+                labels.column[id.index()] = type_of(labels, Kind::Pointee(address)).0;
             }
         }
         Ok(types.into_iter().map(|(kind, id)| (id, kind)).collect())
     }
 
+    /// The signature that names blocks of this kind.
+    pub fn of(&self, kind: Kind) -> Option<(Addr, &Signed)> {
+        match kind {
+            Kind::Unsigned(_) => None,
+            Kind::Signed(address, _) | Kind::Expired(address) | Kind::Pointee(address) => {
+                Some((address, self.known.get(&address)?))
+            }
+        }
+    }
+
     fn info(&self, kind: Kind) -> Option<TypeInfo> {
-        let Some(signed) = kind.signature.and_then(|address| self.known.get(&address)) else {
-            return kind.part.info();
-        };
+        if let Kind::Unsigned(part) = kind {
+            return part.info();
+        }
+        let signed = self.of(kind)?.1;
         let own = signed.info.clone();
-        Some(match kind.part.info() {
-            None if kind.is_expired => {
+        Some(match (kind, &signed.sharing) {
+            (Kind::Pointee(_), Sharing::Plain(object)) => {
+                TypeInfo { name: object.clone(), ..TypeInfo::default() }
+            }
+            (Kind::Expired(_), _) => {
                 TypeInfo { name: format!("{} (expired, kept by std::weak_ptr)", own.name), ..own }
             }
-            None => own,
             // The vtable is that of the first element. As in chap, it outranks the pattern.
-            Some(part) if signed.is_vtable && kind.part == Part::VectorBody => TypeInfo {
+            (Kind::Signed(_, Part::VectorBody), _) if signed.is_vtable => TypeInfo {
                 name: format!("std::vector<{}> body", own.name),
-                judges_pointers: part.judges_pointers,
+                judges_pointers: true,
                 ..own
             },
-            Some(part) => TypeInfo { signature: own.signature, ..part },
+            (Kind::Signed(_, part), _) if part != Part::None => {
+                TypeInfo { signature: own.signature, ..part.info()? }
+            }
+            _ => own,
         })
     }
 }
 
-/// libstdc++ counts the owners in the `int` after the vtable.
-fn has_no_owner(scene: &Scene, id: AllocId) -> bool {
-    let memory = &scene.dump.memory;
-    memory.u32(scene.heap.block(id).span.start + memory.word_size()) == Some(0)
+fn pointee(scene: &Scene, control_block: AllocId) -> Option<AllocId> {
+    let field = scene.heap.block(control_block).span.start.checked_add(object_offset(scene))?;
+    let address = scene.dump.memory.word(field)?;
+    let block = scene.heap.block_at(address)?;
+    (block.span.start == address && block.state == State::Used).then_some(block.id)
 }

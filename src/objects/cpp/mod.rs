@@ -43,7 +43,7 @@ pub fn recognise(scene: &Scene, labels: &mut Labels) -> Result<Option<Box<dyn Ob
     {
         survey::find_containers(scene, labels, &mut parts)?;
     }
-    let kinds = signatures.label(scene, &parts, labels)?;
+    let kinds = signatures.label(scene, &mut parts, labels)?;
     if kinds.is_empty() {
         return Ok(None);
     }
@@ -59,7 +59,7 @@ pub fn recognise(scene: &Scene, labels: &mut Labels) -> Result<Option<Box<dyn Ob
 impl ObjectModel for CppModel {
     fn references(&self, _: &Labels, block: Block, kind: TypeId, out: &mut References) {
         match self.parts.of(block.id) {
-            Part::None if self.kinds[&kind].is_expired => {
+            Part::None if matches!(self.kinds[&kind], Kind::Expired(_)) => {
                 self.all_words(block.span, Hold::Stale, out)
             }
             part => self.part_references(block, part, out),

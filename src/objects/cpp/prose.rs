@@ -16,10 +16,6 @@ const LONGEST_KEY: u64 = 60;
 const SAMPLED_BYTES: u64 = 4096;
 
 impl CppModel {
-    pub(super) fn signed(&self, kind: Kind) -> Option<&Signed> {
-        self.signatures.known.get(&kind.signature?)
-    }
-
     pub(super) fn entries(&self, block: Block) -> Option<u64> {
         let memory = &self.scene.dump.memory;
         match self.parts.of(block.id) {
@@ -37,22 +33,22 @@ impl CppModel {
     }
 
     pub(super) fn description(&self, block: Block, kind: Kind) -> Vec<String> {
-        let mut lines: Vec<String> = self.part_description(block, kind.part).into_iter().collect();
-        let Some(signed) = self.signed(kind) else { return lines };
-        let memory = &self.scene.dump.memory;
-        let counts = block.span.start + memory.word_size();
-        match (signed.sharing, memory.u32(counts), memory.u32(counts + 4)) {
-            (Sharing::InPlace | Sharing::Separate, Some(owners), Some(weak)) => {
-                // The owners together count as one weak reference.
-                let weak = weak.saturating_sub(u32::from(owners > 0));
-                lines.push(format!(
-                    "It is held by {owners} std::shared_ptr and {weak} std::weak_ptr."
-                ));
-            }
-            _ if signed.info.bases.is_empty() => {}
-            _ => lines.push(format!("It derives from {}.", signed.info.bases.join(", "))),
+        let signed = self.signatures.of(kind).filter(|_| !matches!(kind, Kind::Pointee(_)));
+        let of_class = signed.and_then(|(_, signed)| self.class_description(block, signed));
+        self.part_description(block, self.parts.of(block.id)).into_iter().chain(of_class).collect()
+    }
+
+    fn class_description(&self, block: Block, signed: &Signed) -> Option<String> {
+        if signed.sharing == Sharing::None {
+            let bases = &signed.info.bases;
+            return (!bases.is_empty()).then(|| format!("It derives from {}.", bases.join(", ")));
         }
-        lines
+        let view = self.scene.dump.memory.view(block.span);
+        let counts = view.u64(view.start.checked_add(view.word_size)?)?;
+        let owners = counts as u32;
+        // The owners together count as one weak reference.
+        let weak = ((counts >> 32) as u32).saturating_sub(u32::from(owners > 0));
+        Some(format!("It is held by {owners} std::shared_ptr and {weak} std::weak_ptr."))
     }
 
     fn part_description(&self, block: Block, part: Part) -> Option<String> {
@@ -96,7 +92,7 @@ impl CppModel {
     }
 
     pub(super) fn step_between(&self, source: Block, kind: Kind, target: Block) -> Option<Step> {
-        let (memory, part) = (&self.scene.dump.memory, kind.part);
+        let (memory, part) = (&self.scene.dump.memory, self.parts.of(source.id));
         let values = match part {
             Part::VectorBody | Part::DequeBlock => self.live(source, part),
             _ => payload(source.span, part, memory.word_size()),
@@ -109,7 +105,7 @@ impl CppModel {
         };
         match (part, holder) {
             (Part::None | Part::ExceptionPool | Part::Ssl | Part::SslContext, _) => {
-                self.member_step(self.signed(kind)?, holder? - source.span.start)
+                self.member_step(kind, holder? - source.span.start)
             }
             // The links inside a container have no name in the program.
             (Part::DequeMap | Part::Buckets, _) | (_, None) => Some(Step::default()),
@@ -125,19 +121,18 @@ impl CppModel {
         }
     }
 
-    fn member_step(&self, signed: &Signed, offset: u64) -> Option<Step> {
-        let (class, offset) = match signed.sharing {
-            Sharing::Separate => return Some(Step::default()),
-            Sharing::InPlace => {
-                (&signed.info.name, offset.checked_sub(object_offset(&self.scene))?)
+    fn member_step(&self, kind: Kind, offset: u64) -> Option<Step> {
+        let (vtable, signed) = self.signatures.of(kind)?;
+        let (class, offset) = match (&signed.sharing, kind) {
+            (Sharing::Plain(object), Kind::Pointee(_)) => (object, offset),
+            (Sharing::Plain(_) | Sharing::Custom(_), _) => return Some(Step::default()),
+            (Sharing::InPlace(object), _) => {
+                (object, offset.checked_sub(object_offset(&self.scene))?)
             }
-            Sharing::None => (signed.class.as_ref()?, offset),
+            (Sharing::None, _) if signed.is_vtable => (&signed.info.name, offset),
+            (Sharing::None, _) => return None,
         };
-        let field = self.scene.symbols.class_field(
-            signed.info.signature.as_ref()?.address,
-            class,
-            offset,
-        )?;
+        let field = self.scene.symbols.class_field(vtable, class, offset)?;
         let text = format!("->{}", field.strip_prefix('.')?);
         Some(Step { shape: text.clone(), text })
     }

@@ -9,9 +9,7 @@ use crate::heap::{Block, Region, Usage};
 use crate::objects::{Scene, Signature, SignatureSource, TypeInfo};
 use crate::symbols::{Symdef, demangle};
 
-/// The control block of `make_shared` has a vtable and two counts, and then the object.
-const IN_PLACE_BLOCKS: [&str; 1] = ["std::_Sp_counted_ptr_inplace<"];
-const SEPARATE_BLOCKS: [&str; 2] = ["std::_Sp_counted_ptr<", "std::_Sp_counted_deleter<"];
+/// A control block of `shared_ptr` has a vtable and two counts, and then the object or its address.
 const COUNTS_LEN: u64 = 8;
 
 /// The memory that a signature can point at.
@@ -90,61 +88,66 @@ impl<'a> SignatureReader<'a> {
 pub struct Signed {
     pub info: TypeInfo,
     pub is_vtable: bool,
-    /// The class as the source spells it, which for a control block is not the type's name.
-    pub class: Option<String>,
     pub sharing: Sharing,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Each kind of control block comes with the type of its object.
+#[derive(PartialEq, Eq)]
 pub enum Sharing {
     None,
-    /// A control block with the object inside.
-    InPlace,
-    /// A control block that points at the object.
-    Separate,
+    /// The object is inside.
+    InPlace(String),
+    /// It points at the object, right after its counts.
+    Plain(String),
+    /// It has a deleter too, which may be for an array or for no block at all.
+    Custom(String),
+}
+
+impl Sharing {
+    fn of(class: &str) -> Option<Sharing> {
+        let (template, arguments) = class.strip_prefix("std::_Sp_counted_")?.split_once('<')?;
+        let argument = first_argument(arguments)?;
+        let object = |name: &str| name.trim_end_matches(" const").to_owned();
+        let pointee = object(argument.strip_suffix('*').unwrap_or(argument));
+        match template {
+            "ptr_inplace" => Some(Sharing::InPlace(object(argument))),
+            "ptr" => Some(Sharing::Plain(pointee)),
+            "deleter" => Some(Sharing::Custom(pointee)),
+            _ => None,
+        }
+    }
 }
 
 impl Signed {
     /// `example` is a block that starts with `address`.
     pub fn read(scene: &Scene, address: Addr, is_writable: bool, example: Addr) -> Option<Signed> {
+        use SignatureSource::{VtableFromBinary, VtableFromSymdefs};
         let rtti = Rtti { scene };
         let type_info = rtti.type_info(address);
         let (name, source) = identify(scene, address, type_info, is_writable)?;
-        let is_vtable = type_info.is_some()
-            || matches!(
-                source,
-                SignatureSource::VtableFromSymdefs | SignatureSource::VtableFromBinary
-            );
-        let class = name.clone().filter(|_| is_vtable);
-        let shared = |prefixes: &[&str]| {
-            prefixes.iter().find_map(|prefix| first_argument(class.as_ref()?.strip_prefix(prefix)?))
-        };
+        let is_vtable =
+            type_info.is_some() || matches!(source, VtableFromSymdefs | VtableFromBinary);
+        let class = name.as_deref().filter(|_| is_vtable);
+        let sharing = class.and_then(Sharing::of).unwrap_or(Sharing::None);
         let mut bases = type_info.map(|info| rtti.bases(info)).unwrap_or_default();
-        let (sharing, shown) = if let Some(object) = shared(&IN_PLACE_BLOCKS) {
-            let vtable =
-                example.checked_add(object_offset(scene)).and_then(|at| scene.dump.memory.word(at));
-            bases.extend(
-                vtable
-                    .and_then(|at| rtti.type_info(at))
-                    .map(|info| rtti.bases(info))
-                    .unwrap_or_default(),
-            );
-            (Sharing::InPlace, object.trim_end_matches(" const").to_owned())
-        } else if let Some(pointer) = shared(&SEPARATE_BLOCKS) {
-            (
-                Sharing::Separate,
-                format!(
-                    "std::shared_ptr<{}> control block",
-                    pointer.strip_suffix('*').unwrap_or(pointer)
-                ),
-            )
-        } else {
-            (Sharing::None, class.clone().unwrap_or_else(|| unnamed(scene, address, is_vtable)))
+        let shown = match &sharing {
+            Sharing::None => {
+                class.map_or_else(|| unnamed(scene, address, is_vtable), str::to_owned)
+            }
+            Sharing::Plain(object) | Sharing::Custom(object) => {
+                format!("std::shared_ptr<{object}> control block")
+            }
+            Sharing::InPlace(object) => {
+                let vtable = scene.dump.memory.word(example.saturating_add(object_offset(scene)));
+                let own = vtable.and_then(|vtable| rtti.type_info(vtable));
+                bases.extend(own.into_iter().flat_map(|info| rtti.bases(info)));
+                object.clone()
+            }
         };
         let signature =
             Some(Signature { address, name: name.as_deref().map(chap_spelling), source });
         let info = TypeInfo { name: shown, signature, bases, ..TypeInfo::default() };
-        Some(Signed { info, is_vtable, class, sharing })
+        Some(Signed { info, is_vtable, sharing })
     }
 }
 
