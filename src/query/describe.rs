@@ -17,7 +17,7 @@ use crate::analysis::places;
 use crate::base::{Addr, BitSet, Result, Span};
 use crate::graph::Anchor;
 use crate::heap::{AllocId, Block};
-use crate::objects::{Signature, TypeId};
+use crate::objects::{Signature, SignatureReader, TypeId};
 use crate::snapshot::Snapshot;
 
 pub(super) struct Describer<'a> {
@@ -25,6 +25,7 @@ pub(super) struct Describer<'a> {
     query: &'a Query,
     neighbors: Neighbors<'a>,
     annotations: Vec<(&'a Annotation, Matcher<'a>)>,
+    signatures: Option<SignatureReader<'a>>,
     unreferenced: OnceCell<BitSet>,
     anchors: OnceCell<FxHashMap<AllocId, Vec<Anchor>>>,
 }
@@ -38,6 +39,7 @@ impl<'a> Describer<'a> {
             query,
             neighbors: Neighbors::new(&core.snapshot, &query.switches),
             annotations: query.switches.annotations.iter().map(bind).collect::<Result<_>>()?,
+            signatures: None,
             unreferenced: OnceCell::new(),
             anchors: OnceCell::new(),
         })
@@ -66,7 +68,11 @@ impl<'a> Describer<'a> {
     }
 
     fn signature(&mut self, block: Block) -> Result<Option<Signature>> {
-        Ok(self.snapshot.objects()?.labels.info(block.id).signature.clone())
+        let reader = match &mut self.signatures {
+            Some(reader) => reader,
+            unset => unset.insert(SignatureReader::new(self.snapshot.scene()?)),
+        };
+        Ok(reader.of(block).cloned())
     }
 
     fn add_description(&self, entry: &mut Entry<'a>) -> Result<()> {

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use crate::support::*;
 
-const THREADS: usize = 3;
 const FUNCTIONS: [&str; 8] =
     ["main", "hold_block", "snap", "work", "recurse", "wait_here", "interrupted", "on_signal"];
 
@@ -21,20 +20,20 @@ fn stacks(core: &Path) -> Vec<String> {
     stacks
 }
 
-fn check_stacks(core: &Path) {
+fn check_stacks(core: &Path, threads: usize) {
     let mut expected = vec!["snap hold_block main", "wait_here on_signal interrupted"];
-    expected.extend(["wait_here recurse recurse recurse work"; THREADS]);
+    expected.extend(vec!["wait_here recurse recurse recurse work"; threads]);
     assert_eq!(stacks(core), expected, "{}", text(core, "describe threads"));
 }
 
-fn workload(compiler: &str, flags: &[&str]) -> Option<Workload> {
-    Some(Workload::compile_with(compiler, "cpp/stacks.c", flags)?.args([THREADS.to_string()]))
+fn workload(compiler: &str, flags: &[&str], threads: usize) -> Option<Workload> {
+    Some(Workload::compile_with(compiler, "cpp/stacks.c", flags)?.args([threads.to_string()]))
 }
 
 #[test]
 fn stacks_unwind_through_signal_handlers_and_name_roots() {
-    let Some(cores) = workload("cc", &[]).and_then(Workload::cores) else { return };
-    check_stacks(&cores.core("stacks"));
+    let Some(cores) = workload("cc", &[], 3).and_then(Workload::cores) else { return };
+    check_stacks(&cores.core("stacks"), 3);
     let path = json(&cores.core("stacks"), &format!("path {}", cores.said("held")));
     assert_eq!(path["path"], "(thread 1, hold_block)");
 }
@@ -43,23 +42,27 @@ fn stacks_unwind_through_signal_handlers_and_name_roots() {
 fn code_without_eh_frame_unwinds_by_debug_frame_or_frame_pointers() {
     for flag in ["-g", "-fno-omit-frame-pointer"] {
         let flags = ["-fno-asynchronous-unwind-tables", flag];
-        let Some(cores) = workload("cc", &flags).and_then(Workload::cores) else { return };
-        check_stacks(&cores.core("stacks"));
+        let Some(cores) = workload("cc", &flags, 3).and_then(Workload::cores) else { return };
+        check_stacks(&cores.core("stacks"), 3);
     }
 }
 
 #[test]
 fn static_i386_stacks_unwind_through_the_vdso() {
-    let Some(cores) = workload("i686-linux-gnu-gcc", &["-static"]).and_then(Workload::cores) else {
-        return;
-    };
-    check_stacks(&cores.core("stacks"));
+    for threads in [2, 3] {
+        let Some(cores) =
+            workload("i686-linux-gnu-gcc", &["-static"], threads).and_then(Workload::cores)
+        else {
+            return;
+        };
+        check_stacks(&cores.core("stacks"), threads);
+    }
 }
 
 #[test]
 fn aarch64_stacks_unwind() {
     let flags = ["-static", "-mbranch-protection=standard", "-DABORT"];
-    let Some(built) = workload("aarch64-linux-gnu-gcc", &flags) else { return };
+    let Some(built) = workload("aarch64-linux-gnu-gcc", &flags, 3) else { return };
     let Some(qemu) = tool("qemu-aarch64") else { return };
     let program = Path::new(built.command.get_program());
     let folder = program.parent().unwrap();
@@ -67,9 +70,9 @@ fn aarch64_stacks_unwind() {
     let script =
         "ulimit -c unlimited; echo 0 >/proc/self/coredump_filter; exec \"$0\" \"$1\" \"$2\"";
     let mut shell = std::process::Command::new("/bin/sh");
-    shell.args(["-c", script]).arg(qemu).arg(program).arg(THREADS.to_string());
+    shell.args(["-c", script]).arg(qemu).arg(program).arg("3");
     shell.env_clear().current_dir(folder).output().unwrap();
     let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let core = files.into_iter().find(|path| path.extension().is_some_and(|end| end == "core"));
-    check_stacks(&core.expect("the emulator wrote no core"));
+    check_stacks(&core.expect("the emulator wrote no core"), 3);
 }

@@ -144,8 +144,10 @@ impl Signed {
                 object.clone()
             }
         };
-        let signature =
-            Some(Signature { address, name: name.as_deref().map(chap_spelling), source });
+        // Like chap, take no address for a signature that the core does not even list, unless named.
+        let is_signature = name.is_some() || scene.dump.memory.mapping_at(address).is_some();
+        let name = name.as_deref().map(chap_spelling);
+        let signature = is_signature.then_some(Signature { address, name, source });
         let info = TypeInfo { name: shown, signature, bases, ..TypeInfo::default() };
         Some(Signed { info, is_vtable, sharing })
     }

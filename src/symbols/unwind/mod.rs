@@ -1,11 +1,13 @@
 //! Walks a thread's stack by call frame information, and by frame pointers where there is none.
 
 mod rule;
+mod signal;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rule::Rule;
 use rustc_hash::FxHashMap;
+use signal::Trampoline;
 
 use super::{Frame, Symbols, demangle};
 use crate::base::{Addr, Span};
@@ -15,10 +17,6 @@ use crate::dump::{Arch, Thread};
 const MOST_FRAMES: usize = 1 << 18;
 /// The bits above hold a signature on processors that sign return addresses.
 const ADDRESS_MASK: Addr = (1 << 48) - 1;
-/// `mov x8, #139; svc #0`, with which a signal handler returns on aarch64.
-const AARCH64_SIGRETURN: [u8; 8] = [0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4];
-/// The offset of `uc_mcontext.regs` in aarch64's `rt_sigframe`. `sp` and `pc` follow `x30`.
-const AARCH64_SIGNAL_REGISTERS: u64 = 312;
 
 /// DWARF's numbers for a processor's registers.
 struct Numbering {
@@ -80,13 +78,14 @@ struct Activation {
 }
 
 struct Site {
+    trampoline: Option<&'static Trampoline>,
     rule: Option<Rule>,
-    function: Option<String>,
+    function: String,
 }
 
 /// What is known of each instruction met so far. Threads mostly wait in the same few places.
 #[derive(Default)]
-pub struct Sites(Mutex<FxHashMap<Addr, Arc<Site>>>);
+pub struct Sites(Mutex<FxHashMap<(Addr, bool), Arc<Site>>>);
 
 impl Symbols {
     /// Innermost first, as far as the stack can be unwound.
@@ -105,16 +104,15 @@ impl Symbols {
             && let Some(start) = current.registers.get(numbering.stack_pointer)
             && frames.len() < MOST_FRAMES
         {
-            let site = self.site(instruction.saturating_sub(u64::from(!current.is_interrupted)));
+            let site = self.site(instruction, current.is_interrupted);
             let caller = self.caller(&numbering, &current, &site);
             let end = caller.as_ref().and_then(|c| c.registers.get(numbering.stack_pointer));
-            let function = site.function.clone().or_else(|| self.module_offset(instruction));
             // A signal handler may run on another stack than the function that it interrupted.
             let is_signal = caller.as_ref().is_some_and(|caller| caller.is_interrupted);
             frames.push(Frame {
                 instruction,
                 stack: Span::new(start, end.filter(|_| !is_signal).unwrap_or(start)),
-                function: function.unwrap_or_else(|| format!("{instruction:#x}")),
+                function: site.function.clone(),
             });
             // Only a function that has called nothing can be without a frame.
             let advances =
@@ -127,16 +125,22 @@ impl Symbols {
         frames
     }
 
-    fn site(&self, address: Addr) -> Arc<Site> {
+    fn site(&self, instruction: Addr, is_interrupted: bool) -> Arc<Site> {
         let mut sites = self.sites.0.lock().unwrap_or_else(PoisonError::into_inner);
-        Arc::clone(sites.entry(address).or_insert_with(|| {
-            let binary = self.binary_at(address);
+        Arc::clone(sites.entry((instruction, is_interrupted)).or_insert_with(|| {
+            // A call may be its function's last instruction, and return past its end.
+            let address = instruction.saturating_sub(u64::from(!is_interrupted));
+            let (binary, trampoline) = (self.binary_at(address), Trampoline::at(self, instruction));
             let word_size = self.dump.memory.word_size() as u8;
-            Arc::new(Site {
-                rule: binary.and_then(|binary| Rule::find(binary, address, word_size)),
-                function: binary
-                    .and_then(|b| Some(demangle::symbol(b.symbol_at(address)?.mangled))),
-            })
+            let function = match (trampoline, binary.and_then(|binary| binary.symbol_at(address))) {
+                (Some(_), _) => "<signal handler called>".into(),
+                (None, Some(symbol)) => demangle::symbol(symbol.mangled),
+                (None, None) => {
+                    self.module_offset(instruction).unwrap_or_else(|| format!("{instruction:#x}"))
+                }
+            };
+            let rule = binary.and_then(|binary| Rule::find(binary, address, word_size));
+            Arc::new(Site { trampoline, rule, function })
         }))
     }
 
@@ -145,12 +149,8 @@ impl Symbols {
         let (instruction, stack) =
             (frame.instruction?, frame.registers.get(numbering.stack_pointer)?);
         let mut registers = frame.registers.clone();
-        if self.dump.arch == Arch::Aarch64
-            && memory.bytes(instruction, 8) == Some(&AARCH64_SIGRETURN)
-        {
-            let saved = |index| memory.word_at(stack.checked_add(AARCH64_SIGNAL_REGISTERS)?, index);
-            registers.0 = std::array::from_fn(|number| saved(number as u64));
-            return Some(Activation { registers, instruction: saved(32), is_interrupted: true });
+        if let Some(trampoline) = site.trampoline {
+            return Some(trampoline.interrupted(memory, stack));
         }
         if let Some(rule) = &site.rule {
             let registers = rule.apply(memory, &frame.registers, numbering.stack_pointer)?;
