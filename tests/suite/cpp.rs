@@ -95,6 +95,7 @@ fn classes_are_named_and_their_holders_spelled_as_in_the_source() {
         ("numbered", "numbered[42]"),
         ("kept", "shrunk[0]"),
         ("text", "text"),
+        ("behind_reuser", "reuser->@8"),
         ("scratch", "scratch[0]"),
     ] {
         assert_eq!(json(&core, &format!("path {}", cores.said(block)))["path"], path);

@@ -189,9 +189,13 @@ fn debuginfod_is_used_when_asked_for_and_its_files_are_checked() {
     subject.replace_with_another_build(&["-g"]);
     let wrong = serve_program();
     let cache = subject.0.file("cache");
+    let with_servers = |command: &mut Command, urls: &str| {
+        command.env("DEBUGINFOD_URLS", urls).env("DEBUGINFOD_CACHE_PATH", &cache);
+    };
     let ask = |urls: &str| {
         subject.ask(|command| {
-            command.env("DEBUGINFOD_URLS", urls).env("DEBUGINFOD_CACHE_PATH", &cache)
+            with_servers(command, urls);
+            command.arg("--debuginfod")
         })
     };
 
@@ -202,5 +206,9 @@ fn debuginfod_is_used_when_asked_for_and_its_files_are_checked() {
     );
     assert_eq!(ask(&format!("{wrong} {right}/")).0, FIELD);
     assert_eq!(ask(&wrong), (FIELD.into(), ask(&right).1), "the cache answers");
-    assert!(ask("").0.starts_with("program+0x"));
+    let unasked = subject.ask(|command| {
+        with_servers(command, &right);
+        command
+    });
+    assert!(unasked.0.starts_with("program+0x"));
 }

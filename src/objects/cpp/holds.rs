@@ -11,18 +11,6 @@ use crate::heap::Block;
 use crate::objects::{Hold, References};
 
 impl CppModel {
-    /// The bytes of a body that the program still reads.
-    pub(super) fn live(&self, block: Block, part: Part) -> Span {
-        let is_deque = matches!(part, Part::DequeMap | Part::DequeBlock);
-        let start = if is_deque { self.parts.start(block.id) } else { 0 };
-        let len = match self.parts.extent(block.id) {
-            u32::MAX => block.span.len(),
-            len => len.into(),
-        };
-        let at = |offset| block.span.start.saturating_add(offset);
-        Span::new(at(start.into()), at(len)).intersect(block.span)
-    }
-
     /// Takes every word of `span` that could be a pointer for one that holds in this way.
     #[inline]
     pub(super) fn all_words(&self, span: Span, hold: Hold, out: &mut References) {
@@ -51,7 +39,7 @@ impl CppModel {
             Part::LongString | Part::CowString => return self.all_words(span, Hold::Stale, out),
             Part::Buckets => return self.all_words(span, Hold::Weak, out),
             Part::VectorBody | Part::DequeBlock | Part::DequeMap => {
-                let live = self.live(block, part);
+                let live = self.parts.live(block);
                 self.all_words(Span::new(span.start, live.start), Hold::Stale, out);
                 self.all_words(Span::new(live.end, span.end), Hold::Stale, out);
                 if part == Part::DequeMap {

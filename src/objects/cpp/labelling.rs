@@ -127,9 +127,10 @@ impl Signatures {
             }
             let mut by_code = [None; Part::ALL.len()];
             for (index, &code) in shard.ids().zip(&parts.codes[shard.ids()]) {
-                if code != Part::None as u8 && labels.column[index] == TypeId::UNRECOGNIZED.0 {
-                    let add = || type_of(labels, Kind::Unsigned(Part::from_code(code)));
-                    labels.column[index] = by_code[usize::from(code)].get_or_insert_with(add).0;
+                let part = Part::from_code(code);
+                if part != Part::None && labels.column[index] == TypeId::UNRECOGNIZED.0 {
+                    let add = || type_of(labels, Kind::Unsigned(part));
+                    labels.column[index] = by_code[part as usize].get_or_insert_with(add).0;
                 }
             }
         }

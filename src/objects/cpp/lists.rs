@@ -1,7 +1,9 @@
 //! Tells the nodes of each doubly linked ring from its header, which has the same links.
 
+use std::cmp::Reverse;
+
 use super::headers::LIST_LINKS;
-use super::part::{Claim, Part, Parts};
+use super::part::{Claim, LINKED, Part, Parts};
 use super::probe::Probe;
 use crate::base::{Addr, Result, cancel};
 use crate::heap::{AllocId, Block};
@@ -11,7 +13,7 @@ const NODES_BETWEEN_CHECKS: usize = 1 << 16;
 impl Probe<'_> {
     pub fn resolve_lists(&self, parts: &mut Parts) -> Result<()> {
         let (mut ring, mut from) = (Vec::new(), 0);
-        while let Some(skipped) = memchr::memchr(Part::Linked as u8, &parts.codes[from..]) {
+        while let Some(skipped) = parts.codes[from..].iter().position(|code| code & LINKED != 0) {
             from += skipped;
             ring.clear();
             let first = self.heap.block(AllocId(from as u32));
@@ -38,8 +40,10 @@ impl Probe<'_> {
     ) -> Result<Option<Addr>> {
         let (mut address, mut outsider) = (first.span.start, None);
         loop {
-            if let Some(block) = self.block(address).filter(|b| parts.of(b.id) == Part::Linked) {
-                parts.codes[block.id.index()] = Part::None as u8;
+            if let Some(block) =
+                self.block(address).filter(|b| parts.codes[b.id.index()] & LINKED != 0)
+            {
+                parts.codes[block.id.index()] &= !LINKED;
                 ring.push(block.id);
                 if ring.len().is_multiple_of(NODES_BETWEEN_CHECKS) {
                     cancel::check()?;
@@ -55,7 +59,7 @@ impl Probe<'_> {
     }
 
     /// The header starts a block too. It is the one that counts the others, else one of another
-    /// size, else the one at the lowest address, since an owner is made before its nodes.
+    /// size, else the larger, else the first, since an owner is made before its nodes.
     fn take_header(&self, ring: &mut Vec<AllocId>) -> Option<Addr> {
         let spans = || ring.iter().map(|id| self.heap.block(*id).span);
         let mut sizes: Vec<u64> = spans().take(3).map(|span| span.len()).collect();
@@ -63,7 +67,7 @@ impl Probe<'_> {
         let nodes = ring.len() as u64 - 1;
         let (position, header) = spans().enumerate().min_by_key(|(_, span)| {
             let is_odd = sizes.len() == 3 && span.len() != sizes[1];
-            (self.count_at(span.start) != Some(nodes), !is_odd, span.start)
+            (self.count_at(span.start) != Some(nodes), !is_odd, Reverse(span.len()), span.start)
         })?;
         ring.swap_remove(position);
         Some(header.start)

@@ -4,7 +4,7 @@
 //! no tree is walked.
 
 use super::headers::{COW_HEADER, LIST_LINKS, TREE_LINKS, fits, words};
-use super::part::Part;
+use super::part::{LINKED, Part};
 use super::probe::Probe;
 use crate::base::Addr;
 use crate::dump::View;
@@ -15,16 +15,18 @@ const MOST_STRING_SHARERS: i32 = 1 << 28;
 
 impl Probe<'_> {
     #[inline]
-    pub fn own_part(&self, block: View<'_>) -> Part {
-        let Some([first, second]) = words(block, block.start) else { return Part::None };
-        let part = if first as u32 as u64 <= BLACK && second >= block.bytes.len() as u64 {
+    pub fn own_code(&self, block: View<'_>) -> u8 {
+        let Some([first, second]) = words(block, block.start) else { return Part::None as u8 };
+        let part = if u64::from(first as u32) <= BLACK && second >= block.bytes.len() as u64 {
             self.tree_node(block)
         } else if first <= second && second < block.bytes.len() as u64 {
             self.cow_string(block, first, second)
+        } else if self.is_linked(block, first, second) {
+            return LINKED;
         } else {
-            self.list_member(block, first, second)
+            None
         };
-        part.unwrap_or(Part::None)
+        part.unwrap_or(Part::None) as u8
     }
 
     #[inline]
@@ -52,7 +54,7 @@ impl Probe<'_> {
     }
 
     #[inline]
-    fn list_member(&self, block: View<'_>, next: Addr, previous: Addr) -> Option<Part> {
+    fn is_linked(&self, block: View<'_>, next: Addr, previous: Addr) -> bool {
         let me = block.start;
         // Only a list of one node has no neighbour that is a block.
         let has_links =
@@ -60,8 +62,9 @@ impl Probe<'_> {
                 && previous != 0
                 && next != me
                 && block.bytes.len() as u64 > LIST_LINKS * self.word;
-        (has_links && self.linked::<2>(previous)?[0] == me && self.linked::<2>(next)?[1] == me)
-            .then_some(Part::Linked)
+        has_links
+            && self.linked(previous) == Some([me])
+            && self.linked(next).is_some_and(|[_, back]| back == me)
     }
 
     fn cow_string(&self, block: View<'_>, len: u64, capacity: u64) -> Option<Part> {

@@ -1,15 +1,20 @@
 //! The roles that a block can play in a library's data structures.
 
-use crate::base::{Column, Result};
-use crate::heap::AllocId;
+use crate::base::{Column, Result, Span};
+use crate::heap::{AllocId, Block};
 use crate::objects::TypeInfo;
+
+/// In a block's code, these bits are its [`Part`].
+const PART_BITS: u8 = 0x0f;
+/// It has the links of a list node, but may be the list's header. Gone once lists are walked.
+pub const LINKED: u8 = 0x10;
+/// More than one header has claimed it.
+const CLAIMED_AGAIN: u8 = 0x20;
 
 /// Of two claims on a block, the one that comes later here rests on more evidence and wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Part {
     None,
-    /// It has the links of a list node, but may be the list's header. Gone once lists are walked.
-    Linked,
     VectorBody,
     LongString,
     CowString,
@@ -29,9 +34,8 @@ pub enum Part {
 }
 
 impl Part {
-    pub const ALL: [Part; 16] = [
+    pub const ALL: [Part; 15] = [
         Part::None,
-        Part::Linked,
         Part::VectorBody,
         Part::LongString,
         Part::CowString,
@@ -50,12 +54,12 @@ impl Part {
 
     #[inline]
     pub fn from_code(code: u8) -> Part {
-        Part::ALL[usize::from(code) % Part::ALL.len()]
+        Part::ALL[usize::from(code & PART_BITS)]
     }
 
     pub fn info(self) -> Option<TypeInfo> {
         let (name, pattern) = match self {
-            Part::None | Part::Linked => return None,
+            Part::None => return None,
             Part::VectorBody => ("std::vector body", Some("VectorBody")),
             Part::LongString => ("std::string body", Some("LongString")),
             Part::CowString => ("std::string body", Some("COWStringBody")),
@@ -95,6 +99,7 @@ impl Claim {
 
 /// The role of every block.
 pub struct Parts {
+    /// Each is a part, with flags.
     pub codes: Column<u8>,
     extents: Column<u32>,
     /// Only those that are not 0, in order once [`Parts::finish`] has run.
@@ -120,7 +125,7 @@ impl Parts {
         self.extents[id.index()]
     }
 
-    pub fn start(&self, id: AllocId) -> u32 {
+    fn start(&self, id: AllocId) -> u32 {
         let first = self.starts.partition_point(|(other, _)| *other < id);
         self.starts.get(first).filter(|(other, _)| *other == id).map_or(0, |(_, start)| *start)
     }
@@ -133,15 +138,37 @@ impl Parts {
         if claim.part < known {
             return;
         }
-        self.codes[index] = claim.part as u8;
+        let again = if claim.part == known { CLAIMED_AGAIN } else { 0 };
+        self.codes[index] = (self.codes[index] & LINKED) | again | claim.part as u8;
         // Most nodes have no extent, and leave that column's pages untouched.
-        if claim.extent > 0 || known > Part::Linked {
+        if claim.extent > 0 || known > Part::None {
             let earlier = if claim.part == known { self.extents[index] } else { 0 };
             self.extents[index] = earlier.max(claim.extent);
         }
         if claim.start > 0 {
             self.starts.push((claim.id, claim.start));
         }
+    }
+
+    /// Takes back a claim, unless another header has made it too.
+    pub fn revoke(&mut self, claim: Claim) {
+        let index = claim.id.index();
+        if self.codes[index] & !LINKED == claim.part as u8 {
+            self.codes[index] &= LINKED;
+            self.extents[index] = 0;
+        }
+    }
+
+    /// The bytes of a body that the program still reads.
+    pub fn live(&self, block: Block) -> Span {
+        let is_deque = matches!(self.of(block.id), Part::DequeMap | Part::DequeBlock);
+        let start = if is_deque { self.start(block.id) } else { 0 };
+        let end = match self.extent(block.id) {
+            u32::MAX => block.span.len(),
+            end => end.into(),
+        };
+        let at = |offset| block.span.start.saturating_add(offset);
+        Span::new(at(start.into()), at(end)).intersect(block.span)
     }
 
     pub fn finish(&mut self) {

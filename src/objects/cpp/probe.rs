@@ -13,6 +13,7 @@ const FILE_MAGIC: u32 = 0xfbad;
 /// The words of a `FILE` from its flags to the last triple of pointers into its buffer.
 const FILE_POINTERS: u64 = 7;
 const SMALLEST_FILE_BUFFER: u64 = 1024;
+const LONG_TEXT: u64 = 256;
 const SMALLEST_EXCEPTION_POOL: u64 = 0x2000;
 
 #[derive(Default)]
@@ -78,7 +79,7 @@ impl<'a> Probe<'a> {
             LongString::parse(fields).filter(|string| string.bytes <= self.longest)
             && let Some(block) = self.block(pointer)
             && fits(string.bytes, block.span)
-            && self.memory.u8(pointer + string.len) == Some(0)
+            && self.is_text(block.span, string.len)
         {
             found.claims.push(Claim::new(block.id, Part::LongString, string.len));
         }
@@ -88,6 +89,14 @@ impl<'a> Probe<'a> {
         if let Some(deque) = Deque::parse(view, at) {
             self.deque(deque, &mut found.claims);
         }
+    }
+
+    /// Old copies of headers point at blocks that have been reused. A short block with zeros in
+    /// front is more likely a structure than a string of binary data.
+    fn is_text(&self, block: Span, len: u64) -> bool {
+        let bytes = self.memory.view(block).bytes;
+        bytes.get(len as usize) == Some(&0)
+            && (len >= LONG_TEXT || !bytes[..len.min(2 * self.word) as usize].contains(&0))
     }
 
     /// A stream's pointers into its buffer look just like a vector's.

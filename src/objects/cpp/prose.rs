@@ -25,7 +25,7 @@ impl CppModel {
                 Some(self.parts.extent(block.id).into()).filter(|count| *count > 0)
             }
             Part::VectorBody => {
-                let live = self.live(block, Part::VectorBody);
+                let live = self.parts.live(block);
                 Some(live.len() / self.pointer_stride(live)?)
             }
             _ => None,
@@ -53,7 +53,7 @@ impl CppModel {
 
     fn part_description(&self, block: Block, part: Part) -> Option<String> {
         let memory = &self.scene.dump.memory;
-        let (start, live) = (block.span.start, self.live(block, part));
+        let (start, live) = (block.span.start, self.parts.live(block));
         let string = |text: Span| {
             format!("The string has {} bytes: {}", text.len(), self.quoted(text, LONGEST_PREVIEW))
         };
@@ -94,7 +94,7 @@ impl CppModel {
     pub(super) fn step_between(&self, source: Block, kind: Kind, target: Block) -> Option<Step> {
         let (memory, part) = (&self.scene.dump.memory, self.parts.of(source.id));
         let values = match part {
-            Part::VectorBody | Part::DequeBlock => self.live(source, part),
+            Part::VectorBody | Part::DequeBlock => self.parts.live(source),
             _ => payload(source.span, part, memory.word_size()),
         };
         let holder =

@@ -2,11 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::part::{Part, Parts};
+use super::part::{Claim, LINKED, Part, Parts};
 use super::probe::{Found, Probe};
 use crate::allocators::{Role, State};
 use crate::base::progress::Progress;
-use crate::base::{Result, Span};
+use crate::base::{Result, Span, cancel};
 use crate::dump::View;
 use crate::heap::{Block, Region, Shard, Usage};
 use crate::objects::{Labels, Scene, TypeId};
@@ -75,12 +75,17 @@ pub fn find_containers(scene: &Scene, labels: &Labels, parts: &mut Parts) -> Res
         let scan = |(shard, codes): (Shard<'_>, &mut [u8])| {
             let (mut found, mut long_blocks) = (Found::default(), Vec::new());
             each_unlabelled(scene, labels, shard, |index, block, view| {
-                let part = probe.own_part(view);
-                codes[index] = codes[index].max(part as u8);
+                let own = probe.own_code(view);
+                let is_stronger = Part::from_code(own) > Part::from_code(codes[index]);
+                codes[index] = if is_stronger { own } else { codes[index] | (own & LINKED) };
                 if block.span.len() > LONG_BLOCK {
                     long_blocks.push(block.span);
                 } else {
-                    probe.scan(view, payload(block.span, part, probe.word), &mut found);
+                    probe.scan(
+                        view,
+                        payload(block.span, Part::from_code(own), probe.word),
+                        &mut found,
+                    );
                 }
             });
             progress.advance(1)?;
@@ -95,9 +100,29 @@ pub fn find_containers(scene: &Scene, labels: &Labels, parts: &mut Parts) -> Res
         apply(parts, found);
     }
     large_tables.iter().try_for_each(|table| probe.large_table(table, parts))?;
-    probe.resolve_lists(parts)?;
     parts.finish();
-    Ok(())
+    let stale = shards.par_iter().map(|shard| claims_of_the_dead(&probe, parts, *shard));
+    stale.collect::<Result<Vec<_>>>()?.into_iter().flatten().for_each(|claim| parts.revoke(claim));
+    probe.resolve_lists(parts)
+}
+
+/// A destroyed element leaves its header in spare capacity, pointing at a block since reused.
+fn claims_of_the_dead(probe: &Probe<'_>, parts: &Parts, shard: Shard<'_>) -> Result<Vec<Claim>> {
+    const SMALLEST_HEADER: u64 = 3;
+    cancel::check()?;
+    let mut found = Found::default();
+    let is_body = |id: &usize| {
+        matches!(Part::from_code(parts.codes[*id]), Part::VectorBody | Part::DequeBlock)
+    };
+    for body in probe.heap.blocks_of(shard.ids().filter(is_body)) {
+        let live = parts.live(body);
+        let dead = [Span::new(body.span.start, live.start), Span::new(live.end, body.span.end)];
+        for span in dead.into_iter().filter(|span| span.len() >= SMALLEST_HEADER * probe.word) {
+            probe.memory.pieces(span).for_each(|piece| probe.scan(piece, span, &mut found));
+        }
+    }
+    found.claims.retain(|claim| matches!(claim.part, Part::VectorBody | Part::LongString));
+    Ok(found.claims)
 }
 
 /// The bytes of a block that hold the program's own values.
