@@ -8,6 +8,8 @@ use super::probe::Probe;
 use crate::base::{Addr, Result, cancel};
 use crate::heap::{AllocId, Block};
 
+/// glibc may answer equal requests with blocks that differ by this much.
+const SIZE_JITTER: u64 = 16;
 const NODES_BETWEEN_CHECKS: usize = 1 << 16;
 
 impl Probe<'_> {
@@ -58,16 +60,16 @@ impl Probe<'_> {
         }
     }
 
-    /// The header starts a block too. It is the one that counts the others, else one of another
-    /// size, else the larger, else the first, since an owner is made before its nodes.
+    /// The header starts a block too. It is the one of another size, else the one that counts the
+    /// others, else the larger, else the first, since an owner is made before its nodes.
     fn take_header(&self, ring: &mut Vec<AllocId>) -> Option<Addr> {
         let spans = || ring.iter().map(|id| self.heap.block(*id).span);
         let mut sizes: Vec<u64> = spans().take(3).map(|span| span.len()).collect();
         sizes.sort_unstable();
         let nodes = ring.len() as u64 - 1;
         let (position, header) = spans().enumerate().min_by_key(|(_, span)| {
-            let is_odd = sizes.len() == 3 && span.len() != sizes[1];
-            (self.count_at(span.start) != Some(nodes), !is_odd, Reverse(span.len()), span.start)
+            let is_odd = sizes.len() == 3 && span.len().abs_diff(sizes[1]) > SIZE_JITTER;
+            (!is_odd, self.count_at(span.start) != Some(nodes), Reverse(span.len()), span.start)
         })?;
         ring.swap_remove(position);
         Some(header.start)
