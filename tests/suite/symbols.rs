@@ -1,10 +1,14 @@
 //! Binaries and debug files: found where they are, and never taken from another build.
 
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, thread};
+
+use proptest::prelude::*;
+use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use crate::support::*;
 
@@ -156,6 +160,27 @@ fn a_symdefs_file_from_gdb_names_variables() {
     fs::write(subject.0.file("statics.core.symdefs"), answers).unwrap();
     fs::remove_file(subject.program()).unwrap();
     assert_eq!(subject.path(), "settings");
+}
+
+#[test]
+fn a_damaged_binary_costs_names_and_nothing_else() {
+    let Some(subject) = Subject::new(&["-g"]) else { return };
+    let intact = fs::read(subject.program()).unwrap();
+    let used: Vec<usize> = (0..intact.len()).filter(|at| intact[*at] != 0).collect();
+    let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    let mut paths = BTreeSet::new();
+    for _ in 0..40 {
+        let mut damaged = intact.clone();
+        for _ in 0..25 {
+            damaged[used[random.next_u32() as usize % used.len()]] = random.next_u32() as u8;
+        }
+        fs::write(subject.program(), damaged).unwrap();
+        let (core, path) = (subject.0.core("statics"), format!("path {}", subject.0.said("held")));
+        let outcome = heapcore(&[&core, &"-c", &path, &"-c", &"describe threads"]);
+        assert_eq!(outcome.status, 0, "{outcome:?}");
+        paths.insert(outcome.stdout.contains(FIELD));
+    }
+    assert_eq!(paths.len(), 2, "some damage should reach the names, and some should not");
 }
 
 /// A server on loopback that has one file, at `route`. Returns its URL.

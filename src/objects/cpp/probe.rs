@@ -2,7 +2,7 @@
 
 use super::headers::{Deque, HashTable, LongString, SINGLE_BUCKET_FIELD, Vector, fits, words};
 use super::part::{Claim, Part};
-use crate::allocators::State;
+use crate::allocators::{Allocator, State};
 use crate::base::{Addr, Span};
 use crate::dump::{Memory, View};
 use crate::heap::{Block, Heap};
@@ -45,11 +45,14 @@ impl<'a> Probe<'a> {
         pointer.wrapping_sub(self.extent.start) < self.extent.len() && pointer.is_multiple_of(8)
     }
 
-    /// The used block that starts at `address`.
+    /// The used block that starts at `address`, if `operator new` could have returned it.
     #[inline]
     pub fn block(&self, address: Addr) -> Option<Block> {
-        let is_used = |block: &Block| block.span.start == address && block.state == State::Used;
-        self.heap.block_at(address).filter(is_used)
+        self.heap.block_at(address).filter(|block| {
+            block.span.start == address
+                && block.state == State::Used
+                && block.allocator != Allocator::Pymalloc
+        })
     }
 
     /// Looks for headers that start in `starts` and end in `view`.

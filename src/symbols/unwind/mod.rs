@@ -117,7 +117,8 @@ impl Symbols {
             // Only a function that has called nothing can be without a frame.
             let advances =
                 is_signal || end > Some(start) || (current.is_interrupted && end == Some(start));
-            let Some(caller) = caller.filter(|_| advances) else { break };
+            let is_mapped = end.is_some_and(|end| self.dump.memory.mapping_at(end).is_some());
+            let Some(caller) = caller.filter(|_| advances && is_mapped) else { break };
             current = caller;
             current.instruction = current.instruction.map(|at| at & ADDRESS_MASK);
             current.instruction.take_if(|at| !is_signal && !self.may_be_code(*at));
