@@ -11,6 +11,7 @@ mod objects;
 mod query;
 mod render;
 mod repl;
+mod runtimes;
 mod snapshot;
 mod symbols;
 

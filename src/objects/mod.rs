@@ -3,6 +3,7 @@
 mod cpp;
 mod labels;
 mod model;
+mod python;
 mod reports;
 
 use std::sync::Arc;
@@ -30,7 +31,7 @@ pub struct Scene {
 type Recogniser = fn(&Scene, &mut Labels) -> Result<Option<Box<dyn ObjectModel>>>;
 
 /// Firm evidence comes first, because the first label of a block stands.
-const RECOGNISERS: &[Recogniser] = &[cpp::recognise];
+const RECOGNISERS: &[Recogniser] = &[python::recognise, cpp::recognise];
 
 pub struct Objects {
     pub labels: Labels,

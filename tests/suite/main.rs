@@ -4,5 +4,6 @@ mod cpp;
 mod ledger;
 mod native_leaks;
 mod native_stacks;
+mod python;
 mod support;
 mod symbols;

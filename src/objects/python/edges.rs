@@ -1,0 +1,123 @@
+//! Turns an object's references into the graph's edges, and judges pointers found blindly.
+
+use super::Python;
+use super::fields::Link;
+use super::roles::{Role, Storage};
+use super::shapes::Shape;
+use super::visit::{Name, Visitor};
+use crate::base::{Addr, Span};
+use crate::heap::Block;
+use crate::objects::{Hold, Labels, References, TypeId};
+
+struct Edges<'a> {
+    python: &'a Python,
+    labels: &'a Labels,
+    out: &'a mut References,
+}
+
+impl Visitor for Edges<'_> {
+    #[inline]
+    fn reference(&mut self, target: Addr, link: Link, _: Name) {
+        let is_modules = || {
+            let role =
+                self.python.heap.find(target).and_then(|id| self.python.role(self.labels, id));
+            role == Some(Role::Storage(Storage::ModuleDict))
+        };
+        let is_weak = link == Link::Weak || (link == Link::Scope && is_modules());
+        self.out.exact.push((target, if is_weak { Hold::Weak } else { Hold::Owning }));
+    }
+
+    #[inline]
+    fn storage(&mut self, address: Addr, _: Storage) {
+        self.out.exact.push((address, Hold::Owning));
+    }
+
+    #[inline]
+    fn opaque(&mut self, span: Span) {
+        self.out.blind.push(span);
+    }
+}
+
+impl Python {
+    #[inline]
+    pub(super) fn add_edges(
+        &self,
+        labels: &Labels,
+        block: Block,
+        kind: TypeId,
+        out: &mut References,
+    ) {
+        match self.class_for(kind) {
+            Some(class)
+                if class.is_exact
+                    && matches!(class.shape, Shape::Int | Shape::Float | Shape::Bytes) => {}
+            Some(class) => {
+                self.visit(self.object_of(class, block), &mut Edges { python: self, labels, out })
+            }
+            None => self.add_storage_edges(block, kind, out),
+        }
+    }
+
+    /// The owner of most storage reports what is in it.
+    #[inline]
+    fn add_storage_edges(&self, block: Block, kind: TypeId, out: &mut References) {
+        let (py, owning) = (&self.py, |address| (address, Hold::Owning));
+        let Some(Role::Storage(storage)) = self.roles.role(kind) else { return };
+        match storage {
+            Storage::SharedKeys => out.exact.extend(self.shared_key_strings(block).map(owning)),
+            Storage::Numbers => {
+                let payload = self.classes.headers.payload(self.block_view(block), block.span);
+                out.exact.push((py.field(payload, 0), Hold::Weak));
+            }
+            // A dead `unicode` keeps a short buffer.
+            Storage::DeadSimple if py.version.0 == 2 => {
+                let dead = self
+                    .recognise(self.block_view(block))
+                    .filter(|(_, dead, _)| dead.class.shape == Shape::Str);
+                out.exact.extend(dead.map(|(_, dead, _)| owning(dead.field(py.layout.str_data))));
+            }
+            Storage::Tracemalloc => {
+                let tables =
+                    self.trace_tables.iter().filter(|table| block.span.contains(table.address));
+                out.exact.extend(tables.flat_map(|table| self.table_parts(*table)).map(owning));
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn shared_key_strings(&self, block: Block) -> impl Iterator<Item = Addr> {
+        let entries = self.shared_keys.get(&block.id).and_then(|keys| self.py.keys_entries(*keys));
+        entries.into_iter().flat_map(|entries| entries.iter()).map(|entry| entry.key)
+    }
+
+    pub(super) fn judge_pointer(
+        &self,
+        labels: &Labels,
+        pointer: Addr,
+        target: Block,
+    ) -> Option<Hold> {
+        let role = self.role(labels, target.id);
+        if let Some(object) = self.object(labels, target) {
+            return match object.class.shape {
+                _ if pointer == object.address => {
+                    Some(if role == Some(Role::Storage(Storage::ModuleDict)) {
+                        Hold::Weak
+                    } else {
+                        Hold::Owning
+                    })
+                }
+                // What comes before an object is the collector's, whose links own nothing.
+                _ if pointer < object.address => None,
+                Shape::List | Shape::Dict | Shape::Set | Shape::Tuple => None,
+                _ => Some(Hold::Weak),
+            };
+        }
+        match role {
+            Some(Role::Storage(
+                Storage::Keys | Storage::Values | Storage::ListItems | Storage::SetTable,
+            )) => None,
+            Some(Role::Storage(Storage::Numbers)) => Some(Hold::Owning),
+            _ => Some(Hold::Weak),
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Does what `gc.collect()` would: an object is garbage if only garbage accounts for its count.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::Python;
+use super::fields::Link;
+use super::reader::{Count, flag, gc_bit};
+use super::roles::Storage;
+use super::visit::{Name, Object, Visitor};
+use crate::base::progress::Progress;
+use crate::base::{Addr, BitSet, Column, Result, Span};
+use crate::heap::{AllocId, Block, Shard};
+use crate::objects::Labels;
+
+/// A count that references cannot use up.
+const ALIVE: u32 = u32::MAX >> 1;
+/// Marks an edge that keeps its target alive without being in its count.
+const UNCOUNTED: u32 = 1 << 31;
+/// Marks an edge found by scanning, which may be a borrowed pointer.
+const GUESSED: u32 = 1 << 30;
+const ID: u32 = GUESSED - 1;
+
+/// The tracked objects of one shard, with their references to containers.
+struct Tracked {
+    first: usize,
+    /// An id, its reference count, and where its edges end.
+    objects: Column<[u32; 3]>,
+    edges: Column<u32>,
+}
+
+impl Tracked {
+    fn edges_of(&self, place: usize) -> &[u32] {
+        let start = place.checked_sub(1).map_or(0, |before| self.objects[before][2]);
+        &self.edges[start as usize..self.objects[place][2] as usize]
+    }
+}
+
+struct EdgeList<'a> {
+    python: &'a Python,
+    labels: &'a Labels,
+    edges: Vec<u32>,
+}
+
+impl Visitor for EdgeList<'_> {
+    #[inline]
+    fn reference(&mut self, target: Addr, link: Link, _: Name) {
+        let mark = match link {
+            Link::Counted | Link::Scope => 0,
+            Link::Uncounted => UNCOUNTED,
+            Link::Weak | Link::Ignored => return,
+        };
+        let is_container = |id: &AllocId| {
+            self.python
+                .class_for(self.labels.type_of(*id))
+                .is_some_and(|class| class.has(flag::HAVE_GC))
+        };
+        self.edges.extend(self.python.heap.find(target).filter(is_container).map(|id| id.0 | mark));
+    }
+
+    #[inline]
+    fn storage(&mut self, _: Addr, _: Storage) {}
+
+    fn opaque(&mut self, span: Span) {
+        let words = self.python.py.memory().view(span).words();
+        self.edges.extend(
+            words
+                .filter_map(|(_, word)| self.python.object_id(self.labels, word))
+                .map(|id| id.0 | GUESSED),
+        );
+    }
+}
+
+impl Python {
+    /// In address order.
+    pub(super) fn unreachable(
+        &self,
+        labels: &Labels,
+        among: &BitSet,
+        frozen: &[Addr],
+    ) -> Result<Vec<AllocId>> {
+        let shards = self.heap.shards();
+        let progress = Progress::start("finding Python garbage", shards.len() as u64);
+        let in_shard =
+            |shard| progress.advance(1).and_then(|()| self.tracked(labels, shard, among));
+        let shards = shards.into_par_iter().map(in_shard).collect::<Result<Vec<_>>>()?;
+        if shards.iter().all(|shard| shard.objects.is_empty()) {
+            return Ok(Vec::new());
+        }
+
+        // For each block, the references from tracked objects, and its place in its shard.
+        let mut found: Column<[u32; 2]> = Column::zeroed(self.heap.len())?;
+        let (mut unreached, mut guessed) =
+            (BitSet::with_capacity(self.heap.len()), BitSet::with_capacity(self.heap.len()));
+        for shard in &shards {
+            for (place, [id, ..]) in (0..).zip(shard.objects.iter()) {
+                found[*id as usize][1] = place;
+                unreached.insert(*id as usize);
+            }
+            for edge in shard.edges.iter().filter(|edge| *edge & UNCOUNTED == 0) {
+                let references = &mut found[(edge & ID) as usize][0];
+                *references = references.saturating_add(1);
+                if edge & GUESSED != 0 {
+                    guessed.insert((edge & ID) as usize);
+                }
+            }
+        }
+        let spread = |unreached: &mut BitSet, seed: usize| {
+            let mut pending = vec![seed];
+            unreached.remove(seed);
+            while let Some(id) = pending.pop() {
+                let shard = &shards[shards.partition_point(|shard| shard.first <= id) - 1];
+                for target in
+                    shard.edges_of(found[id][1] as usize).iter().map(|edge| (edge & ID) as usize)
+                {
+                    if unreached.contains(target) {
+                        unreached.remove(target);
+                        pending.push(target);
+                    }
+                }
+            }
+        };
+        // More references than its count means a wrong guess, so that object is left alive too.
+        for [id, count, _] in shards.iter().flat_map(|shard| shard.objects.iter()) {
+            if *count != found[*id as usize][0] && unreached.contains(*id as usize) {
+                spread(&mut unreached, *id as usize);
+            }
+        }
+        guessed.intersect_with(&unreached);
+        let frozen = frozen.iter().filter_map(|address| self.heap.find(*address));
+        for id in frozen.chain(self.held_by_extensions(labels, &guessed)) {
+            if unreached.contains(id.index()) {
+                spread(&mut unreached, id.index());
+            }
+        }
+        Ok(unreached.ones().map(|id| AllocId(id as u32)).collect())
+    }
+
+    fn tracked(&self, labels: &Labels, shard: Shard, among: &BitSet) -> Result<Tracked> {
+        let (mut objects, mut list) =
+            (Vec::new(), EdgeList { python: self, labels, edges: Vec::new() });
+        let is_wanted = |block: &Block| {
+            among.contains(block.id.index())
+                && self
+                    .class_for(labels.type_of(block.id))
+                    .is_some_and(|class| class.has(flag::HAVE_GC))
+        };
+        let has_any = among.contains_any_in_range(shard.ids());
+        for block in shard.blocks().take_while(|_| has_any).filter(is_wanted) {
+            let is_tracked = |object: &Object| {
+                self.py.is_tracked(object.view, object.address, self.classes.headers.gc)
+            };
+            let Some(object) = self.object(labels, block).filter(is_tracked) else { continue };
+            self.visit(object, &mut list);
+            let is_frozen =
+                self.py.byte_field(object.address, self.py.layout.ob_gc_bits) & gc_bit::FROZEN != 0;
+            let count = match self.py.count(object.view, object.address) {
+                Count::Is(count) if !is_frozen => count.min(ALIVE.into()) as u32,
+                _ => ALIVE,
+            };
+            objects.push([block.id.0, count, list.edges.len() as u32]);
+        }
+        Ok(Tracked {
+            first: shard.ids().start,
+            objects: Column::from_vec(objects)?,
+            edges: Column::from_vec(list.edges)?,
+        })
+    }
+
+    /// Where a guess completed an object's count, a library's variable may be the true holder.
+    fn held_by_extensions(&self, labels: &Labels, guessed: &BitSet) -> Vec<AllocId> {
+        let objects =
+            self.heap.blocks_of(guessed.ones()).filter_map(|block| self.object(labels, block));
+        let doubtful: FxHashSet<Addr> = objects.map(|object| object.address).collect();
+        let modules =
+            self.py.dump.modules.iter().filter(|module| {
+                !doubtful.is_empty() && module.span != self.py.runtime.module.span
+            });
+        let words =
+            modules.flat_map(|module| &module.data).flat_map(|span| self.py.memory().words(*span));
+        words
+            .filter(|(_, word)| doubtful.contains(word))
+            .filter_map(|(_, word)| self.heap.find(word))
+            .collect()
+    }
+}

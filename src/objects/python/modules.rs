@@ -1,0 +1,90 @@
+//! The interpreters, and the modules that each has imported.
+
+use super::reader::{Reader, flag};
+use crate::base::Addr;
+use crate::runtimes::cpython::Interpreter;
+
+/// An interpreter's state points to the dict of `sys` within this many bytes.
+const DEEPEST_SYS: u64 = 16 << 10;
+
+pub struct Module {
+    /// Its key in `sys.modules`.
+    pub name: String,
+    pub address: Addr,
+    pub dict: Addr,
+    /// The index of its interpreter.
+    pub interpreter: usize,
+}
+
+pub struct Imports {
+    pub interpreters: Vec<Interpreter>,
+    /// `__main__` first, then each module under its own name, then aliases such as `os.path`.
+    pub modules: Vec<Module>,
+    pub module_type: Addr,
+}
+
+impl Imports {
+    pub fn find(py: &Reader) -> Imports {
+        let interpreters =
+            py.runtime.interpreters(&py.dump, |address| sys_modules(py, address).is_some());
+        let (mut modules, mut module_type) = (Vec::new(), 0);
+        for (index, interpreter) in interpreters.iter().enumerate() {
+            let table = sys_modules(py, interpreter.address).unwrap_or(0);
+            module_type = py.get(table, "sys").map_or(module_type, |sys| py.type_of(sys));
+            let module = |entry: super::dicts::Entry| {
+                let dict = py.field(entry.value, py.layout.object_size);
+                let is_module = is_subtype(py, py.type_of(entry.value), module_type);
+                let dict = if is_module { dict } else { 0 };
+                Some(Module {
+                    name: py.name(entry.key)?,
+                    address: entry.value,
+                    dict,
+                    interpreter: index,
+                })
+            };
+            modules.extend(py.items(table).filter_map(module));
+        }
+        // Of two names for one thing, the public one nearer its definition is the better.
+        modules.sort_by_cached_key(|module| {
+            let is_alias = !py
+                .get(module.dict, "__name__")
+                .is_some_and(|name| py.is_named(name, &module.name));
+            let depth = std::cmp::Reverse(module.name.matches('.').count());
+            (module.interpreter, module.name != "__main__", is_alias, depth, module.name.clone())
+        });
+        Imports { interpreters, modules, module_type }
+    }
+
+    /// What each interpreter's `module` has under `key`.
+    pub fn exports<'a>(
+        &'a self,
+        py: &'a Reader,
+        module: &'a str,
+        key: &'a str,
+    ) -> impl Iterator<Item = Addr> + 'a {
+        let module = if module == "builtins" && py.version.0 == 2 { "__builtin__" } else { module };
+        self.modules
+            .iter()
+            .filter(move |found| found.name == module)
+            .filter_map(move |found| py.get(found.dict, key))
+    }
+}
+
+fn is_subtype(py: &Reader, class: Addr, base: Addr) -> bool {
+    let bases =
+        std::iter::successors(Some(class), |class| Some(py.field(*class, py.layout.tp_base)));
+    bases.take(16).any(|class| class == base)
+}
+
+fn sys_modules(py: &Reader, interpreter: Addr) -> Option<Addr> {
+    let words = py.words(interpreter, DEEPEST_SYS / py.word).map(|(_, word)| word);
+    let is_small_dict =
+        |word: &Addr| py.is(*word, flag::DICT) && py.field(*word, py.layout.ma_used) < 1024;
+    // What is not an interpreter may lie just before one, so its threads must lead back to it.
+    let thread = py.field(interpreter, py.layout.interpreter_threads);
+    let has_no_thread = thread != 0
+        && py.field(thread, py.layout.thread_interpreter) == interpreter
+        && py.memory().word(py.field(thread, py.layout.thread_id)).is_none();
+    let mut dicts = words.filter(|_| !has_no_thread).filter(is_small_dict);
+    dicts.find_map(|sys| py.get(sys, "hexversion").and(py.get(sys, "modules")))
+}

@@ -1,0 +1,235 @@
+//! Spells each edge of a path as Python would.
+
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
+
+use super::Python;
+use super::fields::Link;
+use super::roles::{Role, Storage};
+use super::shapes::Shape;
+use super::visit::{Name, Object, Visitor};
+use crate::base::{Addr, Span};
+use crate::heap::{AllocId, Block};
+use crate::objects::{Labels, Step};
+
+/// Many paths may pass through one large container, which is then read only once.
+const SMALLEST_REMEMBERED: usize = 256;
+const MOST_REMEMBERED: usize = 16;
+/// The levels of the trie in which a context keeps its variables, and the trie itself.
+const DEEPEST_CONTEXT: usize = 9;
+
+type Names = FxHashMap<AllocId, Name>;
+
+/// The names of the references of the containers that were asked about last.
+#[derive(Default)]
+pub struct RecentNames(Mutex<Vec<(AllocId, Arc<Names>)>>);
+
+struct Namer<'a> {
+    python: &'a Python,
+    object: Addr,
+    names: Names,
+}
+
+impl Namer<'_> {
+    fn note(&mut self, target: Addr, name: Name) {
+        if let Some(id) = self.python.heap.find(target) {
+            let known = self.names.entry(id).or_insert(name);
+            if *known == Name::Fixed("<key>") {
+                *known = name;
+            }
+        }
+    }
+}
+
+impl Visitor for Namer<'_> {
+    fn reference(&mut self, target: Addr, _: Link, name: Name) {
+        self.note(target, name);
+    }
+
+    fn storage(&mut self, address: Addr, _: Storage) {
+        self.note(address, Name::Silent);
+    }
+
+    fn opaque(&mut self, span: Span) {
+        let python = self.python;
+        for (slot, word) in python.py.memory().view(span).words() {
+            self.note(word, Name::Offset(slot.wrapping_sub(self.object)));
+        }
+    }
+}
+
+fn plain(text: String) -> Step {
+    Step { shape: text.clone(), text }
+}
+
+fn subscript(text: &str) -> Step {
+    Step { text: format!("[{text}]"), shape: "[*]".into() }
+}
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_numeric())
+        && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
+/// One edge of a path, with the edges before it.
+#[derive(Clone, Copy)]
+struct Edge<'a> {
+    python: &'a Python,
+    labels: &'a Labels,
+    chain: &'a [Block],
+    at: usize,
+}
+
+impl<'a> Edge<'a> {
+    fn holder(self) -> Option<Object<'a>> {
+        self.python.object(self.labels, self.chain[self.at])
+    }
+
+    fn before(self) -> Option<Edge<'a>> {
+        Some(Edge { at: self.at.checked_sub(1)?, ..self })
+    }
+
+    fn shape(self) -> Option<Shape> {
+        self.holder().map(|object| object.class.shape)
+    }
+
+    fn target_shape(self) -> Option<Shape> {
+        Edge { at: self.at + 1, ..self }.shape()
+    }
+
+    fn name(self) -> Option<Name> {
+        let (python, id) = (self.python, self.chain[self.at].id);
+        let recent = || python.recent_names.0.lock().ok();
+        let remembered =
+            recent()?.iter().find(|(known, _)| *known == id).map(|(_, names)| Arc::clone(names));
+        let names = match remembered {
+            Some(names) => names,
+            None => {
+                let object = self.holder()?;
+                let mut namer = Namer { python, object: object.address, names: Names::default() };
+                python.visit(object, &mut namer);
+                let names = Arc::new(namer.names);
+                if names.len() >= SMALLEST_REMEMBERED {
+                    let mut recent = recent()?;
+                    recent.push((id, Arc::clone(&names)));
+                    if recent.len() > MOST_REMEMBERED {
+                        let smallest = (0..MOST_REMEMBERED).min_by_key(|at| recent[*at].1.len())?;
+                        recent.remove(smallest);
+                    }
+                }
+                names
+            }
+        };
+        names.get(&self.chain.get(self.at + 1)?.id).copied()
+    }
+
+    /// Whether this edge leads from a `threading.local` or an `lru_cache` to its hidden dict.
+    fn opens(self, shape: Shape) -> bool {
+        self.shape() == Some(shape)
+            && self.target_shape() == Some(Shape::Dict)
+            && matches!(self.name(), Some(Name::Offset(_)))
+    }
+
+    /// Whether the keys of the dict at this edge's target are spelled as attributes.
+    fn leads_to_attributes(self) -> bool {
+        self.name() == Some(Name::OwnDict)
+            || self.before().is_some_and(|edge| edge.opens(Shape::ThreadLocal))
+    }
+
+    fn leads_to_closure(self) -> bool {
+        let closure =
+            self.holder().map(|function| function.field(self.python.py.layout.func_closure));
+        self.shape() == Some(Shape::Function)
+            && closure.is_some_and(|at| self.chain[self.at + 1].span.contains(at))
+    }
+
+    fn is_inside_context(self) -> bool {
+        let earlier =
+            std::iter::successors(Some(self), |edge| edge.before()).take(DEEPEST_CONTEXT + 1);
+        let is_node = |edge: &Edge| {
+            edge.shape() == Some(Shape::Plain)
+                && (edge.at == self.at || edge.context_variable().is_none())
+        };
+        earlier
+            .into_iter()
+            .find(|edge| !is_node(edge))
+            .is_some_and(|edge| edge.shape() == Some(Shape::Context))
+    }
+
+    /// In a node of a context, each value follows its variable.
+    fn context_variable(self) -> Option<String> {
+        let (py, Name::Offset(offset)) = (&self.python.py, self.name()?) else { return None };
+        let variable = self.holder()?.field(offset.wrapping_sub(py.word));
+        self.python.class_of(variable).filter(|class| class.shape == Shape::ContextVar)?;
+        py.name(py.field(variable, py.layout.var_name))
+    }
+
+    fn attribute(self, key: Addr) -> Step {
+        match self.python.py.name(key).filter(|name| is_identifier(name)) {
+            Some(name) => plain(format!(".{name}")),
+            None => Step {
+                text: format!(".__dict__[{}]", self.python.preview(key)),
+                shape: ".__dict__[*]".into(),
+            },
+        }
+    }
+
+    fn spell(self) -> Option<Step> {
+        let (python, py) = (self.python, &self.python.py);
+        let after = |test: &dyn Fn(Edge) -> bool| self.before().is_some_and(test);
+        let holder = self.holder()?;
+        Some(match self.name()? {
+            Name::Silent | Name::OwnDict => Step::default(),
+            // A variable that is shared with a closure goes by its own name.
+            _ if self.leads_to_closure() => Step::default(),
+            _ if holder.class.shape == Shape::Cell => Step::default(),
+            Name::Index(index) if after(&|edge| edge.leads_to_closure()) => {
+                let code = self.before()?.holder()?.field(py.layout.func_code);
+                let from_end = python.length_of(holder)?.checked_sub(index)?;
+                let names: Vec<Addr> = py.variable_names(code).collect();
+                let name = py.name(*names.get(names.len().checked_sub(from_end as usize)?)?)?;
+                plain(format!(".<closure>.{name}"))
+            }
+            Name::Index(index) => subscript(&index.to_string()),
+            Name::Flat(index) => Step { text: format!(".flat[{index}]"), shape: ".flat[*]".into() },
+            Name::Attribute(key) => self.attribute(key),
+            Name::Item(key) if after(&|edge| edge.leads_to_attributes()) => self.attribute(key),
+            Name::Item(_) if after(&|edge| edge.opens(Shape::ThreadLocal)) => Step::default(),
+            Name::Item(key) => subscript(&python.preview(key)),
+            Name::Local(name) => plain(format!(".<locals>.{}", py.name(name)?)),
+            Name::Fixed(name) => plain(format!(".{name}")),
+            Name::Field(index) => match &*holder.class.fields[index].name {
+                "" => Step::default(),
+                name => plain(format!(".{name}")),
+            },
+            Name::Offset(_) if self.opens(Shape::ThreadLocal) => Step::default(),
+            Name::Offset(_) if self.opens(Shape::LruCache) => plain(".<cache>".into()),
+            Name::Offset(_) if self.is_cache_entry() => Step::default(),
+            Name::Offset(_) if self.is_inside_context() => self
+                .context_variable()
+                .map_or_else(Step::default, |name| plain(format!("[{name}]"))),
+            Name::Offset(offset) => plain(format!(".<+{offset:#x}>")),
+        })
+    }
+
+    /// A bounded `lru_cache` keeps each result in an entry of a list.
+    fn is_cache_entry(self) -> bool {
+        let is_entry = self
+            .holder()
+            .is_some_and(|entry| entry.class.shape == Shape::Plain && entry.class.prefix == 0);
+        is_entry
+            && self.before().and_then(Edge::before).is_some_and(|edge| edge.opens(Shape::LruCache))
+    }
+}
+
+impl Python {
+    pub(super) fn step_at(&self, labels: &Labels, chain: &[Block], at: usize) -> Option<Step> {
+        let edge = Edge { python: self, labels, chain, at };
+        match self.role(labels, chain[at].id)? {
+            Role::Storage(Storage::SharedKeys) => Some(plain(".<key>".into())),
+            _ if edge.holder().is_none() => Some(Step::default()),
+            _ => edge.spell(),
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! The one walk over an object's references, from which edges, names, counts and storage all come.
+
+use super::Python;
+use super::classes::{Attributes, Class};
+use super::fields::Link;
+use super::reader::{Fields, flag};
+use super::roles::Storage;
+use super::shapes::Shape;
+use crate::base::{Addr, Span, align_up};
+use crate::dump::View;
+
+/// What Python calls a reference, in a form that costs nothing until it is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Name {
+    /// A path needs no word for it.
+    Silent,
+    /// The dict of an instance, a class or a module.
+    OwnDict,
+    Fixed(&'static str),
+    /// An index in the fields of the holder's class.
+    Field(usize),
+    Index(u64),
+    /// An item of an array of several dimensions, by its place in memory.
+    Flat(u64),
+    /// The attribute whose name is this string.
+    Attribute(Addr),
+    /// The value of this key.
+    Item(Addr),
+    /// The variable whose name is this string.
+    Local(Addr),
+    /// An unexplained word at this offset.
+    Offset(u64),
+}
+
+/// An object in a block.
+#[derive(Clone, Copy)]
+pub struct Object<'a> {
+    pub address: Addr,
+    pub class: &'a Class,
+    /// Its block.
+    pub view: View<'a>,
+}
+
+impl Object<'_> {
+    #[inline]
+    pub fn field(&self, offset: u64) -> u64 {
+        self.view.field(self.address, offset)
+    }
+
+    #[inline]
+    pub fn span(&self, offsets: Span) -> Span {
+        let span = Span::sized(self.address.saturating_add(offsets.start), offsets.len());
+        span.intersect(self.view.span())
+    }
+}
+
+pub trait Visitor {
+    /// Whether it wants more than an object's storage and its own dict.
+    const WANTS_CONTENTS: bool = true;
+
+    /// `target` is never 0.
+    fn reference(&mut self, target: Addr, link: Link, name: Name);
+
+    /// Memory that belongs to the object, whose contents the object reports as its own.
+    fn storage(&mut self, address: Addr, kind: Storage);
+
+    /// Words that may or may not be pointers.
+    fn opaque(&mut self, span: Span);
+
+    #[inline]
+    fn counted(&mut self, target: Addr, name: Name) {
+        if target != 0 {
+            self.reference(target, Link::Counted, name);
+        }
+    }
+
+    #[inline]
+    fn owns(&mut self, address: Addr, kind: Storage) {
+        if address != 0 {
+            self.storage(address, kind);
+        }
+    }
+}
+
+impl Python {
+    #[inline]
+    pub(super) fn visit<V: Visitor>(&self, object: Object, visitor: &mut V) {
+        let class = object.class;
+        if class.attributes != Attributes::None {
+            self.visit_attributes(object, visitor);
+        }
+        self.visit_shape(object, visitor);
+        if !V::WANTS_CONTENTS {
+            return;
+        }
+        for (index, field) in class.fields.iter().enumerate() {
+            let target = object.field(field.offset);
+            if target != 0 && field.link != Link::Ignored {
+                visitor.reference(target, field.link, Name::Field(index));
+            }
+        }
+        for offsets in &class.opaque {
+            visitor.opaque(object.span(*offsets));
+        }
+        if class.has(flag::HEAP_TYPE) {
+            visitor.counted(class.address, Name::Fixed("__class__"));
+        }
+    }
+
+    #[inline]
+    fn visit_shape<V: Visitor>(&self, object: Object, visitor: &mut V) {
+        let layout = &self.py.layout;
+        match object.class.shape {
+            Shape::Str => self.visit_str(object, visitor),
+            Shape::Tuple => self.visit_tuple(object, visitor),
+            Shape::List => self.visit_list(object, visitor),
+            Shape::Dict => self.visit_dict(object, visitor),
+            Shape::OrderedDict => self.visit_ordered_dict(object, visitor),
+            Shape::Set => self.visit_set(object, visitor),
+            Shape::Deque => self.visit_deque(object, visitor),
+            Shape::Frame => self.visit_frame(object, visitor),
+            Shape::Generator => self.visit_generator(object, visitor),
+            Shape::Ndarray => self.visit_ndarray(object, visitor),
+            Shape::Tensor => self.visit_tensor(object, visitor),
+            Shape::ByteArray if self.py.version < (3, 15) => {
+                visitor.owns(object.field(layout.ob_bytes), Storage::Bytes)
+            }
+            // An array has the same start as a list.
+            Shape::Array => visitor.owns(object.field(layout.list_items), Storage::Bytes),
+            Shape::OldClass => visitor.counted(object.field(layout.cl_dict), Name::OwnDict),
+            Shape::OldInstance => visitor.counted(object.field(layout.in_dict), Name::OwnDict),
+            Shape::Type => {
+                visitor.owns(object.field(layout.ht_cached_keys), Storage::SharedKeys);
+                visitor.owns(object.field(layout.tp_doc), Storage::Text);
+                visitor.owns(object.field(layout.ht_tpname), Storage::Text);
+            }
+            Shape::Plain if object.class.item_size != 0 => {
+                let items = Span::new(object.class.basic_size, self.size_of(object));
+                visitor.opaque(object.span(items));
+            }
+            _ => {}
+        }
+    }
+
+    /// The size of an object that has items.
+    fn size_of(&self, object: Object) -> u64 {
+        let (py, class) = (&self.py, object.class);
+        let size = py.signed(object.field(py.layout.ob_size)).unsigned_abs();
+        // From 3.12 the low bits of an int's size are its sign.
+        let items =
+            if class.shape == Shape::Int && py.version >= (3, 12) { size >> 3 } else { size };
+        align_up(class.basic_size.saturating_add(items.saturating_mul(class.item_size)), py.word)
+    }
+
+    #[inline]
+    fn visit_str<V: Visitor>(&self, object: Object, visitor: &mut V) {
+        let (py, layout) = (&self.py, &self.py.layout);
+        let state = py.str_state(object.view, object.address);
+        let mut buffer = |offset| {
+            let address = object.field(offset);
+            // A string's characters may serve as its other encodings too.
+            if !object.view.span().contains(address) {
+                visitor.owns(address, Storage::Text);
+            }
+        };
+        buffer(layout.str_wstr);
+        if !(state.is_compact && state.is_ascii) {
+            buffer(layout.str_utf8);
+        }
+        if !state.is_compact {
+            buffer(layout.str_data);
+        }
+    }
+
+    #[inline]
+    fn visit_attributes<V: Visitor>(&self, object: Object, visitor: &mut V) {
+        let dict = match object.class.attributes {
+            Attributes::None => 0,
+            Attributes::At(offset) => object.field(offset),
+            Attributes::FromEnd(distance) => {
+                object.field(self.size_of(object).wrapping_sub(distance))
+            }
+            Attributes::Managed => {
+                let (dict, values) = self.managed_attributes(object);
+                if dict == 0 && values != 0 {
+                    self.visit_values(object, values, visitor);
+                }
+                dict
+            }
+        };
+        visitor.counted(dict, Name::OwnDict);
+    }
+
+    /// An instance's dict, and the bare values that it has until something asks for a dict.
+    #[inline]
+    fn managed_attributes(&self, object: Object) -> (Addr, Addr) {
+        let (py, class) = (&self.py, object.class);
+        let before = |words: u64| object.field((words * py.word).wrapping_neg());
+        match py.version {
+            (3, 11) => (before(3), before(4)),
+            (3, 12) if before(3) & 1 == 1 => (0, before(3).wrapping_add(1)),
+            (3, 12) => (before(3), 0),
+            _ => {
+                let values = object.address.wrapping_add(class.basic_size);
+                let is_valid =
+                    object.view.u8(values.wrapping_add(py.layout.values_valid)).unwrap_or(0) != 0;
+                let dict = before(if py.runtime.is_free_threaded() { 1 } else { 3 });
+                (dict, if class.has(flag::INLINE_VALUES) && is_valid { values } else { 0 })
+            }
+        }
+    }
+
+    #[inline]
+    fn visit_values<V: Visitor>(&self, object: Object, values: Addr, visitor: &mut V) {
+        if self.py.version < (3, 13) {
+            visitor.storage(self.values_block(values), Storage::Values);
+        }
+        if V::WANTS_CONTENTS
+            && let Some(keys) = self.py.keys_entries(object.class.cached_keys)
+        {
+            for entry in self.py.split_items(keys, values) {
+                visitor.counted(entry.value, Name::Attribute(entry.key));
+            }
+        }
+    }
+
+    /// In 3.11 and 3.12 values follow a prefix, and there may be none: their address can be the
+    /// end of their block.
+    #[inline]
+    pub(super) fn values_block(&self, values: Addr) -> Addr {
+        if matches!(self.py.version, (3, 11 | 12)) { values.wrapping_sub(1) } else { values }
+    }
+}

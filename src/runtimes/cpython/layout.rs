@@ -1,0 +1,86 @@
+//! The offsets of CPython's structures in one build.
+
+use super::tables::{BUILDS, Layout};
+use crate::base::Addr;
+use crate::dump::Memory;
+
+/// The offset of a field that a build lacks. Nothing is mapped that far from an object, so reading
+/// such a field gives nothing.
+pub const ABSENT: u64 = 1 << 62;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavour {
+    Default,
+    FreeThreaded,
+    /// A debug build before 3.8.
+    TraceRefs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Build {
+    pub version: (u8, u8),
+    pub word_size: u64,
+    pub flavour: Flavour,
+}
+
+macro_rules! layouts {
+    (
+        builds: $(($major:literal, $minor:literal, $word_size:literal, $flavour:ident))* ;
+        $($field:ident: [$($value:expr),*])*
+    ) => {
+        use super::layout::{ABSENT, Build, Flavour};
+
+        const X: u32 = u32::MAX;
+
+        pub(super) const BUILDS: &[Build] = &[$(
+            Build { version: ($major, $minor), word_size: $word_size, flavour: Flavour::$flavour }
+        ),*];
+
+        /// Offsets and sizes in bytes. scripts/cpython_layouts.py says which field each one is.
+        #[derive(Clone, Debug)]
+        pub struct Layout {
+            $(pub $field: u64,)*
+        }
+
+        impl Layout {
+            pub(super) fn of_column(column: usize) -> Layout {
+                let pick = |row: &[u32; BUILDS.len()]| {
+                    if row[column] == X { ABSENT } else { row[column].into() }
+                };
+                Layout { $($field: pick(&[$($value),*]),)* }
+            }
+        }
+    };
+}
+pub(super) use layouts;
+
+/// Every known build of this word size.
+pub(super) fn builds(word_size: u64) -> impl Iterator<Item = (Build, Layout)> {
+    let columns = BUILDS.iter().enumerate().filter(move |(_, build)| build.word_size == word_size);
+    columns.map(|(column, build)| (*build, Layout::of_column(column).with_private_fields(build)))
+}
+
+impl Layout {
+    /// Before 3.11 the keys of a dict were in no header: a reference count, a size, a lookup
+    /// function, the usable and the used entries, then the indices.
+    fn with_private_fields(mut self, build: &Build) -> Layout {
+        if self.dk_nentries == ABSENT {
+            (self.dk_nentries, self.dk_indices) = (4 * build.word_size, 5 * build.word_size);
+        }
+        self
+    }
+
+    /// Takes what patch releases and platforms may move from the `_Py_DebugOffsets` at `table`.
+    pub(super) fn overlay(&mut self, memory: &Memory, table: Addr) {
+        for (field, entry) in [
+            (&mut self.interpreter_next, self.debug_interpreter_next),
+            (&mut self.interpreter_threads, self.debug_interpreter_threads),
+            (&mut self.interpreter_gc, self.debug_gc),
+            (&mut self.thread_frame, self.debug_thread_frame),
+            (&mut self.thread_id, self.debug_thread_id),
+        ] {
+            let value = memory.u64(table.wrapping_add(entry)).filter(|value| *value < 1 << 20);
+            *field = value.unwrap_or(*field);
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Which language runtimes the process holds: their versions, layouts and where their state lies.
+
+pub mod cpython;

@@ -1,0 +1,87 @@
+//! Real programs that use pandas, asyncio, numpy and PyTorch.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+
+use serde_json::Value;
+
+use super::{ask, number, row, script};
+use crate::support::hex;
+
+fn addresses(listing: &Value) -> impl Iterator<Item = (u64, u64)> {
+    let blocks = listing["allocations"].as_array().unwrap().iter();
+    blocks.map(|block| (hex(block["address"].as_str().unwrap()), number(&block["bytes"])))
+}
+
+#[test]
+fn references_agree_with_gc_get_referents() {
+    let Some(cores) = script("science", &[], "referents.py").and_then(|run| run.cores()) else {
+        return;
+    };
+    let ledger = fs::read_to_string(cores.file("referents")).unwrap();
+    let lines: Vec<Vec<&str>> =
+        ledger.lines().map(|line| line.split_whitespace().collect()).collect();
+    let commands: String =
+        lines.iter().map(|words| format!("list outgoing {}\n", words[0])).collect();
+    let core = cores.core("referents");
+    let all = ask(&core, ["list used", "list used %ContainerPythonObject"]);
+    let blocks: BTreeMap<u64, u64> = addresses(&all[0]).collect();
+    let block_of = |address: u64| {
+        blocks
+            .range(..=address)
+            .next_back()
+            .filter(|(at, size)| address < *at + *size)
+            .map(|(at, _)| *at)
+    };
+    let containers: HashSet<u64> = addresses(&all[1]).map(|(at, _)| at).collect();
+    // Static objects have no block.
+    let in_heap =
+        lines.iter().zip(commands.lines()).filter(|(words, _)| block_of(hex(words[0])).is_some());
+    let (lines, commands): (Vec<_>, Vec<_>) = in_heap.unzip();
+
+    let (mut compared, mut missed, mut invented) = (0, BTreeMap::<&str, u64>::new(), 0);
+    for (words, answer) in lines.iter().zip(ask(&core, commands)) {
+        let found: HashSet<u64> = addresses(&answer).map(|(at, _)| at).collect();
+        let told: HashSet<u64> = words[2..].iter().filter_map(|word| block_of(hex(word))).collect();
+        let own = block_of(hex(words[0]));
+        compared += told.len() as u64;
+        for _ in told.iter().filter(|block| !found.contains(block) && Some(**block) != own) {
+            *missed.entry(words[1]).or_default() += 1;
+        }
+        // The collector is not told of storage, nor of keys that are strings.
+        if words[1] == "exact" {
+            invented += found
+                .iter()
+                .filter(|block| containers.contains(block) && !told.contains(block))
+                .count();
+        }
+    }
+    println!("{compared} references compared; missed {missed:?}; invented {invented}");
+    assert!(compared > 10_000);
+    assert_eq!((missed.remove("exact"), invented), (None, 0));
+    // An extension's object may reach some of its referents through blocks of its own.
+    assert!(missed.values().sum::<u64>() < compared / 50, "{missed:?}");
+}
+
+#[test]
+fn tensors_have_their_device_and_views_their_base() {
+    let Some(cores) = script("science", &[], "tensors.py").and_then(|run| run.cores()) else {
+        return;
+    };
+    let answers = ask(
+        &cores.core("tensors"),
+        ["summarize buffers", &format!("path {}", cores.said("boxed"))],
+    );
+    let buffers = &answers[0];
+    assert_eq!(
+        row(buffers, "tensor float32 (200, 300)  __main__.model._parameters['weight']")["bytes"],
+        240_000
+    );
+    assert_eq!(row(buffers, "tensor uint8 (2, 3, 4, 5, 6, 7)  __main__.deep")["bytes"], 5040);
+    let view = row(buffers, "tensor int64 (400,)  __main__.row");
+    assert_eq!(view["bytes"], 1_600_000);
+    assert!(view["view"].as_str().unwrap().contains("3200"));
+    assert_eq!(row(buffers, "tensor float16 (1000, 1000)  __main__.planned")["device"], "meta");
+    assert_eq!(buffers["totals"]["meta"]["bytes"], 2_000_000);
+    assert_eq!(answers[1]["path"], "__main__.boxes[2]");
+}

@@ -1,0 +1,149 @@
+//! One program on every CPython, at the default filter and with its binaries gone.
+
+use std::fs;
+
+use super::{ask, lose_binaries, number, rewrite, row, script};
+use crate::support::{Cores, fixture, heapcore, hex, text};
+
+/// The two words after `key`, on each line that starts with it.
+fn pairs<'a>(cores: &'a Cores, key: &'a str) -> Vec<(&'a str, &'a str)> {
+    let pair = |line: &'a str| line.strip_prefix(key)?.trim_start().split_once(' ');
+    cores.output.lines().filter_map(pair).collect()
+}
+
+pub fn check_holders(cores: &Cores) {
+    let core = cores.core("holders");
+    lose_binaries(&core);
+    let (paths, census) = (pairs(cores, "path"), pairs(cores, "census"));
+    assert!(paths.len() > 30 && census.len() == 10);
+    let fixed = [
+        "count garbage __main__.Cyclic",
+        "describe threads",
+        "summarize types",
+        "count leaked",
+        "count overcounted",
+    ];
+    let commands = fixed.map(String::from).into_iter();
+    let commands = commands.chain(paths.iter().map(|(address, _)| format!("path {address}")));
+    let answers =
+        ask(&core, commands.chain(census.iter().map(|(name, _)| format!("count used {name}"))));
+    let [garbage, threads, types, leaked, overcounted, rest @ ..] = &answers[..] else { panic!() };
+
+    let wrong_paths = paths.iter().zip(rest).filter(|((_, path), answer)| answer["path"] != *path);
+    let wrong_counts = census
+        .iter()
+        .zip(&rest[paths.len()..])
+        .filter(|((_, count), answer)| answer["count"].to_string() != *count);
+    let wrong: Vec<String> = wrong_paths
+        .chain(wrong_counts)
+        .map(|(told, answer)| format!("{told:?}: {answer}"))
+        .collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    assert_eq!(garbage["count"].to_string(), cores.said("garbage"));
+    assert!(number(&leaked["count"]) <= 20, "{leaked}");
+    assert!(number(&overcounted["count"]) <= 100, "{overcounted}");
+    assert!(number(&row(types, "collections.deque")["bytes"]) > 1000);
+
+    let source = fs::read_to_string(fixture("python/holders.py")).unwrap();
+    let line = source.lines().position(|line| line.contains("the worker's line")).unwrap() + 1;
+    let stacks = threads["threads"].as_array().unwrap().iter();
+    let mut frames = stacks.flat_map(|thread| thread["python"].as_array().unwrap());
+    let work = frames.find(|frame| frame["function"] == "__main__.work").expect("no frame of work");
+    assert!(work["location"].as_str().unwrap().ends_with(&format!("holders.py:{line}")), "{work}");
+    assert_eq!(work["locals"]["label"], "'job seven'");
+}
+
+fn check(version: &str, allocator: Option<&str>) -> Option<()> {
+    let workload = script(version, &[], "holders.py")?;
+    check_holders(&workload.env("PYTHONMALLOC", allocator.unwrap_or_default()).cores()?);
+    Some(())
+}
+
+macro_rules! on_each {
+    ($($name:ident: $version:literal, $allocator:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            check($version, $allocator);
+        }
+    )*};
+}
+
+on_each! {
+    holders_on_2_7: "2.7", None;
+    holders_on_3_6: "3.6", None;
+    holders_on_3_7: "3.7", None;
+    holders_on_3_8: "3.8", None;
+    holders_on_3_9: "3.9", None;
+    holders_on_3_10: "3.10", None;
+    holders_on_3_11: "3.11", None;
+    holders_on_3_12: "3.12", None;
+    holders_on_3_13: "3.13", None;
+    holders_on_3_14: "3.14", None;
+    holders_on_3_15: "3.15", None;
+    holders_on_3_13t: "3.13t", None;
+    holders_on_3_14t: "3.14t", None;
+    holders_on_debians_python: "debian", None;
+    holders_on_a_debug_build: "debug", None;
+    holders_straight_from_malloc: "3.12", Some("malloc");
+    holders_under_debug_hooks: "3.14", Some("debug");
+    holders_under_the_old_debug_hooks: "3.7", Some("malloc_debug");
+}
+
+#[test]
+fn a_subinterpreter_has_its_own_modules_and_classes() {
+    for version in ["3.9", "3.13"] {
+        let Some(cores) = script(version, &[], "subinterpreter.py").and_then(|run| run.cores())
+        else {
+            return;
+        };
+        let commands =
+            ["count used __main__.Guest".into(), format!("path {}", cores.said("guest"))];
+        let answers = ask(&cores.core("two"), commands);
+        assert_eq!(answers[0]["count"], 123);
+        assert_eq!(answers[1]["path"], "<interpreter 1>.__main__.guests[5]");
+    }
+}
+
+#[test]
+fn an_unknown_version_gets_a_warning_and_block_counts() {
+    let Some(cores) = script("3.10", &[], "idle.py").and_then(|run| run.cores()) else { return };
+    let core = cores.core("idle");
+    let known = ask(&core, ["count used", "count leaked"]);
+    assert!(number(&known[1]["count"]) <= 20, "{}", known[1]);
+    rewrite(&core, &[(b"3.10.", b"3.99.")]);
+    let outcome = heapcore(&[&core, &"--json", &"-c", &"summarize types"]);
+    assert!(outcome.stderr.contains("CPython 3.99."), "{outcome:?}");
+    assert_eq!(ask(&core, ["count used"])[0]["count"], known[0]["count"]);
+}
+
+#[test]
+fn strings_are_previewed_compared_and_audited() {
+    let Some(cores) = script("3.11", &[], "repeats.py").and_then(|run| run.cores()) else { return };
+    let core = cores.core("repeats");
+    let duplicates = &ask(&core, ["summarize duplicates"])[0];
+    assert_eq!(row(duplicates, "'repeatedrepeated")["count"], 300);
+    assert_eq!(row(duplicates, r"b'\xff\xff")["count"], 50);
+    assert!((299 * 800..299 * 900).contains(&number(&duplicates["rows"][0]["bytes"])));
+
+    let described = text(&core, &format!("describe {}", cores.said("hostile")));
+    assert!(described.contains(r"100004: '\x1b[2Jéé") && described.len() < 1000, "{described}");
+    let explained = text(&core, &format!("explain {}", cores.said("shared")));
+    assert!(
+        explained.contains("reference count 4") && explained.contains("__main__.holders[2]"),
+        "{explained}"
+    );
+}
+
+#[test]
+fn a_damaged_object_is_unreadable_and_stops_nothing() {
+    let Some(cores) = script("3.11", &[], "repeats.py").and_then(|run| run.cores()) else { return };
+    let (core, list) = (cores.core("repeats"), cores.said("shared"));
+    let header = &ask(&core, [format!("dump {list} 20")])[0]["words"];
+    let words = header.as_array().unwrap().iter().map(|word| hex(word.as_str().unwrap()));
+    let intact: Vec<u8> = words.flat_map(u64::to_le_bytes).collect();
+    let mut damaged = intact.clone();
+    damaged[16..24].fill(0x7f);
+    rewrite(&core, &[(&intact, &damaged)]);
+    assert!(text(&core, &format!("describe {list}")).contains("unreadable"));
+    assert_eq!(ask(&core, [format!("path {list}")])[0]["path"], "__main__.shared");
+}
