@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Formatting and lints for all code. scripts/toolbox/05-linters.sh installs the tools.
+cd "$(dirname "$0")/.." || exit
+# shellcheck source=scripts/toolbox/common.bash
+source scripts/toolbox/common.bash
+PATH=$PATH:$TOOLBOX/linters/bin
+
+git ls-files -z '*.rs' | xargs -0 rustfmt --check --edition 2024
+cargo clippy --locked --all-targets -- -D warnings
+RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --lib
+ruff check .
+ruff format --check .
+mypy --strict scripts
+git ls-files -z '*.sh' '*.bash' .ci/run | xargs -0 shellcheck --external-sources
