@@ -1,7 +1,23 @@
 //! Says where a Linux process's memory is, whether it leaks and which variable holds it.
+//!
+//! This is the library behind the `heapcore` program. Open a [`Core`], then go through its
+//! allocations, query it in the program's command language, or compare it with a later one.
+//!
+//! ```
+//! use heapcore::Core;
+//!
+//! let before = Core::open("tests/fixtures/cores/start.core.zst")?;
+//! let after = Core::open("tests/fixtures/cores/first.core.zst")?;
+//! assert_eq!(before.diff(&after)?["steps"][0]["verdict"], "free");
+//! assert!(after.query("count free")?["bytes"].as_u64() > Some(4_000_000));
+//! # Ok::<(), heapcore::Error>(())
+//! ```
+
+#![warn(missing_docs)]
 
 mod allocators;
 mod analysis;
+mod api;
 mod base;
 mod cli;
 mod dump;
@@ -15,5 +31,7 @@ mod runtimes;
 mod snapshot;
 mod symbols;
 
+pub use api::{Allocation, Core};
+pub use base::{Error, Result};
 #[doc(hidden)]
 pub use cli::main;

@@ -40,7 +40,7 @@ pub fn owner(scene: &Scene, region: &Region) -> Option<String> {
             Some(format!("thread {} (tid {})", thread.number, thread.tid))
         }
         Usage::Allocator { allocator, .. } => Some(format!("the allocator {}", allocator.name())),
-        Usage::ThreadLocal | Usage::Vdso | Usage::Unknown => None,
+        Usage::ThreadLocal | Usage::Unknown => None,
     }
 }
 

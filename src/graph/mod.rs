@@ -12,8 +12,8 @@ mod walk;
 
 pub use anchors::{Anchor, AnchorKind, Holder};
 pub use edges::{Edge, Edges};
-pub use leaks::{LeakGroup, Leaks};
-pub use ownership::{Node, Ownership, Root, Tier};
+pub use leaks::Leaks;
+pub use ownership::{Node, Ownership, Tier};
 pub use referrers::Referrers;
 pub use retention::Retention;
 pub use scanner::{Link, Scanner, slices};

@@ -8,7 +8,6 @@ use crate::objects::{Hold, Objects, References, Scene};
 /// One pointer from a block into another block, used or free.
 #[derive(Clone, Copy, Debug)]
 pub struct Link {
-    pub pointer: Addr,
     pub target: Block,
     pub hold: Hold,
 }
@@ -84,14 +83,14 @@ impl<'a> Scanner<'a> {
         found
     }
 
-    /// All of a block's pointers into other blocks. Unlike an edge, a link knows its pointer.
+    /// All of a block's pointers into other blocks. Unlike edges, links reach free blocks too.
     pub fn links(&self, source: Block) -> Vec<Link> {
         let mut references = References::default();
         self.references(source, &mut references);
         let link = |pointer, hold| {
             let target =
                 self.scene.heap.block_at(pointer).filter(|target| target.id != source.id)?;
-            Some(Link { pointer, target, hold })
+            Some(Link { target, hold })
         };
         let mut links: Vec<Link> =
             references.exact.iter().filter_map(|(to, hold)| link(*to, *hold)).collect();

@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use directory::Directory;
 pub use ranges::{Ranges, Region, Usage};
 use rayon::prelude::*;
-pub use stacks::{Stack, StackKind};
+pub use stacks::Stack;
 
 use crate::allocators::{Allocator, Instance, Run, State};
 use crate::base::{Addr, BitSet, Error, Finding, Result, Span};

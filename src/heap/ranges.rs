@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use super::{Heap, Stack, stacks};
 use crate::allocators::{Allocator, Role};
 use crate::base::{Addr, Span};
-use crate::dump::{Auxv, Dump, Permissions};
+use crate::dump::{Dump, Permissions};
 
 /// The dynamic linker's small mappings hold the first thread's variables; a larger range that
 /// holds them too has merged with something else.
 const LARGEST_TLS_RANGE: u64 = 1 << 20;
+/// A pointer to the start of a page near a range's end is too often chance.
+const SMALLEST_BUFFER: u64 = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Usage {
@@ -29,7 +31,6 @@ pub enum Usage {
     File(usize),
     /// Anonymous memory whose start a module's data points at.
     LibraryBuffer(usize),
-    Vdso,
     Unknown,
 }
 
@@ -84,11 +85,6 @@ impl Ranges {
         for (index, file) in dump.files.iter().enumerate() {
             uses.assign(file.span, Usage::File(index));
         }
-        if let Some(vdso) =
-            dump.auxv.get(Auxv::SYSINFO_EHDR).and_then(|at| dump.memory.mapping_at(at))
-        {
-            uses.assign(vdso.span, Usage::Vdso);
-        }
         uses.name_anonymous_memory(dump);
         Ranges { regions: uses.into_regions(dump), stacks }
     }
@@ -110,7 +106,6 @@ impl Ranges {
             Usage::LibraryBuffer(index) => {
                 format!("anonymous memory of {}", dump.modules[index].name())
             }
-            Usage::Vdso => "vdso".into(),
             Usage::Unknown => "unknown".into(),
         }
     }
@@ -173,7 +168,10 @@ impl Uses {
             }
         }
         for (start, (end, module)) in starts.into_iter().rev() {
-            self.assign(Span::new(start, end), Usage::LibraryBuffer(module));
+            let free = self.unassigned(Span::new(start, end));
+            if let Some(buffer) = free.first().filter(|buffer| buffer.len() >= SMALLEST_BUFFER) {
+                self.assign(*buffer, Usage::LibraryBuffer(module));
+            }
         }
     }
 

@@ -29,8 +29,10 @@ impl OpenCore {
         Matcher::new(&self.snapshot, name, &self.notices)
     }
 
-    pub fn take_notices(&self) -> Vec<Finding> {
-        self.notices.take().into_iter().map(Finding::Warning).collect()
+    /// The core's findings, and the notices given since the last call.
+    pub fn findings(&self) -> Vec<Finding> {
+        let notices = self.notices.take().into_iter().map(Finding::Warning);
+        self.snapshot.findings().into_iter().chain(notices).collect()
     }
 }
 

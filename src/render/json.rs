@@ -62,11 +62,16 @@ fn write_value(out: &mut dyn Write, value: &Value) -> Result<()> {
         .map_err(io::Error::from)?)
 }
 
-/// Writes an object and a newline. `warnings` get a key of their own if there are any.
-pub fn write(out: &mut dyn Write, mut object: Value, warnings: &[String]) -> Result<()> {
+/// Warnings get a key only if there are any.
+pub fn add_warnings(object: &mut Value, warnings: &[String]) {
     if !warnings.is_empty() {
         object["warnings"] = json!(warnings);
     }
+}
+
+/// Writes an object and a newline.
+pub fn write(out: &mut dyn Write, mut object: Value, warnings: &[String]) -> Result<()> {
+    add_warnings(&mut object, warnings);
     write_value(out, &object)?;
     Ok(writeln!(out)?)
 }

@@ -142,7 +142,7 @@ fn warn(session: &Session, console: &mut Console) {
     for core in session.cores() {
         let name =
             (session.cores().len() > 1).then(|| core.snapshot.dump.path.display().to_string());
-        console.warn(name.as_deref(), &[core.snapshot.findings(), core.take_notices()].concat());
+        console.warn(name.as_deref(), &core.findings());
     }
 }
 

@@ -1,0 +1,231 @@
+#!/usr/bin/env python3
+"""Reproduces the figures of docs/performance.md, as Markdown tables.
+
+Needs a C compiler, gcore and CPython 3.11. A `chap` on PATH is timed beside heapcore.
+Cores are kept in --folder, so a second run only measures.
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+FIXTURES = ROOT / "tests/fixtures"
+Command = Sequence[str | Path]
+
+
+def run(command: Command, commands: str = "") -> tuple[float, str]:
+    """The seconds that a whole process takes, and its output."""
+    start = time.perf_counter()
+    done = subprocess.run(command, input=commands, text=True, capture_output=True, check=True)
+    return time.perf_counter() - start, done.stdout
+
+
+def anonymous_bytes(pid: int) -> int:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("RssAnon:"))
+
+
+def peak_memory(command: Command, commands: str = "") -> float:
+    """Peak anonymous memory in MB. Polling disturbs timing, so this is a run of its own."""
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, text=True) as child:
+        assert child.stdin
+        child.stdin.write(commands)
+        child.stdin.close()
+        peak = 0
+        while child.poll() is None:
+            peak = max(peak, anonymous_bytes(child.pid))
+            time.sleep(0.002)
+    return peak / 1e6
+
+
+def table(*rows: Sequence[str]) -> None:
+    for number, row in enumerate(rows):
+        print("| " + " | ".join(row) + " |" + ("\n" + "|---" * len(row) + "|" if number == 0 else ""))
+    print(flush=True)
+
+
+@dataclass
+class Bench:
+    heapcore: Path
+    folder: Path
+    python: str
+    runs: int
+
+    def median(self, command: Command, commands: str = "") -> float:
+        return statistics.median(run(command, commands)[0] for _ in range(self.runs))
+
+    def core(self, name: str, program: Command, sparse: bool = False) -> Path:
+        """The last core that a program asks for: from gcore, or a sparse one from `heapcore capture`."""
+        core = self.folder / f"{name}.core"
+        if core.exists():
+            return core
+        environment = {"PYTHONDONTWRITEBYTECODE": "1"}
+        pipe = subprocess.PIPE
+        with subprocess.Popen(program, cwd=self.folder, env=environment, stdin=pipe, stdout=pipe, text=True) as child:
+            assert child.stdin and child.stdout
+            draft = self.folder / f"draft.{child.pid}"
+            for _ in filter(lambda line: line.startswith("SNAP "), child.stdout):
+                draft.unlink(missing_ok=True)
+                pid = str(child.pid)
+                if sparse:
+                    run([self.heapcore, "capture", pid, "-o", draft])
+                else:
+                    run(["gcore", "-o", self.folder / "draft", pid])
+                print(file=child.stdin, flush=True)
+        return draft.rename(core)
+
+    def compiled(self, name: str) -> Path:
+        run(["cc", "-O1", "-pthread", FIXTURES / f"native/{name}.c", "-o", self.folder / name])
+        return self.folder / name
+
+    def native(self, nodes: int = 5_000_000) -> Path:
+        return self.core(f"native-{nodes}", [self.compiled("native_heap"), str(nodes), "0", "1"])
+
+    def both(self) -> dict[str, Path]:
+        service = [self.python, str(FIXTURES / "python/python_service.py"), "400000"]
+        cores = {"native": self.native(), "python": self.core("python", service)}
+        for core in cores.values():
+            read_file(core)
+        return cores
+
+    def speed(self) -> None:
+        chap = shutil.which("chap")
+        if not chap:
+            print("No chap on PATH, so there are no ratios.", file=sys.stderr)
+        rows = [["Core", "Command", "Seconds", "Times chap", "With one thread", "Anonymous MB"]]
+        for name, core in self.both().items():
+            peer = statistics.median(run([chap, core], "count leaked\n")[0] for _ in range(3)) if chap else 0
+            if chap:
+                rows.append([name, "chap", f"{peer:.1f}", "1", "", f"{peak_memory([chap, core], 'count leaked'):.0f}"])
+            reading = statistics.median(read_file(core) for _ in range(self.runs))
+            rows.append([name, "reading the file", f"{reading:.3f}", "", "", ""])
+            for query in ("count used", "summarize writable", "count leaked", "why"):
+                command: Command = [self.heapcore, core, "-c", query]
+                seconds, alone = self.median(command), self.median([*command, "--threads", "1"])
+                ratio, memory = f"{peer / seconds:.0f}" if chap else "", f"{peak_memory(command):.0f}"
+                rows.append([name, f"`{query}`", f"{seconds:.3f}", ratio, f"{alone:.3f}", memory])
+        table(*rows)
+
+    def latency(self) -> None:
+        queries = ("describe", "explain", "path", "list incoming", "list outgoing")
+        rows = [["Core", *(f"`{query}`" for query in queries), "`list used`: first line", "`list used`: MB beyond `count used`"]]
+        for name, core in self.both().items():
+            addresses = run([self.heapcore, core, "-c", "enumerate used /geometricSample 4"])[1].split()[-self.runs :]
+            pipe = subprocess.PIPE
+            with subprocess.Popen([self.heapcore, core, "--json", "-q"], stdin=pipe, stdout=pipe, text=True) as child:
+                answer_time(child, "why")
+                slowest = [max(answer_time(child, f"{query} {at}") for at in addresses) for query in queries]
+            listing: Command = [self.heapcore, core, "-c", "list used"]
+            start = time.perf_counter()
+            with subprocess.Popen(listing, stdout=pipe, text=True) as child:
+                assert child.stdout
+                child.stdout.readline()
+                first = time.perf_counter() - start
+            extra = peak_memory(listing) - peak_memory([self.heapcore, core, "-c", "count used"])
+            rows.append([name, *(f"{seconds * 1000:.0f} ms" for seconds in (*slowest, first)), f"{max(extra, 0):.0f}"])
+        table(*rows)
+
+    def series(self) -> None:
+        rows = [["Core", "`why` of one: MB", "`diff` of ten: MB", "Ratio"]]
+        for name, core in self.both().items():
+            one, ten = peak_memory([self.heapcore, "why", core]), peak_memory([self.heapcore, "diff", *[core] * 10])
+            rows.append([name, f"{one:.0f}", f"{ten:.0f}", f"{ten / one:.2f}"])
+        table(*rows)
+
+    def scale(self) -> None:
+        small, large = self.native(), self.native(50_000_000)
+        read_file(small), read_file(large)
+        rows = [["Command", "10 M chunks: seconds", "100 M chunks: seconds", "Ratio", "Anonymous MB"]]
+        answers = []
+        for query, *options in (["count used"], ["count leaked"], ["why"], ["why", "--memory-limit", "2G"]):
+            before = self.median([self.heapcore, small, "-c", query, *options])
+            after, answer = run([self.heapcore, large, "-c", query, *options])
+            memory = peak_memory([self.heapcore, large, "-c", query, *options])
+            answers.append(answer)
+            rows.append([f"`{' '.join([query, *options])}`", f"{before:.2f}", f"{after:.2f}", f"{after / before:.1f}", f"{memory:.0f}"])
+        table(*rows)
+        if answers[-1] != answers[-2]:
+            sys.exit("the memory limit changed the answer")
+
+    def shapes(self) -> None:
+        rows = [["Shape", "On disk: MB", "`count leaked`: seconds", "`why`: seconds"]]
+        for title, shape, size in (
+            ("A sparse 100 GB core", "sparse", 100 * 10**9),
+            ("One untouched 20 GB block", "untouched", 20 * 10**9),
+            ("5,000 threads", "threads", 5000),
+            ("A list 20 million nodes deep", "list", 20_000_000),
+            ("A block with 10 million referrers", "referrers", 10_000_000),
+        ):
+            core = self.core(shape, [self.compiled("shapes"), shape, str(size)], sparse=True)
+            seconds = [self.median([self.heapcore, core, "-c", query]) for query in ("count leaked", "why")]
+            rows.append([title, f"{core.stat().st_blocks * 512 / 1e6:.0f}", *(f"{each:.2f}" for each in seconds)])
+        core, cold = self.native(), []
+        for query in ("count leaked", "why"):
+            evict(core)
+            cold.append(f"{run([self.heapcore, core, '-c', query])[0]:.2f}")
+        evict(core)
+        title = f"The native core, uncached (reading it takes {read_file(core):.2f} s)"
+        table(*rows, [title, f"{core.stat().st_size / 1e6:.0f}", *cold])
+
+
+def answer_time(child: "subprocess.Popen[str]", command: str) -> float:
+    assert child.stdin and child.stdout
+    start = time.perf_counter()
+    print(command, file=child.stdin, flush=True)
+    if child.stdout.readline().startswith('{"error"'):
+        sys.exit(f"{command} failed")
+    return time.perf_counter() - start
+
+
+def read_file(path: Path) -> float:
+    start, buffer = time.perf_counter(), bytearray(1 << 20)
+    with path.open("rb", buffering=0) as file:
+        while file.readinto(buffer):
+            pass
+    return time.perf_counter() - start
+
+
+def evict(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+PARTS: dict[str, Callable[[Bench], None]] = {
+    "speed": Bench.speed,
+    "latency": Bench.latency,
+    "series": Bench.series,
+    "shapes": Bench.shapes,
+    "scale": Bench.scale,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=PARTS, help="one table; `scale` needs 16 GB of memory")
+    parser.add_argument("--heapcore", type=Path, help="the binary (default: build this checkout)")
+    parser.add_argument("--folder", type=Path, default=ROOT / "target/benchmark")
+    parser.add_argument("--python", default="python3.11")
+    parser.add_argument("--runs", type=int, default=5)
+    arguments = parser.parse_args()
+    if not arguments.heapcore:
+        subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    heapcore = (arguments.heapcore or ROOT / "target/release/heapcore").resolve()
+    python = run([arguments.python, "-c", "import sys; print(sys.executable)"])[1].strip()
+    bench = Bench(heapcore, arguments.folder.resolve(), python, arguments.runs)
+    for part in arguments.only or PARTS:
+        PARTS[part](bench)
+
+
+if __name__ == "__main__":
+    main()

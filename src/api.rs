@@ -1,0 +1,132 @@
+//! The library's public face: a thin front end, like the command line.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::analysis::diff::Differ;
+use crate::analysis::digest::Digest;
+use crate::base::{Error, Result};
+use crate::query::{Action, Answer, Session, parse};
+use crate::render::{self, Text};
+use crate::snapshot::Snapshot;
+use crate::symbols::Search;
+
+/// An open core. Each analysis runs when it is first needed, and is kept for later queries.
+pub struct Core {
+    session: Session,
+}
+
+/// A block of memory that an allocator has handed out, or keeps for reuse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Allocation {
+    /// The address that `malloc` returned, or would return.
+    pub address: u64,
+    /// Its usable size in bytes.
+    pub size: u64,
+    /// False for a free block, in a thread's cache or not.
+    pub is_used: bool,
+    /// `glibc`, `pymalloc`, `jemalloc`, `tcmalloc`, `mimalloc` or `musl`.
+    pub allocator: &'static str,
+}
+
+impl Core {
+    /// Opens a plain or compressed core. The file is only read.
+    pub fn open(path: impl AsRef<Path>) -> Result<Core> {
+        Ok(Core { session: Session::new(path.as_ref(), Search::default())? })
+    }
+
+    /// As [`Core::open`], looking for the process's binaries under `sysroot`.
+    pub fn open_with_sysroot(path: impl AsRef<Path>, sysroot: impl AsRef<Path>) -> Result<Core> {
+        let search = Search { sysroots: vec![sysroot.as_ref().into()], ..Search::default() };
+        Ok(Core { session: Session::new(path.as_ref(), search)? })
+    }
+
+    /// Every block, used or free, in address order.
+    ///
+    /// ```
+    /// let core = heapcore::Core::open("tests/fixtures/cores/first.core.zst")?;
+    /// let used: u64 = core.allocations()?.filter(|block| block.is_used).map(|block| block.size).sum();
+    /// assert_eq!(core.query("count used")?["bytes"], used);
+    /// # Ok::<(), heapcore::Error>(())
+    /// ```
+    pub fn allocations(&self) -> Result<impl Iterator<Item = Allocation>> {
+        Ok(self.snapshot().heap()?.blocks().map(|block| Allocation {
+            address: block.span.start,
+            size: block.span.len(),
+            is_used: !block.state.is_free(),
+            allocator: block.allocator.name(),
+        }))
+    }
+
+    /// Runs one command of the command language, and returns what `--json` would print.
+    ///
+    /// Commands that open cores or touch files, such as `open` and `redirect`, are refused.
+    pub fn query(&self, command: &str) -> Result<Value> {
+        let bytes = self
+            .render(command, |out, answer| render::json::answer(out, answer, &self.warnings()))?;
+        Ok(serde_json::from_slice(&bytes).map_err(std::io::Error::from)?)
+    }
+
+    /// As [`Core::query`], returning the text that the prompt would show.
+    ///
+    /// ```
+    /// let core = heapcore::Core::open("tests/fixtures/cores/first.core.zst")?;
+    /// assert!(core.query_text("summarize writable")?.contains("python arena"));
+    /// assert!(core.query_text("redirect on").is_err());
+    /// # Ok::<(), heapcore::Error>(())
+    /// ```
+    pub fn query_text(&self, command: &str) -> Result<String> {
+        let bytes =
+            self.render(command, |out, answer| Text { out, color: false }.answer(answer))?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// What changed from this core to a later one, as `heapcore diff --json` prints it.
+    pub fn diff(&self, later: &Core) -> Result<Value> {
+        let mut differ = Differ::default();
+        for core in [self, later] {
+            differ.push(Digest::new(core.snapshot())?);
+        }
+        let diff = differ.finish();
+        let mut object = render::diff::json(&diff, None);
+        render::json::add_warnings(
+            &mut object,
+            &[self.warnings(), later.warnings(), diff.warnings].concat(),
+        );
+        Ok(object)
+    }
+
+    /// What is missing, damaged or guessed, as far as the analyses so far have found.
+    pub fn warnings(&self) -> Vec<String> {
+        self.session.current().findings().iter().map(render::finding).collect()
+    }
+
+    fn snapshot(&self) -> &Snapshot {
+        &self.session.current().snapshot
+    }
+
+    fn render(
+        &self,
+        text: &str,
+        write: impl FnOnce(&mut Vec<u8>, Answer<'_>) -> Result<()>,
+    ) -> Result<Vec<u8>> {
+        let command = parse(text)?;
+        if command.wants_file
+            || matches!(
+                command.action,
+                Action::Open(_)
+                    | Action::Use(_)
+                    | Action::Source(_)
+                    | Action::Redirect(_)
+                    | Action::Quit
+            )
+        {
+            return Err(Error::command(format!("`{text}` works only in the heapcore program")));
+        }
+        let mut bytes = Vec::new();
+        write(&mut bytes, self.session.answer(&command.action)?)?;
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,137 @@
+//! The sets and switches of the command language, on a heap whose links are known.
+
+use std::fs;
+
+use crate::support::*;
+
+struct Linked(Cores);
+
+impl Linked {
+    fn new() -> Option<Linked> {
+        Some(Linked(Workload::compile("native/linked.c", &["-g"])?.cores()?))
+    }
+
+    /// Puts each block's address in place of its `$name`.
+    fn expand(&self, command: &str) -> String {
+        let word =
+            |word: &str| word.strip_prefix('$').map_or(word, |name| self.0.said(name)).to_owned();
+        command.split(' ').map(word).collect::<Vec<_>>().join(" ")
+    }
+
+    fn text(&self, command: &str) -> String {
+        text(&self.0.core("linked"), &self.expand(command))
+    }
+
+    /// The names of the members of the last set in `script`, in their order.
+    fn names(&self, script: &str) -> String {
+        let name = |address: &str| {
+            let line = self.0.output.lines().find(|line| line.ends_with(&format!(" 0x{address}")));
+            line.map_or("?", |line| line.split(' ').next().unwrap())
+        };
+        let output = self.text(script);
+        output.lines().filter(|line| !line.contains(' ')).map(name).collect::<Vec<_>>().join(" ")
+    }
+}
+
+#[test]
+fn each_set_has_the_members_that_the_program_gave_it() {
+    let Some(heap) = Linked::new() else { return };
+    for (set, expected) in [
+        ("leaked", "held lost ping pong"),
+        ("unreferenced", "lost"),
+        ("threadcached", "freed"),
+        ("allocation $leaf", "leaf"),
+        ("outgoing $first", "second leaf"),
+        ("incoming $leaf", "first"),
+        ("incoming $freed", "third"),
+        ("exactincoming $leaf", ""),
+        ("exactincoming $second", "first"),
+        ("freeoutgoing $third", "freed"),
+        ("chain $first 10", "first second third freed"),
+        ("chain $ping 10", "ping pong"),
+        ("reversechain $third 10 0", "third second first"),
+        ("staticanchorpoints /size 28", "first"),
+        ("staticanchored /size 28", "third second first"),
+        ("leaked /minsize 69", "held"),
+        ("leaked /maxsize 68 /geometricSample 3", "lost pong"),
+        ("leaked /allocator pymalloc", ""),
+        ("used /minoutgoing 2", "first"),
+        ("leaked /minincoming=1 /maxoutgoing 0", "held"),
+        ("used /size 28 /minfreeoutgoing 1", "third"),
+        ("allocation $first /extend ->", "first second third leaf"),
+        ("allocation $first /extend @18->@8", "first leaf"),
+        ("allocation $first /extend ->@0=>Once", "first second"),
+        ("allocation $third /extend <-=>Up /extend Up<-=>Stop", "third second first"),
+        ("allocation $first /extend ~>", "first"),
+        ("unreferenced /extend ~>", "lost held"),
+    ] {
+        assert_eq!(heap.names(&format!("enumerate {set}")), expected, "{set}");
+    }
+}
+
+#[test]
+fn sets_combine_through_the_derived_set() {
+    let Some(heap) = Linked::new() else { return };
+    let script = "count leaked /setOperation assign\ncount used /size 68 /setOperation subtract\n\
+                  count outgoing $first /setOperation add\ncount used /minsize 100 /setOperation intersect\n\
+                  enumerate derived";
+    assert_eq!(heap.names(script), "leaf held");
+}
+
+#[test]
+fn a_block_is_explained_by_its_path_and_what_it_retains() {
+    let Some(heap) = Linked::new() else { return };
+    assert_eq!(heap.text("path $third"), "list->@10->@10\n");
+    let explanation = heap.text("explain $first");
+    let retained = format!("It retains {} bytes in 4 blocks", 3 * 0x28 + 0x108);
+    for part in ["an anchored allocation at", "Path: list", "Anchored by list", &retained] {
+        assert!(explanation.contains(part), "{part}: {explanation}");
+    }
+    assert!(heap.text("describe allocation $lost").starts_with("Unreferenced allocation at"));
+    assert!(heap.text("show allocation $leaf /showUpTo 8 /showAscii true").contains("leaf...."));
+    assert!(heap.text("list allocation $first /annotate @18.*").contains("Points 0x8 bytes into"));
+    let link = format!("{:x}", hex(heap.0.said("first")) + 0x10);
+    assert!(heap.text("enumerate pointers $second").lines().any(|line| line == link));
+    assert_eq!(hex(&heap.text(&format!("dump {link} 8"))), hex(heap.0.said("second")));
+}
+
+#[test]
+fn check_groups_leaks_and_honours_budgets_and_suppressions() {
+    let Some(heap) = Linked::new() else { return };
+    let core = heap.0.core("linked");
+    let outcome = heapcore(&[&"check", &core, &"--json"]);
+    let report = outcome.json();
+    assert_eq!(outcome.status, 1);
+    assert_eq!(report["leaked"], serde_json::json!({"count": 4, "bytes": 0x48 + 0x208 + 2 * 0x68}));
+    let groups: Vec<_> =
+        report["groups"].as_array().unwrap().iter().map(|row| &row["bytes"]).collect();
+    assert_eq!(groups, [0x48 + 0x208, 2 * 0x68]);
+    for (options, status) in [
+        ("--max-leaked 799", 1),
+        ("--max-leaked 800", 0),
+        ("--suppress-size 0x48", 1),
+        ("--suppress-size 0x48 --suppress-size 104", 0),
+        ("--suppress Widget", 1),
+        ("--suppress unrec*", 0),
+    ] {
+        let outcome = Outcome::of(
+            std::process::Command::new(HEAPCORE).arg("check").arg(&core).args(options.split(' ')),
+        );
+        assert_eq!(outcome.status, status, "{options}");
+    }
+}
+
+#[test]
+fn results_go_beside_the_core_only_when_redirected() {
+    let Some(heap) = Linked::new() else { return };
+    let files = || fs::read_dir(heap.0.file("")).unwrap().count();
+    let (before, direct) = (files(), heap.text("count leaked /size 68"));
+    assert_eq!(files(), before);
+    heap.text("redirect on\ncount leaked /size 68\nredirect off\ncount used\ncount leaked /size 68 /redirectSuffix mine");
+    assert_eq!(
+        fs::read_to_string(heap.0.file("linked.core.count_leaked::size:68")).unwrap(),
+        direct
+    );
+    assert_eq!(fs::read_to_string(heap.0.file("linked.core.mine")).unwrap(), direct);
+    assert_eq!(files(), before + 2);
+}
