@@ -117,7 +117,14 @@ class Bench:
 
     def latency(self) -> None:
         queries = ("describe", "explain", "path", "list incoming", "list outgoing")
-        rows = [["Core", *(f"`{query}`" for query in queries), "`list used`: first line", "`list used`: MB beyond `count used`"]]
+        rows = [
+            [
+                "Core",
+                *(f"`{query}`" for query in queries),
+                "`list used`: first line",
+                "`list used`: MB beyond `count used`",
+            ]
+        ]
         for name, core in self.both().items():
             addresses = run([self.heapcore, core, "-c", "enumerate used /geometricSample 4"])[1].split()[-self.runs :]
             pipe = subprocess.PIPE
@@ -151,7 +158,15 @@ class Bench:
             after, answer = run([self.heapcore, large, "-c", query, *options])
             memory = peak_memory([self.heapcore, large, "-c", query, *options])
             answers.append(answer)
-            rows.append([f"`{' '.join([query, *options])}`", f"{before:.2f}", f"{after:.2f}", f"{after / before:.1f}", f"{memory:.0f}"])
+            rows.append(
+                [
+                    f"`{' '.join([query, *options])}`",
+                    f"{before:.2f}",
+                    f"{after:.2f}",
+                    f"{after / before:.1f}",
+                    f"{memory:.0f}",
+                ]
+            )
         table(*rows)
         if answers[-1] != answers[-2]:
             sys.exit("the memory limit changed the answer")

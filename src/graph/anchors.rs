@@ -97,6 +97,16 @@ pub(super) fn find(scanner: &Scanner<'_>, live: &BitSet) -> Result<(Vec<Anchor>,
 /// The part of a region whose words are roots.
 fn root_span(scene: &Scene, region: &Region) -> Option<(Span, AnchorKind)> {
     match region.usage {
+        // The dynamic linker keeps pointers to blocks in data that it then makes read-only.
+        Usage::Module(index)
+            if !region.permissions.execute
+                && scene.dump.modules[index]
+                    .data
+                    .iter()
+                    .any(|data| data.start == region.span.end) =>
+        {
+            Some((region.span, AnchorKind::Static))
+        }
         _ if !region.permissions.write => None,
         Usage::Allocator { role, .. } if role != Role::Undecoded => None,
         Usage::StackGuard(_) => None,

@@ -176,6 +176,7 @@ fn tier_of(scene: &Scene, graph: &Graph, anchor: &Anchor) -> Tier {
         Holder::Named(index) if graph.named[index as usize].is_internal => Tier::Static,
         Holder::Named(_) => Tier::Program,
         Holder::Memory(address) if scene.dump.module_at(address).is_some() => Tier::Static,
+        Holder::Memory(address) if scene.symbols.thread_local(address).is_some() => Tier::Static,
         _ => Tier::Transient,
     }
 }
@@ -203,6 +204,9 @@ impl Namer<'_> {
             return symbols
                 .variable(address)
                 .map_or(offset, |variable| variable.name + &variable.field);
+        }
+        if let Some(variable) = symbols.thread_local(address) {
+            return variable.name + &variable.field;
         }
         let usage = ranges.region_at(address).map_or(Usage::Unknown, |region| region.usage);
         let Usage::Stack(stack) = usage else {

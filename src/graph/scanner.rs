@@ -28,6 +28,10 @@ impl<'a> Scanner<'a> {
         Scanner { scene, objects, extent: scene.heap.extent(), bookkeeping }
     }
 
+    pub fn is_bookkeeping(&self, id: AllocId) -> bool {
+        self.bookkeeping.binary_search(&id).is_ok()
+    }
+
     /// Replaces the content of `out` with what `block` refers to.
     #[inline]
     pub(super) fn references(&self, block: Block, out: &mut References) {

@@ -41,7 +41,11 @@ impl<'a> Neighbors<'a> {
             Side::Incoming if block.state.is_free() => {
                 let holders = pointers::into(&self.snapshot.dump.memory, block.span)?;
                 let sources = holders.into_iter().filter_map(|holder| heap.block_at(holder));
-                sources.filter(|source| !source.state.is_free()).map(|source| source.id).collect()
+                let scanner = self.scanner()?;
+                sources
+                    .filter(|source| !source.state.is_free() && !scanner.is_bookkeeping(source.id))
+                    .map(|source| source.id)
+                    .collect()
             }
             Side::Incoming
                 if self.scans.replace(self.scans.get().saturating_add(1))
@@ -68,9 +72,13 @@ impl<'a> Neighbors<'a> {
         Ok(heap.blocks_of(ids.into_iter().map(AllocId::index)).collect())
     }
 
-    pub fn links(&self, source: Block) -> Result<Vec<Link>> {
+    fn scanner(&self) -> Result<&Scanner<'a>> {
         let (scene, objects) = (self.snapshot.scene()?, self.snapshot.objects()?);
-        let mut links = self.scanner.get_or_init(|| Scanner::new(scene, objects)).links(source);
+        Ok(self.scanner.get_or_init(|| Scanner::new(scene, objects)))
+    }
+
+    fn links(&self, source: Block) -> Result<Vec<Link>> {
+        let (objects, mut links) = (self.snapshot.objects()?, self.scanner()?.links(source));
         links.retain(|link| {
             self.follows(link.hold, || objects.labels.info(link.target.id).pattern.is_some())
         });

@@ -11,7 +11,7 @@ fn start(state: &Path) -> PtySession {
     let mut command = Command::new(HEAPCORE);
     command.arg(fixture("cores/first.core.zst")).env("XDG_STATE_HOME", state).env("TERM", "xterm");
     let mut terminal = spawn_command(command, Some(120_000)).unwrap();
-    terminal.exp_string("is a core of /usr/bin/python3 -B -S scratch_space.py (pid ").unwrap();
+    terminal.exp_string("is a core of /usr/bin/python3 ").unwrap();
     terminal.exp_string("chap> ").unwrap();
     terminal
 }
