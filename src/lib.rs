@@ -19,8 +19,11 @@ mod allocators;
 mod analysis;
 mod api;
 mod base;
+mod capture;
 mod cli;
 mod dump;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod graph;
 mod heap;
 mod objects;

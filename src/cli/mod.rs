@@ -1,5 +1,6 @@
 //! The command line: one file for each subcommand.
 
+mod capture;
 mod check;
 mod commands;
 mod diff;
@@ -46,6 +47,8 @@ enum Task {
     Diff(diff::Arguments),
     /// Look for leaks and heap corruption; exit 1 if there are any
     Check(check::Arguments),
+    /// Take a core of a running process, which then goes on
+    Capture(capture::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, in roff
@@ -85,6 +88,7 @@ fn run(Cli { task, commands, options }: Cli, console: &mut Console) -> Result<St
         Some(Task::Why(arguments)) => why::run(&arguments, &options, console),
         Some(Task::Diff(arguments)) => diff::run(&arguments, &options, console),
         Some(Task::Check(arguments)) => check::run(&arguments, &options, console),
+        Some(Task::Capture(arguments)) => capture::run(&arguments, console),
         Some(Task::Completions { shell }) => manual::completions(shell),
         Some(Task::Man) => manual::page(),
     }

@@ -10,19 +10,35 @@ pub enum Arch {
 }
 
 /// Offsets in `elf_prstatus` and `elf_prpsinfo`.
-pub(super) struct NoteLayout {
+pub struct NoteLayout {
     pub signal: u64,
     pub tid: u64,
     pub registers: u64,
+    pub registers_len: u64,
     pub pid: u64,
     pub name: u64,
     pub arguments: u64,
 }
 
-const NOTES_64: NoteLayout =
-    NoteLayout { signal: 12, tid: 32, registers: 112, pid: 24, name: 40, arguments: 56 };
-const NOTES_32: NoteLayout =
-    NoteLayout { signal: 12, tid: 24, registers: 72, pid: 12, name: 28, arguments: 44 };
+const X86_64_NOTES: NoteLayout = NoteLayout {
+    signal: 12,
+    tid: 32,
+    registers: 112,
+    registers_len: 216,
+    pid: 24,
+    name: 40,
+    arguments: 56,
+};
+const I386_NOTES: NoteLayout = NoteLayout {
+    signal: 12,
+    tid: 24,
+    registers: 72,
+    registers_len: 68,
+    pid: 12,
+    name: 28,
+    arguments: 44,
+};
+const AARCH64_NOTES: NoteLayout = NoteLayout { registers_len: 272, ..X86_64_NOTES };
 
 const X86_64_REGISTERS: &[&str] = &[
     "r15", "r14", "r13", "r12", "rbp", "rbx", "r11", "r10", "r9", "r8", "rax", "rcx", "rdx", "rsi",
@@ -39,12 +55,18 @@ const AARCH64_REGISTERS: &[&str] = &[
 ];
 
 impl Arch {
+    pub const ALL: [Arch; 3] = [Arch::X86_64, Arch::I386, Arch::Aarch64];
+
     pub(super) fn from_machine(machine: u16) -> Option<Arch> {
-        match machine {
-            EM_X86_64 => Some(Arch::X86_64),
-            EM_386 => Some(Arch::I386),
-            EM_AARCH64 => Some(Arch::Aarch64),
-            _ => None,
+        Arch::ALL.into_iter().find(|arch| arch.machine() == machine)
+    }
+
+    /// Its `e_machine`.
+    pub fn machine(self) -> u16 {
+        match self {
+            Arch::X86_64 => EM_X86_64,
+            Arch::I386 => EM_386,
+            Arch::Aarch64 => EM_AARCH64,
         }
     }
 
@@ -82,7 +104,11 @@ impl Arch {
         }
     }
 
-    pub(super) fn note_layout(self) -> &'static NoteLayout {
-        if self == Arch::I386 { &NOTES_32 } else { &NOTES_64 }
+    pub fn note_layout(self) -> &'static NoteLayout {
+        match self {
+            Arch::X86_64 => &X86_64_NOTES,
+            Arch::I386 => &I386_NOTES,
+            Arch::Aarch64 => &AARCH64_NOTES,
+        }
     }
 }

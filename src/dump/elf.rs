@@ -39,7 +39,7 @@ struct Table {
     is_cut: bool,
 }
 
-pub(super) fn context(arch: Arch) -> Ctx {
+pub fn context(arch: Arch) -> Ctx {
     let container = if arch.word_size() == 8 { Container::Big } else { Container::Little };
     Ctx::new(container, Endian::Little)
 }

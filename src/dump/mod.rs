@@ -25,6 +25,12 @@ pub use view::View;
 use self::startup::Startup;
 use crate::base::{Addr, Error, Finding, Result, Span};
 
+/// What a writer of cores shares with their reader.
+pub mod format {
+    pub use super::elf::{PN_XNUM, context};
+    pub use super::notes::{ARGUMENTS_LEN, NAME_LEN, NT_386_TLS, NT_ARM_TLS, NT_AUXV};
+}
+
 /// Everything that a core says outright, before any allocator is decoded.
 pub struct Dump {
     pub path: PathBuf,
@@ -59,7 +65,7 @@ impl Dump {
         let (actual, expected) = (image.bytes.len() as u64, layout.file_size);
         let memory = Memory::new(image, &layout, &notes.files);
         if notes.auxv.get(Auxv::PHDR).is_none()
-            && let Some(startup) = Startup::find(&memory, &notes.auxv)
+            && let Some(startup) = Startup::find(&memory, &notes)
         {
             if notes.process.name.is_empty() {
                 startup.describe(&mut notes.process);

@@ -1,6 +1,7 @@
 //! What the kernel puts on a new process's stack: `argc`, `argv`, `envp` and the auxiliary vector.
 //! It stands in for notes that were lost.
 
+use super::notes::Notes;
 use super::{Memory, Process, View};
 use crate::base::{Addr, Span};
 
@@ -56,13 +57,17 @@ pub(super) struct Startup {
 }
 
 impl Startup {
-    /// `known` is the auxiliary vector of the notes. Without it, the highest mapping is the stack.
-    pub fn find(memory: &Memory, known: &Auxv) -> Option<Startup> {
-        let highest = || memory.mappings().iter().rfind(|mapping| mapping.permissions.write);
-        let stack =
-            known.get(Auxv::RANDOM).and_then(|at| memory.mapping_at(at)).or_else(highest)?;
-        let top = Span::new(stack.span.end.saturating_sub(DEEPEST), stack.span.end);
-        let stack = memory.view(stack.span.intersect(top));
+    pub fn find(memory: &Memory, notes: &Notes) -> Option<Startup> {
+        let main_thread = notes.threads.iter().find(|thread| Some(thread.tid) == notes.process.pid);
+        let within = [notes.auxv.get(Auxv::RANDOM), main_thread.map(|main| main.stack_pointer)];
+        let highest = memory.mappings().iter().rfind(|mapping| mapping.permissions.write);
+        let known = within.into_iter().filter_map(|address| memory.mapping_at(address?));
+        known.chain(highest).find_map(|stack| Startup::on_stack(memory, stack.span))
+    }
+
+    fn on_stack(memory: &Memory, stack: Span) -> Option<Startup> {
+        let top = Span::new(stack.end.saturating_sub(DEEPEST), stack.end);
+        let stack = memory.view(stack.intersect(top));
         let (start, auxv) = find_auxv(stack)?;
         let text = |at| Some(String::from_utf8_lossy(memory.c_string(at, MAX_PATH)?).into_owned());
         let (count_at, count) =

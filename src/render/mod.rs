@@ -1,6 +1,7 @@
 //! Text, JSON, HTML and exports: the only code that formats, and that escapes what a core says.
 
 mod blocks;
+pub mod capture;
 pub mod check;
 pub mod diff;
 pub mod json;

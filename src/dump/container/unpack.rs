@@ -1,11 +1,12 @@
 //! Looks for a core through any nesting of containers.
 
 use std::fs::File;
-use std::io::{self, BufReader, ErrorKind, Read, Seek};
+use std::io::{self, BufReader, Cursor, ErrorKind, Read};
 use std::path::Path;
 
-use zip::ZipArchive;
-use zip::read::read_zipfile_from_stream;
+use memchr::memmem;
+use zip::read::read_zipfile_from_stream_with_options;
+use zip::{ZipArchive, ZipReadOptions};
 
 use super::apport::CoreDump;
 use super::format::{Format, HEAD_LEN};
@@ -14,6 +15,9 @@ use crate::base::{Error, Finding, Result, cancel};
 use crate::dump::{elf, limits};
 
 const BUFFER: usize = 64 << 10;
+const ZIP_MEMBER: &[u8] = b"PK\x03\x04";
+/// How many members are tried in a zip archive without an index.
+const SALVAGED_MEMBERS: usize = 64;
 
 pub fn stream(path: &Path, source: &mut dyn Read) -> Result<(File, Vec<Finding>)> {
     let mut search = Search::new(path);
@@ -104,8 +108,8 @@ impl<'a> Search<'a> {
     }
 
     fn zip(&mut self, file: &File, depth: usize) -> Result<()> {
-        let mut source = BufReader::with_capacity(BUFFER, file);
-        if let Ok(mut archive) = ZipArchive::new(&mut source) {
+        let bytes = super::map(self.path, file)?;
+        if let Ok(mut archive) = ZipArchive::new(Cursor::new(&bytes[..])) {
             for index in 0..archive.len() {
                 if let Some(mut entry) = self.unless_faulty(archive.by_index(index)) {
                     self.member = String::from_utf8_lossy(entry.name_raw()).into_owned();
@@ -114,12 +118,17 @@ impl<'a> Search<'a> {
             }
         } else {
             // An archive that is cut short has lost its index, but each member has a header.
-            self.unless_faulty(source.rewind());
-            while let Some(Some(mut entry)) =
-                self.unless_faulty(read_zipfile_from_stream(&mut source))
-            {
-                self.member = String::from_utf8_lossy(entry.name_raw()).into_owned();
-                self.enter(&mut entry, depth)?;
+            self.fault.get_or_insert(ErrorKind::UnexpectedEof.into());
+            for start in memmem::find_iter(&bytes, ZIP_MEMBER).take(SALVAGED_MEMBERS) {
+                let mut rest = &bytes[start..];
+                let options = ZipReadOptions::new().ignore_crc32(true);
+                let options = options.override_compressed_size(rest.len() as u64);
+                if let Ok(Some(mut entry)) =
+                    read_zipfile_from_stream_with_options(&mut rest, options)
+                {
+                    self.member = String::from_utf8_lossy(entry.name_raw()).into_owned();
+                    self.enter(&mut entry, depth)?;
+                }
             }
         }
         self.instead = "this zip archive holds no ELF core file";

@@ -5,6 +5,7 @@ use goblin::elf::dynamic::DT_DEBUG;
 use rustc_hash::FxHashSet;
 
 use super::image::{LoadedImage, MAX_SIZE};
+use super::sighting::data_end;
 use crate::base::{Addr, Span, align_down, align_up};
 use crate::dump::{Auxv, Memory};
 
@@ -34,7 +35,7 @@ pub(super) struct Link {
     pub is_executable: bool,
 }
 
-/// In the order of their dynamic sections' addresses.
+/// All but the vdso's, in the order of their dynamic sections' addresses.
 pub(super) fn read<'a>(
     memory: &Memory,
     auxv: &Auxv,
@@ -43,13 +44,16 @@ pub(super) fn read<'a>(
     let first = images
         .filter_map(|image| image.dynamic_value(memory, DT_DEBUG))
         .find_map(|debug| first_link(memory, debug))
-        .or_else(|| search_loader(memory, auxv));
+        .or_else(|| search_loader(memory, auxv))
+        .or_else(|| search_program(memory, auxv));
     let mut seen = FxHashSet::default();
     let mut links: Vec<Link> = std::iter::successors(first, |link| memory.word_at(*link, L_NEXT))
         .take_while(|link| seen.insert(*link))
         .take(MAX_MODULES)
         .filter_map(|link| Link::read(memory, link, auxv.page_size(), Some(link) == first))
         .collect();
+    let vdso = auxv.get(Auxv::SYSINFO_EHDR).and_then(|address| memory.mapping_at(address));
+    links.retain(|link| !vdso.is_some_and(|vdso| vdso.span.contains(link.dynamic)));
     links.sort_by_key(|link| link.dynamic);
     links
 }
@@ -66,6 +70,14 @@ fn search_loader(memory: &Memory, auxv: &Auxv) -> Option<Addr> {
     let base = auxv.get(Auxv::BASE).filter(|base| *base != 0).or_else(run_directly)?;
     let mut fields = memory.words(Span::sized(base, LOADER_SIZE)).filter(|word| word.1 == base);
     fields.find_map(|(at, _)| first_link(memory, at.checked_sub(R_LDBASE * memory.word_size())?))
+}
+
+/// Finds `DT_DEBUG` in a program whose headers, which tell where it is, were left out.
+fn search_program(memory: &Memory, auxv: &Auxv) -> Option<Addr> {
+    let headers = auxv.get(Auxv::PHDR).filter(|headers| memory.fault(*headers).is_some())?;
+    let words = memory.words(Span::new(headers, data_end(memory, headers)?));
+    let mut tags = words.filter(|(_, word)| *word == DT_DEBUG);
+    tags.find_map(|(at, _)| first_link(memory, memory.word_at(at, 1)?))
 }
 
 impl Link {

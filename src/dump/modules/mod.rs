@@ -42,7 +42,7 @@ impl Module {
 
 pub(super) fn find(memory: &Memory, notes: &Notes) -> Vec<Module> {
     let auxv = &notes.auxv;
-    let (sightings, links);
+    let (mut sightings, links);
     if notes.files.is_empty() {
         let seen = sighting::in_memory(memory, auxv.page_size());
         links = link_map::read(memory, auxv, seen.iter().filter_map(|seen| seen.image.as_ref()));
@@ -54,6 +54,8 @@ pub(super) fn find(memory: &Memory, notes: &Notes) -> Vec<Module> {
         sightings = sighting::in_files(memory, notes, &links);
     }
     let executable = executable_address(memory, auxv, &links, &sightings);
+    sightings.extend(sighting::vdso(memory, auxv));
+    sightings.sort_by_key(|sighting| sighting.span);
     let mut modules: Vec<Module> = Vec::new();
     for sighting in sightings {
         if modules.last().is_none_or(|last| last.span.end <= sighting.span.start) {
@@ -113,7 +115,7 @@ fn module(
 
 /// The name in the notes is no use: it is the script's, if a script was launched.
 fn program_path(memory: &Memory, notes: &Notes) -> Option<String> {
-    let startup = Startup::find(memory, &notes.auxv);
+    let startup = Startup::find(memory, notes);
     let first_argument = notes.process.arguments.split_whitespace().next();
     startup.as_ref().and_then(Startup::program).or(first_argument).map(str::to_owned)
 }

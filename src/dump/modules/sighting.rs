@@ -10,6 +10,7 @@ use crate::dump::{Auxv, MappedFile, Mapping, Memory};
 
 /// The widest gap that alignment leaves between a program's segments.
 const LARGEST_GAP: u64 = 2 << 20;
+const LARGEST_PAGE: u64 = 64 << 10;
 /// Code, constants, relocated constants and the gaps between them.
 const MAPPINGS_BEFORE_DATA: usize = 8;
 
@@ -87,7 +88,8 @@ fn holds_program_headers(span: Span, auxv: &Auxv) -> bool {
 /// Small libraries map their first page twice, so offset 0 alone starts nothing new.
 fn continues_load(before: &MappedFile, after: &MappedFile) -> bool {
     let is_near = after.span.start.saturating_sub(before.span.end) <= LARGEST_GAP;
-    before.path == after.path && (after.offset != 0 || is_near)
+    let is_small = before.offset != 0 || before.span.len() <= LARGEST_PAGE;
+    before.path == after.path && (after.offset != 0 || is_near && is_small)
 }
 
 /// The module that these mappings of one file make up, unless the file is plain data.
@@ -134,12 +136,9 @@ pub(super) fn with_unseen(
     auxv: &Auxv,
     links: &[Link],
 ) -> Vec<Sighting> {
-    let vdso = auxv.get(Auxv::SYSINFO_EHDR).and_then(|address| memory.mapping_at(address));
-    let spans = seen.iter().map(|sighting| sighting.span).chain(vdso.map(|vdso| vdso.span));
-    let known = Span::merge(spans.collect());
+    let known = Span::merge(seen.iter().map(|sighting| sighting.span).collect());
     let is_new = |address| Span::search(&known, address, |span| *span).is_none();
-    for link in links.iter().filter(|link| is_new(link.dynamic) && !link.path.starts_with("linux-"))
-    {
+    for link in links.iter().filter(|link| is_new(link.dynamic)) {
         let program = auxv.get(Auxv::PHDR).filter(|_| link.is_executable && link.bias == 0);
         let start = program.and_then(|at| memory.mapping_at(at)).map(|first| first.span.start);
         let guess = || Some(Span::new(start.unwrap_or(link.bias), data_end(memory, link.dynamic)?));
@@ -157,12 +156,18 @@ pub(super) fn with_unseen(
     {
         seen.push(Sighting { span: Span::new(first.span.start, end), path: None, image: None });
     }
-    seen.sort_by_key(|sighting| sighting.span);
     seen
 }
 
+/// The library that the kernel maps into every process.
+pub(super) fn vdso(memory: &Memory, auxv: &Auxv) -> Option<Sighting> {
+    let image = LoadedImage::read(memory, auxv.get(Auxv::SYSINFO_EHDR)?, auxv.page_size())?;
+    let name = if memory.word_size() == 4 { "linux-gate.so.1" } else { "linux-vdso.so.1" };
+    Some(Sighting::of_image(image, Some(name.into())))
+}
+
 /// The end of the first writable mapping from `address` on.
-fn data_end(memory: &Memory, address: Addr) -> Option<Addr> {
+pub(super) fn data_end(memory: &Memory, address: Addr) -> Option<Addr> {
     let mut mappings = memory.mappings_in(Span::new(address, Addr::MAX)).take(MAPPINGS_BEFORE_DATA);
     mappings.find(|mapping| mapping.permissions.write).map(|mapping| mapping.span.end)
 }

@@ -1,0 +1,93 @@
+//! Writes the notes that gdb and heapcore read: threads, the process and its mapped files.
+
+use goblin::elf::note::{NT_FILE, NT_PRPSINFO, NT_PRSTATUS};
+
+use super::maps::Region;
+use super::procfs::Task;
+use super::system::registers;
+use crate::base::{Error, Result};
+use crate::dump::Arch;
+use crate::dump::format::{ARGUMENTS_LEN, NAME_LEN, NT_386_TLS, NT_ARM_TLS, NT_AUXV};
+
+const NT_PRFPREG: u32 = 2;
+/// `NT_FILE` counts offsets in this unit.
+const FILE_UNIT: u64 = 4096;
+
+pub fn collect(process: Task, threads: &[Task], regions: &[Region]) -> Result<(Arch, Vec<u8>)> {
+    let general = |thread: Task| registers(thread, NT_PRSTATUS).map_err(|_| process.ended());
+    let size = general(threads[0])?.len() as u64;
+    let arch = Arch::ALL.into_iter().find(|arch| arch.note_layout().registers_len == size);
+    let arch = arch.ok_or_else(|| {
+        Error::Resource("heapcore captures only x86-64, i386 and aarch64 processes".into())
+    })?;
+    let mut notes = Vec::new();
+    append(&mut notes, "CORE", NT_PRPSINFO, &process_info(arch, process, threads[0])?);
+    for thread in threads {
+        append(&mut notes, "CORE", NT_PRSTATUS, &thread_status(arch, *thread, &general(*thread)?));
+        let thread_pointer = match arch {
+            Arch::X86_64 => None,
+            Arch::I386 => Some(("LINUX", NT_386_TLS)),
+            Arch::Aarch64 => Some(("LINUX", NT_ARM_TLS)),
+        };
+        for (owner, kind) in [("CORE", NT_PRFPREG)].into_iter().chain(thread_pointer) {
+            if let Ok(set) = registers(*thread, kind) {
+                append(&mut notes, owner, kind, &set);
+            }
+        }
+    }
+    append(&mut notes, "CORE", NT_AUXV, &threads[0].read("auxv")?);
+    append(&mut notes, "CORE", NT_FILE, &mapped_files(arch, regions));
+    Ok((arch, notes))
+}
+
+fn append(notes: &mut Vec<u8>, owner: &str, kind: u32, content: &[u8]) {
+    for field in [owner.len() as u32 + 1, content.len() as u32, kind] {
+        notes.extend(field.to_le_bytes());
+    }
+    notes.extend(owner.bytes());
+    notes.resize((notes.len() + 1).next_multiple_of(4), 0);
+    notes.extend(content);
+    notes.resize(notes.len().next_multiple_of(4), 0);
+}
+
+fn put(note: &mut [u8], offset: u64, field: &[u8]) {
+    note[offset as usize..][..field.len()].copy_from_slice(field);
+}
+
+/// Ids are those that the process knows, as in a core from the kernel.
+fn inner_id(task: Task) -> [u8; 4] {
+    task.status().inner_id("NSpid").unwrap_or(task.0).to_le_bytes()
+}
+
+fn thread_status(arch: Arch, thread: Task, registers: &[u8]) -> Vec<u8> {
+    let layout = arch.note_layout();
+    // A word for `pr_fpvalid` ends it.
+    let mut note = vec![0; (layout.registers + layout.registers_len + arch.word_size()) as usize];
+    put(&mut note, layout.tid, &inner_id(thread));
+    put(&mut note, layout.registers, registers);
+    note
+}
+
+fn process_info(arch: Arch, process: Task, live: Task) -> Result<Vec<u8>> {
+    let layout = arch.note_layout();
+    let mut note = vec![0; (layout.arguments + ARGUMENTS_LEN) as usize];
+    let text = |mut bytes: Vec<u8>, room: u64| {
+        bytes.truncate(room as usize - 1);
+        bytes.iter_mut().filter(|byte| **byte == 0).for_each(|byte| *byte = b' ');
+        bytes.trim_ascii_end().to_vec()
+    };
+    put(&mut note, layout.pid, &inner_id(process));
+    put(&mut note, layout.name, &text(process.read("comm")?, NAME_LEN));
+    put(&mut note, layout.arguments, &text(live.read("cmdline")?, ARGUMENTS_LEN));
+    Ok(note)
+}
+
+fn mapped_files(arch: Arch, regions: &[Region]) -> Vec<u8> {
+    let files = || regions.iter().filter(|region| region.has_file);
+    let entries =
+        files().flat_map(|file| [file.span.start, file.span.end, file.file_offset / FILE_UNIT]);
+    let words = [files().count() as u64, FILE_UNIT].into_iter().chain(entries);
+    let table =
+        words.flat_map(|word| word.to_le_bytes().into_iter().take(arch.word_size() as usize));
+    table.chain(files().flat_map(|file| file.name.iter().copied().chain([0]))).collect()
+}

@@ -1,0 +1,30 @@
+//! What `heapcore capture` says of each core.
+
+use serde_json::{Value, json};
+
+use super::Text;
+use super::units::size;
+use crate::base::Result;
+use crate::capture::Captured;
+
+pub fn text(text: &mut Text<'_>, core: &Captured) -> Result<()> {
+    text.line(&format!(
+        "Wrote {}: {} thread{}, {} ({} on disk). The process was paused for {:.0?}.",
+        core.path.display(),
+        core.threads,
+        if core.threads == 1 { "" } else { "s" },
+        size(core.size),
+        size(core.size_on_disk),
+        core.pause
+    ))
+}
+
+pub fn json(core: &Captured) -> Value {
+    json!({
+        "path": core.path.to_string_lossy(),
+        "threads": core.threads,
+        "bytes": core.size,
+        "bytes_on_disk": core.size_on_disk,
+        "pause_seconds": core.pause.as_secs_f64(),
+    })
+}

@@ -1,0 +1,219 @@
+//! `heapcore capture`. Each workload checks, by ending well, that its process went on.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::*;
+
+fn subject(mode: &str) -> Option<Workload> {
+    Some(Workload::compile("native/subject.c", &[])?.args([mode]))
+}
+
+fn capture(pid: u32, core: &Path) -> Command {
+    let mut command = Command::new(HEAPCORE);
+    command.args(["capture", &pid.to_string(), "-o"]).arg(core);
+    command
+}
+
+pub fn take(pid: u32, core: &Path) {
+    let outcome = Outcome::of(&mut capture(pid, core));
+    assert_eq!(outcome.status, 0, "{outcome:?}");
+}
+
+fn assert_refused(command: &mut Command, cause: &str) {
+    let outcome = Outcome::of(command);
+    assert_eq!((outcome.status, outcome.stderr.lines().count()), (2, 1), "{outcome:?}");
+    assert!(outcome.stderr.contains(cause), "{outcome:?}");
+}
+
+fn status(pid: u32, key: &str) -> String {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let value = status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
+    value.unwrap().split_whitespace().next().unwrap().to_owned()
+}
+
+fn signal(pid: u32, signal: Signal) {
+    kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
+}
+
+fn files_beside(core: &Path) -> Vec<String> {
+    let entries = fs::read_dir(core.parent().unwrap()).unwrap();
+    let mut names: Vec<_> =
+        entries.map(|e| e.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
+}
+
+fn gdb(cores: &Cores, commands: &[String]) -> Option<Outcome> {
+    let mut gdb = Command::new(tool("gdb")?);
+    gdb.args(["-nx", "-batch"]).arg(cores.file("program")).arg(cores.core("subject"));
+    Some(Outcome::of(gdb.args(commands.iter().flat_map(|command| ["-ex", command]))))
+}
+
+#[test]
+fn it_gives_the_same_answers_as_gcore() {
+    let same_as_gcore = |workload: Workload| {
+        let gcore = tool("gcore")?;
+        workload.cores_by(|pid, core| {
+            take(pid, core);
+            Outcome::of(Command::new(&gcore).arg("-o").arg(core).arg(pid.to_string()));
+            let theirs = core.with_added_extension(pid.to_string());
+            assert!(count(core, "used").0 > 6000);
+            for set in ["used", "free", "threadcached", "leaked", "stacks", "writable"] {
+                assert_eq!(count(core, set), count(&theirs, set), "{set}");
+            }
+            assert_eq!(text(core, "summarize types"), text(&theirs, "summarize types"));
+        });
+        Some(())
+    };
+    subject("idle").and_then(same_as_gcore);
+    let service = |python| Workload::script(python, "python_service.py").args(["500"]);
+    python("debian").as_deref().map(service).and_then(same_as_gcore);
+}
+
+#[test]
+fn gdb_unwinds_every_thread_and_reads_every_kind_of_mapping() {
+    let Some(workload) = subject("odd") else { return };
+    let cores = workload.cores_by(|pid, core| {
+        let footprint =
+            || ["RssAnon", "RssShmem"].map(|key| status(pid, key).parse::<u64>().unwrap());
+        let (before, page_tables) = (footprint(), status(pid, "VmPTE"));
+        take(pid, core);
+        assert_eq!(footprint()[0], before[0]);
+        if rustix::process::geteuid().is_root() {
+            assert!(footprint()[1] < before[1] + 4096, "untouched shared memory was read");
+        }
+        let growth =
+            status(pid, "VmPTE").parse::<u64>().unwrap() - page_tables.parse::<u64>().unwrap();
+        assert!(growth < 512, "untouched pages were read");
+    });
+    let file = fs::metadata(cores.core("subject")).unwrap();
+    assert_eq!(file.mode() & 0o777, 0o600);
+    assert!(file.len() > 576 << 20 && file.blocks() * 512 < 16 << 20, "{file:?}");
+
+    let places = [("sparse", 300 << 20), ("shared", 1 << 20), ("protected", 0), ("secret", 0)];
+    let examine = |(name, offset)| format!("x/s {:#x}", hex(cores.said(name)) + offset);
+    let commands = [&["thread apply all bt".to_owned()][..], &places.map(examine)].concat();
+    let Some(seen) = gdb(&cores, &commands) else { return };
+    assert_eq!(seen.stdout.matches(" in idle ()").count(), 3, "{seen:?}");
+    for expected in [" in main ()", "\"an island\"", "\"by a child\"", "\"protected\""] {
+        assert!(seen.stdout.contains(expected), "{expected}: {seen:?}");
+    }
+    assert!(!seen.stdout.contains("SSS") && !seen.stderr.contains("warning: Unexpected"));
+}
+
+#[test]
+fn threads_that_come_and_go_lose_no_signal() {
+    let Some(workload) = subject("restless") else { return };
+    let cores = workload.cores_by(|pid, core| (0..40).for_each(|_| take(pid, core)));
+    assert!(count(&cores.core("subject"), "used").0 > 6000);
+}
+
+#[test]
+fn a_process_whose_main_thread_has_ended_is_captured() {
+    let Some(mut workload) = subject("orphan") else { return };
+    let mut child = workload.command.spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap() == "SNAP subject"));
+    while status(child.id(), "State") != "Z" {
+        std::thread::yield_now();
+    }
+    let core = workload.command.get_current_dir().unwrap().join("core");
+    take(child.id(), &core);
+    child.stdin.take().unwrap().write_all(b"\n").unwrap();
+    assert!(child.wait().unwrap().success());
+    assert!(count(&core, "used").0 > 6000);
+}
+
+#[test]
+fn a_stopped_process_stays_stopped() {
+    let Some(workload) = subject("idle") else { return };
+    workload.cores_by(|pid, core| {
+        let settled = || std::iter::repeat_with(|| status(pid, "State")).find(|state| state != "R");
+        signal(pid, Signal::STOP);
+        while settled().unwrap() != "T" {}
+        take(pid, core);
+        assert_eq!(settled().unwrap(), "T");
+        signal(pid, Signal::CONT);
+    });
+}
+
+#[test]
+fn an_interrupted_capture_releases_the_process_and_leaves_nothing() {
+    let Some(workload) = subject("large") else { return };
+    workload.cores_by(|pid, core| {
+        for interruption in [Signal::INT, Signal::TERM, Signal::KILL] {
+            // On a busy machine the capture may be over before the signal is sent.
+            let was_interrupted = |_| {
+                let mut child = capture(pid, core).stderr(Stdio::null()).spawn().unwrap();
+                while status(pid, "State") != "t" && child.try_wait().unwrap().is_none() {}
+                let _ = kill_process(Pid::from_child(&child), interruption);
+                !child.wait().unwrap().success() || fs::remove_file(core).is_err()
+            };
+            assert!((0..5).any(was_interrupted));
+            assert_eq!(status(pid, "TracerPid"), "0");
+            assert_eq!(files_beside(core), ["program"]);
+        }
+    });
+}
+
+#[test]
+fn a_failed_write_releases_the_process_and_keeps_the_old_file() {
+    let Some(workload) = subject("idle") else { return };
+    workload.cores_by(|pid, core| {
+        fs::write(core, "old").unwrap();
+        let mut limited = Command::new("sh");
+        limited.args(["-c", r#"ulimit -f 500; exec "$@""#, "sh", HEAPCORE]);
+        assert_refused(limited.args(capture(pid, core).get_args()), "too large");
+        assert_eq!(fs::read_to_string(core).unwrap(), "old");
+        assert_refused(&mut capture(pid, core.parent().unwrap()), "not a regular file");
+        assert_refused(&mut capture(pid, &core.with_file_name("absent/core")), "does not exist");
+        assert_eq!(files_beside(core), ["program", "subject.core"]);
+    });
+}
+
+#[test]
+fn a_series_is_numbered_for_diff() {
+    let Some(workload) = subject("idle") else { return };
+    let cores = workload.cores_by(|pid, core| {
+        let series = ["--count", "10", "--interval", "10ms", "--json"];
+        let outcome = Outcome::of(capture(pid, core).args(series));
+        assert_eq!((outcome.status, outcome.stdout.lines().count()), (0, 10), "{outcome:?}");
+    });
+    let diff =
+        heapcore(&[&"diff", &cores.core("subject.01"), &cores.core("subject.10"), &"--json"]);
+    assert_eq!(diff.json()["steps"][0]["verdict"], "none");
+}
+
+#[test]
+fn refusals_are_explained() {
+    let (Some(workload), Some(gdb)) = (subject("idle"), tool("gdb")) else { return };
+    workload.cores_by(|pid, core| {
+        assert_refused(&mut capture(i32::MAX as u32, core), "there is no process");
+
+        let mut debugger = Command::new(&gdb);
+        debugger.args(["-nx", "-q", "-p", &pid.to_string()]).stdin(Stdio::piped());
+        let mut debugger = debugger.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        while status(pid, "TracerPid") == "0" && debugger.try_wait().unwrap().is_none() {}
+        assert_refused(&mut capture(pid, core), "already traces it");
+        debugger.wait().unwrap();
+
+        if !rustix::process::geteuid().is_root() {
+            return missing("root, to run heapcore as another user").unwrap_or_default();
+        }
+        // Another user may not be able to enter the build folder.
+        let folder = tempfile::tempdir().unwrap();
+        const NOBODY: u32 = 65534;
+        std::os::unix::fs::chown(&folder, Some(NOBODY), None).unwrap();
+        assert_eq!(Outcome::of(Command::new("cp").arg(HEAPCORE).arg(folder.path())).status, 0);
+        let mut stranger = Command::new(folder.path().join("heapcore"));
+        stranger.args(capture(pid, &folder.path().join("core")).get_args()).uid(NOBODY);
+        assert_refused(&mut stranger, "it belongs to user 0");
+    });
+}
