@@ -1,29 +1,19 @@
 //! Runs the `heapcore` binary on real cores. One test binary, so that it is linked once.
 
 mod architecture;
+mod capture;
 mod command_line;
+mod containers;
 mod cpp;
+mod damage;
+mod damage_plan;
 mod language;
 mod ledger;
 mod native_leaks;
 mod native_stacks;
 mod python;
-mod capture;
-mod containers;
-mod cpp;
-mod damage;
-mod damage_plan;
-mod ledger;
-mod native_leaks;
-mod native_stacks;
-mod reader;
-mod support;
-mod symbols;
-mod architecture;
-mod command_line;
-mod language;
-mod ledger;
 mod ranges;
+mod reader;
 mod scale;
 mod support;
 mod symbols;
