@@ -57,7 +57,8 @@ impl Extent {
         let size = align_down(view.u64(descriptor + SIZE)?, page_size);
         let pages = Span::sized(align_down(start, page_size), size);
         let (bits, class) = (view.u64(descriptor)?, entry >> ENTRY_CLASS_SHIFT);
-        (size > 0).then_some(Extent { descriptor, bits, class, start, pages })
+        memory.mapping_at(pages.end.checked_sub(1)?).filter(|_| size > 0)?;
+        Some(Extent { descriptor, bits, class, start, pages })
     }
 
     pub fn arena(&self) -> u64 {

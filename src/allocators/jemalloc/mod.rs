@@ -69,7 +69,7 @@ fn decode_copy(dump: &Dump, module: &Module) -> Result<Instance> {
         let message = "some of jemalloc's extents are damaged or not in the core, and are left out";
         instance.findings.push(Finding::Missing(message.into()));
     }
-    let caches = tcache::mark(dump, &pointers, &base, &mut instance)?;
+    let has_caches = tcache::mark(dump, &pointers, &base, &mut instance)?;
     instance.facts.push(format!(
         "The jemalloc of {}, found by its radix tree at {:#x}, is laid out as {}, with pages of {} \
          KiB and a quantum of {} bytes. {}",
@@ -78,7 +78,7 @@ fn decode_copy(dump: &Dump, module: &Module) -> Result<Instance> {
         layout.name,
         page_size >> 10,
         layout.quantum,
-        if caches == 0 { "It has no thread caches." } else { "Its thread caches were read." },
+        if has_caches { "Its thread caches were read." } else { "It has no thread caches." },
     ));
     instance.claim(base, "jemalloc metadata", Role::Metadata);
     Ok(instance)

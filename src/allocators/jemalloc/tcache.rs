@@ -3,9 +3,9 @@
 //! The structures around the bins differ in every release and with every build option, so the bins
 //! are recognised by themselves, near the places that jemalloc's lists of threads lead to.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use crate::allocators::{Instance, Run, State, marking};
+use crate::allocators::{Instance, Run, State, marking, radix};
 use crate::base::{Addr, Result, Span, cancel};
 use crate::dump::{Dump, Memory};
 
@@ -17,66 +17,100 @@ const BINS_BEFORE: u64 = 2048;
 const BINS_AFTER: u64 = 8192;
 /// Static thread-local storage lies this close to the thread pointer.
 const STATIC_TLS: u64 = 16 << 10;
-/// So many bins must share one block for their stacks.
-const FEWEST_BINS: usize = 8;
+const BIN: u64 = 24;
+/// A cache has a row of at least so many bins; before 5.3 those of large classes form another.
+const SMALL_BINS: usize = 8;
+const SHORTEST_ROW: usize = 3;
 const MOST_CACHED: u64 = 8191;
 
-/// Marks cached blocks, and returns how many caches there are. `instance.runs` are sorted.
+#[derive(Clone, Copy)]
+struct Bin {
+    field: Addr,
+    /// The memory that holds the stacks of its cache, and the filled part of its own.
+    host: Span,
+    stack: Span,
+}
+
+/// Marks cached blocks, and returns whether there is any cache. `instance.runs` are sorted.
 pub fn mark(
     dump: &Dump,
     statics: &[(Addr, Addr)],
     base: &[Span],
     instance: &mut Instance,
-) -> Result<usize> {
-    let memory = &dump.memory;
-    let runs = &mut instance.runs;
-    let in_base = |at: Addr| Span::search(base, at, |span| *span).map(|index| base[index]);
-    let is_foreign =
-        |at: &Addr| in_base(*at).is_none() && Span::search(runs, *at, Run::span).is_none();
+) -> Result<bool> {
+    let mut bins = Vec::new();
+    for window in thread_data(dump, statics, base, &instance.runs)? {
+        cancel::check()?;
+        bins.extend(find_bins(&dump.memory, window, base, &instance.runs));
+    }
+    for (_, block) in bins.iter().flat_map(|bin| dump.memory.words(bin.stack)) {
+        // While a bin is flushed, it still lists blocks that are free again.
+        if let Some(state) = marking::state_at(&mut instance.runs, block).filter(|s| !s.is_free()) {
+            *state = State::Cached;
+        }
+    }
+    let hosts: BTreeSet<Addr> = bins.iter().map(|bin| bin.host.start).collect();
+    instance.bookkeeping.extend(hosts.into_iter().filter(|host| in_base(base, *host).is_none()));
+    Ok(!bins.is_empty())
+}
 
-    let arenas = statics.iter().map(|(_, at)| *at).filter(|at| in_base(*at).is_some());
+fn in_base(base: &[Span], address: Addr) -> Option<Span> {
+    Span::search(base, address, |block| *block).map(|index| base[index])
+}
+
+/// The places that may hold bins.
+fn thread_data(
+    dump: &Dump,
+    statics: &[(Addr, Addr)],
+    base: &[Span],
+    runs: &[Run],
+) -> Result<Vec<Span>> {
+    let memory = &dump.memory;
+    let targets = || statics.iter().map(|(_, target)| *target);
+    let is_foreign =
+        |at: &Addr| in_base(base, *at).is_none() && Span::search(runs, *at, Run::span).is_none();
+    let arenas = targets().filter(|at| in_base(base, *at).is_some());
     let arenas = Span::merge(arenas.map(|arena| Span::sized(arena, ARENA_FRONT)).collect());
-    let heads = arenas.iter().flat_map(|arena| memory.words(*arena)).map(|(_, head)| head);
+    let heads =
+        arenas.iter().flat_map(|arena| radix::entries(memory, *arena)).map(|(_, head)| head);
     let mut members = ring_members(memory, heads.filter(is_foreign))?;
     // Without statistics, arenas list no caches; from 5.2 a static list has all threads.
     if members.is_empty() {
-        members = ring_members(memory, statics.iter().map(|(_, at)| *at).filter(is_foreign))?;
+        members = ring_members(memory, targets().filter(is_foreign))?;
     }
     let near =
         |at: Addr, before, after| Span::new(at.saturating_sub(before), at.saturating_add(after));
     let threads = dump.threads.iter().filter_map(|thread| thread.thread_pointer);
-    let windows = members.iter().map(|member| near(*member, BINS_BEFORE, BINS_AFTER));
-    let windows = windows.chain(threads.map(|pointer| near(pointer, STATIC_TLS, STATIC_TLS)));
+    let listed = members.iter().map(|member| near(*member, BINS_BEFORE, BINS_AFTER));
+    Ok(Span::merge(listed.chain(threads.map(|at| near(at, STATIC_TLS, STATIC_TLS))).collect()))
+}
 
-    // From 5.3.1 the stacks may lie in the base.
-    let host = |at| {
+/// Only rows of bins count, since a thread's stack has stale copies of their pointers.
+fn find_bins(memory: &Memory, window: Span, base: &[Span], runs: &[Run]) -> Vec<Bin> {
+    let used_block = |at| {
         let run = &runs[Span::search(runs, at, Run::span)?];
-        let index = run.search(at).filter(|index| run.states[*index] == State::Used)?;
-        Some(run.block(index))
+        run.search(at).filter(|index| run.states[*index] == State::Used).map(|at| run.block(at))
     };
-    let mut caches = BTreeMap::<(Addr, Span), Vec<Span>>::new();
-    for window in Span::merge(windows.collect()) {
-        cancel::check()?;
-        for (field, pointer) in memory.words(window).filter(|(_, at)| *at != 0 && at % 8 == 0) {
-            let Some(host) = host(pointer - 8).or_else(|| in_base(pointer)) else { continue };
-            let stack =
-                stack_from_5_3(memory, field, pointer).or(stack_before_5_3(memory, field, pointer));
-            if let Some(stack) = stack.filter(|stack| host.covers(*stack)) {
-                caches.entry((window.start, host)).or_default().push(stack);
-            }
-        }
-    }
-    caches.retain(|_, stacks| stacks.len() >= FEWEST_BINS);
-    for ((_, host), stacks) in &caches {
-        instance.bookkeeping.extend(in_base(host.start).is_none().then_some(host.start));
-        for (_, block) in stacks.iter().flat_map(|stack| memory.words(*stack)) {
-            // While a bin is flushed, it still lists blocks that are free again.
-            if let Some(state) = marking::state_at(runs, block).filter(|state| !state.is_free()) {
-                *state = State::Cached;
-            }
-        }
-    }
-    Ok(caches.len())
+    let follows = |before: &Bin, after: &Bin| {
+        after.field - before.field == BIN
+            && before.host == after.host
+            && before.stack.end <= after.stack.start
+    };
+    let in_rows = |read: fn(&Memory, Addr, Addr) -> Option<Span>| {
+        let bin = |(field, pointer): (Addr, Addr)| {
+            // From 5.3.1 the stacks may lie in the base.
+            let host = used_block(pointer.checked_sub(8)?).or_else(|| in_base(base, pointer))?;
+            let stack = read(memory, field, pointer).filter(|stack| host.covers(*stack))?;
+            Some(Bin { field, host, stack })
+        };
+        let bins: Vec<Bin> = radix::entries(memory, window).filter_map(bin).collect();
+        let rows = || bins.chunk_by(follows).filter(|row| row.len() >= SHORTEST_ROW);
+        let hosts: BTreeSet<Span> =
+            rows().filter(|row| row.len() >= SMALL_BINS).map(|row| row[0].host).collect();
+        rows().filter(|row| hosts.contains(&row[0].host)).flatten().copied().collect::<Vec<_>>()
+    };
+    let bins = in_rows(stack_from_5_3);
+    if bins.is_empty() { in_rows(stack_before_5_3) } else { bins }
 }
 
 /// The members of those circular lists that start at one of `heads`.

@@ -53,7 +53,7 @@ pub fn decode(dump: &Dump) -> Result<Vec<Instance>> {
         arenas.sort_by_key(|arena| arena.span);
         arenas.dedup_by(|next, kept| next.span.overlaps(kept.span));
         match targets().find_map(|target| PageMap::read(&dump.memory, target)) {
-            Some(map) if !(map.pages.is_empty() && arenas.is_empty()) => {
+            Some(map) => {
                 instances.extend(decode_copy(dump, module.name(), &map, &arenas)?);
             }
             _ if arenas.is_empty() => {}
@@ -186,8 +186,10 @@ fn decode_copy(
     let votes = |layout| map.pages.iter().filter_map(|entry| read(layout, entry)).count();
     let best = LAYOUTS.iter().map(|layout| (votes(layout), layout)).max_by_key(|(votes, _)| *votes);
     let readable = map.pages.iter().filter(|(page, _)| memory.around(*page).is_some()).count();
-    let Some((_, layout)) =
-        best.filter(|(votes, _)| 2 * votes >= readable && (*votes > 0 || !arenas.is_empty()))
+    // A copy that is linked in but was never used has nothing but its first submap.
+    let is_mimalloc =
+        |votes| votes > 0 || !arenas.is_empty() || map.tables.len() == 2 && map.pages.is_empty();
+    let Some((_, layout)) = best.filter(|(votes, _)| 2 * votes >= readable && is_mimalloc(*votes))
     else {
         let problem = "its arenas are of version 3, but their pages fit no known layout";
         return Ok((!arenas.is_empty()).then(|| give_up(problem, arenas)));

@@ -49,7 +49,10 @@ fn find_segments(dump: &Dump) -> Result<Vec<Vec<Segment>>> {
         while next < mapping.span.end && dump.memory.around(next).is_some() {
             cancel::check()?;
             let segment = Segment::read(&dump.memory, next);
-            let end = segment.map_or(next + 1, |segment| segment.span.end);
+            // A damaged size must not hide the segments that follow.
+            let is_mapped =
+                |segment: &Segment| dump.memory.mapping_at(segment.span.end - 1).is_some();
+            let end = segment.filter(is_mapped).map_or(next + 1, |segment| segment.span.end);
             if let Some(segment) = segment {
                 copies.entry(segment.cookie).or_default().push(segment);
             }

@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use span::PageSpan;
 
 use super::radix::PageTable;
-use super::{Allocator, Arena, Instance, Role, marking, statics, undecoded};
+use super::{Allocator, Arena, Instance, Role, Run, State, marking, statics, undecoded};
 use crate::base::progress::Progress;
-use crate::base::{Finding, Result, Span, align_down, align_up};
+use crate::base::{Addr, Finding, Result, Span, align_down, align_up};
 use crate::dump::{Dump, Memory, Module};
 
 /// Its cache of size classes alone is this large.
@@ -61,7 +61,7 @@ fn decode_copy(
         let problem = format!("the copy in {} has no page map of a known layout", module.name());
         return Ok(undecoded::instance(Allocator::Tcmalloc, &problem, Vec::new()));
     };
-    let spans = read_spans(memory, &map)?;
+    let (spans, is_whole) = read_spans(memory, &map)?;
     let all = Span::merge(spans.iter().map(|span| span.pages).collect());
     let Some(central) = caches::find_central(memory, module, sizes.len() as u64) else {
         let problem = format!("the copy in {} has central lists of no known layout", module.name());
@@ -77,7 +77,7 @@ fn decode_copy(
         sizes.len() - 1,
     ));
     let is_sound = add_spans(dump, &spans, sizes, &map, &mut instance)?;
-    if !(is_sound && map.is_whole(memory)) {
+    if !(is_sound && is_whole) {
         let message = "some of tcmalloc's spans are damaged or not in the core, and are left out";
         instance.findings.push(Finding::Missing(message.into()));
     }
@@ -89,6 +89,7 @@ fn decode_copy(
         _ => true,
     });
     instance.metadata.push(central);
+    instance.bookkeeping.extend(abandoned_extension(memory, module, &instance.runs));
     structures.extend(map.leaves().chain(spans.iter().map(|span| span.descriptor)));
     let others = earlier.iter().flat_map(|other| &other.claims).map(|claim| claim.span);
     let taken = others.chain(dump.modules.iter().map(|module| module.span)).chain(all);
@@ -97,16 +98,19 @@ fn decode_copy(
     Ok(instance)
 }
 
-/// In address order. The entries of a span's inner pages may be stale, but not that of its first.
-fn read_spans(memory: &Memory, map: &PageTable) -> Result<Vec<PageSpan>> {
-    let mut spans = Vec::<PageSpan>::new();
+/// The spans in address order, and whether they cover every page that the map has an entry for.
+/// The entries of a span's inner pages may be stale, but not that of its first.
+fn read_spans(memory: &Memory, map: &PageTable) -> Result<(Vec<PageSpan>, bool)> {
+    let (mut spans, mut is_whole) = (Vec::<PageSpan>::new(), map.is_whole(memory));
     for (page, entry) in map.pages(memory)? {
         if spans.last().is_none_or(|last| last.pages.end <= page) {
             let span = PageSpan::read(memory, entry, map.page_shift);
-            spans.extend(span.filter(|span| span.pages.start == page));
+            let span = span.filter(|span| span.pages.start == page);
+            is_whole &= span.is_some();
+            spans.extend(span);
         }
     }
-    Ok(spans)
+    Ok((spans, is_whole))
 }
 
 /// Returns whether all spans made sense.
@@ -139,6 +143,17 @@ fn add_spans(
     instance.claim(returned, "tcmalloc unused or purged pages", Role::Reserve);
     instance.claim(unsound, "tcmalloc memory, not decoded", Role::Undecoded);
     Ok(is_sound)
+}
+
+/// Older releases abandon their default `MallocExtension` as they start: one of the first blocks
+/// of 8 bytes, with nothing in it but the address of a vtable of theirs.
+fn abandoned_extension(memory: &Memory, module: &Module, runs: &[Run]) -> Option<Addr> {
+    let is_vtable =
+        |at: Addr| module.span.contains(at) && !module.data.iter().any(|data| data.contains(at));
+    runs.iter().filter(|run| run.block(0).len() == 8).find_map(|run| {
+        let used = (0..run.states.len().min(4)).filter(|index| run.states[*index] == State::Used);
+        used.map(|index| run.block(index).start).find(|at| memory.word(*at).is_some_and(is_vtable))
+    })
 }
 
 /// tcmalloc keeps no list of its metadata chunks. A gap between known memory that holds some of its

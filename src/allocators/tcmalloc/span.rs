@@ -31,7 +31,8 @@ impl PageSpan {
         let bits = view.u32(address + BITS)?;
         let (class, location) = ((bits >> 16 & 0xff) as usize, bits >> 24 & 3);
         let (descriptor, objects) = (Span::sized(address, SIZE), view.u64(address + OBJECTS)?);
-        (!pages.is_empty()).then_some(PageSpan { descriptor, pages, objects, class, location })
+        memory.mapping_at(pages.end.checked_sub(1)?).filter(|_| !pages.is_empty())?;
+        Some(PageSpan { descriptor, pages, objects, class, location })
     }
 
     pub fn is_returned(&self) -> bool {
