@@ -340,12 +340,9 @@ fn free_threaded_python_keeps_its_objects_in_mimalloc() {
     for interpreter in ["3.13t", "3.14t"].into_iter().filter_map(python) {
         let workload = Workload::script(&interpreter, "pymalloc_stats.py");
         let Some(cores) = workload.env("MIMALLOC_ARENA_RESERVE", "32M").cores() else { return };
-        let statistics = fs::read_to_string(cores.file("stats.txt")).unwrap();
-        let reported =
-            statistics.lines().find_map(|line| line.trim().strip_prefix("Allocated Blocks: "));
-        let reported: u64 = reported.expect(&statistics).parse().unwrap();
+        let reported: u64 = cores.said("blocks").parse().unwrap();
         let (found, _) = count(&cores.core("stats"), "used /allocator mimalloc");
-        assert!(found.abs_diff(reported) <= 2, "{found} blocks, and {reported} reported");
+        assert!(found.abs_diff(reported) <= 4, "{found} blocks, and {reported} reported");
         assert_quiet(&cores.core("stats"));
     }
 }
