@@ -9,8 +9,6 @@ mod damage;
 mod damage_plan;
 mod language;
 mod ledger;
-mod native_leaks;
-mod native_stacks;
 mod mallocs;
 mod native_leaks;
 mod native_stacks;
