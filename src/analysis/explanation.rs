@@ -39,7 +39,7 @@ impl<'a> Explainer<'a> {
             }
             Tier::Unattributed => lines.push("Only weak or stale references lead to it.".into()),
             Tier::Leaked => lines.push("No root leads to it.".into()),
-            Tier::Program | Tier::Static | Tier::Transient => {}
+            Tier::Program | Tier::Frames | Tier::Static | Tier::Transient => {}
         }
         let retained = self.retention.retained(node);
         lines.push(format!(

@@ -20,8 +20,10 @@ const BATCH: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Tier {
-    /// A runtime's modules and frames.
+    /// A runtime's modules.
     Program,
+    /// A runtime's frames. They come second, so that a global keeps its name whatever is running.
+    Frames,
     /// Static data, and a runtime's own tables.
     Static,
     Garbage,
@@ -40,6 +42,8 @@ pub struct Root {
 }
 
 /// A place in the tree: the top, a root or a block. Every node comes after its parent.
+///
+/// Within a tier come its roots, then their seeds, then blocks in the order of their parents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Node(pub u32);
 
@@ -83,7 +87,7 @@ impl Ownership {
         let mut namer = Namer { scene, graph, frames: FxHashMap::default() };
         // No root may claim garbage: whatever points at it holds no counted reference.
         grower.seen.extend(garbage.iter().map(|id| id.index()));
-        for tier in [Tier::Program, Tier::Static, Tier::Garbage, Tier::Transient] {
+        for tier in [Tier::Program, Tier::Frames, Tier::Static, Tier::Garbage, Tier::Transient] {
             if tier == Tier::Garbage {
                 garbage.iter().for_each(|id| grower.seen.remove(id.index()));
                 grower.grow_from_one(tier, "(garbage)", &garbage)?;
@@ -174,6 +178,7 @@ fn tier_of(scene: &Scene, graph: &Graph, anchor: &Anchor) -> Tier {
     match anchor.holder {
         _ if anchor.hold != Hold::Owning => Tier::Unattributed,
         Holder::Named(index) if graph.named[index as usize].is_internal => Tier::Static,
+        Holder::Named(index) if graph.named[index as usize].thread.is_some() => Tier::Frames,
         Holder::Named(_) => Tier::Program,
         Holder::Memory(address) if scene.dump.module_at(address).is_some() => Tier::Static,
         Holder::Memory(address) if scene.symbols.thread_local(address).is_some() => Tier::Static,
