@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::arena::MallocState;
 use super::damage::Damage;
-use crate::base::{Addr, Span};
+use crate::base::Addr;
 use crate::dump::{Arch, Dump, Thread};
 
 const SIGBUS: u16 = 7;
@@ -49,12 +49,11 @@ impl<'a> Activity<'a> {
     }
 
     pub fn explains(&self, damage: &Damage) -> bool {
-        let is_at =
-            |scene: Span, thread: &Thread| thread.registers.iter().any(|at| scene.contains(*at));
+        let is_scene = |value: &u64| damage.scenes.iter().any(|scene| scene.contains(*value));
         match damage.arena {
             Some(arena) if !self.is_alone => self.locked.contains(&arena),
             Some(arena) if self.locked.contains(&arena) => true,
-            _ => self.working.iter().any(|thread| is_at(damage.scene, thread)),
+            _ => self.working.iter().any(|thread| thread.registers.iter().any(is_scene)),
         }
     }
 }

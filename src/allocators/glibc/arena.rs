@@ -49,6 +49,11 @@ impl Layout {
         LAYOUTS.into_iter().filter(move |layout| layout.word == word)
     }
 
+    /// From 2.43, each `mremap` adds a header's size too much.
+    pub fn counts_mmapped_bytes_exactly(self) -> bool {
+        self.fastbins > 0
+    }
+
     /// A bin is addressed as if it were a chunk, which puts the first one at `top`.
     fn last_bin(self) -> u64 {
         self.top + (BINS - 1) * 2 * self.word

@@ -52,10 +52,8 @@ pub fn check(chunks: Chunks, blocks: &Blocks, arenas: &[Span], tops: &[Addr]) ->
     }
     let report = |Mismatch { block, link, target }: &Mismatch| {
         let detail = format!("its {} link reads {target:#x}, where nothing links back", link.name);
-        let mut damage =
-            Damage::new(damage::BIN_WRITE, block.span.start, detail, Some(block.arena));
-        damage.scene = Span::new(0, Addr::MAX);
-        damage
+        let damage = Damage::new(damage::BIN_WRITE, block.span.start, detail, Some(block.arena));
+        damage.near(block.span).near(Span::sized(chunks.block(*target), 0))
     };
     blamed.into_iter().map(report).collect()
 }

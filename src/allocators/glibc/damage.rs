@@ -14,24 +14,26 @@ pub struct Damage {
     pub corruption: Corruption,
     /// The arena whose lock guards what is damaged, if any does.
     pub arena: Option<Addr>,
-    /// A thread that was working here has an address from this span in a register.
-    pub scene: Span,
+    /// A thread that was working here has an address from one of these in a register.
+    pub scenes: Vec<Span>,
 }
 
 impl Damage {
     pub fn new(kind: &'static str, block: Addr, detail: String, arena: Option<Addr>) -> Damage {
-        // From the block's header to its links.
-        let scene = Span::new(block.saturating_sub(16), block.saturating_add(16));
-        Damage {
-            corruption: Corruption { address: block, kind, detail, suspect: None },
-            arena,
-            scene,
-        }
+        let corruption = Corruption { address: block, kind, detail, suspect: None };
+        Damage { corruption, arena, scenes: Vec::new() }.near(Span::sized(block, 0))
+    }
+
+    /// Adds `blocks` to the scenes, with the header before them and the one after them.
+    pub fn near(mut self, blocks: Span) -> Damage {
+        const HEADER: u64 = 16;
+        let (start, end) = (blocks.start.saturating_sub(HEADER), blocks.end.saturating_add(HEADER));
+        self.scenes.push(Span::new(start, end));
+        self
     }
 
     pub fn suspecting(mut self, neighbour: Option<Addr>) -> Damage {
         self.corruption.suspect = neighbour;
-        self.scene.start = neighbour.map_or(self.scene.start, |block| block.saturating_sub(16));
-        self
+        neighbour.into_iter().fold(self, |damage, block| damage.near(Span::sized(block, 0)))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::arena::MallocState;
 use super::chunk::{Chunks, PREV_INUSE};
-use super::mmapped::MmappedChunk;
+use super::mmapped::{Depth, MmappedChunk};
 use super::params::Params;
 use super::segment::{Ending, Segment};
 use super::unclaimed;
@@ -64,7 +64,8 @@ impl<'a> Scattered<'a> {
             let (mut start, mut page) = (range.start, align_up(range.start, self.chunks.page));
             while page < range.end && missing > 0 {
                 cancel::check()?;
-                if let Some(mmapped) = MmappedChunk::read(self.chunks, page, range) {
+                if let Some(mmapped) = MmappedChunk::read(self.chunks, page, range, Depth::Aligned)
+                {
                     (start, page) = (mmapped.mapping.end, mmapped.mapping.end);
                     continue;
                 }

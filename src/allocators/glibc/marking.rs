@@ -10,8 +10,11 @@ use super::lists::{End, Links, List, Owner};
 use super::mmapped::MmappedChunk;
 use super::tcache::Key;
 use crate::allocators::{Run, State};
-use crate::base::Addr;
+use crate::base::{Addr, Span};
 use crate::dump::Fault;
+
+/// The most bytes that the counts at the start of a thread cache take.
+const TCACHE_COUNTS: u64 = 152;
 
 #[derive(Default)]
 pub struct Marked {
@@ -197,7 +200,11 @@ impl Judge<'_> {
                 Damage::new(kind, owner, detail, arena)
             }
         };
-        self.out.damage.push(damage);
+        // A thread that takes a block from its cache changes the count a moment before or after.
+        let is_one_short =
+            matches!(list.owner, Owner::Tcache { count, .. } if count == position as u64 + 1);
+        let cache = Span::sized(owner, TCACHE_COUNTS);
+        self.out.damage.push(if is_one_short { damage.near(cache) } else { damage });
     }
 }
 

@@ -8,6 +8,16 @@ use crate::dump::Dump;
 
 /// From 2.43, set in the first word of a chunk on huge pages.
 const ON_HUGE_PAGES: u64 = 1;
+const LARGEST_ALIGNMENT: u64 = 16 << 20;
+const LABEL: &str = "libc malloc mmapped allocation";
+
+/// Where in a mapping to look for the header of a block from `memalign`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    Aligned,
+    /// Before every page too, since `realloc` may have moved the block off its alignment.
+    Moved,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct MmappedChunk {
@@ -17,12 +27,19 @@ pub struct MmappedChunk {
 
 impl MmappedChunk {
     /// The chunk whose mapping starts at `start`, if it fits in `room`.
-    pub fn read(chunks: Chunks, start: Addr, room: Span) -> Option<MmappedChunk> {
+    pub fn read(chunks: Chunks, start: Addr, room: Span, depth: Depth) -> Option<MmappedChunk> {
         let outer = MmappedChunk::at(chunks, start, chunks.first_at(start))?;
         // `memalign` writes a second header further in, and `realloc` then updates that one alone.
         let alignments = (5..48).map(|bits| 1u64 << bits).take_while(|a| *a < outer.mapping.len());
+        let reach =
+            if depth == Depth::Moved { outer.mapping.len().min(LARGEST_ALIGNMENT) } else { 0 };
+        let mut pages = (start..start.saturating_add(reach)).step_by(chunks.page as usize).skip(1);
+        // Nothing writes to the pages before the second header.
+        let first_written = pages.find(|page| chunks.head(chunks.chunk_of(*page)) != Some(0));
         let inner = alignments
-            .map(|alignment| chunks.chunk_of(align_up(outer.block.start, alignment)))
+            .map(|alignment| align_up(outer.block.start, alignment))
+            .chain(first_written)
+            .map(|block| chunks.chunk_of(block))
             .filter(|chunk| *chunk > start && *chunk < outer.mapping.end)
             .find_map(|chunk| MmappedChunk::at(chunks, start, chunk));
         Some(inner.unwrap_or(outer)).filter(|found| room.covers(found.mapping))
@@ -52,8 +69,7 @@ impl MmappedChunk {
     }
 
     pub fn add_to(self, instance: &mut Instance, state: State) {
-        let label = "libc malloc mmapped allocation";
-        instance.claims.push(Claim { span: self.mapping, label, role: Role::Blocks });
+        instance.claims.push(Claim { span: self.mapping, label: LABEL, role: Role::Blocks });
         instance.runs.push(Run::single(self.block.start, self.block.len(), state));
     }
 }
@@ -65,35 +81,50 @@ pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
         return Ok(Vec::new());
     }
     let counted = |main| params::find(dump, main).map(|params| params.mmapped);
-    let expected: Option<Totals> = mains.iter().map(counted).sum();
-    // Chunks in a thread cache were found with the arenas, which they belong to none of.
-    let cached = own().flat_map(|instance| &instance.runs).filter(|run| run.arena == 0);
-    let is_mmapped = |run: &&Run| run.states == [State::Cached];
-    let cached = cached.filter(is_mmapped).count() as u64;
-    let expected =
-        expected.filter(|_| !mains.is_empty()).map(|all| all.count.saturating_sub(cached));
-
-    let alignment = mains.first().map_or(16, |main| main.layout.alignment);
+    let counted: Option<Totals> = mains.iter().map(counted).sum();
     let claims = earlier.iter().flat_map(|instance| &instance.claims);
+    // Chunks in a thread cache were found with the arenas.
+    let cached = claims.clone().filter(|claim| claim.label == LABEL);
+    let cached: Totals = cached.map(|claim| Totals::one(claim.span.len())).sum();
+    let expected = counted.filter(|_| !mains.is_empty()).map(|all| Totals {
+        count: all.count.saturating_sub(cached.count),
+        bytes: all.bytes.saturating_sub(cached.bytes),
+    });
+
+    let chunks = Chunks::new(dump, mains.first().map_or(16, |main| main.layout.alignment));
     let claimed = Span::merge(claims.map(|claim| claim.span).collect());
-    let found = search(dump, Chunks::new(dump, alignment), &claimed, expected)?;
+    let wanted = expected.map(|expected| expected.count);
+    let mut found = Vec::new();
+    if expected.is_some() {
+        found = search(dump, chunks, &claimed, wanted, Depth::Aligned)?;
+    }
+    if expected != Some(totals(&found)) {
+        found = search(dump, chunks, &claimed, wanted, Depth::Moved)?;
+    }
 
     let mut instance = Instance::new(Allocator::Glibc);
     found.iter().for_each(|chunk| chunk.add_to(&mut instance, State::Used));
-    let count = found.len() as u64;
+    let Totals { count, bytes } = totals(&found);
+    let is_exact = mains.iter().all(|main| main.layout.counts_mmapped_bytes_exactly());
     match expected {
-        Some(expected) if count < expected => instance.findings.push(Finding::Missing(format!(
-            "glibc counts {expected} mmapped chunks, but only {count} were found: the others are \
-             not in the core, have damaged headers or were just being mapped"
-        ))),
-        Some(expected) if count > expected => instance.findings.push(Finding::Warning(format!(
-            "glibc counts {expected} mmapped chunks, but {count} mappings look like one"
-        ))),
+        Some(expected) if expected.count != count || (is_exact && expected.bytes != bytes) => {
+            let message = format!(
+                "glibc counts {} mmapped chunks of {} bytes, but {count} of {bytes} bytes were \
+                 found: some are not in the core, have damaged headers or were just being mapped",
+                expected.count, expected.bytes
+            );
+            let finding = if bytes < expected.bytes { Finding::Missing } else { Finding::Warning };
+            instance.findings.push(finding(message));
+        }
         _ if count == 0 => return Ok(Vec::new()),
         Some(_) => instance.facts.push(format!("{count} mmapped chunks, as glibc itself counts")),
         None => instance.facts.push(format!("{count} mmapped chunks, by their headers alone")),
     }
     Ok(vec![instance])
+}
+
+fn totals(found: &[MmappedChunk]) -> Totals {
+    found.iter().map(|chunk| Totals::one(chunk.mapping.len())).sum()
 }
 
 /// Looks at the starts of mappings first, and at every page only if chunks are still missing.
@@ -102,6 +133,7 @@ fn search(
     chunks: Chunks,
     claimed: &[Span],
     expected: Option<u64>,
+    depth: Depth,
 ) -> Result<Vec<MmappedChunk>> {
     let (memory, mut found) = (&dump.memory, Vec::new());
     let is_complete =
@@ -118,7 +150,7 @@ fn search(
         let mut next = range.start;
         for span in writable(*range) {
             next = next.max(align_up(span.start, chunks.page));
-            while let Some(chunk) = MmappedChunk::read(chunks, next, *range) {
+            while let Some(chunk) = MmappedChunk::read(chunks, next, *range, depth) {
                 next = chunk.mapping.end;
                 found.push(chunk);
             }
@@ -136,7 +168,7 @@ fn search(
             next = align_up(next, chunks.page);
             while next < piece.span().end && !is_complete(&found) {
                 cancel::check()?;
-                let chunk = MmappedChunk::read(chunks, next, range);
+                let chunk = MmappedChunk::read(chunks, next, range, depth);
                 next = chunk.map_or(next.saturating_add(chunks.page), |chunk| chunk.mapping.end);
                 found.extend(chunk);
             }

@@ -1,7 +1,7 @@
 //! Finds `mp_`, which tells where the main heap starts and how many chunks are mmapped.
 
 use super::arena::MallocState;
-use crate::base::{Addr, Span, Totals, align_up};
+use crate::base::{Addr, Span, Totals, align_down, align_up};
 use crate::dump::Dump;
 
 /// The two are variables of one source file, so the linker keeps them close.
@@ -60,14 +60,19 @@ fn read(dump: &Dump, main: &MallocState, at: Addr, layout: &Layout) -> Option<(b
                 && (is_default || dump.module_at(base).is_none())
         }
     };
+    let grain = if main.layout.counts_mmapped_bytes_exactly() {
+        dump.page_size()
+    } else {
+        2 * memory.word_size()
+    };
     let fits = is_base
         && counter(3)? <= 1
         && count <= most_count.saturating_add(1)
         && (most_count == 0) == (most_bytes == 0)
-        && (bytes | most_bytes) % dump.page_size() == 0
+        && (bytes | most_bytes) % grain == 0
         && (is_default || (counter(3)? == 1 && most_count <= limit && bytes <= most_bytes))
         && layout.page_size.is_none_or(|index| field(index) == Some(dump.page_size()))
         && layout.unused.is_none_or(|index| field(index) == Some(0));
-    let mmapped = Totals { count: count.into(), bytes };
+    let mmapped = Totals { count: count.into(), bytes: align_down(bytes, dump.page_size()) };
     fits.then_some((is_default, Params { mmapped, sbrk_base: main.top.map(|_| base) }))
 }

@@ -40,6 +40,13 @@ pub fn memory(instance: &mut Instance, survey: &Survey, walked: &[Walked]) {
     let reserved = survey.reservations.iter().filter(|span| !span.is_empty());
     instance.claims.extend(reserved.map(|span| Claim { span: *span, label, role: Role::Reserve }));
 
+    // The main arena counts what others took from the program break as its own.
+    for pair in survey.segments.windows(2).filter(|pair| pair[0].is_main && pair[1].is_main) {
+        let gap = Span::new(pair[0].span.end, pair[1].span.start);
+        if survey.chunks.memory.mapping_at(gap.start).is_some_and(|at| at.span.contains(gap.end)) {
+            *seen.entry(pair[0].arena).or_default() += gap.len();
+        }
+    }
     for state in &survey.arenas {
         let unseen =
             state.system_mem.saturating_sub(seen.get(&state.address()).copied().unwrap_or(0));

@@ -112,9 +112,8 @@ impl Walker<'_> {
         if is_free && self.segment.holds_from(next) {
             let detail = "the size at the end of this free block is overwritten".into();
             let block = self.chunks.block(chunk);
-            let mut damage = Damage::new(damage::FOOTER_WRITE, block, detail, self.arena());
-            damage.scene.end = self.chunks.block(next);
-            self.out.damage.push(damage);
+            let damage = Damage::new(damage::FOOTER_WRITE, block, detail, self.arena());
+            self.out.damage.push(damage.near(Span::new(block, next)));
             return Ok(next);
         }
         if next == self.segment.limit() { Ok(next) } else { self.skip_damage(next) }
@@ -197,9 +196,7 @@ impl Walker<'_> {
         let suspect = self.last_chunk().map(|last| self.chunks.block(last));
         let damage =
             Damage::new(damage::HEADER_OVERFLOW, self.chunks.block(chunk), detail, self.arena());
-        let mut damage = damage.suspecting(suspect);
-        damage.scene.end = self.chunks.block(next);
-        self.out.damage.push(damage);
+        self.out.damage.push(damage.suspecting(suspect).near(Span::new(chunk, next)));
     }
 
     fn arena(&self) -> Option<Addr> {
