@@ -48,13 +48,17 @@ impl<'a> Activity<'a> {
         }
     }
 
-    pub fn explains(&self, damage: &Damage) -> bool {
-        let is_scene = |value: &u64| damage.scenes.iter().any(|scene| scene.contains(*value));
-        match damage.arena {
-            Some(arena) if !self.is_alone => self.locked.contains(&arena),
-            Some(arena) if self.locked.contains(&arena) => true,
-            _ => self.working.iter().any(|thread| thread.registers.iter().any(is_scene)),
-        }
+    /// Splits `damage` into unfinished work and corruption.
+    pub fn sort_out(mut self, damage: Vec<Damage>) -> (Vec<Damage>, Vec<Damage>) {
+        let is_at = |damage: &Damage| {
+            let mut values = self.working.iter().flat_map(|thread| &thread.registers);
+            values.any(|value| damage.scenes.iter().any(|scene| scene.contains(*value)))
+        };
+        // One unfinished header can mislead the walk, and so show as damage far away.
+        let at_work = damage.iter().filter(|damage| self.is_alone && is_at(damage));
+        self.locked.extend(at_work.filter_map(|damage| damage.arena));
+        let is_locked = |damage: &Damage| damage.arena.is_some_and(|at| self.locked.contains(&at));
+        damage.into_iter().partition(|damage| is_locked(damage) || is_at(damage))
     }
 }
 

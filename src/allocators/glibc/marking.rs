@@ -175,7 +175,10 @@ impl Judge<'_> {
     fn bad_link(&mut self, list: &List, position: usize, target: Addr) {
         let (kind, owner, arena) = match list.owner {
             Owner::Fastbin { arena } => (damage::FASTBIN_WRITE, arena, Some(arena)),
-            Owner::Tcache { address, .. } => (damage::TCACHE_WRITE, address, None),
+            Owner::Tcache { address, .. } => {
+                // The link may be right, and the walk misled by unfinished work around the target.
+                (damage::TCACHE_WRITE, address, self.blocks.holding(target).map(|b| b.arena))
+            }
         };
         let size = list.sizes.start();
         let damage = match position.checked_sub(1).map(|last| list.members[last]) {

@@ -121,9 +121,7 @@ pub fn corruption(
     let findings = &mut instance.findings;
     let message = AbortMessage::find(dump, &survey.libc_data(dump));
     let has_aborted = message.as_ref().is_some_and(AbortMessage::is_from_malloc);
-    let activity = Activity::new(dump, &survey.arenas, has_aborted);
-    let (unfinished, real): (Vec<_>, Vec<_>) =
-        damage.into_iter().partition(|found| activity.explains(found));
+    let (unfinished, real) = Activity::new(dump, &survey.arenas, has_aborted).sort_out(damage);
     let mut real: Vec<Corruption> = real.into_iter().map(|damage| damage.corruption).collect();
     if let Some(message) = message {
         findings.push(Finding::Warning(format!("glibc aborted the process: {}", message.0)));
