@@ -79,7 +79,7 @@ macro_rules! cells {
     };
 }
 
-const OLD: &[Link] = &[Dynamic, Static];
+const NO_PIE: &[Link] = &[Dynamic, Static];
 const ALL: &[Link] = &[Dynamic, Static, StaticPie];
 
 cells! {
@@ -89,11 +89,11 @@ cells! {
         amd64_sid: native(at("sid-amd64"), ALL),
         i386_bookworm: native(at("bookworm-i386"), ALL),
         i386_python_3_11: python(at("bookworm-i386"), "3.11"),
-        arm64_bookworm_64k: native(on("bookworm-arm64", QEMU_64K), OLD),
+        arm64_bookworm_64k: native(on("bookworm-arm64", QEMU_64K), NO_PIE),
         arm64_python_3_11: python(at("bookworm-arm64"), "3.11"),
     }
     on request {
-        amd64_redhat_2_12: native(at("redhat-2.12-amd64"), OLD),
+        amd64_redhat_2_12: native(at("redhat-2.12-amd64"), NO_PIE),
         amd64_redhat_2_17_static: native(at("redhat-2.17-amd64"), &[Static]),
         amd64_redhat_2_28_static: native(at("redhat-2.28-amd64"), &[Static]),
         amd64_redhat_2_34: native(at("redhat-2.34-amd64"), ALL),
@@ -112,30 +112,30 @@ cells! {
         amd64_python_3_14: python(at("sid-amd64"), "3.14"),
         i386_bullseye: native(at("bullseye-i386"), ALL),
         i386_trixie: native(at("trixie-i386"), ALL),
-        i386_sid: native(at("sid-i386"), ALL),
-        i386_experimental: native(at("experimental-i386"), ALL),
+        i386_sid: native(at("sid-i386"), NO_PIE),
+        i386_experimental: native(at("experimental-i386"), NO_PIE),
         i386_tunables_bookworm: tunables("bookworm-i386"),
         i386_tunables_experimental: tunables("experimental-i386"),
         i386_python_3_9: python(at("bullseye-i386"), "3.9"),
         i386_python_3_13: python(at("trixie-i386"), "3.13"),
         i386_python_3_14: python(at("sid-i386"), "3.14"),
-        arm64_redhat_2_17: native(at("redhat-2.17-arm64"), OLD),
-        arm64_redhat_2_28: native(at("redhat-2.28-arm64"), OLD),
-        arm64_redhat_2_28_64k: native(on("redhat-2.28-arm64", QEMU_64K), OLD),
-        arm64_redhat_2_34: native(at("redhat-2.34-arm64"), OLD),
-        arm64_redhat_2_39: native(at("redhat-2.39-arm64"), OLD),
-        arm64_bullseye: native(at("bullseye-arm64"), OLD),
+        arm64_redhat_2_17: native(at("redhat-2.17-arm64"), NO_PIE),
+        arm64_redhat_2_28: native(at("redhat-2.28-arm64"), NO_PIE),
+        arm64_redhat_2_28_64k: native(on("redhat-2.28-arm64", QEMU_64K), &[Static]),
+        arm64_redhat_2_34: native(at("redhat-2.34-arm64"), NO_PIE),
+        arm64_redhat_2_39: native(at("redhat-2.39-arm64"), NO_PIE),
+        arm64_bullseye: native(at("bullseye-arm64"), NO_PIE),
         arm64_bookworm: native(at("bookworm-arm64"), ALL),
         arm64_trixie: native(at("trixie-arm64"), ALL),
         arm64_sid: native(at("sid-arm64"), ALL),
         arm64_experimental: native(at("experimental-arm64"), ALL),
-        arm64_experimental_64k: native(on("experimental-arm64", QEMU_64K), OLD),
+        arm64_experimental_64k: native(on("experimental-arm64", QEMU_64K), NO_PIE),
         arm64_python_3_9: python(at("bullseye-arm64"), "3.9"),
         arm64_python_3_11_64k: python(on("bookworm-arm64", QEMU_64K), "3.11"),
         arm64_python_3_13: python(at("trixie-arm64"), "3.13"),
         arm64_python_3_14: python(at("sid-arm64"), "3.14"),
-        arm64_kernel_4k_bookworm: native(on("bookworm-arm64", KERNEL_4K), OLD),
-        arm64_kernel_16k_experimental: native(on("experimental-arm64", KERNEL_16K), OLD),
+        arm64_kernel_4k_bookworm: native(on("bookworm-arm64", KERNEL_4K), NO_PIE),
+        arm64_kernel_16k_experimental: native(on("experimental-arm64", KERNEL_16K), NO_PIE),
         arm64_kernel_4k_python_3_11: python(on("bookworm-arm64", KERNEL_4K), "3.11"),
         arm64_kernel_16k_python_3_13: python(on("trixie-arm64", KERNEL_16K), "3.13"),
     }

@@ -121,8 +121,11 @@ impl Platform {
                 [kind, &ledger].into_iter().chain(WRAP_FLAGS).map(str::to_owned).collect()
             }
         };
+        // Debian 12's usual linker makes broken i386 programs from newer libcs. gold does not.
+        let linker = (self.triplet.starts_with("i386") && link != Link::StaticPie)
+            .then_some("-fuse-ld=gold");
         let flags: Vec<&str> =
-            self.flags.iter().chain(&own).map(String::as_str).chain(["-s"]).collect();
+            self.flags.iter().chain(&own).map(String::as_str).chain(linker).chain(["-s"]).collect();
         Workload::compile_with(self.compiler, source, &flags)
     }
 

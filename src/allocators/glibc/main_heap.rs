@@ -6,7 +6,7 @@ use super::mmapped::{Depth, MmappedChunk};
 use super::params::Params;
 use super::segment::{Ending, Segment};
 use super::unclaimed;
-use crate::base::{Addr, Result, Span, align_up, cancel};
+use crate::base::{Addr, Result, Span, cancel};
 use crate::dump::Dump;
 
 fn segment(chunks: Chunks<'_>, arena: Addr, span: Span, ending: Ending) -> Segment<'_> {
@@ -61,35 +61,27 @@ impl<'a> Scattered<'a> {
         let mut ranges = Span::merge(ranges);
         ranges.sort_by_key(|range| !range.contains(self.top.start));
         for range in ranges {
-            let (mut start, mut page) = (range.start, align_up(range.start, self.chunks.page));
-            while page < range.end && missing > 0 {
+            let mut start = range.start;
+            for page in unclaimed::pages(self.chunks, range) {
                 cancel::check()?;
-                if let Some(mmapped) = MmappedChunk::read(self.chunks, page, range, Depth::Aligned)
-                {
-                    (start, page) = (mmapped.mapping.end, mmapped.mapping.end);
-                    continue;
+                if missing == 0 {
+                    return Ok(found);
                 }
                 let span = Span::new(start, page.saturating_add(self.chunks.page));
-                page = span.end;
-                if let Some(segment) = self.ending_at(span) {
+                if page < start {
+                    continue;
+                } else if let Some(mmapped) =
+                    MmappedChunk::read(self.chunks, page, range, Depth::Aligned)
+                {
+                    start = mmapped.mapping.end;
+                } else if let Some(segment) = self.ending_at(span) {
                     missing = missing.saturating_sub(segment.span.len());
-                    (start, page) =
-                        (segment.span.end, align_up(segment.span.end, self.chunks.page));
+                    start = segment.span.end;
                     found.push(segment);
-                } else if let Some(next) = self.next_data(Span::new(page, range.end)) {
-                    page = next;
-                } else {
-                    break;
                 }
             }
         }
         Ok(found)
-    }
-
-    /// The first page of `span` that is no hole.
-    fn next_data(&self, span: Span) -> Option<Addr> {
-        let start = self.chunks.memory.pieces(span).next()?.start;
-        Some((start - start % self.chunks.page).max(span.start))
     }
 
     /// The segment within `span` whose last header lies in the last page of `span`.
@@ -104,8 +96,7 @@ impl<'a> Scattered<'a> {
             (span.end, Ending::Fencepost(posts.into_iter().find(is_post)?))
         };
         let whole = segment(chunks, self.arena, Span::new(span.start, end), ending);
-        let mut pages = (align_up(span.start, chunks.page)..whole.limit().saturating_add(1))
-            .step_by(chunks.page as usize);
+        let mut pages = unclaimed::pages(chunks, whole.span);
         let shares_break = self.base.is_some_and(|base| {
             base < span.start && chunks.memory.mapping_at(base).is_some_and(|m| m.span.end >= end)
         });
@@ -128,10 +119,8 @@ fn starts_heap(segment: &Segment, page: Addr) -> bool {
 /// The first mapping that starts with chunks, for a core that was cut off before the main arena.
 pub fn salvage<'a>(dump: &Dump, chunks: Chunks<'a>, claimed: &[Span]) -> Option<Segment<'a>> {
     let starts = |range: Span| {
-        let mappings = dump.memory.mappings_in(range).filter(|mapping| mapping.permissions.write);
-        let spans = mappings.map(|mapping| mapping.span.intersect(range));
         // `madvise` on a block splits the heap's mapping, so the heap may take the whole range.
-        spans
+        unclaimed::writable(&dump.memory, range)
             .map(|span| segment(chunks, 0, Span::new(span.start, range.end), Ending::Unknown))
             .find(|segment| starts_heap(segment, segment.span.start))
     };

@@ -3,7 +3,7 @@
 use super::chunk::{Chunks, FLAGS, IS_MMAPPED};
 use super::{arena, params, unclaimed};
 use crate::allocators::{Allocator, Claim, Instance, Role, Run, State};
-use crate::base::{Addr, Finding, Result, Span, Totals, align_down, align_up, cancel};
+use crate::base::{Addr, Finding, Result, Span, Totals, align_up, cancel};
 use crate::dump::Dump;
 
 /// From 2.43, set in the first word of a chunk on huge pages.
@@ -34,8 +34,11 @@ impl MmappedChunk {
         let reach =
             if depth == Depth::Moved { outer.mapping.len().min(LARGEST_ALIGNMENT) } else { 0 };
         let mut pages = (start..start.saturating_add(reach)).step_by(chunks.page as usize).skip(1);
-        // Nothing writes to the pages before the second header.
-        let first_written = pages.find(|page| chunks.head(chunks.chunk_of(*page)) != Some(0));
+        // The pages before the second header hold zeros, or the fill of the `perturb` tunable.
+        let is_fill = |bytes: &[u8]| bytes.iter().all(|byte| *byte == bytes[0]);
+        let header_before =
+            |page: Addr| chunks.memory.bytes(chunks.chunk_of(page), chunks.header());
+        let first_written = pages.find(|page| !header_before(*page).is_some_and(is_fill));
         let inner = alignments
             .map(|alignment| align_up(outer.block.start, alignment))
             .chain(first_written)
@@ -142,13 +145,9 @@ fn search(
         return Ok(found);
     }
     let ranges = unclaimed::ranges(dump, claimed);
-    let writable = |range: Span| {
-        let mappings = memory.mappings_in(range).filter(|mapping| mapping.permissions.write);
-        mappings.map(move |mapping| mapping.span.intersect(range))
-    };
     for range in &ranges {
         let mut next = range.start;
-        for span in writable(*range) {
+        for span in unclaimed::writable(memory, *range) {
             next = next.max(align_up(span.start, chunks.page));
             while let Some(chunk) = MmappedChunk::read(chunks, next, *range, depth) {
                 next = chunk.mapping.end;
@@ -162,15 +161,17 @@ fn search(
     rest.sort_by_key(|range| range.len());
     for range in rest {
         let mut next = range.start;
-        let spans = writable(range).flat_map(|span| span.subtract(&stacks));
-        for piece in spans.flat_map(|span| memory.pieces(span)) {
-            next = next.max(align_down(piece.start, chunks.page));
-            next = align_up(next, chunks.page);
-            while next < piece.span().end && !is_complete(&found) {
-                cancel::check()?;
-                let chunk = MmappedChunk::read(chunks, next, range, depth);
-                next = chunk.map_or(next.saturating_add(chunks.page), |chunk| chunk.mapping.end);
-                found.extend(chunk);
+        let spans = range.subtract(&stacks).into_iter();
+        for page in spans.flat_map(|span| unclaimed::pages(chunks, span)) {
+            if is_complete(&found) {
+                return Ok(found);
+            }
+            cancel::check()?;
+            if page >= next
+                && let Some(chunk) = MmappedChunk::read(chunks, page, range, depth)
+            {
+                next = chunk.mapping.end;
+                found.push(chunk);
             }
         }
     }

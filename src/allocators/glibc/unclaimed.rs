@@ -1,7 +1,8 @@
 //! The anonymous memory in which malloc's unlisted mappings may lie.
 
-use crate::base::Span;
-use crate::dump::{Auxv, Dump};
+use super::chunk::Chunks;
+use crate::base::{Addr, Span, align_down};
+use crate::dump::{Auxv, Dump, Memory, View};
 
 /// How the kernel names anonymous memory on huge pages.
 const HUGE_PAGES: &str = "/anon_hugepage";
@@ -20,6 +21,21 @@ pub fn ranges(dump: &Dump, claimed: &[Span]) -> Vec<Span> {
     let taken = Span::merge(taken);
     let mapped = Span::merge(memory.mappings().iter().map(|mapping| mapping.span).collect());
     mapped.into_iter().flat_map(|span| span.subtract(&taken)).collect()
+}
+
+/// The writable mappings, as far as they lie in `span`.
+pub fn writable(memory: &Memory, span: Span) -> impl Iterator<Item = Span> {
+    let mappings = memory.mappings_in(span).filter(|mapping| mapping.permissions.write);
+    mappings.map(move |mapping| mapping.span.intersect(span))
+}
+
+/// The writable pages that start in `span` and are no holes. One may come twice in a row.
+pub fn pages(chunks: Chunks<'_>, span: Span) -> impl Iterator<Item = Addr> {
+    let Chunks { memory, page, .. } = chunks;
+    let pieces = writable(memory, span).flat_map(|part| memory.pieces(part));
+    let starts =
+        move |piece: View| (align_down(piece.start, page)..piece.span().end).step_by(page as usize);
+    pieces.flat_map(starts).filter(move |start| *start >= span.start)
 }
 
 /// What is surely the stack of a thread, which ends near its thread pointer. Sorted and disjoint.

@@ -144,7 +144,7 @@ impl Walker<'_> {
     fn end_of_damaged(&self, chunk: Addr) -> Addr {
         let segment = self.segment;
         let by_size = segment.after(chunk).filter(|next| segment.holds_from(*next));
-        let by_search = || segment.resynchronise(chunk + self.chunks.smallest());
+        let by_search = || segment.resynchronise(chunk.saturating_add(self.chunks.smallest()));
         by_size.or_else(by_search).unwrap_or(segment.limit()).max(chunk + 1)
     }
 
