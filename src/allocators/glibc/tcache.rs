@@ -12,6 +12,8 @@ use crate::dump::Dump;
 const SMALL_BINS: u64 = 64;
 /// A thread may have been changing one bin, and damage may have reached a few.
 const MOST_ODD_BINS: usize = 3;
+/// A cache's block may be a little larger than was asked for. Formats differ by at least this much.
+const SLACK: u64 = 0x40;
 const LONGEST_LIST: u64 = u16::MAX as u64;
 /// How far from a thread pointer glibc's own thread-local variables may lie.
 const TLS_REACH: u64 = 0x1000;
@@ -44,10 +46,9 @@ pub struct Tcache {
 }
 
 impl Format {
-    /// A chunk is not split if the rest would be too small for another.
     fn usable_sizes(self, chunks: Chunks) -> Span {
         let size = chunks.size_for(self.bins * (self.count_bytes + chunks.word));
-        Span::sized(size - chunks.word, chunks.smallest())
+        Span::sized(size - chunks.word, SLACK)
     }
 
     fn read(self, chunks: Chunks, address: Addr) -> Option<Tcache> {
