@@ -1,14 +1,17 @@
 //! A core reduced to totals under stable names, so that it can be closed before the next opens.
 
 use std::collections::BTreeMap;
+use std::hash::Hasher;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use super::footprint::Footprint;
+use twox_hash::XxHash64;
+
+use super::footprint::{Footprint, is_blank};
 use super::retainers::{Holders, Tree};
 use super::{Table, types};
-use crate::base::{Addr, Result};
-use crate::dump::Auxv;
+use crate::base::{Addr, Result, cancel};
+use crate::dump::{Auxv, Dump};
 use crate::objects::Scene;
 use crate::snapshot::Snapshot;
 
@@ -57,6 +60,24 @@ impl Identity {
     }
 }
 
+/// A hash of the process's writable memory, which is the same however the core is packed.
+pub fn fingerprint(dump: &Dump) -> Result<u64> {
+    let (mut hasher, page) = (XxHash64::default(), dump.page_size());
+    hasher.write_u32(dump.process.pid.unwrap_or(0));
+    let writable = dump.memory.mappings().iter().filter(|mapping| mapping.permissions.write);
+    for piece in writable.flat_map(|mapping| dump.memory.pieces(mapping.span)) {
+        let addresses = (piece.start..piece.span().end).step_by(page as usize);
+        for (bytes, address) in piece.bytes.chunks(page as usize).zip(addresses) {
+            cancel::check()?;
+            if !is_blank(bytes) {
+                hasher.write_u64(address);
+                hasher.write(bytes);
+            }
+        }
+    }
+    Ok(hasher.finish())
+}
+
 pub struct Digest {
     pub identity: Identity,
     pub footprint: Footprint,
@@ -82,7 +103,7 @@ impl Digest {
 
     /// Drops the keys, indexes and arguments that came from the process.
     pub fn without_values(mut self) -> Digest {
-        self.tree.branches.iter_mut().for_each(|branch| branch.text = branch.shape.clone());
+        self.tree.forget_values();
         self.identity.arguments.clear();
         self
     }

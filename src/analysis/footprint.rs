@@ -53,13 +53,18 @@ impl Sum for Share {
     }
 }
 
+/// Whether a page holds only zeros.
+pub fn is_blank(page: &[u8]) -> bool {
+    static ZEROS: [u8; 0x10000] = [0; 0x10000];
+    ZEROS.starts_with(page)
+}
+
 /// The bytes of the whole pages in `span` that were never written, or that hold only zeros.
 pub fn untouched(dump: &Dump, span: Span) -> u64 {
-    static ZEROS: [u8; 0x10000] = [0; 0x10000];
     let page = dump.page_size();
     let span = Span::new(align_up(span.start, page), align_down(span.end, page));
     let pages = dump.memory.pieces(span).flat_map(|piece| piece.bytes.chunks(page as usize));
-    let written: usize = pages.filter(|p| **p != ZEROS[..p.len()]).map(<[u8]>::len).sum();
+    let written: usize = pages.filter(|p| !is_blank(p)).map(<[u8]>::len).sum();
     // A file's pages and what truncation lost are absent for other reasons.
     let absent = dump.memory.mappings_in(span).map(|mapping| {
         let part = mapping.span.intersect(span);

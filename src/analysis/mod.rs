@@ -11,6 +11,7 @@ pub mod leaks;
 pub mod paths;
 pub mod places;
 pub mod pointers;
+pub mod portrait;
 pub mod ranges;
 pub mod retainers;
 pub mod runtime;

@@ -37,7 +37,7 @@ pub fn diagnose(snapshot: &Snapshot) -> Result<Why> {
 
 impl Why {
     pub fn new(snapshot: &Snapshot, digest: &Digest, free: &Fragmentation<'_>) -> Result<Why> {
-        let (footprint, retainers) = (&digest.footprint, points(None, &digest.tree));
+        let (footprint, retainers) = (&digest.footprint, points(&digest.tree));
         let memory = footprint.tree();
         let case = Case { footprint, retainers: &retainers, touched: memory.share.touched() };
         let problems = snapshot.findings();
@@ -113,7 +113,13 @@ impl Case<'_> {
         let advise = |point: &Point| {
             let (bytes, blocks) = (point.amount.bytes as u64, point.amount.count.max(0) as u64);
             let entries =
-                point.lengths.1.map(|length| format!(" has {} entries and", number(length)));
+                point.lengths.1.filter(|length| (2..=blocks).contains(length)).map(|length| {
+                    format!(
+                        " has {} entries of about {} each, and",
+                        number(length),
+                        size(bytes / length)
+                    )
+                });
             let sharing = match point.shared {
                 0 => "nothing else holds",
                 _ => "other holders share",
@@ -140,7 +146,10 @@ impl Case<'_> {
                     .map_or("summarize retainers".into(), |at| format!("describe {at:x}")),
             }
         };
-        notable.take(MOST_RETAINERS).map(advise).collect()
+        // A second one only if it rivals the first.
+        let mut findings: Vec<Advice> = notable.take(MOST_RETAINERS).map(advise).collect();
+        findings.dedup_by(|next, first| next.bytes < first.bytes / 2);
+        findings
     }
 
     fn leaks(&self, is_reliable: bool) -> Option<Advice> {

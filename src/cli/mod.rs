@@ -4,8 +4,10 @@ mod capture;
 mod check;
 mod commands;
 mod diff;
+mod export;
 mod manual;
 mod options;
+mod report;
 mod why;
 
 use std::io::ErrorKind;
@@ -49,6 +51,10 @@ enum Task {
     Check(check::Arguments),
     /// Take a core of a running process, which then goes on
     Capture(capture::Arguments),
+    /// Write one self-contained HTML page
+    Report(report::Arguments),
+    /// Write a pprof profile or Parquet tables
+    Export(export::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, in roff
@@ -89,6 +95,8 @@ fn run(Cli { task, commands, options }: Cli, console: &mut Console) -> Result<St
         Some(Task::Diff(arguments)) => diff::run(&arguments, &options, console),
         Some(Task::Check(arguments)) => check::run(&arguments, &options, console),
         Some(Task::Capture(arguments)) => capture::run(&arguments, console),
+        Some(Task::Report(arguments)) => report::run(&arguments, &options, console),
+        Some(Task::Export(arguments)) => export::run(&arguments, &options, console),
         Some(Task::Completions { shell }) => manual::completions(shell),
         Some(Task::Man) => manual::page(),
     }

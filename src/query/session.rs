@@ -9,8 +9,7 @@ use super::command::{Action, Query};
 use super::evaluate::evaluate;
 use super::matcher::Matcher;
 use super::{help, sets};
-use crate::analysis::diff::{Diff, Differ};
-use crate::analysis::digest::Digest;
+use crate::analysis::diff::{self, Diff};
 use crate::analysis::paths::Paths;
 use crate::analysis::{places, why};
 use crate::base::{Addr, BitSet, Error, Finding, Result, Totals};
@@ -134,11 +133,7 @@ impl Session {
         if cores.len() < 2 {
             return Err(Error::command("`diff` needs two cores; open another with `open PATH`"));
         }
-        let mut differ = Differ::default();
-        for core in cores {
-            differ.push(Digest::new(&core.snapshot)?);
-        }
-        let diff = differ.finish();
+        let diff = diff::between(cores.into_iter().map(|core| &core.snapshot))?;
         self.current().notices.borrow_mut().extend(diff.warnings.iter().cloned());
         Ok(diff)
     }

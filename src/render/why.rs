@@ -65,7 +65,7 @@ pub(super) fn cells<const N: usize>(texts: [&str; N]) -> Vec<String> {
     texts.map(str::to_owned).into()
 }
 
-fn process(identity: &Identity) -> String {
+pub(super) fn process(identity: &Identity) -> String {
     let name = if identity.arguments.is_empty() { &identity.program } else { &identity.arguments };
     format!("{name}{}", identity.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default())
 }

@@ -9,10 +9,11 @@ pub use verdict::{Trend, Verdict};
 
 use super::digest::{Digest, Identity};
 use super::footprint::{Blocks, Footprint};
-use super::retainers::{Point, points};
+use super::retainers::{self, Point};
 use super::{Table, sizes};
 use crate::allocators::Allocator;
-use crate::base::{Change, Totals};
+use crate::base::{Change, Result, Totals};
+use crate::snapshot::Snapshot;
 
 #[derive(Clone, Debug)]
 pub struct ChangeRow {
@@ -70,6 +71,15 @@ impl Diff {
     }
 }
 
+/// Compares cores that are open already, earliest first.
+pub fn between<'a>(snapshots: impl IntoIterator<Item = &'a Snapshot>) -> Result<Diff> {
+    let mut differ = Differ::default();
+    for snapshot in snapshots {
+        differ.push(Digest::new(snapshot)?);
+    }
+    Ok(differ.finish())
+}
+
 /// Takes digests one at a time, and keeps only the last.
 #[derive(Default)]
 pub struct Differ {
@@ -96,9 +106,7 @@ impl Differ {
 fn step(before: &Digest, after: &Digest) -> Step {
     let change =
         |figure: fn(&Footprint) -> Totals| figure(&after.footprint) - figure(&before.footprint);
-    let mut retainers = points(Some(&before.tree), &after.tree);
-    let shrunk = points(Some(&after.tree), &before.tree);
-    retainers.extend(shrunk.into_iter().rev().map(Point::reversed));
+
     let (earlier, later) = (&before.footprint.blocks, &after.footprint.blocks);
     let mut step = Step {
         verdict: Verdict::None,
@@ -114,7 +122,7 @@ fn step(before: &Digest, after: &Digest) -> Step {
         allocators: changes(by_allocator(earlier), by_allocator(later)),
         sizes: changes(by_size(earlier), by_size(later)),
         types: changes(named(&before.types), named(&after.types)),
-        retainers,
+        retainers: retainers::changes(&before.tree, &after.tree),
     };
     step.verdict = verdict::judge(&step, &before.footprint, &after.footprint);
     step.conclusion = verdict::conclude(&step, &before.footprint, &after.footprint);

@@ -117,7 +117,11 @@ pub(super) fn conclude(step: &Step, before: &Footprint, after: &Footprint) -> St
         ),
         Verdict::Used => {
             let place = step.culprit().map_or(String::new(), |point| {
-                format!(", {} of it in {}", size(point.amount.bytes as u64), point.text)
+                let part = match point.amount.bytes {
+                    bytes if bytes >= step.growth() - step.growth() / 20 => "nearly all".into(),
+                    bytes => size(bytes as u64),
+                };
+                format!(", {part} of it in {}", point.text)
             });
             format!("The growth is {grown} of live memory that the program still refers to{place}.")
         }
@@ -137,7 +141,7 @@ pub(super) fn conclude(step: &Step, before: &Footprint, after: &Footprint) -> St
 fn mapping(before: &Footprint, after: &Footprint) -> String {
     let stacks = after.stacks.totals - before.stacks.totals;
     let mut causes = vec![
-        (stacks.bytes, format!("{} more", counted(stacks.count.max(0) as u64, "stack"))),
+        (stacks.bytes, counted(stacks.count.max(0) as u64, "more stack")),
         ((after.modules.totals - before.modules.totals).bytes, "the data of modules".into()),
     ];
     if stacks.count <= 0 {

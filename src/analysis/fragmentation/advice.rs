@@ -66,8 +66,8 @@ fn trim(arenas: &[ArenaUse<'_>]) -> Option<Advice> {
     (bytes >= free / 10).then(|| Advice {
         kind: "trimmable",
         bytes,
-        title: format!("glibc keeps {} of whole free pages.", size(bytes)),
-        evidence: "By itself it gives back only the end of a heap.".into(),
+        title: format!("{} of free pages could go back to the system.", size(bytes)),
+        evidence: "By itself, glibc gives back only the end of a heap.".into(),
         mend: "Call malloc_trim(0) after a peak; from Python, ctypes.CDLL(None).malloc_trim(0)."
             .into(),
         command: COMMAND.into(),
@@ -129,7 +129,9 @@ fn threshold(scene: &Scene, arenas: &[ArenaUse<'_>]) -> Option<Advice> {
 fn pinned(scene: &Scene, labels: &Labels, arenas: &[ArenaUse<'_>]) -> Result<Option<Advice>> {
     let (mut ends, mut scattered) = (Pins::default(), Pins::default());
     let allocator = arenas[0].allocator;
-    for usage in arenas.iter().filter(|usage| usage.free.bytes >= usage.used.bytes / 3) {
+    // Pages that were trimmed or never touched cost nothing.
+    let written = |it: &ArenaUse<'_>| it.free.bytes.saturating_sub(it.free_pages - it.trimmable);
+    for usage in arenas.iter().filter(|it| written(it) >= it.used.bytes.max(it.free.bytes) / 3) {
         for span in spans(usage) {
             cancel::check()?;
             if allocator == Allocator::Glibc {

@@ -91,9 +91,10 @@ impl<'a> Fragmentation<'a> {
         let rows = self.arenas.iter().filter(|arena| arena.free.count > 0).map(row);
         let mut table = Table::new("free memory in", rows);
         table.remarks.push(advice::summary(&self.arenas));
-        let remark =
-            |advice: &Advice| format!("{} {} {}", advice.title, advice.evidence, advice.mend);
-        table.remarks.extend(self.advice.iter().map(remark));
+        let remark = |it: &Advice| {
+            [it.title.clone(), format!("  {}", it.evidence), format!("  {}", it.mend)]
+        };
+        table.remarks.extend(self.advice.iter().flat_map(remark));
         table
     }
 }

@@ -83,7 +83,7 @@ impl Pins {
         }
     }
 
-    /// Such as `12 live blocks (3.1 kB; 9 of type dict)`, with an address of the commonest kind.
+    /// Such as `12 live blocks (3.1 kB), 9 of them of type dict`, with an address of the commonest kind.
     pub fn describe(&self, labels: &Labels) -> Option<(String, Addr)> {
         let ((kind, class), (count, example)) =
             self.kinds.iter().max_by_key(|(_, found)| found.0)?;
@@ -92,8 +92,9 @@ impl Pins {
             kind => format!("type {}", labels.types()[kind.index()].name),
         };
         let (live, bytes) = (counted(self.live.count, "live block"), size(self.live.bytes));
-        let count = number(*count);
-        Some((format!("{live} ({bytes}; {count} of {what}, as at {example:#x})"), *example))
+        let which =
+            if *count == self.live.count { String::new() } else { number(*count) + " of them " };
+        Some((format!("{live} ({bytes}), {which}of {what}, as at {example:#x}"), *example))
     }
 }
 

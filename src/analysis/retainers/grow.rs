@@ -6,8 +6,8 @@ use std::collections::BinaryHeap;
 
 use super::holdings::{Holdings, Size};
 use super::naming::{Group, Groups, Largest, MOST_FIELDS, Namer};
-use super::sample::{Member, thin};
-use super::tree::{Branch, Tree};
+use super::sample::{Member, mass, thin};
+use super::tree::{Branch, Element, Tree, is_element};
 use crate::analysis::paths::Paths;
 use crate::base::{Result, cancel};
 use crate::graph::{Node, Retention, Tier};
@@ -81,21 +81,57 @@ impl Grower<'_> {
         let share = self.branches[index].size.held.bytes as f64 / self.total().max(1) as f64;
         let quota = ((share * LARGEST_SAMPLE as f64) as usize).max(SMALLEST_SAMPLE);
         let (mut wave, mut groups) = (std::mem::take(&mut self.buds[index].sample), Groups::new());
+        let mut storage = None;
         for _ in 0..MOST_WAVES {
             wave = thin(wave, quota);
-            let stride = wave.iter().map(Member::mass).sum::<f64>() / quota as f64;
+            let stride = mass(&wave) / quota as f64;
             for member in wave {
                 self.namer.name_children(member, stride, &mut groups);
             }
             wave = groups.remove("").map(|storage| storage.sample).unwrap_or_default();
+            storage.get_or_insert_with(|| mass(&wave));
+        }
+        // The first links of a long chain speak for the rest.
+        if let Some(all) = storage.filter(|all| !wave.is_empty() && *all > mass(&wave)) {
+            let elements = groups.iter_mut().filter(|(step, _)| is_element(step));
+            elements.for_each(|(_, group)| group.scale(all / (all - mass(&wave))));
         }
         self.add_children(index, groups, MOST_FIELDS);
+        self.look_at_container(index);
+    }
+
+    /// Lists the elements of a small container. One that is wrapped, as in a closure's cell, lends
+    /// its type and length to the branch.
+    fn look_at_container(&mut self, index: usize) {
+        let branch = &self.branches[index];
+        let elements = branch.children.first().filter(|at| self.branches[**at].is_element());
+        let Some(&elements) = elements.filter(|_| branch.is_one()) else { return };
+        let container = self.paths.ownership.parent(self.buds[elements].largest);
+        let Some(length) = self.length(container) else { return };
+        if branch.length.is_none() {
+            (self.branches[index].kind, self.branches[index].length) =
+                (self.type_of(container), Some(length));
+        }
+        if self.holdings.bytes(container) >= SMALLEST_OPENED {
+            let named = self.namer.elements(container).into_iter().map(|(node, text)| Element {
+                text,
+                bytes: self.holdings.bytes(node),
+                kind: self.type_of(node),
+                length: self.length(node),
+            });
+            self.branches[elements].elements = named.collect();
+        }
     }
 
     fn add_children(&mut self, parent: usize, groups: Groups, limit: usize) {
         let mut groups: Vec<_> = groups.into_iter().collect();
         groups.sort_by_key(|(_, group)| Reverse(group.size.held.bytes));
-        for (step, group) in groups.into_iter().take(limit) {
+        let mut left = self.branches[parent].size.held;
+        for (step, mut group) in groups.into_iter().take(limit) {
+            // Estimates may not add up to more than their parent.
+            let held = &mut group.size.held;
+            (held.count, held.bytes) = (held.count.min(left.count), held.bytes.min(left.bytes));
+            (left.count, left.bytes) = (left.count - held.count, left.bytes - held.bytes);
             let first = self.branches.len();
             self.add(parent, step, group);
             let added = first..self.branches.len();
@@ -117,7 +153,7 @@ impl Grower<'_> {
             shape: format!("{}{step}", above.map_or("", |above| &above.shape)),
             text: format!("{prefix}{text}"),
             step,
-            kind: (kind != TypeId::UNRECOGNIZED).then(|| self.namer.type_name(kind).to_owned()),
+            kind: object.and_then(|node| self.type_of(node)),
             address: object.and_then(|node| self.namer.block(node)).map(|block| block.span.start),
             tier: if index == 0 { Tier::Program } else { self.paths.ownership.tier(node) },
             members: members.round() as u64,
@@ -125,6 +161,7 @@ impl Grower<'_> {
             size,
             largest,
             repeated: 0,
+            elements: Vec::new(),
             children: Vec::new(),
         };
         let depth = self.buds.get(parent).map_or(0, |bud| bud.depth + 1);
@@ -178,6 +215,11 @@ impl Grower<'_> {
     fn is_below(&self, node: Node, ancestor: Node) -> bool {
         let above = std::iter::successors(Some(node), |at| Some(self.paths.ownership.parent(*at)));
         above.take(MOST_WAVES + 2).any(|at| at == ancestor)
+    }
+
+    fn type_of(&self, node: Node) -> Option<String> {
+        let kind = Some(self.namer.kind(node)).filter(|kind| *kind != TypeId::UNRECOGNIZED)?;
+        Some(self.namer.type_name(kind).to_owned())
     }
 
     fn length(&self, node: Node) -> Option<u64> {

@@ -8,7 +8,7 @@ mod sample;
 mod tree;
 
 pub use holdings::Size;
-pub use points::{Point, is_live, points};
+pub use points::{Point, changes, is_live, points};
 pub use tree::{Branch, Tree};
 
 use super::paths::Paths;
@@ -35,10 +35,10 @@ impl Holders<'_> {
 }
 
 pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
-    Ok(table(&points(None, &Holders::of(snapshot)?.tree()?)))
+    Ok(table(&points(&Holders::of(snapshot)?.tree()?)))
 }
 
-pub fn table(points: &[Point]) -> Table {
+fn table(points: &[Point]) -> Table {
     let row = |point: &Point| {
         let (count, bytes) = (point.amount.count.max(0) as u64, point.amount.bytes as u64);
         let mut row = Row::new(&point.text, Totals { count, bytes });

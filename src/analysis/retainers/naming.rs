@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use super::holdings::{Holdings, Size};
 use super::sample::{Member, Sampler};
-use super::tree::is_element;
+use super::tree::{ELEMENT, is_element};
 use crate::analysis::paths::Paths;
 use crate::graph::Node;
 use crate::heap::Block;
@@ -17,8 +17,12 @@ use crate::objects::{Step, TypeId};
 /// How many of one block's types of children, and how many of its fields, get a name.
 const MOST_TYPES: usize = 24;
 pub(super) const MOST_FIELDS: usize = 96;
+/// A container with no more keys and values than this may be a record with a part for each key.
+const FEW: usize = 64;
 /// How many blocks before an edge a model gets to see when it names the edge.
-const CONTEXT: usize = 6;
+const CONTEXT: usize = 12;
+/// A block with so many children can only be a container, and is too costly to ask for names.
+const CROWD: u64 = 100_000;
 
 pub(super) struct Largest {
     pub node: Node,
@@ -47,6 +51,11 @@ impl Group {
             size: size.times(member.weight),
             largest: Some(Largest { node: member.node, size, text }),
         }
+    }
+
+    pub fn scale(&mut self, factor: f64) {
+        self.sample.iter_mut().for_each(|member| member.weight *= factor);
+        (self.members, self.size) = (self.members * factor, self.size.times(factor));
     }
 
     pub fn merge(&mut self, other: Group) {
@@ -85,8 +94,16 @@ impl Namer<'_> {
         }
         let mut chain = self.chain(parent.node);
         let (mut alike, mut named) = (BTreeMap::new(), BTreeMap::new());
+        let is_crowded =
+            classes.iter().any(|(_, class)| class.members >= CROWD) && !chain.is_empty();
         for (kind, class) in classes {
-            let step = self.step(&mut chain, parent.node, class.largest);
+            let step = match is_crowded && holdings.bytes(class.largest) < parent.bytes / 2 {
+                true if self.paths.objects.labels.types()[kind.index()].is_storage => {
+                    Step::default()
+                }
+                true => Step { text: ELEMENT.into(), shape: ELEMENT.into() },
+                false => self.step(&mut chain, parent.node, class.largest),
+            };
             if chain.is_empty() || step.shape.is_empty() || is_element(&step.shape) {
                 alike.insert(kind, (step, class, Sampler::new(stride)));
             } else {
@@ -123,6 +140,18 @@ impl Namer<'_> {
                 }),
             });
         }
+    }
+
+    /// The children of a small container, each with the text of its step.
+    pub fn elements(&mut self, container: Node) -> Vec<(Node, String)> {
+        let children: Vec<Node> = self.holdings.children(container).take(FEW + 1).collect();
+        let mut chain = self.chain(container);
+        let few = children.iter().filter(|_| children.len() <= FEW);
+        let named = few.map(|child| (*child, self.step(&mut chain, container, *child)));
+        named
+            .filter(|(_, step)| step.shape == ELEMENT)
+            .map(|(child, step)| (child, step.text))
+            .collect()
     }
 
     /// The largest few.

@@ -1,6 +1,6 @@
 //! Chooses the points of a [`Tree`] where memory accumulates, or where it grew since another.
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
 use super::{Branch, Size, Tree};
 use crate::analysis::advice::{self, number};
@@ -56,7 +56,7 @@ impl Point {
     }
 
     /// The same change, seen from the later core.
-    pub fn reversed(self) -> Point {
+    fn reversed(self) -> Point {
         Point {
             amount: Change { count: -self.amount.count, bytes: -self.amount.bytes },
             shared: -self.shared,
@@ -66,8 +66,37 @@ impl Point {
     }
 }
 
-/// Largest first. With no earlier tree, everything is growth.
-pub fn points(earlier: Option<&Tree>, later: &Tree) -> Vec<Point> {
+/// Where memory accumulates, largest first.
+pub fn points(tree: &Tree) -> Vec<Point> {
+    growth(None, tree)
+}
+
+/// Where it grew, and then where it shrank, largest growth first.
+pub fn changes(earlier: &Tree, later: &Tree) -> Vec<Point> {
+    let shrunk = growth(Some(later), earlier).into_iter().map(Point::reversed);
+    let mut points = growth(Some(earlier), later);
+    for gone in shrunk {
+        // An object that got another path, as from a new alias, has only changed its name.
+        let is_same = |point: &&mut Point| {
+            point.amount.bytes > 0 && point.address == gone.address && point.kind == gone.kind
+        };
+        match points.iter_mut().find(is_same).filter(|_| gone.address.is_some()) {
+            Some(point) => {
+                point.amount.count = point.amount.count.saturating_add(gone.amount.count);
+                point.amount.bytes = point.amount.bytes.saturating_add(gone.amount.bytes);
+                point.shared = point.shared.saturating_add(gone.shared);
+                point.lengths.0 = gone.lengths.0;
+            }
+            None => points.push(gone),
+        }
+    }
+    points.retain(|point| point.amount.bytes != 0);
+    points.sort_by_key(|point| std::cmp::Reverse(point.amount.bytes));
+    points
+}
+
+/// With no earlier tree, everything is growth.
+fn growth(earlier: Option<&Tree>, later: &Tree) -> Vec<Point> {
     let trees = Trees { earlier, later };
     let top = trees.pair(earlier.map(Tree::top), later.top());
     let mut chooser = Chooser { trees, total: top.weight, points: Vec::new() };
@@ -75,9 +104,23 @@ pub fn points(earlier: Option<&Tree>, later: &Tree) -> Vec<Point> {
         chooser.choose(root);
     }
     let mut points = chooser.points;
+    discount_moves(&mut points, top.growth());
     points.retain(|point| point.amount.bytes > 0);
     points.sort_by(|a, b| b.amount.bytes.cmp(&a.amount.bytes).then_with(|| a.text.cmp(&b.text)));
     points
+}
+
+/// A shared block moves to whichever holder has the shortest path. That is no growth, so shared
+/// bytes count only as far as the heap grew by more than what the points alone retain.
+fn discount_moves(points: &mut [Point], heap_growth: i64) {
+    let sum = |part: fn(&Point) -> i64| points.iter().map(|p| part(p).max(0) as f64).sum::<f64>();
+    let (all, shared) = (sum(|point| point.amount.bytes), sum(|point| point.shared));
+    let moved = ((all - heap_growth as f64) / shared.max(1.0)).clamp(0.0, 1.0);
+    for Point { amount, shared, .. } in points.iter_mut().filter(|point| point.shared > 0) {
+        let bytes = ((*shared as f64 * moved) as i64).min(*shared);
+        amount.count = (amount.count as f64 * (1.0 - bytes as f64 / amount.bytes as f64)) as i64;
+        (amount.bytes, *shared) = (amount.bytes - bytes, *shared - bytes);
+    }
 }
 
 /// One shape of path in both cores.
@@ -136,15 +179,28 @@ impl<'a> Trees<'a> {
     fn children(self, pair: &Pair<'a>) -> impl Iterator<Item = Pair<'a>> + use<'a> {
         let earlier = self.earlier.zip(pair.before).into_iter();
         let earlier = earlier.flat_map(|(tree, branch)| tree.children(branch));
-        let earlier: FxHashMap<&str, &Branch> = earlier.map(|c| (c.step.as_str(), c)).collect();
-        self.later.children(pair.after).map(move |after| {
-            let before = earlier.get(after.step.as_str()).copied();
-            Pair { before, after, children: Vec::new(), weight: 0 }
-        })
+        let mut earlier: BTreeMap<&str, &Branch> = earlier.map(|c| (c.step.as_str(), c)).collect();
+        let children = self.later.children(pair.after).map(|after| Pair {
+            before: earlier.remove(after.step.as_str()),
+            after,
+            children: vec![],
+            weight: 0,
+        });
+        let mut children: Vec<Pair<'a>> = children.collect();
+        // A local variable moves between frames and registers, but keeps its type.
+        let is_local =
+            |branch: &Branch| branch.tier == Tier::Transient && branch.step == branch.shape;
+        let mut gone: Vec<&Branch> = earlier.into_values().filter(|gone| is_local(gone)).collect();
+        gone.sort_by_key(|branch| branch.size.held.bytes);
+        for new in children.iter_mut().filter(|c| c.before.is_none() && is_local(c.after)) {
+            let same = gone.iter().rposition(|branch| branch.kind == new.after.kind);
+            new.before = same.map(|at| gone.remove(at));
+        }
+        children.into_iter()
     }
 
     fn may_name(self, child: &Pair<'_>, holder: &Pair<'_>) -> bool {
-        if holder.after.shape.is_empty() {
+        if holder.after.shape.is_empty() || child.after.is_by_type() {
             return true;
         }
         // A container that gained one large element is itself the place that grows.
@@ -187,18 +243,18 @@ impl<'a> Chooser<'a> {
             return self.add(pair);
         }
         pair.children.iter().for_each(|child| self.choose(child));
-        let rest = pair.children.iter().map(|child| child.change(|branch| branch.size.held)).fold(
-            pair.change(|branch| branch.size.held),
-            |rest, part| Change {
+        let rest = |part: fn(&Branch) -> Totals| {
+            let parts = pair.children.iter().map(|child| child.change(part));
+            parts.fold(pair.change(part), |rest, part| Change {
                 count: rest.count.saturating_sub(part.count),
                 bytes: rest.bytes.saturating_sub(part.bytes),
-            },
-        );
-        if rest.bytes >= (pair.weight / SHARE_OF_HOLDER).max(self.total / SHARE_OF_ALL) {
+            })
+        };
+        let (amount, shared) = amount(rest(|it| it.size.held), rest(|it| it.size.retained));
+        if amount.bytes >= (pair.weight / SHARE_OF_HOLDER).max(self.total / SHARE_OF_ALL) {
             let whole = self.point(pair);
             let (text, shape) = (whole.text + " (the rest)", whole.shape + " (the rest)");
-            let lengths = (None, None);
-            self.points.push(Point { text, shape, amount: rest, shared: 0, lengths, ..whole });
+            self.points.push(Point { text, shape, amount, shared, lengths: (None, None), ..whole });
         }
     }
 
@@ -206,28 +262,39 @@ impl<'a> Chooser<'a> {
         let whole = self.point(pair);
         let inner = self.trees.inside_the_elements(pair).filter(|_| is_live(pair.after.tier));
         let (amount, shared) = (whole.amount, whole.shared);
-        self.points.push(inner.map_or(whole, |inner| Point {
-            amount,
-            shared,
-            ..self.point(&inner)
-        }));
+        let inner = inner.map(|inner| Point { amount, shared, ..self.point(&inner) });
+        self.points.push(inner.or_else(|| self.one_element(pair, &whole)).unwrap_or(whole));
+    }
+
+    /// The one element of a small container that grew, though it need not be the largest.
+    fn one_element(&self, pair: &Pair<'a>, whole: &Point) -> Option<Point> {
+        let elements = self.trees.children(pair).find(|child| !child.after.elements.is_empty())?;
+        let earlier = &elements.before?.elements;
+        elements.after.elements.iter().find_map(|after| {
+            let before = earlier.iter().find(|before| before.text == after.text)?;
+            is_nearly_all(after.bytes.wrapping_sub(before.bytes) as i64, pair.growth()).then(|| {
+                Point {
+                    text: format!("{}{}", whole.text, after.text),
+                    shape: elements.after.shape.clone(),
+                    kind: after.kind.clone(),
+                    lengths: (before.length, after.length),
+                    ..whole.clone()
+                }
+            })
+        })
     }
 
     fn point(&self, pair: &Pair<'_>) -> Point {
         let Pair { before, after, .. } = *pair;
         let is_one = pair.grew_in_one_member()
-            && before.is_none_or(|before| before.text == after.text || before.members > 1);
+            && before.is_none_or(|before| {
+                before.text == after.text || before.members > 1 || before.shape != after.shape
+            });
         let size = |branch: &Branch| -> Size {
             if is_one && self.trees.earlier.is_none() { branch.largest } else { branch.size }
         };
         let (held, retained) = (pair.change(|b| size(b).held), pair.change(|b| size(b).retained));
-        let shared = held.bytes.saturating_sub(retained.bytes.max(0));
-        let (amount, shared) = match shared {
-            ..=0 => (held, 0),
-            _ if !is_live(after.tier) => (held, 0),
-            _ if shared > retained.bytes => (held, shared),
-            _ => (retained, 0),
-        };
+        let (amount, shared) = amount(held, if is_live(after.tier) { retained } else { held });
         let entries = |tree: Option<&Tree>, branch: Option<&Branch>| {
             if is_one { branch?.length } else { tree?.entries(branch?) }
         };
@@ -248,6 +315,15 @@ impl<'a> Chooser<'a> {
             shared,
             lengths,
         }
+    }
+}
+
+/// A point's [`Point::amount`] and [`Point::shared`].
+fn amount(held: Change, retained: Change) -> (Change, i64) {
+    match held.bytes.saturating_sub(retained.bytes.max(0)) {
+        ..=0 => (held, 0),
+        shared if shared > retained.bytes => (held, shared),
+        _ => (retained, 0),
     }
 }
 

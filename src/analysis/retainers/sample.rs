@@ -59,11 +59,15 @@ impl Sampler {
     }
 }
 
+pub(super) fn mass(members: &[Member]) -> f64 {
+    members.iter().map(Member::mass).sum()
+}
+
 pub(super) fn thin(members: Vec<Member>, quota: usize) -> Vec<Member> {
     if members.len() <= quota {
         return members;
     }
-    let mut sampler = Sampler::new(members.iter().map(Member::mass).sum::<f64>() / quota as f64);
+    let mut sampler = Sampler::new(mass(&members) / quota as f64);
     members.into_iter().for_each(|member| sampler.offer(member));
     sampler.finish()
 }
@@ -84,7 +88,7 @@ mod tests {
         ) {
             let member = |(node, exponent): (u32, u32)| Member { node: Node(node), bytes: 1u64 << exponent, weight: 1.0 };
             let all: Vec<Member> = (0..).zip(exponents).map(member).collect();
-            let mass = |members: &[Member]| members.iter().map(Member::mass).sum::<f64>();
+
             let sample = thin(all.clone(), quota);
             prop_assert!(sample.len() <= 2 * quota + 1);
             prop_assert!((mass(&sample) - mass(&all)).abs() < 1.0);

@@ -25,13 +25,34 @@ pub struct Branch {
     pub largest: Size,
     /// The bytes below it that are reached by taking its own step again.
     pub repeated: u64,
+    /// Its members, if they are the few elements of one container.
+    pub elements: Vec<Element>,
     /// Indexes in [`Tree::branches`], largest first.
     pub children: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Element {
+    /// The step to it, with its key or index.
+    pub text: String,
+    pub bytes: u64,
+    pub kind: Option<String>,
+    pub length: Option<u64>,
 }
 
 impl Branch {
     pub fn is_element(&self) -> bool {
         is_element(&self.step)
+    }
+
+    /// Whether it is the blocks of one type that a root without a name points at.
+    pub fn is_by_type(&self) -> bool {
+        self.step.starts_with(' ')
+    }
+
+    /// Whether `text` is the path of all of it.
+    pub fn is_one(&self) -> bool {
+        self.members == 1
     }
 
     /// Whether it is the inside of a linked structure.
@@ -40,10 +61,14 @@ impl Branch {
     }
 }
 
+pub(super) const ELEMENT: &str = "[*]";
+const KEYS: [&str; 2] = [".<key>", ".<member>"];
+
 pub(super) fn is_element(shape: &str) -> bool {
-    shape.contains("[*]")
+    shape.contains(ELEMENT) || KEYS.contains(&shape)
 }
 
+#[derive(Clone)]
 pub struct Tree {
     /// The first is the top, whose children are the roots. Each comes after its parent.
     pub branches: Vec<Branch>,
@@ -52,6 +77,13 @@ pub struct Tree {
 impl Tree {
     pub fn top(&self) -> &Branch {
         &self.branches[0]
+    }
+
+    /// Drops the keys and indexes that came from the process.
+    pub fn forget_values(&mut self) {
+        for branch in &mut self.branches {
+            (branch.text, branch.elements) = (branch.shape.clone(), Vec::new());
+        }
     }
 
     pub fn children<'a>(&'a self, branch: &'a Branch) -> impl Iterator<Item = &'a Branch> {

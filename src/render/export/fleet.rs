@@ -1,0 +1,201 @@
+//! The tables of a Parquet export. Every row names its core, so that many can be queried as one.
+
+use std::io::Write;
+use std::time::UNIX_EPOCH;
+
+use super::parquet::{Cell, Writer};
+use crate::allocators::{Allocator, State};
+use crate::analysis::digest::{Digest, fingerprint};
+use crate::analysis::retainers::{Holders, points};
+use crate::base::Result;
+use crate::base::progress::Progress;
+use crate::graph::{AnchorKind, Graph, Node, Tier};
+use crate::heap::AllocId;
+use crate::objects::Hold;
+use crate::render::ranges::build_id;
+use crate::snapshot::Snapshot;
+
+/// It rises when a column goes or changes its meaning, not when one is added.
+const SCHEMA_VERSION: u64 = 1;
+const VERSION_KEY: &str = "heapcore.schema_version";
+
+const ALLOCATIONS: &str = "message allocations {
+    required binary core_id (STRING);
+    required int64 address;
+    required int64 size;
+    required binary state (STRING);
+    optional binary note (STRING);
+    required binary allocator (STRING);
+    optional binary type (STRING);
+    optional binary reachability (STRING);
+    optional int64 retained_bytes;
+    optional int64 owner;
+    optional int64 dominator;
+}";
+
+const REFERENCES: &str = "message references {
+    required binary core_id (STRING);
+    optional int64 source;
+    optional binary root (STRING);
+    required int64 target;
+    required binary hold (STRING);
+}";
+
+const RETAINERS: &str = "message retainers {
+    required binary core_id (STRING);
+    required binary path (STRING);
+    optional binary type (STRING);
+    optional int64 entries;
+    required int64 blocks;
+    required int64 bytes;
+}";
+
+const CORES: &str = "message cores {
+    required binary core_id (STRING);
+    required int64 schema_version;
+    required binary file (STRING);
+    optional int64 modified (TIMESTAMP(MILLIS, true));
+    required binary program (STRING);
+    optional binary build_id (STRING);
+    optional int64 pid;
+    required int64 writable_bytes;
+    required int64 used_bytes;
+    required int64 free_bytes;
+}";
+
+pub type Out<'w> = &'w mut (dyn Write + Send);
+
+pub struct Tables<'a> {
+    id: Cell,
+    digest: &'a Digest,
+    holders: Holders<'a>,
+    graph: &'a Graph,
+}
+
+fn writer<'w>(out: Out<'w>, schema: &str) -> Result<Writer<'w>> {
+    Writer::new(out, schema, (VERSION_KEY, SCHEMA_VERSION.to_string()))
+}
+
+impl<'a> Tables<'a> {
+    pub fn new(snapshot: &'a Snapshot, digest: &'a Digest) -> Result<Tables<'a>> {
+        let id = format!("{:016x}", fingerprint(&snapshot.dump)?).as_str().into();
+        Ok(Tables { id, digest, holders: Holders::of(snapshot)?, graph: snapshot.graph()? })
+    }
+
+    fn address(&self, id: AllocId) -> u64 {
+        self.holders.paths.scene.heap.block(id).span.start
+    }
+
+    pub fn allocations(&self, out: Out<'_>) -> Result<()> {
+        let (Holders { paths, retention }, mut table) = (self.holders, writer(out, ALLOCATIONS)?);
+        let (heap, ownership, labels) = (&paths.scene.heap, paths.ownership, &paths.objects.labels);
+        let types: Vec<Cell> =
+            labels.types().iter().map(|info| info.name.as_str().into()).collect();
+        let allocators = Allocator::ALL.map(|allocator| Cell::from(allocator.name()));
+        let [used, free, cached, unknown] =
+            ["used", "free", "threadcached", "unknown"].map(Cell::from);
+        let [live, garbage, leaked] = ["live", "garbage", "leaked"].map(Cell::from);
+        let address = |node: Node| Some(self.address(ownership.block(node)?));
+        let progress = Progress::start("writing allocations", heap.len() as u64);
+        for shard in heap.shards() {
+            for block in shard.blocks() {
+                let node = ownership.node(block.id);
+                let (state, note) = match block.state {
+                    State::Used => (&used, &Cell::Null),
+                    State::Free => (&free, &Cell::Null),
+                    State::Cached => (&free, &cached),
+                    State::Unknown => (&used, &unknown),
+                };
+                let reachability = node.map(|node| match ownership.tier(node) {
+                    Tier::Leaked => leaked.clone(),
+                    Tier::Garbage => garbage.clone(),
+                    _ => live.clone(),
+                });
+                table.push([
+                    self.id.clone(),
+                    block.span.start.into(),
+                    block.span.len().into(),
+                    state.clone(),
+                    note.clone(),
+                    allocators[block.allocator as usize].clone(),
+                    node.map(|_| types[labels.type_of(block.id).index()].clone()).into(),
+                    reachability.into(),
+                    node.map(|node| retention.retained(node).bytes).into(),
+                    node.and_then(|node| address(ownership.parent(node))).into(),
+                    node.and_then(|node| address(retention.dominator(node))).into(),
+                ])?;
+            }
+            progress.advance(shard.ids().len() as u64)?;
+        }
+        table.finish()
+    }
+
+    pub fn references(&self, out: Out<'_>) -> Result<()> {
+        let (heap, mut table) = (&self.holders.paths.scene.heap, writer(out, REFERENCES)?);
+        let [owning, weak, stale] = ["owning", "weak", "stale"].map(Cell::from);
+        let mut push = |source: Cell, root: Cell, target, hold| {
+            let hold = match hold {
+                Hold::Owning => &owning,
+                Hold::Weak => &weak,
+                Hold::Stale => &stale,
+            };
+            table.push([self.id.clone(), source, root, self.address(target).into(), hold.clone()])
+        };
+        for anchor in &self.graph.anchors {
+            let root = match anchor.kind {
+                AnchorKind::Static => "static",
+                AnchorKind::Stack => "stack",
+                AnchorKind::Register => "register",
+                AnchorKind::External => "external",
+            };
+            push(Cell::Null, root.into(), anchor.target, anchor.hold)?;
+        }
+        let (progress, mut row) =
+            (Progress::start("writing references", heap.len() as u64), Vec::new());
+        for shard in heap.shards() {
+            for block in shard.blocks() {
+                row.extend(self.graph.edges.from(block.id).iter().map(|e| (e.block(), e.hold())));
+                row.sort_unstable();
+                row.dedup_by_key(|(target, _)| *target);
+                for (target, hold) in row.drain(..) {
+                    push(block.span.start.into(), Cell::Null, target, hold)?;
+                }
+            }
+            progress.advance(shard.ids().len() as u64)?;
+        }
+        table.finish()
+    }
+
+    pub fn retainers(&self, out: Out<'_>) -> Result<()> {
+        let mut table = writer(out, RETAINERS)?;
+        for point in points(&self.digest.tree) {
+            table.push([
+                self.id.clone(),
+                point.text.as_str().into(),
+                point.kind.as_deref().into(),
+                point.lengths.1.into(),
+                Cell::Number(point.amount.count),
+                Cell::Number(point.amount.bytes),
+            ])?;
+        }
+        table.finish()
+    }
+
+    pub fn cores(&self, out: Out<'_>) -> Result<()> {
+        let (Digest { identity, footprint, .. }, mut table) = (self.digest, writer(out, CORES)?);
+        let modified = identity.modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        table.push([
+            self.id.clone(),
+            SCHEMA_VERSION.into(),
+            identity.name().as_str().into(),
+            modified.map(|age| age.as_millis() as u64).into(),
+            identity.program.as_str().into(),
+            identity.build_id.as_deref().map(build_id).as_deref().into(),
+            identity.pid.map(u64::from).into(),
+            footprint.writable.bytes.into(),
+            footprint.blocks.used().totals.bytes.into(),
+            footprint.blocks.free().totals.bytes.into(),
+        ])?;
+        table.finish()
+    }
+}

@@ -1,0 +1,5 @@
+//! Files for other tools. docs/exports.md is their contract.
+
+pub mod fleet;
+mod parquet;
+pub mod pprof;

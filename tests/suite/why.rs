@@ -1,0 +1,124 @@
+//! `why`, and the summaries of retainers, types and fragmentation.
+
+use serde_json::Value;
+
+use crate::diff::row;
+use crate::support::*;
+
+pub fn hoard() -> Option<Cores> {
+    Workload::script(&python("3.12")?, "hoard.py").cores()
+}
+
+fn bytes(row: &Value) -> u64 {
+    row["bytes"].as_u64().unwrap()
+}
+
+fn assert_adds_up(part: &Value) {
+    let parts = part["parts"].as_array().unwrap();
+    assert!(parts.is_empty() || parts.iter().map(bytes).sum::<u64>() == bytes(part), "{part}");
+    parts.iter().for_each(assert_adds_up);
+}
+
+#[test]
+fn why_accounts_for_all_memory_and_names_its_hoard() {
+    let Some(cores) = hoard() else { return };
+    let core = cores.core("full");
+    let why = heapcore(&[&"why", &core, &"--json"]).json();
+    assert_eq!(why["memory"], json(&core, "why")["memory"]);
+    assert_adds_up(&why["memory"]);
+    assert_eq!(bytes(&why["memory"]), count(&core, "writable").1);
+    assert_eq!(why["ranges"], json(&core, "summarize writable")["rows"]);
+    let heap = &row(&why["memory"]["parts"], "heap")["parts"];
+    for set in ["leaked", "garbage"] {
+        assert_eq!(bytes(row(heap, set)), count(&core, set).1);
+        assert_eq!(bytes(row(&why["retainers"], &format!("({set})"))), count(&core, set).1);
+    }
+    assert!(why["memory"]["untouched"].as_u64().unwrap() >= 64 << 20);
+
+    let retainers = why["retainers"].as_array().unwrap();
+    let names: Vec<&str> = retainers.iter().map(|row| row["name"].as_str().unwrap()).collect();
+    assert_eq!(names[0], "__main__.images");
+    assert!(names[1].starts_with("__main__.vault['hunter2"), "{names:?}");
+    assert_eq!(names[2], "__main__.chain");
+    assert!(!names.contains(&"__main__"));
+    assert!(retainers.iter().map(bytes).sum::<u64>() <= count(&core, "used").1);
+
+    let findings = why["findings"].as_array().unwrap();
+    let kinds: Vec<&str> = findings.iter().map(|found| found["kind"].as_str().unwrap()).collect();
+    assert_eq!(kinds, ["retainer", "retainer", "garbage", "leak", "untouched"]);
+    for finding in findings {
+        assert!(!text(&core, finding["command"].as_str().unwrap()).is_empty());
+    }
+}
+
+#[test]
+fn why_fits_a_screen_and_no_escape_reaches_the_terminal() {
+    let Some(cores) = hoard() else { return };
+    let (empty, full) = (cores.core("empty"), cores.core("full"));
+    let why = heapcore(&[&"why", &full]).stdout;
+    assert!(why.lines().count() <= 50, "{why}");
+    let diff = heapcore(&[&"diff", &empty, &full]).stdout;
+    for output in [why, diff, text(&full, "summarize types"), text(&full, "summarize retainers")] {
+        assert!(output.contains("red") || output.contains("hunter2"), "{output}");
+        assert!(!output.contains(['\x1b', '\x07']), "{output:?}");
+    }
+}
+
+#[test]
+fn types_add_up_take_in_their_storage_and_retain_nothing_twice() {
+    let Some(cores) = hoard() else { return };
+    let core = cores.core("full");
+    let types = &json(&core, "summarize types")["rows"];
+    assert_eq!(types.as_array().unwrap().iter().map(bytes).sum::<u64>(), count(&core, "used").1);
+    let (arrays, links) = (row(types, "bytearray"), row(types, "__main__.Link"));
+    assert_eq!(arrays["count"], count(&core, "used bytearray").0);
+    assert!(bytes(arrays) >= 4400 * 4000, "{arrays}");
+    assert_eq!(links["count"], 700);
+    assert!((700 * 4000..700 * 4400).contains(&links["retained"].as_u64().unwrap()), "{links}");
+}
+
+fn assert_trim_is_predicted(arguments: [&str; 3], advice: &str) {
+    let Some(program) = Workload::compile("native/fragmented_heap.c", &[]) else { return };
+    let Some(cores) = program.args(arguments).cores() else { return };
+    let trimmable = |summary: &Value| -> u64 {
+        summary["rows"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|row| row["trimmable"].as_u64().unwrap())
+            .sum()
+    };
+    let summary = json(&cores.core("fragmented"), "summarize fragmentation");
+    let returned: u64 = cores.said("returned").parse().unwrap();
+    assert!(returned > 8 << 20);
+    assert!(trimmable(&summary).abs_diff(returned) < returned / 50, "{returned}: {summary}");
+    assert!(summary["remarks"].to_string().contains(advice), "{summary}");
+    assert!(trimmable(&json(&cores.core("trimmed"), "summarize fragmentation")) < returned / 50);
+}
+
+#[test]
+fn the_return_of_malloc_trim_is_predicted_among_scattered_blocks() {
+    assert_trim_is_predicted(["0", "50", "1000"], "Nearly empty stretches");
+}
+
+#[test]
+fn the_return_of_malloc_trim_is_predicted_over_many_arenas() {
+    assert_trim_is_predicted(["5", "20", "3000"], "MALLOC_ARENA_MAX");
+}
+
+#[test]
+fn the_return_of_malloc_trim_is_predicted_below_one_pin() {
+    assert_trim_is_predicted(["0", "100000", "100000"], "shrinks only from its end");
+}
+
+#[test]
+fn the_survivors_that_pin_pymallocs_arenas_are_named() {
+    let Some(interpreter) = python("3.12") else { return };
+    let Some(cores) = Workload::script(&interpreter, "survivors.py").cores() else { return };
+    let why = heapcore(&[&"why", &cores.core("pinned"), &"--json"]).json();
+    let finding = &why["findings"][0];
+    assert_eq!(finding["kind"], "pinned");
+    assert!(finding["evidence"].as_str().unwrap().contains("type __main__.Record"), "{finding}");
+    let path = text(&cores.core("pinned"), finding["command"].as_str().unwrap());
+    assert!(path.starts_with("__main__.survivors["), "{path}");
+}
