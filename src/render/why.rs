@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::json;
-use super::text::{FAINT, HEADING, Text};
+use super::text::{HEADING, Text};
 use super::units::{commas, size};
 use crate::analysis::advice::{Advice, percent};
 use crate::analysis::digest::Identity;
@@ -16,6 +16,8 @@ const ROWS_SHOWN: usize = 5;
 const FINDINGS_SHOWN: usize = 4;
 /// More parts than this are added up in one line.
 const PARTS_SHOWN: usize = 3;
+/// Mappings get no lines of their own below this part of the touched memory.
+const SMALLEST_DETAILED: u64 = 100;
 /// Rows below this part of the first say nothing.
 const SMALLEST_SHARE: u64 = 1000;
 
@@ -41,11 +43,12 @@ pub(super) fn text(out: &mut Text<'_>, why: &Why) -> Result<()> {
     out.section(&[vec![cells(["bytes", "count", "retained", "type"])], types.collect()].concat())?;
 
     for (number, advice) in (1..).zip(why.findings.iter().take(FINDINGS_SHOWN)) {
-        out.line("")?;
+        if number == 1 {
+            out.line("")?;
+        }
         out.styled(HEADING, &format!("{number}. {}", advice.title))?;
         out.line(&format!("   {}", advice.evidence))?;
-        out.line(&format!("   {}", advice.mend))?;
-        out.styled(FAINT, &format!("   Dig deeper: {}", advice.command))?;
+        out.line(&format!("   {} See `{}`.", advice.mend, advice.command))?;
     }
     Ok(())
 }
@@ -93,7 +96,9 @@ fn tree(part: &Part, touched: u64, indents: (&str, &str), lines: &mut Vec<Vec<St
         format!("{}{name}", indents.0),
     ]);
     let mut parts = parts.clone();
-    if name == Part::MAPPINGS && parts.len() > PARTS_SHOWN + 1 {
+    if name == Part::MAPPINGS && share.totals.bytes < touched / SMALLEST_DETAILED {
+        parts.clear();
+    } else if name == Part::MAPPINGS && parts.len() > PARTS_SHOWN + 1 {
         let rest = parts.split_off(PARTS_SHOWN);
         let share: Share = rest.iter().map(|part| part.share).sum();
         parts.push(Part { name: format!("{} more kinds", rest.len()), share, parts: Vec::new() });

@@ -20,7 +20,7 @@ fn assert_adds_up(part: &Value) {
 }
 
 #[test]
-fn why_accounts_for_all_memory_and_names_its_hoard() {
+fn why_accounts_for_all_memory_and_names_its_holders() {
     let Some(cores) = hoard() else { return };
     let core = cores.core("full");
     let why = heapcore(&[&"why", &core, &"--json"]).json();

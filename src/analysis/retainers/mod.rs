@@ -2,6 +2,7 @@
 
 mod grow;
 mod holdings;
+mod moves;
 mod naming;
 mod points;
 mod sample;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Branch, Size, Tree};
+use super::{Branch, Size, Tree, moves};
 use crate::analysis::advice::{self, number};
 use crate::base::{Addr, Change, Totals};
 use crate::graph::Tier;
@@ -73,26 +73,9 @@ pub fn points(tree: &Tree) -> Vec<Point> {
 
 /// Where it grew, and then where it shrank, largest growth first.
 pub fn changes(earlier: &Tree, later: &Tree) -> Vec<Point> {
-    let shrunk = growth(Some(later), earlier).into_iter().map(Point::reversed);
-    let mut points = growth(Some(earlier), later);
-    for gone in shrunk {
-        // An object that got another path, as from a new alias, has only changed its name.
-        let is_same = |point: &&mut Point| {
-            point.amount.bytes > 0 && point.address == gone.address && point.kind == gone.kind
-        };
-        match points.iter_mut().find(is_same).filter(|_| gone.address.is_some()) {
-            Some(point) => {
-                point.amount.count = point.amount.count.saturating_add(gone.amount.count);
-                point.amount.bytes = point.amount.bytes.saturating_add(gone.amount.bytes);
-                point.shared = point.shared.saturating_add(gone.shared);
-                point.lengths.0 = gone.lengths.0;
-            }
-            None => points.push(gone),
-        }
-    }
-    points.retain(|point| point.amount.bytes != 0);
-    points.sort_by_key(|point| std::cmp::Reverse(point.amount.bytes));
-    points
+    let earlier = &moves::follow(earlier, later);
+    let shrunk = growth(Some(later), earlier).into_iter().rev().map(Point::reversed);
+    growth(Some(earlier), later).into_iter().chain(shrunk).collect()
 }
 
 /// With no earlier tree, everything is growth.

@@ -79,6 +79,15 @@ impl Tree {
         &self.branches[0]
     }
 
+    /// By branch. The top is its own parent.
+    pub fn parents(&self) -> Vec<usize> {
+        let mut parents = vec![0; self.branches.len()];
+        for (index, branch) in self.branches.iter().enumerate() {
+            branch.children.iter().for_each(|child| parents[*child] = index);
+        }
+        parents
+    }
+
     /// Drops the keys and indexes that came from the process.
     pub fn forget_values(&mut self) {
         for branch in &mut self.branches {

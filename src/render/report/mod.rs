@@ -90,11 +90,7 @@ fn shorten(value: &mut Value, longest: usize) {
 
 /// Each comes after its parent and names it, so that any start of the list is a tree.
 fn branches(tree: &Tree) -> Value {
-    let mut parents = vec![0; tree.branches.len()];
-    for (index, branch) in tree.branches.iter().enumerate() {
-        branch.children.iter().for_each(|child| parents[*child] = index);
-    }
-    let branches = tree.branches.iter().zip(parents).map(|(branch, parent)| {
+    let branches = tree.branches.iter().zip(tree.parents()).map(|(branch, parent)| {
         let tier = match branch.tier {
             Tier::Leaked => "leaked",
             Tier::Garbage => "garbage",
