@@ -4,8 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::analysis::diff::Differ;
-use crate::analysis::digest::Digest;
+use crate::analysis::diff;
 use crate::base::{Error, Result};
 use crate::query::{Action, Answer, Session, parse};
 use crate::render::{self, Text};
@@ -85,11 +84,7 @@ impl Core {
 
     /// What changed from this core to a later one, as `heapcore diff --json` prints it.
     pub fn diff(&self, later: &Core) -> Result<Value> {
-        let mut differ = Differ::default();
-        for core in [self, later] {
-            differ.push(Digest::new(core.snapshot())?);
-        }
-        let diff = differ.finish();
+        let diff = diff::between([self.snapshot(), later.snapshot()])?;
         let mut object = render::diff::json(&diff, None);
         render::json::add_warnings(
             &mut object,

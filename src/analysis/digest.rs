@@ -10,7 +10,7 @@ use twox_hash::XxHash64;
 use super::footprint::{Footprint, is_blank};
 use super::retainers::{Holders, Tree};
 use super::{Table, types};
-use crate::base::{Addr, Result, cancel};
+use crate::base::{Addr, Result, Span, cancel};
 use crate::dump::{Auxv, Dump};
 use crate::objects::Scene;
 use crate::snapshot::Snapshot;
@@ -29,6 +29,8 @@ pub struct Identity {
     pub build_id: Option<Vec<u8>>,
     /// The start of the command line. It may hold secrets.
     pub arguments: String,
+    /// What a Python was asked to run.
+    pub(super) script: Option<Vec<u8>>,
     /// Tells two runs apart even if they had one pid. It seeds the stack protector: never show it.
     pub(super) run: Option<Vec<u8>>,
     /// The most memory that each arena ever had, which only grows.
@@ -40,13 +42,15 @@ impl Identity {
         let dump = &scene.dump;
         let executable = dump.modules.iter().find(|module| module.is_executable);
         let random = dump.auxv.get(Auxv::RANDOM).and_then(|at| dump.memory.bytes(at, RANDOM_BYTES));
+        let program = executable.map_or(dump.process.name.as_str(), |module| module.name());
         let arenas = scene.heap.instances.iter().flat_map(|instance| &instance.arenas);
         let growing = arenas.filter(|arena| arena.top.is_some());
         Identity {
             path: dump.path.clone(),
             modified: dump.path.metadata().and_then(|file| file.modified()).ok(),
             pid: dump.process.pid,
-            program: executable.map_or(dump.process.name.as_str(), |module| module.name()).into(),
+            program: program.into(),
+            script: script(dump).filter(|_| program.starts_with("python")).map(<[u8]>::to_vec),
             build_id: executable.and_then(|module| module.build_id.clone()),
             arguments: dump.process.arguments.clone(),
             run: random.map(<[u8]>::to_vec),
@@ -57,6 +61,19 @@ impl Identity {
     /// The core's file name.
     pub fn name(&self) -> String {
         self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy().into_owned()
+    }
+}
+
+/// The file name of a script, or the module after `-m`. The notes may have cut it off, so it is
+/// read from the arguments on the first stack, which follow the random bytes.
+fn script(dump: &Dump) -> Option<&[u8]> {
+    const REACH: u64 = 16 << 10;
+    let start = dump.auxv.get(Auxv::RANDOM)?.checked_add(RANDOM_BYTES)?;
+    let text = dump.memory.view(Span::sized(start, REACH)).bytes;
+    let mut words = text.split(|byte| *byte == 0).take_while(|word| !word.contains(&b'='));
+    match words.find(|word| *word == b"-m" || word.ends_with(b".py"))? {
+        b"-m" => words.next(),
+        path => path.rsplit(|byte| *byte == b'/').next(),
     }
 }
 

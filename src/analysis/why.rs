@@ -1,11 +1,12 @@
 //! Why the process is as big as it is: where the memory is, what holds it, and what to do.
 
 use super::Table;
-use super::advice::{Advice, counted, number, percent, size};
+use super::advice::Advice;
 use super::digest::{Digest, Identity};
 use super::footprint::{Footprint, Part, Share};
 use super::fragmentation::Fragmentation;
 use super::retainers::{Point, is_live, points};
+use crate::base::units::{commas, counted, percent, size};
 use crate::base::{Finding, Result};
 use crate::graph::Tier;
 use crate::snapshot::Snapshot;
@@ -116,7 +117,7 @@ impl Case<'_> {
                 point.lengths.1.filter(|length| (2..=blocks).contains(length)).map(|length| {
                     format!(
                         " has {} entries of about {} each, and",
-                        number(length),
+                        commas(length),
                         size(bytes / length)
                     )
                 });

@@ -9,6 +9,7 @@ pub mod output;
 pub mod progress;
 mod span;
 mod totals;
+pub mod units;
 
 pub use column::Column;
 pub use error::{Error, Result};

@@ -1,8 +1,8 @@
 //! Blocks and their words, in chap's line formats.
 
 use super::text::{FAINT, Text, escape};
-use super::units::commas;
 use crate::analysis::strings::StringUsers;
+use crate::base::units::commas;
 use crate::base::{Result, Span, Totals, cancel};
 use crate::objects::SignatureSource;
 use crate::query::answer::{Entry, Kind, KindKey, Place, Status, Stream, Unit, Words};

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::Text;
-use super::units::size;
 use crate::base::Result;
+use crate::base::units::size;
 use crate::capture::Captured;
 
 pub fn text(text: &mut Text<'_>, core: &Captured) -> Result<()> {

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::text::{HEADING, Text};
-use super::units::{commas, size};
 use super::{corruption, json};
 use crate::analysis::leaks::Check;
+use crate::base::units::{commas, size};
 use crate::base::{Result, Totals};
 
 const DAMAGE_SHOWN: usize = 20;

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::json;
 use super::text::{HEADING, Text};
-use super::units::{commas, signed, size};
 use super::why::{caption, cells, retainer};
 use crate::analysis::diff::{ChangeRow, Core, Diff, Step};
+use crate::base::units::{commas, signed, size};
 use crate::base::{Change, Result, Totals};
 
 const DEFAULT_ROWS: usize = 5;

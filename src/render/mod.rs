@@ -10,7 +10,6 @@ mod ranges;
 pub mod report;
 mod table;
 mod text;
-mod units;
 mod why;
 
 pub use text::{Text, escape};

@@ -1,8 +1,8 @@
 //! Tables as text: numbers in columns, and the name last, where its length does no harm.
 
 use super::text::{FAINT, HEADING, Text};
-use super::units::{commas, signed, size};
 use crate::analysis::{Row, Table};
+use crate::base::units::{commas, signed, size};
 use crate::base::{Result, Totals};
 use crate::query::answer::Comparison;
 

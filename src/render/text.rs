@@ -5,7 +5,7 @@ use std::io::Write;
 
 use anstyle::Style;
 
-use super::units::commas;
+use crate::base::units::commas;
 use crate::base::{Result, Totals};
 use crate::query::answer::Unit;
 use crate::query::{Answer, Permission};

@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use super::json;
 use super::text::{HEADING, Text};
-use super::units::{commas, size};
-use crate::analysis::advice::{Advice, percent};
+use crate::analysis::advice::Advice;
 use crate::analysis::digest::Identity;
 use crate::analysis::footprint::{Part, Share};
 use crate::analysis::retainers::Point;
 use crate::analysis::why::Why;
 use crate::base::Result;
+use crate::base::units::{commas, percent, size};
 
 const ROWS_SHOWN: usize = 5;
 const FINDINGS_SHOWN: usize = 4;

@@ -14,7 +14,8 @@ pub(super) fn warning(before: &Identity, after: &Identity) -> Option<String> {
         let (first, second) = (&before.program, &after.program);
         return Some(format!("{both} are of different programs, {first} and {second}"));
     }
-    if subject(before) != subject(after) {
+    let is_one_run = before.pid == after.pid && !differ(&before.run, &after.run);
+    if !is_one_run && before.script != after.script {
         return Some(format!(
             "{both} are of different programs: {} ran other scripts",
             after.program
@@ -23,7 +24,7 @@ pub(super) fn warning(before: &Identity, after: &Identity) -> Option<String> {
     if differ(&before.build_id, &after.build_id) {
         return Some(format!("{both} are of different programs or builds named {}", after.program));
     }
-    if before.pid != after.pid || differ(&before.run, &after.run) {
+    if !is_one_run {
         return Some(format!(
             "{both} are of different processes of {}, so this compares two runs",
             after.program
@@ -44,11 +45,4 @@ pub(super) fn warning(before: &Identity, after: &Identity) -> Option<String> {
             "{both} may be in the wrong order: the first file is newer; give the earlier core first"
         )
     })
-}
-
-/// What an interpreter was asked to run: the file name of its script, or its `-m` module.
-fn subject(identity: &Identity) -> Option<&str> {
-    let words = || identity.arguments.split(' ').filter(|_| identity.program.starts_with("python"));
-    let module = words().skip_while(|word| *word != "-m").nth(1);
-    words().find(|word| word.ends_with(".py")).and_then(|path| path.rsplit('/').next()).or(module)
 }

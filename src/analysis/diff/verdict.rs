@@ -1,9 +1,9 @@
 //! Says what explains most of the growth, and whether it goes on.
 
 use super::Step;
-use crate::analysis::advice::{counted, size};
 use crate::analysis::footprint::Footprint;
 use crate::analysis::retainers::{Point, is_live};
+use crate::base::units::{counted, size};
 use crate::graph::Tier;
 
 /// Growth is worth a verdict from this size on, and from this part of the heap.

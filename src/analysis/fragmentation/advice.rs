@@ -3,7 +3,8 @@
 use super::pins::{Pins, runs_within};
 use super::{ArenaUse, MMAP_THRESHOLD};
 use crate::allocators::Allocator;
-use crate::analysis::advice::{Advice, counted, percent, size};
+use crate::analysis::advice::Advice;
+use crate::base::units::{counted, percent, size};
 use crate::base::{Result, Span, cancel};
 use crate::heap::PlacedRun;
 use crate::objects::{Labels, Scene};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::analysis::advice::{counted, number, size};
 use crate::analysis::sizes;
+use crate::base::units::{commas, counted, size};
 use crate::base::{Addr, Span, Totals};
 use crate::heap::{Block, Heap, PlacedRun};
 use crate::objects::{Labels, TypeId};
@@ -93,7 +93,7 @@ impl Pins {
         };
         let (live, bytes) = (counted(self.live.count, "live block"), size(self.live.bytes));
         let which =
-            if *count == self.live.count { String::new() } else { number(*count) + " of them " };
+            if *count == self.live.count { String::new() } else { commas(*count) + " of them " };
         Some((format!("{live} ({bytes}), {which}of {what}, as at {example:#x}"), *example))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Branch, Size, Tree, moves};
-use crate::analysis::advice::{self, number};
+use crate::base::units::{commas, size};
 use crate::base::{Addr, Change, Totals};
 use crate::graph::Tier;
 
@@ -36,18 +36,18 @@ pub struct Point {
 impl Point {
     /// Such as `200 entries` or `20 -> 200 entries`.
     pub fn entries(&self) -> Option<String> {
-        let earlier = self.lengths.0.map_or(String::new(), |length| number(length) + " -> ");
+        let earlier = self.lengths.0.map_or(String::new(), |length| commas(length) + " -> ");
         let length = self.lengths.1?;
         Some(format!(
             "{earlier}{} {}",
-            number(length),
+            commas(length),
             if length == 1 { "entry" } else { "entries" }
         ))
     }
 
     pub fn sharing(&self) -> Option<String> {
         let shared = Some(self.shared.unsigned_abs()).filter(|bytes| *bytes > 0)?;
-        Some(format!("{} shared with other holders", advice::size(shared)))
+        Some(format!("{} shared with other holders", size(shared)))
     }
 
     /// The words that a finding adds about garbage or leaks, such as `, led by dict`.

@@ -17,3 +17,16 @@ pub fn signed(change: i64, magnitude: fn(u64) -> String) -> String {
     let sign = ["-", "", "+"][(change.signum() + 1) as usize];
     format!("{sign}{}", magnitude(change.unsigned_abs()))
 }
+
+/// Such as `1 block` or `1,200 blocks`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", commas(count), if count == 1 { "" } else { "s" })
+}
+
+/// Such as `12%` or `<1%`.
+pub fn percent(part: u64, whole: u64) -> String {
+    match part as f64 * 100.0 / whole.max(1) as f64 {
+        share if part > 0 && share < 0.5 => "<1%".into(),
+        share => format!("{share:.0}%"),
+    }
+}
