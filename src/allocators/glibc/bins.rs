@@ -1,9 +1,11 @@
 //! Checks the doubly linked bins. The walk has already told which chunks are in them.
 
+use rayon::prelude::*;
+
 use super::blocks::{Block, Blocks};
 use super::chunk::Chunks;
 use super::damage::{self, Damage};
-use crate::allocators::State;
+use crate::allocators::{Run, State};
 use crate::base::{Addr, Span};
 use crate::dump::Fault;
 
@@ -22,6 +24,7 @@ const LINKS: [Link; 4] = [
     Link { name: "previous-size", field: 5, opposite: 4 },
 ];
 const SMALL_BINS: u64 = 64;
+const BATCH: usize = 32;
 
 struct Mismatch {
     block: Block,
@@ -29,12 +32,11 @@ struct Mismatch {
     target: Addr,
 }
 
-/// To be called before fastbin chunks count as free. `arenas` and `tops` are sorted.
+/// To be called before fastbin chunks count as free. `arenas` is sorted, and so is `tops`, the
+/// addresses at which top chunks end.
 pub fn check(chunks: Chunks, blocks: &Blocks, arenas: &[Span], tops: &[Addr]) -> Vec<Damage> {
-    let mismatches = blocks.filter_map(
-        |state, _| state == State::Free,
-        |block| mismatch(chunks, block).filter(|_| tops.binary_search(&block.span.end).is_err()),
-    );
+    let of_run = |run: &Run| mismatches_in(chunks, run, tops);
+    let mismatches: Vec<Mismatch> = blocks.runs.par_iter().flat_map_iter(of_run).collect();
     let target_of = |found: &Mismatch| blocks.holding(chunks.block(found.target));
     // Both ends of a broken link disagree. The end to blame is the one that points nowhere.
     let points_nowhere = |found: &&Mismatch| {
@@ -56,6 +58,26 @@ pub fn check(chunks: Chunks, blocks: &Blocks, arenas: &[Span], tops: &[Addr]) ->
         damage.near(block.span).near(Span::sized(chunks.block(*target), 0))
     };
     blamed.into_iter().map(report).collect()
+}
+
+fn mismatches_in(chunks: Chunks, run: &Run, tops: &[Addr]) -> Vec<Mismatch> {
+    let Some(view) = chunks.memory.around(run.span().start) else { return Vec::new() };
+    let free = run.states.iter().enumerate().filter(|(_, state)| **state == State::Free);
+    let free: Vec<Block> = free.map(|(index, _)| Block::of(run, index)).collect();
+    let mut found = Vec::new();
+    for batch in free.chunks(BATCH) {
+        // Loading a batch's links and their targets in short loops makes the cache misses overlap.
+        let mut links = [[0; 2]; BATCH];
+        for (links, block) in links.iter_mut().zip(batch) {
+            *links = [0, chunks.word]
+                .map(|at| view.word(block.span.start.wrapping_add(at)).unwrap_or(0));
+        }
+        let loaded = links.as_flattened().iter().filter_map(|link| view.u8(chunks.block(*link)));
+        std::hint::black_box(loaded.fold(0, |all, byte| all ^ byte));
+        let binned = batch.iter().filter(|block| tops.binary_search(&block.span.end).is_err());
+        found.extend(binned.filter_map(|block| mismatch(chunks, *block)));
+    }
+    found
 }
 
 fn mismatch(chunks: Chunks, block: Block) -> Option<Mismatch> {

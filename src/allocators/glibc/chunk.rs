@@ -24,6 +24,7 @@ impl<'a> Chunks<'a> {
         Chunks { memory, word: memory.word_size(), alignment, page: dump.page_size() }
     }
 
+    #[inline]
     pub fn header(self) -> u64 {
         2 * self.word
     }
@@ -33,6 +34,7 @@ impl<'a> Chunks<'a> {
     }
 
     /// The address that `malloc` returns for `chunk`.
+    #[inline]
     pub fn block(self, chunk: Addr) -> Addr {
         chunk.wrapping_add(self.header())
     }

@@ -10,7 +10,8 @@ use crate::dump::View;
 
 /// So many lists are followed in step, so that their cache misses overlap.
 pub const LANES: usize = 16;
-const STEPS_BETWEEN_POLLS: usize = 1 << 16;
+/// The steps that each list takes before they are checked.
+const STRIDE: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Owner {
@@ -100,59 +101,71 @@ impl<'a> Links<'a> {
     /// Fills in the members of each list. Whether those are real blocks is checked later.
     pub fn follow(self, lists: &mut [List]) -> Result<()> {
         let nothing = self.chunks.memory.view(Default::default());
-        let lane = |list| Lane::new(list, nothing);
-        let mut lanes: Vec<Lane> = lists.iter_mut().map(lane).collect();
+        let mut lanes: Vec<Lane> = lists.iter_mut().map(|list| Lane::new(list, nothing)).collect();
         while !lanes.is_empty() {
             cancel::check()?;
-            for _ in 0..STEPS_BETWEEN_POLLS {
-                lanes.retain_mut(|lane| lane.step(self));
-                if lanes.is_empty() {
-                    break;
+            // This loop is kept short, so that the processor has a load of each lane in flight.
+            for step in 0..STRIDE {
+                for lane in &mut lanes {
+                    let block = lane.next;
+                    lane.trail[step] = block;
+                    lane.next = match lane.view.word(block).or_else(|| lane.look_up(self, block)) {
+                        Some(stored) => self.target(block, stored, lane.is_tcache),
+                        None => 0,
+                    };
                 }
             }
+            lanes.retain_mut(|lane| lane.take_trail(self.chunks));
         }
         Ok(())
     }
 }
 
 struct Lane<'a, 'l> {
-    list: &'l mut List,
     next: Addr,
+    view: View<'a>,
+    is_tcache: bool,
+    trail: [Addr; STRIDE],
     /// An earlier member, renewed ever more rarely. Meeting it again proves a cycle.
     landmark: Addr,
-    view: View<'a>,
+    list: &'l mut List,
 }
 
 impl<'a, 'l> Lane<'a, 'l> {
     fn new(list: &'l mut List, view: View<'a>) -> Self {
         (list.members, list.end) = (Vec::new(), End::Null);
-        Lane { next: list.head, list, landmark: 0, view }
+        let (next, is_tcache) = (list.head, list.is_tcache());
+        Lane { next, view, is_tcache, trail: [0; STRIDE], landmark: 0, list }
     }
 
-    /// Takes one member, and says whether there may be more.
-    #[inline]
-    fn step(&mut self, links: Links<'a>) -> bool {
-        let (block, len) = (self.next, self.list.members.len());
-        if block == 0 {
-            return false;
+    #[cold]
+    fn look_up(&mut self, links: Links<'a>, block: Addr) -> Option<u64> {
+        self.view = links.chunks.memory.around(Some(block).filter(|block| *block != 0)?)?;
+        self.view.word(block)
+    }
+
+    /// Makes members of the latest steps, and says whether there may be more.
+    fn take_trail(&mut self, chunks: Chunks) -> bool {
+        for (step, block) in self.trail.into_iter().enumerate() {
+            let len = self.list.members.len();
+            if block == 0 {
+                return false;
+            }
+            if block == self.landmark || len as u64 > self.list.capacity {
+                self.list.close_cycle(block);
+                return false;
+            }
+            let is_last = *self.trail.get(step + 1).unwrap_or(&self.next) == 0;
+            let is_aligned = block & (chunks.alignment - 1) == 0;
+            if !is_aligned || (is_last && chunks.memory.word(block).is_none()) {
+                self.list.end = End::Broken(block);
+                return false;
+            }
+            if len.is_power_of_two() {
+                self.landmark = block;
+            }
+            self.list.members.push(block);
         }
-        if block == self.landmark || len as u64 > self.list.capacity {
-            self.list.close_cycle(block);
-            return false;
-        }
-        let stored = self.view.word(block).or_else(|| {
-            self.view = links.chunks.memory.around(block)?;
-            self.view.word(block)
-        });
-        let Some(stored) = stored.filter(|_| block & (links.chunks.alignment - 1) == 0) else {
-            self.list.end = End::Broken(block);
-            return false;
-        };
-        if len.is_power_of_two() {
-            self.landmark = block;
-        }
-        self.list.members.push(block);
-        self.next = links.target(block, stored, self.list.is_tcache());
         true
     }
 }

@@ -15,6 +15,8 @@ use crate::dump::Fault;
 
 /// The most bytes that the counts at the start of a thread cache take.
 const TCACHE_COUNTS: u64 = 152;
+/// The lists are sorted in so many parallel parts.
+const GROUPS: usize = 8;
 
 #[derive(Default)]
 pub struct Marked {
@@ -34,6 +36,8 @@ enum Oddity {
 
 /// A member's offset in its run, and the index of its list.
 type Entry = (u32, u32);
+/// A list's index, a member and what is odd about it.
+type Odd = (usize, Addr, Oddity);
 
 pub fn mark(chunks: Chunks, blocks: &mut Blocks, lists: &[List], key: Option<Key>) -> Marked {
     let mut oddities = FxHashMap::<usize, FxHashMap<Addr, Oddity>>::default();
@@ -50,30 +54,42 @@ pub fn mark(chunks: Chunks, blocks: &mut Blocks, lists: &[List], key: Option<Key
 }
 
 /// Sorting the members by run first keeps each run's tables in the processor's cache.
-fn set_states(chunks: Chunks, blocks: &mut Blocks, lists: &[List]) -> Vec<(usize, Addr, Oddity)> {
-    let (mut entries, mut oddities) = (vec![Vec::<Entry>::new(); blocks.runs.len()], Vec::new());
-    for (index, list) in lists.iter().enumerate() {
+fn set_states(chunks: Chunks, blocks: &mut Blocks, lists: &[List]) -> Vec<Odd> {
+    let group_len = lists.len().div_ceil(GROUPS).max(1);
+    let sort = |(group, lists): (usize, &[List])| sort_by_run(blocks, lists, group * group_len);
+    let (groups, strays): (Vec<_>, Vec<_>) =
+        lists.par_chunks(group_len).enumerate().map(sort).unzip();
+    let mark_run = |(number, run): (usize, &mut Run)| {
+        let count: usize = groups.iter().map(|entries| entries[number].len()).sum();
+        let (is_few, start) = (count * 32 < run.states.len(), run.span().start);
+        let mut oddities = Vec::new();
+        for (offset, index) in groups.iter().flat_map(|entries| &entries[number]) {
+            let (member, index) = (start + u64::from(*offset), *index as usize);
+            let block = if is_few { run.search(member) } else { run.find(member) };
+            if let Err(oddity) = set_state(chunks, run, block, member, &lists[index]) {
+                oddities.push((index, member, oddity));
+            }
+        }
+        oddities
+    };
+    let mut oddities = strays.concat();
+    oddities.par_extend(blocks.runs.par_iter_mut().enumerate().flat_map_iter(mark_run));
+    oddities
+}
+
+/// The entries of each run, and the members that lie in none. `first` is the first list's index.
+fn sort_by_run(blocks: &Blocks, lists: &[List], first: usize) -> (Vec<Vec<Entry>>, Vec<Odd>) {
+    let (mut entries, mut strays) = (vec![Vec::new(); blocks.runs.len()], Vec::new());
+    for (index, list) in (first..).zip(lists) {
         for member in &list.members {
-            let place = blocks.run_at(*member).and_then(|run| {
-                Some((run, u32::try_from(member - blocks.runs[run].span().start).ok()?))
-            });
-            match place {
+            let place = blocks.run_at(*member);
+            match place.and_then(|(run, offset)| Some((run, u32::try_from(offset).ok()?))) {
                 Some((run, offset)) => entries[run].push((offset, index as u32)),
-                None => oddities.push((index, *member, Oddity::Stray)),
+                None => strays.push((index, *member, Oddity::Stray)),
             }
         }
     }
-    let mark_run = |(run, entries): (&mut Run, Vec<Entry>)| {
-        let is_few = entries.len() * 32 < run.states.len();
-        let odd = entries.into_iter().filter_map(|(offset, index)| {
-            let (member, list) = (run.span().start + u64::from(offset), &lists[index as usize]);
-            let block = if is_few { run.search(member) } else { run.find(member) };
-            Some((index as usize, member, set_state(chunks, run, block, member, list).err()?))
-        });
-        odd.collect::<Vec<_>>()
-    };
-    oddities.par_extend(blocks.runs.par_iter_mut().zip(entries).flat_map_iter(mark_run));
-    oddities
+    (entries, strays)
 }
 
 #[inline]

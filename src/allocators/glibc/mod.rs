@@ -24,10 +24,11 @@ mod window;
 use rayon::prelude::*;
 
 use blocks::Blocks;
+use damage::Damage;
 use lists::{Links, List, Owner};
 pub use mmapped::decode as decode_mmapped;
 use survey::Survey;
-use tcache::Key;
+use tcache::{Key, Tcache};
 use walk::Walked;
 
 use super::{Allocator, Instance, State};
@@ -46,17 +47,9 @@ fn decode(dump: &Dump, survey: &Survey) -> Result<Instance> {
     let chunks = survey.chunks;
     let mut lists = fastbins(survey);
     let guess = Links::by_vote(chunks, lists.iter());
-    let (followed, walked) = rayon::join(|| follow(guess, &mut lists), || walk_all(survey));
+    let (followed, walked) = rayon::join(|| follow(guess, &mut lists), || walk_all(dump, survey));
     followed?;
-    let mut walked = walked?;
-    let mut blocks = Blocks::new(walked.iter_mut().flat_map(|part| part.runs.drain(..)).collect());
-
-    let firsts: Vec<Addr> = survey.segments.iter().map(|part| chunks.block(part.first)).collect();
-    let ends: Vec<Addr> = survey.segments.iter().map(|segment| segment.span.end).collect();
-    let arenas: Vec<Span> = survey.arenas.iter().map(|arena| arena.span).collect();
-    let tcaches = tcache::find(dump, chunks, &blocks, &firsts);
-    let mut damage: Vec<_> = walked.iter_mut().flat_map(|part| part.damage.drain(..)).collect();
-    damage.extend(bins::check(chunks, &blocks, &arenas, &ends));
+    let Chunked { mut blocks, tcaches, walked, mut damage } = walked?;
 
     let fastbin_count = lists.len();
     lists.extend(tcaches.iter().flat_map(|tcache| tcache.lists.iter().cloned()));
@@ -80,10 +73,30 @@ fn decode(dump: &Dump, survey: &Survey) -> Result<Instance> {
     Ok(instance)
 }
 
-fn walk_all(survey: &Survey) -> Result<Vec<Walked>> {
-    let bytes = survey.segments.iter().map(|segment| segment.span.len()).sum();
+/// All that can be known without following a singly linked list.
+struct Chunked {
+    blocks: Blocks,
+    tcaches: Vec<Tcache>,
+    /// For each segment, less its runs and its damage.
+    walked: Vec<Walked>,
+    damage: Vec<Damage>,
+}
+
+fn walk_all(dump: &Dump, survey: &Survey) -> Result<Chunked> {
+    let (chunks, segments) = (survey.chunks, &survey.segments);
+    let bytes = segments.iter().map(|segment| segment.span.len()).sum();
     let progress = Progress::start("walking glibc's heap", bytes);
-    survey.segments.par_iter().map(|segment| walk::walk(segment, &progress)).collect()
+    let walk = |segment| walk::walk(segment, &progress);
+    let mut walked: Vec<Walked> = segments.par_iter().map(walk).collect::<Result<_>>()?;
+    let blocks = Blocks::new(walked.iter_mut().flat_map(|part| part.runs.drain(..)).collect());
+
+    let firsts: Vec<Addr> = segments.iter().map(|part| chunks.block(part.first)).collect();
+    let ends: Vec<Addr> = segments.iter().map(|segment| segment.span.end).collect();
+    let arenas: Vec<Span> = survey.arenas.iter().map(|arena| arena.span).collect();
+    let tcaches = tcache::find(dump, chunks, &blocks, &firsts);
+    let mut damage: Vec<_> = walked.iter_mut().flat_map(|part| part.damage.drain(..)).collect();
+    damage.extend(bins::check(chunks, &blocks, &arenas, &ends));
+    Ok(Chunked { blocks, tcaches, walked, damage })
 }
 
 fn follow(links: Links, lists: &mut [List]) -> Result<()> {

@@ -1,11 +1,12 @@
 //! Finds thread caches among the used blocks by their contents, so that no symbol is needed.
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::blocks::{Block, Blocks};
 use super::chunk::Chunks;
 use super::lists::{List, Owner};
-use crate::allocators::State;
+use crate::allocators::Run;
 use crate::base::{Addr, Span};
 use crate::dump::Dump;
 
@@ -97,7 +98,7 @@ impl Format {
 /// `firsts` are the first blocks of the arenas, where older versions put a thread's cache.
 pub fn find(dump: &Dump, chunks: Chunks, blocks: &Blocks, firsts: &[Addr]) -> Vec<Tcache> {
     let sizes = FORMATS.map(|format| format.usable_sizes(chunks));
-    let any_size = Span::new(sizes[0].start, sizes[2].end);
+    let (least, most) = (sizes[0].start, sizes[2].end);
     let near_threads = dump.threads.iter().filter_map(|thread| thread.thread_pointer);
     let thread_locals: FxHashSet<Addr> = near_threads
         .map(|pointer| Span::sized(pointer.saturating_sub(TLS_REACH), 2 * TLS_REACH))
@@ -116,8 +117,15 @@ pub fn find(dump: &Dump, chunks: Chunks, blocks: &Blocks, firsts: &[Addr]) -> Ve
         };
         is_evident.then_some(tcache)
     };
-    let wanted = |state: State, len| any_size.contains(len) && !state.is_free();
-    let mut found = blocks.filter_map(wanted, recognise);
+    let of_run = |run: &Run| {
+        let has_size = |index: &usize| {
+            let Span { start, end } = run.block(*index);
+            (end - start).wrapping_sub(least) < most - least
+        };
+        let sized = (0..run.states.len()).filter(has_size).map(|index| Block::of(run, index));
+        sized.filter(|block| !block.state.is_free()).filter_map(recognise).collect::<Vec<_>>()
+    };
+    let mut found: Vec<Tcache> = blocks.runs.par_iter().flat_map_iter(of_run).collect();
     // One glibc has one format.
     let mut votes = FxHashMap::<Format, usize>::default();
     for tcache in &found {
