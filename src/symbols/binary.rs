@@ -118,8 +118,9 @@ impl Binary {
         self.exports().at(address).or_else(|| self.table()?.at(address))
     }
 
-    /// The program's own thread-local variables lie at a fixed distance from each thread pointer.
-    pub fn thread_local_at(&self, thread_pointer: Addr, address: Addr) -> Option<Symbol<'_>> {
+    /// The mangled name of a thread-local variable of the program. These lie at a fixed distance
+    /// from each thread pointer.
+    pub fn thread_local_at(&self, thread_pointer: Addr, address: Addr) -> Option<&[u8]> {
         let segment = self.headers()?.of_type(PT_TLS).next()?;
         let round = |size: u64| size.checked_next_multiple_of(segment.p_align.max(1));
         let start = match self.dump.arch {
@@ -127,12 +128,7 @@ impl Binary {
             Arch::X86_64 | Arch::I386 => thread_pointer.checked_sub(round(segment.p_memsz)?)?,
         };
         let offset = address.checked_sub(start).filter(|offset| *offset < segment.p_memsz)?;
-        let symbol = self.table()?.thread_local_at(offset)?;
-        Some(Symbol { span: Span::sized(start + symbol.span.start, symbol.span.len()), ..symbol })
-    }
-
-    pub fn address_of(&self, name: &str) -> Option<Addr> {
-        self.exports().address_of(name).or_else(|| self.table()?.address_of(name))
+        Some(self.table()?.thread_local_at(offset)?.mangled)
     }
 
     pub fn debug_info(&self) -> Option<&DebugInfo> {

@@ -52,7 +52,6 @@ pub struct Symbols {
 pub struct Variable {
     /// Demangled, such as `app::cache`.
     pub name: String,
-    pub span: Span,
     /// The program's own field that holds the address asked about, such as `.index.slots[2]`.
     /// It stops at a standard container, and is empty without DWARF. A long array's index is `[*]`,
     /// so that a table is one holder.
@@ -104,11 +103,6 @@ impl Symbols {
         self.dump.memory.c_string(address, limit).or_else(stored)
     }
 
-    /// Where the module at this index of [`Dump::modules`] has the symbol of this mangled name.
-    pub fn address_of(&self, module: usize, symbol: &str) -> Option<Addr> {
-        self.binaries.get(module)?.address_of(symbol)
-    }
-
     /// The function or variable that holds `address`.
     pub fn symbol_at(&self, address: Addr) -> Option<Symbol<'_>> {
         self.binary_at(address)?.symbol_at(address)
@@ -120,20 +114,17 @@ impl Symbols {
     }
 
     pub fn variable(&self, address: Addr) -> Option<Variable> {
-        let word_size = self.dump.memory.word_size();
-        let (name, span) = match (self.symbol_at(address), self.symdef(address)) {
-            (Some(symbol), _) => (demangle::symbol(symbol.mangled), symbol.span),
-            (None, Some(Symdef::Symbol { name, offset })) => (
-                name.clone(),
-                Span::new(address.checked_sub(*offset)?, address.checked_add(word_size)?),
-            ),
+        let (name, start) = match (self.symbol_at(address), self.symdef(address)) {
+            (Some(symbol), _) => (demangle::symbol(symbol.mangled), symbol.span.start),
+            (None, Some(Symdef::Symbol { name, offset })) => {
+                (name.clone(), address.checked_sub(*offset)?)
+            }
             _ => return None,
         };
         let field = self.own_binary_at(address).and_then(|binary| {
-            let start = span.start.wrapping_sub(binary.bias()?);
-            binary.debug_info()?.variable_field(start, address - span.start)
+            binary.debug_info()?.variable_field(start.wrapping_sub(binary.bias()?), address - start)
         });
-        Some(Variable { name, span, field: field.unwrap_or_default() })
+        Some(Variable { name, field: field.unwrap_or_default() })
     }
 
     /// The program's own thread-local variable at `address`, in any thread. It has no field.
@@ -147,12 +138,8 @@ impl Symbols {
         let program = self.binaries.iter().find(|binary| binary.module.is_executable)?;
         let next = pointers.partition_point(|pointer| *pointer <= address);
         let mut nearest = pointers[next.saturating_sub(1)..].iter().take(2);
-        let symbol = nearest.find_map(|pointer| program.thread_local_at(*pointer, address))?;
-        Some(Variable {
-            name: demangle::symbol(symbol.mangled),
-            span: symbol.span,
-            field: String::new(),
-        })
+        let mangled = nearest.find_map(|pointer| program.thread_local_at(*pointer, address))?;
+        Some(Variable { name: demangle::symbol(mangled), field: String::new() })
     }
 
     /// The member at `offset` in a class, by the DWARF of the module that holds its `vtable`.

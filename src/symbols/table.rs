@@ -101,15 +101,6 @@ impl Table {
         let entry = before.iter().rev().take(NESTED_SYMBOLS).find(|e| e.span.contains(address))?;
         Some(Symbol { span: entry.span, mangled: until_nul(&self.strings, entry.name) })
     }
-
-    pub fn address_of(&self, name: &str) -> Option<Addr> {
-        let strings = &*self.strings;
-        let is_named = |entry: &&Entry| {
-            let rest = strings.get(entry.name..).and_then(|at| at.strip_prefix(name.as_bytes()));
-            matches!(rest, Some([0 | b'@', ..]))
-        };
-        Some(self.entries.iter().find(is_named)?.span.start)
-    }
 }
 
 /// The GNU hash table has no count: the symbols end where its last chain does.

@@ -12,6 +12,7 @@ use super::survey::each_unlabelled;
 use crate::allocators::State;
 use crate::base::progress::Progress;
 use crate::base::{Addr, Result, cancel};
+use crate::dump::View;
 use crate::heap::{AllocId, Shard};
 use crate::objects::{Labels, Scene, TypeId, TypeInfo};
 
@@ -20,8 +21,29 @@ use crate::objects::{Labels, Scene, TypeId, TypeInfo};
 struct Sightings {
     /// Each first word, with whether it points at writable memory and a block that has it.
     words: Vec<(Addr, bool, Addr)>,
+    /// The index of each in `words`.
+    numbers: FxHashMap<Addr, u32>,
     blocks: Vec<Sighting>,
     claims: Vec<Claim>,
+}
+
+// Out of line, so that the loop over the blocks stays small enough for its reads to overlap.
+impl Sightings {
+    #[inline(never)]
+    fn note_openssl(&mut self, scene: &Scene, id: AllocId, block: View<'_>) {
+        self.claims.extend(openssl::part(&scene.dump, block).map(|part| Claim::new(id, part, 0)));
+    }
+
+    #[inline(never)]
+    fn note_signature(&mut self, targets: &Targets, index: usize, word: Addr, block: View<'_>) {
+        let Some(is_writable) = targets.find(word) else { return };
+        let number = *self.numbers.entry(word).or_insert_with(|| {
+            self.words.push((word, is_writable, block.start));
+            self.words.len() as u32 - 1
+        });
+        let has_owners = block.u32(block.start + block.word_size) != Some(0);
+        self.blocks.push(Sighting { index: index as u32, number, has_owners });
+    }
 }
 
 struct Sighting {
@@ -56,21 +78,14 @@ impl Signatures {
         let (targets, shards) = (Targets::new(scene), scene.heap.shards());
         let progress = Progress::start("finding signatures", shards.len() as u64);
         let scan = |shard: Shard<'_>| {
-            let (mut seen, mut numbers) = (Sightings::default(), FxHashMap::default());
+            let mut seen = Sightings::default();
             each_unlabelled(scene, labels, shard, |index, block, view| {
                 if block.span.len() >= openssl::SMALLEST {
-                    seen.claims.extend(
-                        openssl::part(&scene.dump, view).map(|part| Claim::new(block.id, part, 0)),
-                    );
+                    seen.note_openssl(scene, block.id, view);
                 }
                 let word = view.word(view.start).unwrap_or(0);
-                if let Some(is_writable) = targets.find(word) {
-                    let number = *numbers.entry(word).or_insert_with(|| {
-                        seen.words.push((word, is_writable, view.start));
-                        seen.words.len() as u32 - 1
-                    });
-                    let has_owners = view.u32(view.start + view.word_size) != Some(0);
-                    seen.blocks.push(Sighting { index: index as u32, number, has_owners });
+                if targets.may_hold(word) {
+                    seen.note_signature(&targets, index, word, view);
                 }
             });
             progress.advance(1)?;

@@ -52,13 +52,15 @@ impl Targets {
         Targets { spans, filter }
     }
 
-    /// Whether `address` is writable, if it is among the targets.
+    /// Dismisses most words without a search.
     #[inline]
-    pub fn find(&self, address: Addr) -> Option<bool> {
+    pub fn may_hold(&self, address: Addr) -> bool {
         let unit = address >> FILTER_SHIFT;
-        if address == 0 || self.filter[(unit % FILTER_BITS) as usize / 64] >> (unit % 64) & 1 == 0 {
-            return None;
-        }
+        self.filter[(unit % FILTER_BITS) as usize / 64] >> (unit % 64) & 1 != 0
+    }
+
+    /// Whether `address` is writable, if it is among the targets.
+    pub fn find(&self, address: Addr) -> Option<bool> {
         Some(self.spans[Span::search(&self.spans, address, |(span, _)| *span)?].1)
     }
 }
