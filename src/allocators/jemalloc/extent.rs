@@ -14,6 +14,9 @@ const BITMAP: u64 = 64;
 const ARENA_BITS: u32 = 12;
 const CLASS_BITS: u32 = 8;
 
+/// About so many extents vote on the layout.
+const VOTERS: usize = 4096;
+
 const ACTIVE: u64 = 0;
 /// Purged, or never used. Dirty and muzzy extents, which come between, are still resident.
 const RETAINED: u64 = 3;
@@ -101,33 +104,41 @@ impl Extent {
 }
 
 impl Layout {
-    /// The layout that most extents in use bear out, if more than half do.
+    /// The layout that most extents in use bear out, unless as many as half contradict it.
     pub fn choose(extents: &[Extent], page_size: u64) -> Option<Layout> {
-        let quanta =
+        let sample = || extents.iter().step_by(extents.len() / VOTERS + 1);
+        let layouts =
             LAYOUTS.iter().flat_map(|layout| [8, 16].map(|quantum| Layout { quantum, ..*layout }));
-        let sample = || extents.iter().filter(|extent| extent.is_slab()).take(4096);
-        let votes = |layout: &Layout| {
-            let classed = extents.iter().take(4096).filter(|extent| layout.has_class_of(extent));
-            (classed.count(), sample().filter(|slab| layout.fills(slab, page_size)).count())
+        let tally = |layout: Layout| {
+            let votes = || sample().filter_map(|extent| layout.vote(extent, page_size));
+            let (for_it, against) =
+                (votes().filter(|vote| *vote).count(), votes().filter(|vote| !vote).count());
+            let exact = sample().filter(|extent| layout.fits_exactly(extent, page_size)).count();
+            (against == 0 || for_it > against).then_some(((for_it, exact), layout))
         };
-        let (layout, (classed, filled)) =
-            quanta.map(|layout| (layout, votes(&layout))).max_by_key(|(_, votes)| *votes)?;
-        (2 * classed > extents.len().min(4096) && 2 * filled >= sample().count()).then_some(layout)
+        layouts.filter_map(tally).max_by_key(|(score, _)| *score).map(|(_, layout)| layout)
     }
 
-    /// An extent in use has its class in `e_bits` as well as in the radix tree.
-    fn has_class_of(&self, extent: &Extent) -> bool {
-        let class = (extent.bits >> self.class_shift) % (1 << CLASS_BITS);
-        match self.size(extent.class) {
-            Some(_) => self.state(extent) == ACTIVE && class == extent.class,
-            None => self.state(extent) != ACTIVE,
+    /// An extent in use has its class in `e_bits` as well as in the radix tree. The others, whose
+    /// class in the tree may be stale, abstain.
+    fn vote(&self, extent: &Extent, page_size: u64) -> Option<bool> {
+        let is_active = self.state(extent) == ACTIVE;
+        let has_class = (extent.bits >> self.class_shift) % (1 << CLASS_BITS) == extent.class;
+        if extent.is_slab() {
+            return Some(is_active && has_class && self.fits_exactly(extent, page_size));
         }
+        is_active.then_some(has_class)
     }
 
-    /// A slab is the fewest pages that its blocks fill without waste.
-    fn fills(&self, slab: &Extent, page_size: u64) -> bool {
-        let pages = |size: u64| size >> size.trailing_zeros().min(page_size.trailing_zeros());
-        self.size(slab.class).is_some_and(|size| pages(size) == slab.pages.len() / page_size)
+    /// A slab is the fewest pages that its blocks fill; a large block has one to spare at most.
+    fn fits_exactly(&self, extent: &Extent, page_size: u64) -> bool {
+        let Some(size) = self.size(extent.class) else { return false };
+        let shared_bits = size.trailing_zeros().min(page_size.trailing_zeros());
+        if extent.is_slab() {
+            size >> shared_bits == extent.pages.len() / page_size
+        } else {
+            extent.pages.len().wrapping_sub(size) <= page_size
+        }
     }
 
     fn state(&self, extent: &Extent) -> u64 {

@@ -34,9 +34,9 @@ const LAYOUTS: [Layout; 2] = [
     Layout { name: "3.4", start_is_relative: true, memid: 88 },
 ];
 
-/// Offsets in `mi_arena_t`. The number of slices lies in one of two places.
+/// Offsets in `mi_arena_t`. From 3.2 the number of slices follows a small index.
 const SUBPROCESS: u64 = 24;
-const SLICE_COUNT: [u64; 2] = [40, 32];
+const SLICE_COUNT: [u64; 2] = [32, 40];
 const ARENA_HEADER: u64 = 160;
 const MOST_ARENA_SLICES: u64 = 1 << 18;
 /// Bitmaps are made of chunks of this size. A plain one starts with two that hold no bits.
@@ -123,7 +123,7 @@ impl SliceArena {
         let [free, committed, dirty, _purge, ..] = bitmaps[..] else { return None };
         let chunks =
             memory.word(committed).filter(|n| (1..=MOST_ARENA_SLICES / 512).contains(n))?;
-        let mut counts = SLICE_COUNT.iter().rev().filter_map(|offset| view.u64(address + offset));
+        let mut counts = SLICE_COUNT.iter().filter_map(|offset| view.u64(address + offset));
         let slices =
             counts.find(|count| *count >= 256 && count.div_ceil(8 * BITMAP_CHUNK) == chunks)?;
         let span = Span::sized(address, slices * SLICE);

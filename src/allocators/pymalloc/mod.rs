@@ -11,7 +11,7 @@ use state::{ArenaArray, UsedPools};
 
 use super::{Allocator, Arena, Claim, Instance, Role, State, is_at_work_on, statics};
 use crate::base::progress::Progress;
-use crate::base::{Corruption, Finding, Result, Span};
+use crate::base::{Addr, Corruption, Finding, Result, Span};
 use crate::dump::Dump;
 
 /// CPython's own static data is larger than this in every version.
@@ -26,7 +26,9 @@ pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
     let mut instances = Vec::new();
     for module in statics::modules_with(dump, SMALLEST_STATICS) {
         if let Some(table) = module.data.iter().find_map(|at| UsedPools::find(&dump.memory, *at)) {
-            instances.push(decode_state(dump, earlier, &table, &module.data, module.name())?);
+            let targets: Vec<Addr> =
+                statics::pointers(dump, module, 7).iter().map(|(_, at)| *at).collect();
+            instances.push(decode_state(dump, earlier, &table, &targets, module.name())?);
         }
     }
     Ok(instances)
@@ -55,7 +57,7 @@ fn decode_state(
     dump: &Dump,
     earlier: &[Instance],
     table: &UsedPools,
-    statics: &[Span],
+    statics: &[Addr],
     owner: &str,
 ) -> Result<Instance> {
     let mut instance = Instance::new(Allocator::Pymalloc);

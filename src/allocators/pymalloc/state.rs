@@ -65,8 +65,9 @@ impl UsedPools {
         Some(UsedPools { span, geometry, samples })
     }
 
-    /// The array follows the table in a state. Otherwise some word of `statics` points at it.
-    pub fn arenas(&self, memory: &Memory, statics: &[Span]) -> Option<ArenaArray> {
+    /// The array follows the table in a state. Otherwise it is among `statics`, the addresses that
+    /// its module points at.
+    pub fn arenas(&self, memory: &Memory, statics: &[Addr]) -> Option<ArenaArray> {
         if let Some(address) = memory.word(self.span.end).filter(|at| self.is_array(memory, *at)) {
             let len = memory.word_at(self.span.end, 1).map(|len| u64::from(len as u32));
             let len = len.filter(|len| {
@@ -75,7 +76,7 @@ impl UsedPools {
             let len = len.unwrap_or_else(|| measure_array(memory, address));
             return Some(ArenaArray { address, len, in_state: true });
         }
-        let address = foreign_pointers(memory, statics).find(|at| self.is_array(memory, *at))?;
+        let address = statics.iter().copied().find(|at| self.is_array(memory, *at))?;
         Some(ArenaArray { address, len: measure_array(memory, address), in_state: false })
     }
 
@@ -93,15 +94,16 @@ impl UsedPools {
         &self,
         memory: &Memory,
         array: &ArenaArray,
-        statics: &[Span],
+        statics: &[Addr],
         arenas: &[Span],
     ) -> Vec<Addr> {
         let Some(arena) = arenas.first().filter(|_| self.geometry.pool_size > SMALLEST_POOL) else {
             return Vec::new();
         };
-        let tail = [Span::sized(self.span.end, STATE_TAIL)];
-        let mut middles = foreign_pointers(memory, if array.in_state { &tail } else { statics });
-        let nodes = middles.find_map(|middle| {
+        let tail: Vec<Addr> =
+            memory.words(Span::sized(self.span.end, STATE_TAIL)).map(|(_, word)| word).collect();
+        let middles = if array.in_state { &tail } else { statics };
+        let nodes = middles.iter().copied().find_map(|middle| {
             let mut layouts = RADIX_ADDRESS_BITS.into_iter();
             let bits = layouts.find(|bits| radix_leaf(memory, middle, *bits, *arena).is_some())?;
             let leaves = arenas.iter().filter_map(|arena| radix_leaf(memory, middle, bits, *arena));
@@ -148,16 +150,6 @@ fn first_pool(memory: &Memory, slot: Addr) -> Option<(Addr, PoolHeader)> {
     let pool = memory.word(slot).filter(|pool| pool.is_multiple_of(SMALLEST_POOL))?;
     let header = PoolHeader::read(memory.around(pool)?, pool)?;
     (header.previous == sentinel(slot, memory.word_size())).then_some((pool, header))
-}
-
-/// The aligned values in `statics` that could point to the heap.
-fn foreign_pointers(memory: &Memory, statics: &[Span]) -> impl Iterator<Item = Addr> {
-    let values = statics.iter().flat_map(|span| memory.words(*span)).map(|(_, value)| value);
-    let own = statics.first().zip(statics.last());
-    let own = own.map_or(Span::default(), |(first, last)| Span::new(first.start, last.end));
-    values.filter(move |value| {
-        *value >= SMALLEST_POOL && value.is_multiple_of(8) && !own.contains(*value)
-    })
 }
 
 /// The array doubles only to use its first new entry at once.

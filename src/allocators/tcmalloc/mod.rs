@@ -23,6 +23,7 @@ const CLASS_COUNTS: std::ops::RangeInclusive<usize> = 40..=256;
 const PAGE_SHIFTS: [u32; 6] = [13, 14, 15, 16, 17, 18];
 /// It takes memory for its own structures in pieces of this size, between its spans.
 const METADATA_CHUNK: u64 = 8 << 20;
+const ALIGNMENT_WASTE: u64 = 16 << 10;
 
 pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
     let copies = statics::modules_with(dump, SMALLEST_STATICS)
@@ -157,7 +158,7 @@ fn abandoned_extension(memory: &Memory, module: &Module, runs: &[Run]) -> Option
 }
 
 /// tcmalloc keeps no list of its metadata chunks. A gap between known memory that holds some of its
-/// `structures` is taken whole if its size is that of chunks; otherwise only their pages are.
+/// `structures` is taken whole if it has a chunk's size; otherwise only their pages are.
 fn metadata_chunks(dump: &Dump, structures: Vec<Span>, taken: &[Span]) -> Vec<Span> {
     let page = dump.page_size();
     let pages = |span: &Span| Span::new(align_down(span.start, page), align_up(span.end, page));
@@ -169,11 +170,10 @@ fn metadata_chunks(dump: &Dump, structures: Vec<Span>, taken: &[Span]) -> Vec<Sp
         let next = chunks.get(chunks.partition_point(|chunk| chunk.end <= gap.start));
         next.is_some_and(|chunk| chunk.overlaps(*gap))
     };
-    // Aligning what follows a chunk wastes less than one of tcmalloc's pages.
-    let is_chunks =
-        |gap: &Span| gap.len() >= METADATA_CHUNK && gap.len() % METADATA_CHUNK <= 1 << 18;
+    let is_chunk =
+        |gap: &Span| (METADATA_CHUNK..METADATA_CHUNK + ALIGNMENT_WASTE).contains(&gap.len());
     let gaps = mappings.iter().flat_map(|mapping| mapping.subtract(taken));
-    let gaps: Vec<Span> = gaps.filter(is_chunks).filter(holds_some).collect();
+    let gaps: Vec<Span> = gaps.filter(is_chunk).filter(holds_some).collect();
     chunks.extend(gaps);
     chunks
 }
