@@ -39,7 +39,8 @@ fn assert_agrees(cores: &Cores, slack: u64, what: &str) {
 
 #[test]
 fn used_blocks_agree_with_the_interpreters_statistics() {
-    let versions = ["3.6", "3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "debian"];
+    let versions =
+        ["3.6", "3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "debian"];
     let interpreters = versions.into_iter().filter_map(python).chain(tool("python3-dbg"));
     for interpreter in interpreters {
         let Some(cores) = stats_core(&interpreter, "plain") else { return };
