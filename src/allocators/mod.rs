@@ -17,7 +17,7 @@ mod undecoded;
 use busy::is_at_work_on;
 pub use instance::{Allocator, Arena, Claim, Instance, Role};
 use run::Frame;
-pub use run::{Run, State};
+pub use run::{Probe, Run, State};
 
 use crate::base::Result;
 use crate::dump::Dump;

@@ -129,22 +129,28 @@ impl Run {
     /// The index of the block that holds `address`. The first call builds an index.
     #[inline]
     pub fn find(&self, address: Addr) -> Option<usize> {
+        self.probe(address, 0)?.finish().map(|index| index as usize)
+    }
+
+    /// Begins [`Run::find`], numbering the blocks from `first`.
+    #[inline]
+    pub fn probe(&self, address: Addr, first: u32) -> Option<Probe<'_>> {
         let offset = address.wrapping_sub(self.base);
         if offset >= self.len {
             return None;
         }
         match &self.layout {
             Layout::Slab { stride, size } => {
-                (offset % stride < *size).then_some((offset / stride) as usize)
-            }
-            Layout::Packed { bounds, gap, starts } => {
-                starts.get_or_init(|| Starts::new(bounds)).find(offset as u32, *gap)
+                (offset % stride < *size).then(|| Probe::finished(first + (offset / stride) as u32))
             }
             Layout::Framed { stride, frames } => {
                 let index = (offset / stride) as usize;
                 let frame = frames.get(index)?;
                 let within = (offset % stride).wrapping_sub(frame.offset.into());
-                (within < frame.size.into()).then_some(index)
+                (within < frame.size.into()).then(|| Probe::finished(first + index as u32))
+            }
+            Layout::Packed { bounds, gap, starts } => {
+                Some(starts.get_or_init(|| Starts::new(bounds)).probe(offset as u32, *gap, first))
             }
         }
     }
@@ -211,13 +217,40 @@ impl Starts {
     }
 
     #[inline]
-    fn find(&self, offset: u32, gap: u32) -> Option<usize> {
+    fn probe(&self, offset: u32, gap: u32, first: u32) -> Probe<'_> {
         // Looking `gap` bytes ahead lands on a new start exactly when `offset` is in a header.
         let granule = (offset + gap) >> self.granule_shift;
-        let cell = self.cells[granule as usize / 32];
-        let up_to_here = cell.bits << (31 - granule % 32);
-        let in_header = up_to_here >> 31 == 1 && offset >> self.granule_shift != granule;
-        (!in_header).then(|| (cell.before + up_to_here.count_ones()) as usize - 1)
+        let is_header_if_set = offset >> self.granule_shift != granule;
+        Probe {
+            cell: &self.cells[granule as usize / 32],
+            first,
+            bit: (granule % 32) as u8,
+            is_header_if_set,
+        }
+    }
+}
+
+/// A lookup with all done but the read that is likely to miss the cache. Finishing many in a row
+/// lets their misses overlap.
+#[derive(Clone, Copy)]
+pub struct Probe<'a> {
+    cell: &'a Cell,
+    first: u32,
+    bit: u8,
+    is_header_if_set: bool,
+}
+
+impl Probe<'_> {
+    #[inline]
+    fn finished(index: u32) -> Self {
+        Probe { cell: &Cell { bits: 0, before: 1 }, first: index, bit: 0, is_header_if_set: false }
+    }
+
+    #[inline]
+    pub fn finish(self) -> Option<u32> {
+        let up_to_here = self.cell.bits << (31 - self.bit);
+        let in_header = (up_to_here >> 31 == 1) & self.is_header_if_set;
+        (!in_header).then_some(self.first + self.cell.before + up_to_here.count_ones() - 1)
     }
 }
 

@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
 use super::scanner::{Scanner, slices};
+use crate::allocators::Probe;
 use crate::base::progress::Progress;
 use crate::base::{Addr, BitSet, Column, Error, Result, Span};
 use crate::heap::{AllocId, MAX_BLOCKS};
@@ -68,6 +69,16 @@ impl Edges {
         row(&self.shards[source.index() >> SHARD_SHIFT], source.index() % SHARD_IDS)
     }
 
+    /// Brings scattered rows into the cache. Without branches between them, the misses overlap.
+    pub(super) fn preload(&self, sources: &[u32]) {
+        let start = |id: &u32| {
+            let shard = &self.shards[*id as usize >> SHARD_SHIFT][..];
+            &shard[(shard[*id as usize % SHARD_IDS] as usize).min(shard.len() - 1)]
+        };
+        let starts: Vec<&u32> = sources.iter().map(start).collect();
+        std::hint::black_box(starts.into_iter().fold(0, |all, edge| all ^ edge));
+    }
+
     /// The edges into one block, by source. It reads all edges; for many blocks use `Referrers`.
     pub fn to(&self, target: AllocId) -> Vec<Edge> {
         let search = |(number, shard): (usize, &Column<u32>)| {
@@ -119,6 +130,7 @@ struct ShardBuilder<'a> {
     has_judges: bool,
     references: References,
     candidates: Vec<Candidate>,
+    probes: Vec<Option<Probe<'a>>>,
     targets: Vec<u32>,
     first: usize,
     /// The shard so far, with the length of each row where its end will be.
@@ -127,13 +139,14 @@ struct ShardBuilder<'a> {
 
 impl<'a> ShardBuilder<'a> {
     fn new(scanner: &'a Scanner<'a>, live: &'a BitSet) -> ShardBuilder<'a> {
-        let (references, candidates, targets, first, rows) = Default::default();
+        let (references, candidates, probes, targets, first, rows) = Default::default();
         ShardBuilder {
             scanner,
             live,
             has_judges: scanner.has_judges(),
             references,
             candidates,
+            probes,
             targets,
             first,
             rows,
@@ -187,8 +200,9 @@ impl<'a> ShardBuilder<'a> {
     fn resolve(&mut self) {
         let heap = &self.scanner.scene.heap;
         self.targets.clear();
+        self.probes.extend(self.candidates.iter().map(|candidate| heap.probe(candidate.pointer)));
         self.targets.extend(
-            self.candidates.iter().map(|c| heap.find(c.pointer).map_or(u32::MAX, |id| id.0)),
+            self.probes.drain(..).map(|probe| probe.and_then(Probe::finish).unwrap_or(u32::MAX)),
         );
         for (candidate, &target) in self.candidates.iter().zip(&self.targets) {
             let row = candidate.row as usize;

@@ -3,6 +3,7 @@
 //! A block belongs to the first tier that reaches it. So a stale stack slot takes nothing away
 //! from the variable that really holds the block.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::dominators::CrossEdges;
@@ -15,8 +16,9 @@ use crate::symbols::Frame;
 
 /// In [`Ownership::items`]: the rest is an index in [`Ownership::roots`].
 const ROOT: u32 = 1 << 31;
-/// Nodes are visited in batches, so that the cache misses on their rows overlap.
-const BATCH: usize = 256;
+/// Nodes are visited in batches, whose rows the threads read in parts.
+const BATCH: usize = 1 << 16;
+const PART: usize = 1 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Tier {
@@ -299,32 +301,46 @@ impl<'a> Grower<'a> {
             roots.push(Root { name, tier });
         }
         let (earlier, mut visited) = (self.seen.clone(), *len);
-        let mut pending: Vec<_> =
-            seeds.iter().map(|(root, id)| ((first_root + root) as u32, id.0)).collect();
-        let mut rows = Vec::with_capacity(BATCH);
+        let seeds = seeds.iter().filter(|(_, id)| !earlier[id.index()]);
+        let mut pending =
+            vec![seeds.map(|(root, id)| [(first_root + root) as u32, id.0]).collect::<Vec<_>>()];
+        let edges = &self.graph.edges;
+        let follow = |first: usize, sources: &[u32], out: &mut Vec<[u32; 2]>| {
+            for (source, id) in (first as u32..).zip(sources) {
+                let followed = edges.from(AllocId(*id)).iter().filter(|edge| {
+                    (edge.hold() == Hold::Owning || tier >= Tier::Unattributed)
+                        && !earlier[edge.block().index()]
+                });
+                out.extend(followed.map(|edge| [source, edge.block().0]));
+            }
+        };
         loop {
-            for (source, target) in pending.drain(..) {
-                if !self.seen.put(target as usize) {
+            for [source, target] in pending.iter_mut().flat_map(|part| part.drain(..)) {
+                if self.seen.put(target as usize) {
+                    cross_edges.push(source, target)?;
+                } else {
                     (items[*len], parents[*len]) = (target, source);
                     *len += 1;
-                } else if !earlier[target as usize] {
-                    cross_edges.push(source, target)?;
                 }
             }
-            let batch = visited..(*len).min(visited + BATCH);
-            if batch.is_empty() {
+            let (first, sources) = (visited, &items[visited..(*len).min(visited + BATCH)]);
+            visited += sources.len();
+            if first / BATCH != visited / BATCH {
+                self.progress.advance(BATCH as u64)?;
+            }
+            if sources.is_empty() {
                 return Ok(());
-            }
-            visited = batch.end;
-            rows.extend(items[batch.clone()].iter().map(|id| self.graph.edges.from(AllocId(*id))));
-            for (source, row) in batch.clone().zip(rows.drain(..)) {
-                let followed = row
-                    .iter()
-                    .filter(|edge| edge.hold() == Hold::Owning || tier >= Tier::Unattributed);
-                pending.extend(followed.map(|edge| (source as u32, edge.block().0)));
-            }
-            if batch.start >> 16 != batch.end >> 16 {
-                self.progress.advance(1 << 16)?;
+            } else if sources.len() <= PART {
+                pending.truncate(1);
+                follow(first, sources, &mut pending[0]);
+            } else {
+                pending.resize_with(sources.len().div_ceil(PART), Vec::new);
+                pending.par_iter_mut().zip(sources.par_chunks(PART)).enumerate().for_each(
+                    |(number, (out, part))| {
+                        edges.preload(part);
+                        follow(first + number * PART, part, out);
+                    },
+                );
             }
         }
     }

@@ -1,11 +1,15 @@
 //! Breadth-first reachability, without recursion.
 
+use rayon::prelude::*;
+
 use super::Edges;
 use crate::base::{BitSet, Result, cancel};
 use crate::heap::AllocId;
 
-/// A level with at least this share of all ids is put in order, so that its rows are read in order.
+/// A level with at least this share of all ids repays a pass over a set of them.
 const WIDE_LEVEL: usize = 256;
+/// Each part of a wide level has a set of its own, so there are few.
+const MOST_PARTS: usize = 8;
 
 /// Marks in `seen` the seeds and all that they reach by edges of any kind, stopping at what was
 /// seen before, and calls `visit` once for each newly marked block.
@@ -18,20 +22,41 @@ pub(super) fn spread(
     let mut level: Vec<u32> = seeds.into_iter().filter(|id| !seen.put(*id as usize)).collect();
     let mut next = Vec::new();
     while !level.is_empty() {
+        level.iter().for_each(|id| visit(AllocId(*id)));
         if level.len() > WIDE_LEVEL.max(seen.len() / WIDE_LEVEL) {
             cancel::check()?;
-            let mut sorted = BitSet::with_capacity(seen.len());
-            level.drain(..).for_each(|id| sorted.insert(id as usize));
-            level.extend(sorted.ones().map(|id| id as u32));
-        }
-        for source in level.drain(..).map(AllocId) {
-            visit(source);
-            let targets = edges.from(source).iter().map(|edge| edge.block().0);
+            // Read back from a set, the next level is in order, and so its rows are read in order.
+            let mut found = targets_of(edges, &level, seen.len());
+            found.difference_with(seen);
+            seen.union_with(&found);
+            next.extend(found.ones().map(|id| id as u32));
+        } else {
+            let targets =
+                level.iter().flat_map(|id| edges.from(AllocId(*id))).map(|edge| edge.block().0);
             next.extend(targets.filter(|target| !seen.put(*target as usize)));
         }
+        level.clear();
         std::mem::swap(&mut level, &mut next);
     }
     Ok(())
+}
+
+fn targets_of(edges: &Edges, sources: &[u32], ids: usize) -> BitSet {
+    let parts =
+        sources.par_chunks(sources.len().div_ceil(rayon::current_num_threads().min(MOST_PARTS)));
+    let found = parts.map(|part| {
+        let mut found = BitSet::with_capacity(ids);
+        part.iter()
+            .flat_map(|id| edges.from(AllocId(*id)))
+            .for_each(|edge| found.insert(edge.block().index()));
+        found
+    });
+    found
+        .reduce_with(|mut all, part| {
+            all |= part;
+            all
+        })
+        .unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ pub use ranges::{Ranges, Region, Usage};
 use rayon::prelude::*;
 pub use stacks::Stack;
 
-use crate::allocators::{Allocator, Instance, Run, State};
+use crate::allocators::{Allocator, Instance, Probe, Run, State};
 use crate::base::{Addr, BitSet, Error, Finding, Result, Span};
 
 /// A block's place in address order.
@@ -206,20 +206,26 @@ impl Heap {
     /// The id of the block, used or free, that holds `address`.
     #[inline]
     pub fn find(&self, address: Addr) -> Option<AllocId> {
-        self.locate(address).map(|(placed, index)| AllocId(placed.first + index as u32))
+        self.probe(address)?.finish().map(AllocId)
+    }
+
+    /// Begins [`Heap::find`].
+    #[inline]
+    pub fn probe(&self, address: Addr) -> Option<Probe<'_>> {
+        let placed = self.run_near(address)?;
+        placed.run.probe(address, placed.first)
     }
 
     /// The block, used or free, that holds `address`.
     #[inline]
     pub fn block_at(&self, address: Addr) -> Option<Block> {
-        self.locate(address).map(|(placed, index)| placed.block(index))
+        let placed = self.run_near(address)?;
+        Some(placed.block(placed.run.find(address)?))
     }
 
     #[inline]
-    fn locate(&self, address: Addr) -> Option<(&PlacedRun, usize)> {
-        let placed =
-            self.directory.get_or_init(|| Directory::new(&self.runs)).find(&self.runs, address)?;
-        Some((placed, placed.run.find(address)?))
+    fn run_near(&self, address: Addr) -> Option<&PlacedRun> {
+        self.directory.get_or_init(|| Directory::new(&self.runs)).find(&self.runs, address)
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {

@@ -12,8 +12,11 @@ use crate::base::progress::Progress;
 use crate::base::{Column, Result};
 
 const CHUNK: usize = 1 << 18;
-/// The steps that lifting may take for each node and edge. Slower graphs are better off without it.
-const STEPS_PER_ITEM: u64 = 48;
+const PIECE: usize = 1 << 12;
+// The budget of lifting. A graph that exceeds it is quicker done the other way.
+const MOST_PASSES: usize = 16;
+const STEPS_PER_EDGE: usize = 48;
+const SPARE_STEPS: usize = 1 << 20;
 
 /// Pairs of source and target, in the order of their sources.
 #[derive(Default)]
@@ -54,58 +57,91 @@ impl CrossEdges {
 
 /// Node 0 is the top, and every other node has a higher number than its parent.
 pub(super) fn immediate(parents: &[u32], cross: &CrossEdges) -> Result<Column<u32>> {
-    match lift(parents, cross, STEPS_PER_ITEM * (parents.len() + cross.len()) as u64)? {
+    match lift(parents, cross)? {
         Some(dominators) => Ok(dominators),
         None => lengauer_tarjan::immediate(parents, cross),
     }
 }
 
-fn lift(parents: &[u32], cross: &CrossEdges, budget: u64) -> Result<Option<Column<u32>>> {
-    let mut column = Column::zeroed(parents.len())?;
-    column.copy_from_slice(parents);
-    let mut lifter = Lifter { dominators: &mut column, budget, changed: true };
-    while std::mem::take(&mut lifter.changed) {
+/// `None` if the graph is too deep for this method.
+fn lift(parents: &[u32], cross: &CrossEdges) -> Result<Option<Column<u32>>> {
+    let mut dominators = Column::zeroed(parents.len())?;
+    dominators.copy_from_slice(parents);
+    for _ in 0..MOST_PASSES {
         let progress = Progress::start("finding dominators", cross.len() as u64);
+        let mut changed = false;
         for chunk in cross.chunks() {
-            if !chunk.iter().all(|&[source, target]| lifter.relax(source, target)) {
-                return Ok(None);
-            }
+            let Some(lifted) = relax(&mut dominators, chunk) else { return Ok(None) };
+            changed |= lifted;
             progress.advance(chunk.len() as u64)?;
         }
         // Once a node has been lifted, the edge from its parent is an edge like any other.
-        for (node, &parent) in (0..).zip(parents) {
-            if lifter.dominators[node as usize] != parent && !lifter.relax(parent, node) {
-                return Ok(None);
+        for (first, chunk) in (0..).step_by(CHUNK).zip(parents.chunks(CHUNK)) {
+            let nodes = (first..).zip(chunk).zip(&dominators[first as usize..]);
+            let edges: Vec<_> = nodes
+                .filter(|((_, parent), above)| parent != above)
+                .map(|((node, parent), _)| [*parent, node])
+                .collect();
+            let Some(lifted) = relax(&mut dominators, &edges) else { return Ok(None) };
+            changed |= lifted;
+        }
+        if !changed {
+            return Ok(Some(dominators));
+        }
+    }
+    Ok(None)
+}
+
+/// Lifts each target until its dominator is above the source too, and says whether any moved.
+///
+/// A lift never passes the true dominator, however stale the tree that it was worked out on. So
+/// threads can work lifts out side by side, and the passes end at the same tree.
+fn relax(dominators: &mut [u32], edges: &[[u32; 2]]) -> Option<bool> {
+    let lifts: Vec<_> =
+        edges.par_chunks(PIECE).map(|piece| lifts(dominators, piece)).collect::<Option<_>>()?;
+    for &[target, above] in lifts.iter().flatten() {
+        dominators[target as usize] = dominators[target as usize].min(above);
+    }
+    Some(lifts.iter().any(|piece| !piece.is_empty()))
+}
+
+/// Pairs of a target and its new dominator, or `None` if finding them takes too many steps.
+fn lifts(dominators: &[u32], edges: &[[u32; 2]]) -> Option<Vec<[u32; 2]>> {
+    let mut budget = STEPS_PER_EDGE * edges.len() + dominators.len().min(SPARE_STEPS);
+    // All walks take one step at a time, so that their cache misses overlap.
+    let start = |&[source, target]: &[u32; 2]| {
+        let before = dominators[target as usize];
+        Walk { high: before.min(source), low: before.max(source), before, target }
+    };
+    let (mut walks, mut lifts): (Vec<Walk>, _) = (edges.iter().map(start).collect(), Vec::new());
+    while !walks.is_empty() {
+        budget = budget.checked_sub(walks.len())?;
+        let mut going_on = 0;
+        for at in 0..walks.len() {
+            let walk = walks[at];
+            let is_done = (walk.high == walk.low) | (walk.high == 0);
+            if is_done & (walk.high != walk.before) {
+                lifts.push([walk.target, walk.high]);
             }
+            walks[going_on] = walk;
+            going_on += usize::from(!is_done);
+        }
+        walks.truncate(going_on);
+        for walk in &mut walks {
+            let above = dominators[walk.low as usize];
+            (walk.high, walk.low) = (walk.high.min(above), walk.high.max(above));
         }
     }
-    Ok(Some(column))
+    Some(lifts)
 }
 
-struct Lifter<'a> {
-    dominators: &'a mut [u32],
-    budget: u64,
-    changed: bool,
-}
-
-impl Lifter<'_> {
-    /// Lifts `target` until its dominator is above `source` too. False once the budget is spent.
-    #[inline]
-    fn relax(&mut self, source: u32, target: u32) -> bool {
-        let before = self.dominators[target as usize];
-        let (mut high, mut low, mut steps) = (before.min(source), before.max(source), 1);
-        while high != low && high != 0 {
-            let above = self.dominators[low as usize];
-            (high, low) = (high.min(above), high.max(above));
-            steps += 1;
-        }
-        if high != before {
-            self.dominators[target as usize] = high;
-            self.changed = true;
-        }
-        self.budget = self.budget.saturating_sub(steps);
-        self.budget > 0
-    }
+/// Two nodes on their way up to their common ancestor. The higher one has the lower number.
+#[derive(Clone, Copy)]
+struct Walk {
+    high: u32,
+    low: u32,
+    before: u32,
+    target: u32,
 }
 
 #[cfg(test)]
@@ -151,7 +187,7 @@ mod tests {
         fn both_algorithms_agree_with_the_definition(lists in graphs(50)) {
             let (lists, parents, cross) = breadth_first(&lists);
             let expected = naive(&lists);
-            prop_assert_eq!(&lift(&parents, &cross, u64::MAX).unwrap().unwrap()[..], &expected[..]);
+            prop_assert_eq!(&lift(&parents, &cross).unwrap().unwrap()[..], &expected[..]);
             prop_assert_eq!(&lengauer_tarjan::immediate(&parents, &cross).unwrap()[..], &expected[..]);
         }
     }
@@ -161,7 +197,7 @@ mod tests {
         let (parents, mut cross): (Vec<u32>, _) =
             ((0..200_000u32).map(|n| n.saturating_sub(1)).collect(), CrossEdges::default());
         (3..200_000).for_each(|source| cross.push(source, 2).unwrap());
-        assert!(lift(&parents, &cross, STEPS_PER_ITEM * 400_000).unwrap().is_none());
+        assert!(lift(&parents, &cross).unwrap().is_none());
         assert_eq!(immediate(&parents, &cross).unwrap()[..], parents[..]);
     }
 }
