@@ -50,7 +50,7 @@ PyFunctionObject: func_globals func_builtins func_code func_defaults func_kwdefa
 PyFunctionObject: func_closure func_annotations func_name func_qualname
 PyCFunctionObject: m_self
 PyMemoryViewObject: memoryview_buffer=mbuf memoryview_len=view.len
-_PyManagedBufferObject: managed_buffer_object=master.obj
+_PyManagedBufferObject: managed_buffer_size=# managed_buffer_object=master.obj
 PyBaseExceptionObject: exception_args=args exception_traceback=traceback
 PyBaseExceptionObject: exception_context=context exception_cause=cause exception_notes=notes
 PyTracebackObject: tb_next tb_frame
@@ -59,7 +59,7 @@ PyInstanceObject: in_class in_dict
 PyContext: ctx_vars
 PyContextVar: var_name var_default var_cached
 PyCodeObject: co_filename co_name co_qualname co_firstlineno co_lines=co_linetable|co_lnotab
-PyCodeObject: co_varnames co_cellvars co_freevars co_localsplusnames
+PyCodeObject: co_varnames co_cellvars co_freevars co_localsplusnames co_stacksize
 PyCodeObject: co_code_adaptive co_tlbc
 PyFrameObject: f_back f_code f_builtins f_globals f_locals f_trace f_lasti f_localsplus
 PyFrameObject: f_exc_type f_stacktop f_stackdepth f_frame f_frame_data=_f_frame_data

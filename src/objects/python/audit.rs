@@ -27,7 +27,7 @@ struct Counted<'a, F> {
 impl<F: FnMut(Addr)> Visitor for Counted<'_, F> {
     #[inline]
     fn reference(&mut self, target: Addr, link: Link, _: Name) {
-        if matches!(link, Link::Counted | Link::Scope) {
+        if matches!(link, Link::Counted | Link::Scope | Link::Repeated) {
             (self.found)(target);
         }
     }
@@ -117,6 +117,11 @@ impl Python {
             };
             dump.memory.words(span).for_each(|(holder, word)| found(holder, word));
         }
+        let frames = self.thread_states().flat_map(|state| self.py.stack(state.address));
+        let in_blocks = frames.filter(|frame| self.heap.find(frame.address).is_some());
+        in_blocks
+            .flat_map(|frame| self.py.unsettled_slots(frame))
+            .for_each(|(slot, word)| found(slot, word));
         for thread in &dump.threads {
             thread.registers.iter().for_each(|word| found(thread.stack_pointer, *word));
         }

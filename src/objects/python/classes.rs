@@ -180,6 +180,13 @@ fn describe(
         .chain([dict, field(layout.tp_weaklistoffset)]);
     let explained = Span::merge(explained.map(|offset| Span::sized(offset, py.word)).collect());
     class.opaque.extend(added.subtract(&explained));
+    // A C type need not start like its base: `FileIO` has fields where `IOBase` has these two.
+    for offset in [layout.tp_dictoffset, layout.tp_weaklistoffset] {
+        let inherited = base.map_or(0, |base| py.field(base.address, offset));
+        let slot =
+            Span::sized(inherited, py.word).intersect(Span::new(layout.object_size, basic_size));
+        class.opaque.extend(slot.subtract(&explained));
+    }
     class
 }
 

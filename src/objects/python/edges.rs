@@ -23,7 +23,8 @@ impl Visitor for Edges<'_> {
                 self.python.heap.find(target).and_then(|id| self.python.role(self.labels, id));
             role == Some(Role::Storage(Storage::ModuleDict))
         };
-        let is_weak = link == Link::Weak || (link == Link::Scope && is_modules());
+        let is_weak =
+            matches!(link, Link::Weak | Link::Repeated) || (link == Link::Scope && is_modules());
         self.out.exact.push((target, if is_weak { Hold::Weak } else { Hold::Owning }));
     }
 

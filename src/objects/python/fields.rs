@@ -14,6 +14,8 @@ pub enum Link {
     Counted,
     /// A counted reference to globals or builtins, which belong to their module if they have one.
     Scope,
+    /// A counted reference that repeats another, which names its target better.
+    Repeated,
     /// It keeps its target alive without being counted, as a frame's tagged slots do.
     Uncounted,
     /// A weak or borrowed reference.
@@ -31,7 +33,7 @@ pub struct Field {
 }
 
 pub fn of_shape(py: &Reader, shape: Shape) -> Vec<Field> {
-    use Link::{Counted, Ignored, Scope, Weak};
+    use Link::{Counted, Ignored, Repeated, Scope, Weak};
     let (l, word) = (&py.layout, py.word);
     let rows: &[(u64, &'static str, Link)] = match shape {
         Shape::Str => &[(l.str_defenc, "", Counted)],
@@ -98,7 +100,9 @@ pub fn of_shape(py: &Reader, shape: Shape) -> Vec<Field> {
             (l.var_cached, "", Ignored),
         ],
         // The wrapper starts with the head of the list of entries, which its dict owns.
-        Shape::LruCache => &[(l.object_size, "", Ignored), (l.object_size + word, "", Ignored)],
+        Shape::LruCache => {
+            &[(l.object_size, "", Ignored), (l.object_size + word, "<oldest>", Repeated)]
+        }
         _ => &[],
     };
     let present = rows.iter().filter(|(offset, ..)| *offset < ABSENT);

@@ -20,8 +20,7 @@ pub struct Frame {
     pub address: Addr,
     pub code: Addr,
     pub globals: Addr,
-    /// The dict of a module or a class body, or a copy that `locals()` made.
-    pub namespace: Addr,
+
     slots: Addr,
 }
 
@@ -32,20 +31,14 @@ impl Reader {
 
     pub fn frame(&self, address: Addr) -> Frame {
         let l = &self.layout;
-        let (code, globals, namespace, slots) = if self.has_frame_records() {
-            (l.frame_code, l.frame_globals, l.frame_locals, l.frame_slots)
+        let (code, globals, slots) = if self.has_frame_records() {
+            (l.frame_code, l.frame_globals, l.frame_slots)
         } else {
-            (l.f_code, l.f_globals, l.f_locals, l.f_localsplus)
+            (l.f_code, l.f_globals, l.f_localsplus)
         };
         let field = |offset| self.field(address, offset);
         let slots = address.wrapping_add(slots);
-        Frame {
-            address,
-            code: field(code) & !SLOT_TAGS,
-            globals: field(globals),
-            namespace: field(namespace),
-            slots,
-        }
+        Frame { address, code: field(code) & !SLOT_TAGS, globals: field(globals), slots }
     }
 
     /// The frames of a thread state, innermost first.
@@ -102,6 +95,21 @@ impl Reader {
             _ => up_to(l.f_stacktop),
         };
         slots.filter(|slots| *slots < MOST_SLOTS)
+    }
+
+    /// The rest of a running frame's stack of values. How much of it is live, only the C stack knows.
+    pub fn unsettled_slots(&self, frame: Frame) -> impl Iterator<Item = (Addr, Addr)> {
+        let variables = self.variable_names(frame.code).count() as u64;
+        let room =
+            self.int_field(frame.code, self.layout.co_stacksize).unsigned_abs().min(MOST_SLOTS);
+        let settled = match self.slots_in_use(frame, variables) {
+            // From 3.14 a frame keeps what it last noted, however long ago.
+            Some(slots) if self.version >= (3, 14) => slots,
+            Some(_) => variables + room,
+            None => variables,
+        };
+        let slots = self.words(frame.slots, variables + room).skip(settled as usize);
+        slots.filter_map(|(slot, word)| Some((slot, self.slot(word)?.0)))
     }
 
     /// A frame's variables, then its stack of values, then what its record holds besides.

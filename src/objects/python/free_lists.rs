@@ -15,6 +15,8 @@ const SMALLEST_KEYS: u64 = 8;
 const SMALLEST_ENTRIES: u64 = 5;
 /// The length of the arrays of dead lists, dicts and keys.
 const FREE_ARRAY: usize = 80;
+/// A program that embeds Python may have any amount of static data. This much is read at a time.
+const WINDOW: u64 = 16 << 20;
 const MOST_DEAD_FLOATS: usize = 100;
 /// What Python 2 asks for when it needs more ints or floats, give or take one of them.
 const NUMBER_BLOCK: std::ops::Range<u64> = 968..1048;
@@ -116,7 +118,14 @@ impl Python {
     /// The arrays of dead lists and dicts. Their slots are not cleared, so most point to live ones.
     pub(super) fn free_arrays(&self, labels: &Labels) -> Vec<Span> {
         let (py, mut arrays) = (&self.py, Vec::new());
-        for span in self.runtime_spans().into_iter().filter(|_| py.version < (3, 14)) {
+        let windows = |span: Span| {
+            (span.start..span.end)
+                .step_by(WINDOW as usize)
+                .map(move |start| span.intersect(Span::sized(start, WINDOW)))
+        };
+        for span in
+            self.runtime_spans().into_iter().filter(|_| py.version < (3, 14)).flat_map(windows)
+        {
             let words: Vec<(Addr, u64)> = py.memory().words(span).collect();
             let extent = self.heap.extent();
             let is_pointer = |(_, word): &(Addr, u64)| {

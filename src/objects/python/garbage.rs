@@ -46,7 +46,7 @@ impl Visitor for EdgeList<'_> {
     #[inline]
     fn reference(&mut self, target: Addr, link: Link, _: Name) {
         let mark = match link {
-            Link::Counted | Link::Scope => 0,
+            Link::Counted | Link::Scope | Link::Repeated => 0,
             Link::Uncounted => UNCOUNTED,
             Link::Weak | Link::Ignored => return,
         };

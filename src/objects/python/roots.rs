@@ -55,18 +55,29 @@ impl Python {
                 let (function, mut slots) = (self.function_name(frame), Slots::default());
                 py.visit_frame_contents(frame, &mut slots);
                 for (target, _, name) in slots.0 {
-                    if let Name::Local(name) = name {
-                        let name =
-                            format!("{function}.<locals>.{}", py.name(name).unwrap_or_default());
+                    let name = match name {
+                        Name::Local(name) => {
+                            format!("{function}.<locals>.{}", py.name(name).unwrap_or_default())
+                        }
+                        Name::Fixed(name) => {
+                            add(format!("{function}.{name}"), target, true);
+                            continue;
+                        }
+                        _ => continue,
+                    };
+                    let value = self.through_cell(target);
+                    if value != target {
                         add(name.clone(), target, true);
-                        let value = self.through_cell(target);
-                        add(name, value, globals.contains(&value));
                     }
+                    add(name, value, globals.contains(&value));
+                }
+                for (_, target) in py
+                    .unsettled_slots(frame)
+                    .filter(|(_, target)| self.object_id(labels, *target).is_some())
+                {
+                    add(format!("{function}.<stack>"), target, true);
                 }
                 add(format!("{function}.<frame>"), frame.address, true);
-                if frame.namespace != frame.globals {
-                    add(format!("{function}.<frame>.f_locals"), frame.namespace, true);
-                }
             }
             add("<thread>.context".into(), py.field(state.address, layout.thread_context), false);
             add("<thread>.dict".into(), py.field(state.address, layout.thread_dict), true);

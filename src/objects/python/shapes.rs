@@ -171,7 +171,7 @@ pub fn identify(py: &Reader, types: &TypeObjects, imports: &Imports) -> Known {
             known.entry(class).or_insert((name, *shape));
         }
     }
-    known.extend(managed_buffer(py, &core, &known));
+    known.extend(managed_buffer(py, &core, types, &known));
     known
 }
 
@@ -185,7 +185,7 @@ fn is_native(py: &Reader, class: Addr) -> bool {
         && !(is_heap_type && name.is_some_and(|(name, _)| tp_name.wrapping_sub(name) < 128))
 }
 
-/// Python 2 never readies `classobj` and `instance` fully, but their sizes tell them apart.
+/// No module need have Python 2's `classobj` and `instance`, but their docs start with their names.
 fn old_style(
     py: &Reader,
     core: &[Addr],
@@ -202,19 +202,19 @@ fn old_style(
     core.iter().filter_map(named).collect()
 }
 
-/// The type behind a memoryview has no attributes, but is defined next to it.
+/// The type behind a memoryview has no attributes to know it by, but is defined next to it.
 fn managed_buffer(
     py: &Reader,
     core: &[Addr],
+    types: &TypeObjects,
     known: &Known,
 ) -> Option<(Addr, (&'static str, Shape))> {
-    // A `Py_buffer` ends nine words after its object, with two ints counting as one on 64 bits.
-    let size = py.layout.managed_buffer_object.wrapping_add(8 * py.word + 8 - py.word);
     let view = *known.iter().find(|(_, (_, shape))| *shape == Shape::MemoryView)?.0;
     let fits = |class: &&Addr| {
-        py.field(**class, py.layout.tp_basicsize) == size
-            && class.abs_diff(view) < 4096
-            && !known.contains_key(class)
+        py.field(**class, py.layout.tp_basicsize) == py.layout.managed_buffer_size
+            && py.field(**class, py.layout.tp_flags) & flag::HAVE_GC != 0
+            && py.items(types.dict(py, **class)).count() <= 1
     };
-    Some((*core.iter().find(fits)?, ("managedbuffer", Shape::ManagedBuffer)))
+    let nearest = core.iter().filter(fits).min_by_key(|class| class.abs_diff(view))?;
+    Some((*nearest, ("managedbuffer", Shape::ManagedBuffer)))
 }

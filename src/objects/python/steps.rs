@@ -215,9 +215,11 @@ impl<'a> Edge<'a> {
 
     /// A bounded `lru_cache` keeps each result in an entry of a list.
     fn is_cache_entry(self) -> bool {
-        let is_entry = self
-            .holder()
-            .is_some_and(|entry| entry.class.shape == Shape::Plain && entry.class.prefix == 0);
+        // Two links, a hash, the key and the result.
+        let size = self.python.py.layout.object_size + 5 * self.python.py.word;
+        let is_entry = self.holder().is_some_and(|entry| {
+            entry.class.shape == Shape::Plain && entry.class.basic_size == size
+        });
         is_entry
             && self.before().and_then(Edge::before).is_some_and(|edge| edge.opens(Shape::LruCache))
     }

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reader::{Count, Fields, Reader, flag};
+use crate::allocators::Allocator;
 use crate::base::{Addr, Result, Span, cancel};
 use crate::dump::View;
 use crate::heap::{Heap, Shard};
@@ -102,10 +103,8 @@ fn in_blocks(py: &Reader, shard: Shard) -> Vec<(Addr, Addr)> {
     for placed in shard.runs {
         let view = py.around(placed.run.span().start);
         let is_large = |span: Span| span.len() >= layout.type_size;
-        // Only a slab is sure to have blocks of one size, and no slab is this long.
-        if placed.allocator == crate::allocators::Allocator::Pymalloc
-            && !is_large(placed.run.block(0))
-        {
+        // The blocks of a pool have one size.
+        if placed.allocator == Allocator::Pymalloc && !is_large(placed.run.block(0)) {
             continue;
         }
         for block in placed.blocks().filter(|block| is_large(block.span) && !block.state.is_free())

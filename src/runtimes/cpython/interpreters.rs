@@ -66,6 +66,17 @@ impl Cpython {
         }
 
         // Each one links to the one made before it, so the longest chain has them all.
+        // An idle one may have no thread, but the runtime keeps the newest beside the main one.
+        let words = self.module.data.iter().flat_map(|span| memory.words(*span));
+        let mentions = words.filter(|(_, word)| found.contains(word));
+        let beside = mentions
+            .filter_map(|(address, _)| memory.word(address.wrapping_sub(memory.word_size())));
+        let has_older = |address: &Addr| {
+            field(*address, layout.interpreter_next).is_some_and(|next| next != 0 && confirm(next))
+        };
+        let newest: Vec<Addr> =
+            beside.filter(|address| has_older(address) && confirm(*address)).collect();
+        found.extend(newest);
         found.sort_unstable();
         found.dedup();
         let chains = found.iter().map(|newest| {

@@ -36,7 +36,7 @@ pub fn check_holders(cores: &Cores) {
         .filter(|((_, count), answer)| answer["count"].to_string() != *count);
     let wrong: Vec<String> = wrong_paths
         .chain(wrong_counts)
-        .map(|(told, answer)| format!("{told:?}: {answer}"))
+        .map(|(told, answer)| format!("{told:?}: {} {}", answer["path"], answer["count"]))
         .collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     assert_eq!(garbage["count"].to_string(), cores.said("garbage"));
