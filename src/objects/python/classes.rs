@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::dicts::Entry;
 use super::fields::{self, Field, Link};
 use super::modules::Imports;
 use super::naming::Namer;
@@ -198,7 +199,7 @@ fn members(py: &Reader, class: &Class) -> Vec<Field> {
     let count = definitions.take_while(|member| py.field(*member, 0) != 0).count() as u64;
     let table = Span::sized(table, count * layout.member_size);
     // The names in the table are seldom in the core, but each member has a descriptor.
-    let member = |entry: super::dicts::Entry| {
+    let member = |entry: Entry| {
         let member = Some(py.field(entry.value, layout.d_member))
             .filter(|member| table.contains(*member))?;
         let offset = py.field(member, layout.member_offset);

@@ -1,5 +1,6 @@
 //! The interpreters, and the modules that each has imported.
 
+use super::dicts::Entry;
 use super::reader::{Reader, flag};
 use crate::base::Addr;
 use crate::runtimes::cpython::Interpreter;
@@ -31,7 +32,7 @@ impl Imports {
         for (index, interpreter) in interpreters.iter().enumerate() {
             let table = sys_modules(py, interpreter.address).unwrap_or(0);
             module_type = py.get(table, "sys").map_or(module_type, |sys| py.type_of(sys));
-            let module = |entry: super::dicts::Entry| {
+            let module = |entry: Entry| {
                 let dict = py.field(entry.value, py.layout.object_size);
                 let is_module = is_subtype(py, py.type_of(entry.value), module_type);
                 let dict = if is_module { dict } else { 0 };
@@ -44,13 +45,16 @@ impl Imports {
             };
             modules.extend(py.items(table).filter_map(module));
         }
-        // Of two names for one thing, the public one nearer its definition is the better.
+        // A value that several modules have should be named by the one that made it. From 3.8 a
+        // module joins the table when it has run, so after those that it imports. Before that,
+        // the sign to go by is that `import *` leaves the importer with more globals.
         modules.sort_by_cached_key(|module| {
             let is_alias = !py
                 .get(module.dict, "__name__")
                 .is_some_and(|name| py.is_named(name, &module.name));
-            let depth = std::cmp::Reverse(module.name.matches('.').count());
-            (module.interpreter, module.name != "__main__", is_alias, depth, module.name.clone())
+            let globals =
+                if py.version < (3, 8) { py.field(module.dict, py.layout.ma_used) } else { 0 };
+            (module.interpreter, module.name != "__main__", is_alias, globals)
         });
         Imports { interpreters, modules, module_type }
     }

@@ -10,7 +10,7 @@ use crate::support::hex;
 
 fn addresses(listing: &Value) -> impl Iterator<Item = (u64, u64)> {
     let blocks = listing["allocations"].as_array().unwrap().iter();
-    blocks.map(|block| (hex(block["address"].as_str().unwrap()), number(&block["bytes"])))
+    blocks.map(|block| (hex(block["address"].as_str().unwrap()), number(&block["size"])))
 }
 
 #[test]

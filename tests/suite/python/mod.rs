@@ -2,6 +2,7 @@
 
 mod hunts;
 mod libraries;
+mod platforms;
 mod versions;
 
 use std::ffi::OsStr;

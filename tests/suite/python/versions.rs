@@ -1,20 +1,20 @@
 //! One program on every CPython, at the default filter and with its binaries gone.
 
 use std::fs;
+use std::path::Path;
 
 use super::{ask, lose_binaries, number, rewrite, row, script};
-use crate::support::{Cores, fixture, heapcore, hex, text};
+use crate::support::{fixture, heapcore, hex, text};
 
 /// The two words after `key`, on each line that starts with it.
-fn pairs<'a>(cores: &'a Cores, key: &'a str) -> Vec<(&'a str, &'a str)> {
+fn pairs<'a>(output: &'a str, key: &'a str) -> Vec<(&'a str, &'a str)> {
     let pair = |line: &'a str| line.strip_prefix(key)?.trim_start().split_once(' ');
-    cores.output.lines().filter_map(pair).collect()
+    output.lines().filter_map(pair).collect()
 }
 
-pub fn check_holders(cores: &Cores) {
-    let core = cores.core("holders");
-    lose_binaries(&core);
-    let (paths, census) = (pairs(cores, "path"), pairs(cores, "census"));
+pub fn check_holders(core: &Path, output: &str) {
+    lose_binaries(core);
+    let (paths, census) = (pairs(output, "path"), pairs(output, "census"));
     assert!(paths.len() > 30 && census.len() == 10);
     let fixed = [
         "count garbage __main__.Cyclic",
@@ -26,7 +26,7 @@ pub fn check_holders(cores: &Cores) {
     let commands = fixed.map(String::from).into_iter();
     let commands = commands.chain(paths.iter().map(|(address, _)| format!("path {address}")));
     let answers =
-        ask(&core, commands.chain(census.iter().map(|(name, _)| format!("count used {name}"))));
+        ask(core, commands.chain(census.iter().map(|(name, _)| format!("count used {name}"))));
     let [garbage, threads, types, leaked, overcounted, rest @ ..] = &answers[..] else { panic!() };
 
     let wrong_paths = paths.iter().zip(rest).filter(|((_, path), answer)| answer["path"] != *path);
@@ -39,9 +39,9 @@ pub fn check_holders(cores: &Cores) {
         .map(|(told, answer)| format!("{told:?}: {} {}", answer["path"], answer["count"]))
         .collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert_eq!(garbage["count"].to_string(), cores.said("garbage"));
+    assert_eq!(garbage["count"], 50);
     assert!(number(&leaked["count"]) <= 20, "{leaked}");
-    assert!(number(&overcounted["count"]) <= 100, "{overcounted}");
+    assert!(number(&overcounted["count"]) <= 20, "{overcounted}");
     assert!(number(&row(types, "collections.deque")["bytes"]) > 1000);
 
     let source = fs::read_to_string(fixture("python/holders.py")).unwrap();
@@ -55,7 +55,8 @@ pub fn check_holders(cores: &Cores) {
 
 fn check(version: &str, allocator: Option<&str>) -> Option<()> {
     let workload = script(version, &[], "holders.py")?;
-    check_holders(&workload.env("PYTHONMALLOC", allocator.unwrap_or_default()).cores()?);
+    let cores = workload.env("PYTHONMALLOC", allocator.unwrap_or_default()).cores()?;
+    check_holders(&cores.core("holders"), &cores.output);
     Some(())
 }
 
