@@ -125,6 +125,7 @@ pub fn unexplained(py: &Reader, shape: Shape, added: Span) -> Span {
         Shape::Generator => until(layout.gi_iframe),
         Shape::Frame if py.version >= (3, 11) => until(layout.f_frame_data),
         Shape::MemoryView if py.version.0 == 2 => added,
+        Shape::Lock if py.version >= (3, 13) => added,
         Shape::OldClass => Span::new(layout.cl_name + py.word, added.end),
         Shape::Ndarray => Span::new(super::numpy::known_size(py), added.end),
         Shape::Plain
@@ -135,6 +136,7 @@ pub fn unexplained(py: &Reader, shape: Shape, added: Span) -> Span {
         | Shape::Context
         | Shape::ThreadLocal
         | Shape::LruCache
+        | Shape::Stream
         | Shape::Tensor => added,
         _ => Span::default(),
     }

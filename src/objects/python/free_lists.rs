@@ -57,9 +57,10 @@ impl Python {
     }
 
     fn unlabelled_at(&self, labels: &Labels, address: Addr) -> Option<Block> {
-        let block = self.heap.block_at(address).filter(|block| !block.state.is_free())?;
-        let payload = || self.classes.headers.payload(self.block_view(block), block.span);
-        (labels.type_of(block.id) == TypeId::UNRECOGNIZED && payload() == address).then_some(block)
+        let is_unlabelled = |block: &Block| labels.type_of(block.id) == TypeId::UNRECOGNIZED;
+        self.heap
+            .block_at(address)
+            .filter(|block| is_unlabelled(block) && self.starts_block(address))
     }
 
     /// Until 3.14 a dead float has the next one in place of its type.

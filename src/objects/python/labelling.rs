@@ -122,9 +122,15 @@ impl Python {
                 before == self.dict_class.map(Role::Instance)
                     || before == Some(Role::Storage(Storage::OwnDict))
             }
-            (Some(Role::Storage(Storage::Text | Storage::TensorData)), _) => {
-                before == TypeId::UNRECOGNIZED
-            }
+            (
+                Some(Role::Storage(
+                    Storage::Text
+                    | Storage::Scratch
+                    | Storage::TensorData
+                    | Storage::SharedTensorData,
+                )),
+                _,
+            ) => before == TypeId::UNRECOGNIZED,
             (_, role) => role.is_some() || before == TypeId::UNRECOGNIZED,
         };
         if is_allowed {
@@ -228,6 +234,15 @@ impl Python {
         let is_pointer = pointee.is_some()
             || (word % py.word == 0 && self.classes.at(py.type_of(word)).is_some());
         (count != Count::Nonsense && !is_pointer).then_some(true)
+    }
+
+    /// Whether an allocator could have returned this address.
+    pub(super) fn starts_block(&self, address: Addr) -> bool {
+        let payload =
+            |block: Block| self.classes.headers.payload(self.block_view(block), block.span);
+        self.heap
+            .block_at(address)
+            .is_some_and(|block| !block.state.is_free() && payload(block) == address)
     }
 
     pub(super) fn block_view(&self, block: Block) -> View<'_> {

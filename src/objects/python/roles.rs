@@ -22,9 +22,12 @@ pub enum Storage {
     Links,
     Text,
     Bytes,
+    Scratch,
     ArrayShape,
     ArrayData,
     TensorData,
+    /// Data that C++ objects hold too, which only blind pointers show.
+    SharedTensorData,
     /// The dict of an instance or a class.
     OwnDict,
     ModuleDict,
@@ -40,7 +43,7 @@ pub enum Storage {
 const DEAD: &str = "python free list";
 
 /// In the order of [`Storage`]: the name, chap's pattern, and whether it counts to its holder.
-const STORAGE: [(Storage, &str, Option<&str>, bool); 20] = [
+const STORAGE: [(Storage, &str, Option<&str>, bool); 22] = [
     (Storage::Keys, "dict keys", KEYS, true),
     (Storage::SharedKeys, "shared dict keys", KEYS, true),
     (Storage::Values, "dict values", Some("PyDictValuesArray"), true),
@@ -50,9 +53,11 @@ const STORAGE: [(Storage, &str, Option<&str>, bool); 20] = [
     (Storage::Links, "OrderedDict links", None, true),
     (Storage::Text, "python text buffer", None, true),
     (Storage::Bytes, "python byte buffer", None, true),
+    (Storage::Scratch, "python file buffer or lock", None, true),
     (Storage::ArrayShape, "ndarray shape", None, true),
     (Storage::ArrayData, "ndarray data", None, true),
     (Storage::TensorData, "tensor data", None, true),
+    (Storage::SharedTensorData, "tensor data", None, true),
     (Storage::OwnDict, "dict", CONTAINER, true),
     (Storage::ModuleDict, "dict", CONTAINER, true),
     (Storage::DeadContainer, DEAD, CONTAINER, false),
@@ -90,8 +95,7 @@ impl Roles {
     pub fn register(py: &Reader, classes: &Classes, labels: &mut Labels) -> Roles {
         let first = labels.types().len() as u32;
         for (storage, name, pattern, is_storage) in STORAGE {
-            // A tensor's data belongs to C++ objects, which only blind pointers connect.
-            let judges_pointers = storage != Storage::TensorData;
+            let judges_pointers = storage != Storage::SharedTensorData;
             labels.add_type(TypeInfo {
                 name: name.into(),
                 pattern,

@@ -47,6 +47,9 @@ pub enum Shape {
     ContextVar,
     ThreadLocal,
     LruCache,
+    Lock,
+    /// A file object, whose blocks hold only bytes.
+    Stream,
     Ndarray,
     Tensor,
 }
@@ -96,6 +99,13 @@ const KNOWN: &[(&str, Shape, Clue)] = &[
     ("weakref.ReferenceType", Shape::WeakReference, Export("_weakref", "ReferenceType")),
     ("weakref.ProxyType", Shape::WeakReference, Export("_weakref", "ProxyType")),
     ("weakref.CallableProxyType", Shape::WeakReference, Export("_weakref", "CallableProxyType")),
+    ("", Shape::Lock, Export("_thread", "RLock")),
+    ("_thread.lock", Shape::Lock, Export("_thread", "LockType")),
+    ("thread.lock", Shape::Lock, Export("thread", "LockType")),
+    ("_io.BufferedReader", Shape::Stream, Export("_io", "BufferedReader")),
+    ("_io.BufferedWriter", Shape::Stream, Export("_io", "BufferedWriter")),
+    ("_io.BufferedRandom", Shape::Stream, Export("_io", "BufferedRandom")),
+    ("_io.StringIO", Shape::Stream, Export("_io", "StringIO")),
     ("numpy.ndarray", Shape::Ndarray, Export("numpy", "ndarray")),
     ("", Shape::Tensor, Export("torch._C", "TensorBase")),
     ("", Shape::Tensor, Export("torch._C", "_TensorBase")),
@@ -213,7 +223,7 @@ fn managed_buffer(
     let fits = |class: &&Addr| {
         py.field(**class, py.layout.tp_basicsize) == py.layout.managed_buffer_size
             && py.field(**class, py.layout.tp_flags) & flag::HAVE_GC != 0
-            && py.items(types.dict(py, **class)).count() <= 1
+            && py.items(types.dict(py, **class)).count() <= 2
     };
     let nearest = core.iter().filter(fits).min_by_key(|class| class.abs_diff(view))?;
     Some((*nearest, ("managedbuffer", Shape::ManagedBuffer)))

@@ -75,6 +75,8 @@ pub struct Tensor {
     pub bytes: Option<u64>,
     /// `None` for the host.
     pub device: Option<String>,
+    /// Whether nothing but the Python object holds its storage.
+    is_sole_owner: bool,
 }
 
 impl Python {
@@ -109,6 +111,9 @@ impl Python {
             description: format!("tensor {dtype_name} {}", spell_shape(&shape)),
             storage,
             data: py.nth(storage, header + DATA),
+            is_sole_owner: [body, storage]
+                .iter()
+                .all(|counted| py.int_field(*counted, py.word) == 1),
             storage_bytes: py.nth(storage, header + SIZE),
             bytes: dtype.map(|(_, size)| elements.saturating_mul(*size)),
             device: (kind != 0)
@@ -118,7 +123,9 @@ impl Python {
 
     pub(super) fn visit_tensor<V: Visitor>(&self, object: Object, visitor: &mut V) {
         if let Some(tensor) = self.tensor(object).filter(|tensor| tensor.device.is_none()) {
-            visitor.owns(tensor.data, Storage::TensorData);
+            let kind =
+                if tensor.is_sole_owner { Storage::TensorData } else { Storage::SharedTensorData };
+            visitor.owns(tensor.data, kind);
         }
     }
 }

@@ -127,6 +127,21 @@ impl Python {
             }
             // An array has the same start as a list.
             Shape::Array => visitor.owns(object.field(layout.list_items), Storage::Bytes),
+            // These blocks are never cleared, so scanning them would find the pointers of former users.
+            Shape::Lock if self.py.version < (3, 13) => {
+                visitor.owns(object.field(layout.object_size), Storage::Scratch)
+            }
+            Shape::Stream => {
+                let words = object
+                    .view
+                    .clip(object.span(Span::new(layout.object_size, object.class.shape_size)))
+                    .words();
+                for (_, word) in words
+                    .filter(|(_, word)| self.starts_block(*word) && self.class_of(*word).is_none())
+                {
+                    visitor.storage(word, Storage::Scratch);
+                }
+            }
             Shape::OldClass => visitor.counted(object.field(layout.cl_dict), Name::OwnDict),
             Shape::OldInstance => visitor.counted(object.field(layout.in_dict), Name::OwnDict),
             Shape::Type => {
