@@ -50,7 +50,7 @@ PyFunctionObject: func_globals func_builtins func_code func_defaults func_kwdefa
 PyFunctionObject: func_closure func_annotations func_name func_qualname
 PyCFunctionObject: m_self
 PyMemoryViewObject: memoryview_buffer=mbuf memoryview_len=view.len
-_PyManagedBufferObject: managed_buffer_size=# managed_buffer_object=master.obj
+_PyManagedBufferObject: managed_buffer_object=master.obj
 PyBaseExceptionObject: exception_args=args exception_traceback=traceback
 PyBaseExceptionObject: exception_context=context exception_cause=cause exception_notes=notes
 PyTracebackObject: tb_next tb_frame

@@ -90,7 +90,7 @@ pub fn of_shape(py: &Reader, shape: Shape) -> Vec<Field> {
             &[(l.wr_object, "__call__()", Weak), (l.wr_callback, "__callback__", Counted)]
         }
         Shape::MemoryView => &[(l.memoryview_buffer, "", Counted)],
-        Shape::ManagedBuffer => &[(l.managed_buffer_object, "obj", Counted)],
+
         Shape::OldClass => &[(l.cl_bases, "__bases__", Counted), (l.cl_name, "__name__", Counted)],
         Shape::OldInstance => &[(l.in_class, "__class__", Counted)],
         Shape::Context => &[(l.ctx_vars, "", Counted)],

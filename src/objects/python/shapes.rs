@@ -40,7 +40,7 @@ pub enum Shape {
     Exception,
     WeakReference,
     MemoryView,
-    ManagedBuffer,
+
     OldClass,
     OldInstance,
     Context,
@@ -181,7 +181,7 @@ pub fn identify(py: &Reader, types: &TypeObjects, imports: &Imports) -> Known {
             known.entry(class).or_insert((name, *shape));
         }
     }
-    known.extend(managed_buffer(py, &core, types, &known));
+
     known
 }
 
@@ -210,21 +210,4 @@ fn old_style(
         }
     };
     core.iter().filter_map(named).collect()
-}
-
-/// The type behind a memoryview has no attributes to know it by, but is defined next to it.
-fn managed_buffer(
-    py: &Reader,
-    core: &[Addr],
-    types: &TypeObjects,
-    known: &Known,
-) -> Option<(Addr, (&'static str, Shape))> {
-    let view = *known.iter().find(|(_, (_, shape))| *shape == Shape::MemoryView)?.0;
-    let fits = |class: &&Addr| {
-        py.field(**class, py.layout.tp_basicsize) == py.layout.managed_buffer_size
-            && py.field(**class, py.layout.tp_flags) & flag::HAVE_GC != 0
-            && py.items(types.dict(py, **class)).count() <= 2
-    };
-    let nearest = core.iter().filter(fits).min_by_key(|class| class.abs_diff(view))?;
-    Some((*nearest, ("managedbuffer", Shape::ManagedBuffer)))
 }

@@ -205,6 +205,12 @@ impl<'a> Edge<'a> {
             },
             Name::Offset(_) if self.opens(Shape::ThreadLocal) => Step::default(),
             Name::Offset(_) if self.opens(Shape::LruCache) => plain(".<cache>".into()),
+            Name::Offset(offset)
+                if offset == py.layout.managed_buffer_object
+                    && after(&|edge| edge.shape() == Some(Shape::MemoryView)) =>
+            {
+                plain(".obj".into())
+            }
             Name::Offset(_) if self.is_cache_entry() => Step::default(),
             Name::Offset(_) if self.is_inside_context() => self
                 .context_variable()
