@@ -7,11 +7,11 @@ use rayon::prelude::*;
 use super::headers::{FIRST_NODE_FIELD, HashTable, SINGLE_BUCKET_FIELD, fits};
 use super::part::{Claim, Part, Parts};
 use super::probe::{Found, Probe};
-use crate::base::{Addr, Result, Span, cancel};
-use crate::heap::Block;
+use crate::base::{Addr, Result, cancel};
+use crate::heap::{AllocId, Block};
 
 const LARGEST_WALKED_TABLE: u64 = 4096;
-const BUCKET_BYTES_PER_TASK: u64 = 32 << 10;
+const NODES_PER_TASK: usize = 4096;
 
 impl Probe<'_> {
     pub fn hash_table(&self, table: HashTable, found: &mut Found) {
@@ -41,7 +41,7 @@ impl Probe<'_> {
         if table.count > LARGEST_WALKED_TABLE {
             found.large_tables.push(table);
         } else {
-            found.claims.extend(nodes.map(node));
+            found.claims.extend(nodes.map(|node| Claim::new(node.id, Part::HashNode, 0)));
         }
     }
 
@@ -52,39 +52,26 @@ impl Probe<'_> {
     }
 
     /// One walk of a long list waits for a cache miss at each node. The buckets cut it into pieces,
-    /// which all threads walk at once.
+    /// and each round claims one more node of every piece, in address order.
     pub fn large_table(&self, table: &HashTable, parts: &mut Parts) -> Result<()> {
-        let task = |number: u64| {
+        let entries = self.memory.words(table.buckets).map(|(_, entry)| entry);
+        let mut front: Vec<Addr> = entries.chain(self.memory.word(table.first)).collect();
+        while !front.is_empty() {
             cancel::check()?;
-            let span = Span::sized(
-                table.buckets.start + number * BUCKET_BYTES_PER_TASK,
-                BUCKET_BYTES_PER_TASK,
-            );
-            let entries = self.memory.words(span.intersect(table.buckets));
-            Ok(entries.map(|(_, entry)| entry).filter(|entry| *entry != 0).collect())
-        };
-        let tasks = 0..table.buckets.len().div_ceil(BUCKET_BYTES_PER_TASK);
-        let mut fronts: Vec<Vec<Addr>> = tasks.into_par_iter().map(task).collect::<Result<_>>()?;
-        fronts.push(vec![self.memory.word(table.first).unwrap_or(0)]);
-        // Each round claims one more node of every piece, until the piece meets the next one.
-        while !fronts.is_empty() {
-            cancel::check()?;
-            let advance = |front: Vec<Addr>| {
-                let ids = front.into_iter().filter_map(|address| self.block(address));
-                let fresh: Vec<Block> =
-                    ids.filter(|block| parts.of(block.id) < Part::HashNode).collect();
-                let next = fresh.iter().filter_map(|block| self.memory.word(block.span.start));
-                (next.collect::<Vec<Addr>>(), fresh.into_iter().map(node).collect::<Vec<Claim>>())
+            front.retain(|address| *address != 0);
+            front.par_sort_unstable();
+            let advance = |addresses: &[Addr]| -> (Vec<Addr>, Vec<AllocId>) {
+                let blocks = addresses.iter().filter_map(|address| self.block(*address));
+                let fresh = blocks.filter(|block| parts.of(block.id) < Part::HashNode);
+                fresh
+                    .map(|block| (self.memory.word(block.span.start).unwrap_or(0), block.id))
+                    .unzip()
             };
-            let claims: Vec<Vec<Claim>>;
-            (fronts, claims) = fronts.into_par_iter().map(advance).unzip();
-            fronts.retain(|front| !front.is_empty());
-            claims.into_iter().flatten().for_each(|claim| parts.add(claim));
+            let (next, ids): (Vec<_>, Vec<_>) =
+                front.par_chunks(NODES_PER_TASK).map(advance).unzip();
+            ids.into_iter().flatten().for_each(|id| parts.add(Claim::new(id, Part::HashNode, 0)));
+            front = next.concat();
         }
         Ok(())
     }
-}
-
-fn node(block: Block) -> Claim {
-    Claim::new(block.id, Part::HashNode, 0)
 }

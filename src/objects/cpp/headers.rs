@@ -18,7 +18,7 @@ pub const COW_HEADER: u64 = 3;
 pub const TREE_LINKS: u64 = 4;
 pub const LIST_LINKS: u64 = 2;
 
-#[inline]
+#[inline(always)]
 pub fn words<const N: usize>(view: View<'_>, at: Addr) -> Option<[u64; N]> {
     let bytes = view.slice(at, N as u64 * view.word_size)?;
     Some(if view.word_size == 8 {

@@ -4,7 +4,7 @@
 //! no tree is walked.
 
 use super::headers::{COW_HEADER, LIST_LINKS, TREE_LINKS, fits, words};
-use super::part::{LINKED, Part};
+use super::part::Part;
 use super::probe::Probe;
 use crate::base::Addr;
 use crate::dump::View;
@@ -13,20 +13,31 @@ use crate::dump::View;
 const BLACK: u64 = 1;
 const MOST_STRING_SHARERS: i32 = 1 << 28;
 
+pub enum Shape {
+    Other,
+    CowString,
+    /// It and its two neighbours point at each other.
+    Linked,
+    /// A tree's node, if its parent agrees.
+    TreeLike {
+        parent: Addr,
+    },
+}
+
 impl Probe<'_> {
     #[inline]
-    pub fn own_code(&self, block: View<'_>) -> u8 {
-        let Some([first, second]) = words(block, block.start) else { return Part::None as u8 };
-        let part = if u64::from(first as u32) <= BLACK && second >= block.bytes.len() as u64 {
-            self.tree_node(block)
-        } else if first <= second && second < block.bytes.len() as u64 {
-            self.cow_string(block, first, second)
+    pub fn shape(&self, block: View<'_>) -> Shape {
+        let Some([first, second]) = words(block, block.start) else { return Shape::Other };
+        let len = block.bytes.len() as u64;
+        if u64::from(first as u32) <= BLACK && second >= len && self.has_children_of_a_node(block) {
+            Shape::TreeLike { parent: second }
+        } else if first <= second && second < len {
+            self.cow_string(block, first, second).unwrap_or(Shape::Other)
         } else if self.is_linked(block, first, second) {
-            return LINKED;
+            Shape::Linked
         } else {
-            None
-        };
-        part.unwrap_or(Part::None) as u8
+            Shape::Other
+        }
     }
 
     #[inline]
@@ -35,16 +46,26 @@ impl Probe<'_> {
         words(is_link.then(|| self.memory.around(address))??, address)
     }
 
-    fn tree_node(&self, block: View<'_>) -> Option<Part> {
-        let me = block.start;
-        let [_, parent, left, right] = words(block, me)?;
-        let is_child =
-            |child| child == 0 || (self.may_be_block(child) && child != me && child != parent);
-        if block.bytes.len() as u64 <= TREE_LINKS * self.word || !is_child(left) || !is_child(right)
-        {
-            return None;
-        }
-        let [colour, grandparent, left, right] = self.linked(parent)?;
+    #[inline]
+    fn has_children_of_a_node(&self, block: View<'_>) -> bool {
+        let Some([_, parent, left, right]) = words(block, block.start) else { return false };
+        let is_child = |child| {
+            child == 0 || (self.may_be_block(child) && child != block.start && child != parent)
+        };
+        block.bytes.len() as u64 > TREE_LINKS * self.word && is_child(left) && is_child(right)
+    }
+
+    /// Parents lie anywhere. In a loop that does nothing else, their cache misses overlap.
+    pub fn tree_parts(
+        &self,
+        candidates: impl Iterator<Item = (Addr, Addr)> + Clone,
+    ) -> Vec<Option<Part>> {
+        let parents: Vec<[u64; 4]> =
+            candidates.clone().map(|(_, parent)| self.linked(parent).unwrap_or_default()).collect();
+        candidates.zip(parents).map(|((me, _), parent)| Probe::tree_part(me, parent)).collect()
+    }
+
+    fn tree_part(me: Addr, [colour, grandparent, left, right]: [u64; 4]) -> Option<Part> {
         match (u64::from(colour as u32), grandparent == me) {
             // The header is red, and is its root's parent and child alike.
             (0, true) if left != 0 && right != 0 => Some(Part::TreeRoot),
@@ -67,7 +88,7 @@ impl Probe<'_> {
             && self.linked(next).is_some_and(|[_, back]| back == me)
     }
 
-    fn cow_string(&self, block: View<'_>, len: u64, capacity: u64) -> Option<Part> {
+    fn cow_string(&self, block: View<'_>, len: u64, capacity: u64) -> Option<Shape> {
         let header = COW_HEADER * self.word;
         // It counts the sharers beyond the first, and is -1 while the string may not be shared.
         let sharers = block.u32(block.start + 2 * self.word)? as i32;
@@ -76,6 +97,6 @@ impl Probe<'_> {
             && (-1..MOST_STRING_SHARERS).contains(&sharers)
             && len > 0
             && block.c_string(block.start + header, len + 1)?.len() as u64 == len;
-        is_string.then_some(Part::CowString)
+        is_string.then_some(Shape::CowString)
     }
 }

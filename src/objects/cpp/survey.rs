@@ -2,6 +2,8 @@
 
 use rayon::prelude::*;
 
+use super::headers::{LIST_LINKS, TREE_LINKS};
+use super::nodes::Shape;
 use super::part::{Claim, LINKED, Part, Parts};
 use super::probe::{Found, Probe};
 use crate::allocators::{Role, State};
@@ -73,23 +75,8 @@ pub fn find_containers(scene: &Scene, labels: &Labels, parts: &mut Parts) -> Res
             |shard: Shard<'_>| codes.split_off_mut(..shard.ids().len()).unwrap_or_default();
         let tasks: Vec<_> = batch.iter().map(|shard| (*shard, split(*shard))).collect();
         let scan = |(shard, codes): (Shard<'_>, &mut [u8])| {
-            let (mut found, mut long_blocks) = (Found::default(), Vec::new());
-            each_unlabelled(scene, labels, shard, |index, block, view| {
-                let own = probe.own_code(view);
-                let is_stronger = Part::from_code(own) > Part::from_code(codes[index]);
-                codes[index] = if is_stronger { own } else { codes[index] | (own & LINKED) };
-                if block.span.len() > LONG_BLOCK {
-                    long_blocks.push(block.span);
-                } else {
-                    probe.scan(
-                        view,
-                        payload(block.span, Part::from_code(own), probe.word),
-                        &mut found,
-                    );
-                }
-            });
             progress.advance(1)?;
-            Ok((found, long_blocks))
+            Ok(scan_shard(scene, labels, &probe, shard, codes))
         };
         for (found, long_blocks) in tasks.into_par_iter().map(scan).collect::<Result<Vec<_>>>()? {
             apply(parts, found);
@@ -104,6 +91,48 @@ pub fn find_containers(scene: &Scene, labels: &Labels, parts: &mut Parts) -> Res
     let stale = shards.par_iter().map(|shard| claims_of_the_dead(&probe, parts, *shard));
     stale.collect::<Result<Vec<_>>>()?.into_iter().flatten().for_each(|claim| parts.revoke(claim));
     probe.resolve_lists(parts)
+}
+
+/// Marks the blocks that show their own part in `codes`. Returns the headers' claims, and the blocks
+/// that are too long to scan here.
+fn scan_shard(
+    scene: &Scene,
+    labels: &Labels,
+    probe: &Probe<'_>,
+    shard: Shard<'_>,
+    codes: &mut [u8],
+) -> (Found, Vec<Span>) {
+    let (mut found, mut long_blocks, mut tree_like) = (Found::default(), Vec::new(), Vec::new());
+    let raise = |code: &mut u8, part: Part| {
+        if part > Part::from_code(*code) {
+            *code = part as u8;
+        }
+    };
+    each_unlabelled(scene, labels, shard, |index, block, view| {
+        let mut values = block.span;
+        match probe.shape(view) {
+            Shape::Other => {}
+            Shape::CowString => raise(&mut codes[index], Part::CowString),
+            Shape::Linked => codes[index] |= LINKED,
+            Shape::TreeLike { parent } => {
+                tree_like.push((index, view, parent));
+                values = payload(values, Part::TreeNode, probe.word);
+            }
+        }
+        if values.len() > LONG_BLOCK {
+            long_blocks.push(values);
+        } else {
+            probe.scan(view, values, &mut found);
+        }
+    });
+    let parts = probe.tree_parts(tree_like.iter().map(|(_, view, parent)| (view.start, *parent)));
+    for ((index, view, _), part) in tree_like.into_iter().zip(parts) {
+        match part {
+            Some(part) => raise(&mut codes[index], part),
+            None => probe.scan(view, Span::sized(view.start, TREE_LINKS * probe.word), &mut found),
+        }
+    }
+    (found, long_blocks)
 }
 
 /// A destroyed element leaves its header in spare capacity, pointing at a block since reused.
@@ -128,8 +157,8 @@ fn claims_of_the_dead(probe: &Probe<'_>, parts: &Parts, shard: Shard<'_>) -> Res
 /// The bytes of a block that hold the program's own values.
 pub fn payload(block: Span, part: Part, word: u64) -> Span {
     let links = match part {
-        Part::TreeNode | Part::TreeRoot => super::headers::TREE_LINKS,
-        Part::ListNode | Part::RingNode => super::headers::LIST_LINKS,
+        Part::TreeNode | Part::TreeRoot => TREE_LINKS,
+        Part::ListNode | Part::RingNode => LIST_LINKS,
         Part::HashNode => 1,
         _ => 0,
     };
