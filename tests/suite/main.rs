@@ -27,3 +27,4 @@ mod support;
 mod symbols;
 mod terminal;
 mod why;
+mod manual;
