@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Options, Status};
 use crate::base::{Error, Result};
 use crate::dump::{Dump, Truncation};
-use crate::query::Session;
+use crate::query::{Session, vocabulary};
 use crate::render::Text;
 use crate::repl::{Console, Runner, interact};
 
@@ -27,6 +27,17 @@ pub(super) struct Arguments {
 }
 
 impl Arguments {
+    /// A first "core" that is no file but is much like a subcommand was meant as one.
+    pub fn refuse_mistyped<'a>(&self, subcommands: impl Iterator<Item = &'a str>) -> Result<()> {
+        let typed = self.cores.first().filter(|core| self.cores.len() > 1 && !core.exists());
+        let typed = typed
+            .and_then(|core| core.to_str())
+            .filter(|word| word.chars().all(char::is_alphabetic));
+        typed.map_or(Ok(()), |word| {
+            Err(vocabulary::unknown("file or subcommand", word, subcommands))
+        })
+    }
+
     pub fn is_empty(&self) -> bool {
         self.cores.is_empty() && self.commands.is_empty() && !self.truncation
     }

@@ -13,11 +13,15 @@ mod why;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use options::Options;
 
 use crate::base::{Error, Result};
 use crate::repl::Console;
+
+const USAGE: &str = "\
+heapcore [OPTIONS] <CORE>... [-c <CMD>]...
+       heapcore [OPTIONS] <COMMAND> ...";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,7 +35,7 @@ Exit status: 0 done; 1 a check found something; 2 wrong usage, unreadable input 
 /// Says where a Linux process's memory is, whether it leaks and which variable holds it, from a core.
 #[derive(Parser)]
 #[command(name = "heapcore", version, after_help = EXAMPLES, arg_required_else_help = true)]
-#[command(subcommand_negates_reqs = true)]
+#[command(subcommand_negates_reqs = true, override_usage = USAGE)]
 struct Cli {
     #[command(subcommand)]
     task: Option<Task>,
@@ -87,7 +91,11 @@ pub fn main() -> ExitCode {
 fn run(Cli { task, commands, options }: Cli, console: &mut Console) -> Result<Status> {
     options.apply()?;
     match task {
-        None => commands::run(&commands, &options, console),
+        None => {
+            commands
+                .refuse_mistyped(Cli::command().get_subcommands().map(clap::Command::get_name))?;
+            commands::run(&commands, &options, console)
+        }
         Some(_) if !commands.is_empty() => Err(Error::command(
             "a subcommand comes before its cores, as in `heapcore why CORE`, and takes no -c or -t",
         )),

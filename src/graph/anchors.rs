@@ -2,10 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::scanner::{Scanner, slices};
+use super::scanner::{Scanner, Targets, slices};
 use crate::allocators::{Role, State};
 use crate::base::progress::Progress;
-use crate::base::{Addr, BitSet, Result, Span};
+use crate::base::{Addr, Result, Span};
 use crate::heap::{AllocId, Region, Usage};
 use crate::objects::{Hold, NamedRoot, Roots, Scene};
 
@@ -41,8 +41,12 @@ pub struct Anchor {
     pub hold: Hold,
 }
 
-pub(super) fn find(scanner: &Scanner<'_>, live: &BitSet) -> Result<(Vec<Anchor>, Vec<NamedRoot>)> {
+pub(super) fn find(
+    scanner: &Scanner<'_>,
+    targets: &Targets<'_>,
+) -> Result<(Vec<Anchor>, Vec<NamedRoot>)> {
     let Scene { dump, heap, ranges, .. } = scanner.scene;
+    let live = targets.live;
     let mut roots = Roots::default();
     scanner.objects.models().for_each(|model| model.roots(&scanner.objects.labels, &mut roots));
     let live_block = |pointer| heap.find(pointer).filter(|id| live[id.index()]);
@@ -65,7 +69,7 @@ pub(super) fn find(scanner: &Scanner<'_>, live: &BitSet) -> Result<(Vec<Anchor>,
     let progress = Progress::start("finding roots", parts.len() as u64);
     let scanned = parts.into_par_iter().map(|(part, kind)| {
         progress.advance(1)?;
-        Ok((scanner.scan(part, live), kind))
+        Ok((scanner.scan(part, targets), kind))
     });
     for (found, kind) in scanned.collect::<Result<Vec<_>>>()? {
         anchors.extend(found.into_iter().map(|(at, target, hold)| Anchor {

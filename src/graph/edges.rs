@@ -3,10 +3,10 @@
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
-use super::scanner::{Scanner, slices};
+use super::scanner::{Scanner, Targets, slices};
 use crate::allocators::Probe;
 use crate::base::progress::Progress;
-use crate::base::{Addr, BitSet, Column, Error, Result, Span};
+use crate::base::{Addr, Column, Error, Result, Span};
 use crate::heap::{AllocId, MAX_BLOCKS};
 use crate::objects::{Hold, References};
 
@@ -39,7 +39,8 @@ impl Edge {
         match self.0 >> MAX_BLOCKS.count_ones() {
             0 => Hold::Owning,
             1 => Hold::Weak,
-            _ => Hold::Stale,
+            2 => Hold::Stale,
+            _ => Hold::Deep,
         }
     }
 }
@@ -50,8 +51,8 @@ pub struct Edges {
 }
 
 impl Edges {
-    pub(super) fn scan(scanner: &Scanner<'_>, live: &BitSet) -> Result<Edges> {
-        let shards = live.len().div_ceil(SHARD_IDS);
+    pub(super) fn scan(scanner: &Scanner<'_>, targets: &Targets<'_>) -> Result<Edges> {
+        let shards = targets.live.len().div_ceil(SHARD_IDS);
         let progress = Progress::start("finding references", shards as u64);
         let scan = |builder: &mut ShardBuilder<'_>, shard| {
             let rows = builder.build(shard * SHARD_IDS)?;
@@ -59,7 +60,7 @@ impl Edges {
             Ok(rows)
         };
         let shards =
-            (0..shards).into_par_iter().map_init(|| ShardBuilder::new(scanner, live), scan);
+            (0..shards).into_par_iter().map_init(|| ShardBuilder::new(scanner, targets), scan);
         Ok(Edges { shards: shards.collect::<Result<_>>()? })
     }
 
@@ -98,6 +99,11 @@ impl Edges {
         self.shards.par_iter().enumerate().flat_map_iter(search).collect()
     }
 
+    /// All edges, shard by shard.
+    pub(super) fn shards(&self) -> impl ParallelIterator<Item = &[Edge]> {
+        self.shards.par_iter().map(|shard| bytemuck::cast_slice(&shard[SHARD_IDS + 1..]))
+    }
+
     #[cfg(test)]
     pub(super) fn from_lists(lists: &[Vec<u32>]) -> Edges {
         let mut shard = vec![0; SHARD_IDS + 1];
@@ -126,31 +132,20 @@ struct Candidate {
 
 struct ShardBuilder<'a> {
     scanner: &'a Scanner<'a>,
-    live: &'a BitSet,
-    has_judges: bool,
+    targets: &'a Targets<'a>,
     references: References,
     candidates: Vec<Candidate>,
     probes: Vec<Option<Probe<'a>>>,
-    targets: Vec<u32>,
+    ids: Vec<u32>,
     first: usize,
     /// The shard so far, with the length of each row where its end will be.
     rows: Vec<u32>,
 }
 
 impl<'a> ShardBuilder<'a> {
-    fn new(scanner: &'a Scanner<'a>, live: &'a BitSet) -> ShardBuilder<'a> {
-        let (references, candidates, probes, targets, first, rows) = Default::default();
-        ShardBuilder {
-            scanner,
-            live,
-            has_judges: scanner.has_judges(),
-            references,
-            candidates,
-            probes,
-            targets,
-            first,
-            rows,
-        }
+    fn new(scanner: &'a Scanner<'a>, targets: &'a Targets<'a>) -> ShardBuilder<'a> {
+        let (references, candidates, probes, ids, first, rows) = Default::default();
+        ShardBuilder { scanner, targets, references, candidates, probes, ids, first, rows }
     }
 
     fn build(&mut self, first: usize) -> Result<Column<u32>> {
@@ -179,9 +174,8 @@ impl<'a> ShardBuilder<'a> {
                 self.candidates.extend(exact);
                 for &span in &references.blind {
                     if span.len() < LONG_SPAN && view.span().covers(span) {
-                        let hold = (!self.has_judges).then_some(Hold::Owning);
                         scanner.candidates(view.clip(span), |holder, pointer| {
-                            self.candidates.push(Candidate { pointer, holder, row, hold });
+                            self.candidates.push(Candidate { pointer, holder, row, hold: None });
                         });
                     } else {
                         self.scan_in_parallel(row, span)?;
@@ -199,18 +193,24 @@ impl<'a> ShardBuilder<'a> {
 
     fn resolve(&mut self) {
         let heap = &self.scanner.scene.heap;
-        self.targets.clear();
+        self.ids.clear();
         self.probes.extend(self.candidates.iter().map(|candidate| heap.probe(candidate.pointer)));
-        self.targets.extend(
+        self.ids.extend(
             self.probes.drain(..).map(|probe| probe.and_then(Probe::finish).unwrap_or(u32::MAX)),
         );
-        for (candidate, &target) in self.candidates.iter().zip(&self.targets) {
+        for (candidate, &target) in self.candidates.iter().zip(&self.ids) {
             let row = candidate.row as usize;
-            if !self.live.contains(target as usize) || target as usize == self.first + row {
+            if !self.targets.live.contains(target as usize) || target as usize == self.first + row {
                 continue;
             }
-            let judged =
-                || self.scanner.judge(candidate.holder, candidate.pointer, AllocId(target));
+            let judged = || {
+                self.scanner.hold(
+                    self.targets,
+                    candidate.holder,
+                    candidate.pointer,
+                    AllocId(target),
+                )
+            };
             if let Some(hold) = candidate.hold.or_else(judged) {
                 self.rows.push(Edge::new(AllocId(target), hold).0);
                 self.rows[row + 1] += 1;
@@ -221,12 +221,12 @@ impl<'a> ShardBuilder<'a> {
 
     fn scan_in_parallel(&mut self, row: u32, span: Span) -> Result<()> {
         self.resolve();
-        let (scanner, live, source) = (self.scanner, self.live, self.first + row as usize);
+        let (scanner, targets, source) = (self.scanner, self.targets, self.first + row as usize);
         let parts: Vec<_> = scanner.scene.dump.memory.pieces(span).flat_map(slices).collect();
         let scan = |part| {
             crate::base::cancel::check()?;
             let found =
-                scanner.scan(part, live).into_iter().filter(|found| found.1.index() != source);
+                scanner.scan(part, targets).into_iter().filter(|found| found.1.index() != source);
             let mut edges: Vec<u32> =
                 found.map(|(_, target, hold)| Edge::new(target, hold).0).collect();
             edges.dedup();

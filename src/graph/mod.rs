@@ -18,8 +18,11 @@ pub use referrers::Referrers;
 pub use retention::Retention;
 pub use scanner::{Link, Scanner, slices};
 
+use rayon::prelude::*;
+
 use crate::base::{BitSet, Result};
-use crate::objects::{NamedRoot, Objects, Scene};
+use crate::heap::AllocId;
+use crate::objects::{Hold, NamedRoot, Objects, Scene};
 
 pub struct Graph {
     /// The ids of the blocks that are not free. Only they have edges.
@@ -33,10 +36,11 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(scene: &Scene, objects: &Objects) -> Result<Graph> {
-        let live = scene.heap.live();
+        let live = scene.heap.select(|placed, index| !placed.run.states[index].is_free());
         let scanner = Scanner::new(scene, objects);
-        let edges = Edges::scan(&scanner, &live)?;
-        let (anchors, named) = anchors::find(&scanner, &live)?;
+        let targets = scanner.targets(&live);
+        let edges = Edges::scan(&scanner, &targets)?;
+        let (anchors, named) = anchors::find(&scanner, &targets)?;
         Ok(Graph { live, edges, anchors, named })
     }
 
@@ -45,6 +49,33 @@ impl Graph {
         let mut points = BitSet::with_capacity(self.live.len());
         points.extend(self.anchors.iter().filter(|a| wanted(a.kind)).map(|a| a.target.index()));
         points
+    }
+
+    /// The blocks that have [`Hold::Deep`] references, and an owner besides.
+    fn better_owned(&self) -> BitSet {
+        let held = |hold: Hold, among: &(dyn Fn(AllocId) -> bool + Sync)| -> BitSet {
+            let edges = self.edges.shards().flat_map_iter(|edges| {
+                let mut ids: Vec<_> = edges
+                    .iter()
+                    .filter(|edge| edge.hold() == hold)
+                    .map(|edge| edge.block())
+                    .filter(|id| among(*id))
+                    .collect();
+                ids.sort_unstable();
+                ids.dedup();
+                ids
+            });
+            let anchors =
+                self.anchors.iter().filter(|anchor| anchor.hold == hold && among(anchor.target));
+            edges
+                .collect::<Vec<_>>()
+                .into_iter()
+                .chain(anchors.map(|anchor| anchor.target))
+                .map(AllocId::index)
+                .collect()
+        };
+        let deep = held(Hold::Deep, &|_| true);
+        if deep.is_clear() { deep } else { held(Hold::Owning, &|id| deep.contains(id.index())) }
     }
 
     /// The anchor points, and all that they reach by edges of any kind.

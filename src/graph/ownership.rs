@@ -96,7 +96,9 @@ impl Ownership {
                 continue;
             }
             let anchors = graph.anchors.iter().filter(|anchor| {
-                !grower.seen[anchor.target.index()] && tier_of(scene, graph, anchor) == tier
+                !grower.seen[anchor.target.index()]
+                    && owns(&grower.better_owned, anchor.hold, anchor.target)
+                    && tier_of(scene, graph, anchor) == tier
             });
             let (mut names, mut seeds) = (FxHashMap::default(), Vec::new());
             for anchor in anchors {
@@ -176,9 +178,13 @@ impl Ownership {
     }
 }
 
+#[inline]
+fn owns(better_owned: &BitSet, hold: Hold, target: AllocId) -> bool {
+    hold == Hold::Owning || hold == Hold::Deep && !better_owned.contains(target.index())
+}
+
 fn tier_of(scene: &Scene, graph: &Graph, anchor: &Anchor) -> Tier {
     match anchor.holder {
-        _ if anchor.hold != Hold::Owning => Tier::Unattributed,
         Holder::Named(index) if graph.named[index as usize].is_internal => Tier::Static,
         Holder::Named(index) if graph.named[index as usize].thread.is_some() => Tier::Frames,
         Holder::Named(_) => Tier::Program,
@@ -238,6 +244,7 @@ struct Grower<'a> {
     graph: &'a Graph,
     tree: Ownership,
     seen: BitSet,
+    better_owned: BitSet,
     progress: Progress,
 }
 
@@ -262,7 +269,13 @@ impl<'a> Grower<'a> {
         };
         tree.items[0] = u32::MAX;
         let progress = Progress::start("finding owners", live as u64);
-        Ok(Grower { graph, tree, seen: BitSet::with_capacity(graph.live.len()), progress })
+        Ok(Grower {
+            graph,
+            tree,
+            better_owned: graph.better_owned(),
+            seen: BitSet::with_capacity(graph.live.len()),
+            progress,
+        })
     }
 
     fn grow_from_one(&mut self, tier: Tier, name: &str, seeds: &[AllocId]) -> Result<()> {
@@ -304,11 +317,11 @@ impl<'a> Grower<'a> {
         let seeds = seeds.iter().filter(|(_, id)| !earlier[id.index()]);
         let mut pending =
             vec![seeds.map(|(root, id)| [(first_root + root) as u32, id.0]).collect::<Vec<_>>()];
-        let edges = &self.graph.edges;
+        let (edges, better_owned) = (&self.graph.edges, &self.better_owned);
         let follow = |first: usize, sources: &[u32], out: &mut Vec<[u32; 2]>| {
             for (source, id) in (first as u32..).zip(sources) {
                 let followed = edges.from(AllocId(*id)).iter().filter(|edge| {
-                    (edge.hold() == Hold::Owning || tier >= Tier::Unattributed)
+                    (owns(better_owned, edge.hold(), edge.block()) || tier >= Tier::Unattributed)
                         && !earlier[edge.block().index()]
                 });
                 out.extend(followed.map(|edge| [source, edge.block().0]));

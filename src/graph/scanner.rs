@@ -5,6 +5,16 @@ use crate::dump::View;
 use crate::heap::{AllocId, Block};
 use crate::objects::{Hold, Objects, References, Scene};
 
+/// A pointer this far into a block is past any header or padding for alignment.
+const DEEP: u64 = 0x1100;
+
+/// What a scan needs to know of every block, in sets small enough to stay in the cache.
+pub(super) struct Targets<'a> {
+    pub live: &'a BitSet,
+    /// The blocks that a blind pointer may hold in another way than by owning.
+    judged: BitSet,
+}
+
 /// One pointer from a block into another block, used or free.
 #[derive(Clone, Copy, Debug)]
 pub struct Link {
@@ -56,32 +66,58 @@ impl<'a> Scanner<'a> {
     }
 
     /// How a pointer that was found blindly holds its target, if at all.
-    #[inline]
     pub(super) fn judge(&self, holder: Addr, pointer: Addr, target: AllocId) -> Option<Hold> {
-        let labels = &self.objects.labels;
-        match self.objects.model(labels.type_of(target)) {
+        let (labels, block) = (&self.objects.labels, self.scene.heap.block(target));
+        let hold = match self.objects.model(labels.type_of(target)) {
             Some(model) if labels.info(target).judges_pointers => {
-                model.judge(labels, holder, pointer, self.scene.heap.block(target))
+                model.judge(labels, holder, pointer, block)?
             }
-            _ => Some(Hold::Owning),
+            _ => Hold::Owning,
+        };
+        Some(if hold == Hold::Owning && pointer - block.span.start >= DEEP {
+            Hold::Deep
+        } else {
+            hold
+        })
+    }
+
+    pub(super) fn targets<'t>(&self, live: &'t BitSet) -> Targets<'t> {
+        let labels = &self.objects.labels;
+        let judges: Vec<bool> = labels.types().iter().map(|info| info.judges_pointers).collect();
+        let (kinds, has_judges) = (&labels.column[..], judges.contains(&true));
+        let judged = self.scene.heap.select(|placed, index| {
+            has_judges && judges[kinds[placed.first as usize + index] as usize]
+                || placed.run.block(index).len() > DEEP
+        });
+        Targets { live, judged }
+    }
+
+    /// As [`Scanner::judge`], without a look at the blocks that need none.
+    #[inline]
+    pub(super) fn hold(
+        &self,
+        targets: &Targets<'_>,
+        holder: Addr,
+        pointer: Addr,
+        target: AllocId,
+    ) -> Option<Hold> {
+        if targets.judged[target.index()] {
+            self.judge(holder, pointer, target)
+        } else {
+            Some(Hold::Owning)
         }
     }
 
-    pub(super) fn has_judges(&self) -> bool {
-        self.objects.labels.types().iter().any(|info| info.judges_pointers)
-    }
-
     /// The live blocks that the words of `view` refer to, with each word's address.
-    pub(super) fn scan(&self, view: View<'_>, live: &BitSet) -> Vec<(Addr, AllocId, Hold)> {
-        let (mut found, has_judges) = (Vec::new(), self.has_judges());
+    pub(super) fn scan(&self, view: View<'_>, targets: &Targets<'_>) -> Vec<(Addr, AllocId, Hold)> {
+        let mut found = Vec::new();
         self.candidates(view, |holder, pointer| {
-            if let Some(target) = self.scene.heap.find(pointer).filter(|id| live[id.index()]) {
-                let hold = if has_judges {
-                    self.judge(holder, pointer, target)
-                } else {
-                    Some(Hold::Owning)
-                };
-                found.extend(hold.map(|hold| (holder, target, hold)));
+            if let Some(target) =
+                self.scene.heap.find(pointer).filter(|id| targets.live[id.index()])
+            {
+                found.extend(
+                    self.hold(targets, holder, pointer, target).map(|hold| (holder, target, hold)),
+                );
             }
         });
         found

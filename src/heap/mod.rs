@@ -141,20 +141,20 @@ impl Heap {
         })
     }
 
-    /// The ids of the blocks that are not free.
-    pub fn live(&self) -> BitSet {
+    /// The ids of the blocks that pass a test, which is given a run and an index in it.
+    #[inline]
+    pub fn select(&self, test: impl Fn(&PlacedRun, usize) -> bool + Sync) -> BitSet {
         const BITS: usize = usize::BITS as usize;
-        let mut live = BitSet::with_capacity(self.len());
-        live.as_mut_slice().par_chunks_mut(1 << 10).enumerate().for_each(|(number, words)| {
+        let mut selected = BitSet::with_capacity(self.len());
+        selected.as_mut_slice().par_chunks_mut(1 << 10).enumerate().for_each(|(number, words)| {
             let start = (number << 10) * BITS;
             for (placed, indexes) in self.runs_in(start..start + words.len() * BITS) {
-                let first = placed.first as usize + indexes.start - start;
-                for (bit, state) in (first..).zip(&placed.run.states[indexes]) {
-                    words[bit / BITS] |= usize::from(!state.is_free()) << (bit % BITS);
+                for (bit, index) in (placed.first as usize + indexes.start - start..).zip(indexes) {
+                    words[bit / BITS] |= usize::from(test(placed, index)) << (bit % BITS);
                 }
             }
         });
-        live
+        selected
     }
 
     /// The blocks of a set of ids, in address order.

@@ -162,7 +162,7 @@ pub(super) fn look_up<T>(
         .ok_or_else(|| unknown(kind, typed, names(words)))
 }
 
-pub(super) fn unknown<'a>(kind: &str, typed: &str, known: impl Iterator<Item = &'a str>) -> Error {
+pub fn unknown<'a>(kind: &str, typed: &str, known: impl Iterator<Item = &'a str>) -> Error {
     let advice =
         closest(typed, known).map_or("try `help`".into(), |name| format!("did you mean `{name}`?"));
     Error::command(format!("unknown {kind} `{typed}`; {advice}"))
@@ -174,7 +174,11 @@ pub(super) fn closest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> 
         let name = name.to_lowercase();
         let is_last_part =
             name.strip_suffix(&typed).is_some_and(|start| start.ends_with(['.', ':']));
-        if is_last_part { 1.0 } else { strsim::jaro_winkler(&typed, &name) }
+        if is_last_part || strsim::damerau_levenshtein(&typed, &name) == 1 {
+            1.0
+        } else {
+            strsim::jaro_winkler(&typed, &name)
+        }
     };
     let scored = known.map(|name| (likeness(name), name)).filter(|(score, _)| *score > 0.8);
     scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)

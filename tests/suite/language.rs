@@ -135,3 +135,14 @@ fn results_go_beside_the_core_only_when_redirected() {
     assert_eq!(fs::read_to_string(heap.0.file("linked.core.mine")).unwrap(), direct);
     assert_eq!(files(), before + 2);
 }
+
+#[test]
+fn a_pointer_deep_inside_a_block_owns_it_only_if_nothing_else_does() {
+    let Some(cores) = Workload::compile("native/deep_pointers.c", &[]).and_then(Workload::cores)
+    else {
+        return;
+    };
+    let path = |name| text(&cores.core("deep"), &format!("path {}", cores.said(name)));
+    assert_eq!(path("held_twice"), "owner->@0\n");
+    assert_eq!(path("held_deeply"), "cursor\n");
+}

@@ -13,12 +13,16 @@ fn root() -> &'static Path {
 /// Where each Markdown link on a line leads, with its title.
 fn links(line: &str) -> impl Iterator<Item = (&str, &str)> {
     let targets = line.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
-    targets.map(|target| target.split_once(' ').map_or((target, ""), |(path, title)| (path, title.trim_matches('"'))))
+    targets.map(|target| {
+        target.split_once(' ').map_or((target, ""), |(path, title)| (path, title.trim_matches('"')))
+    })
 }
 
 /// A line without what differs from run to run: words with digits, their units, and spacing.
 fn outline(line: &str) -> Vec<&str> {
-    let varies = |word: &&str| word.contains(|c: char| c.is_ascii_digit()) || ["B", "kB", "MB"].contains(word);
+    let varies = |word: &&str| {
+        word.contains(|c: char| c.is_ascii_digit()) || ["B", "kB", "MB"].contains(word)
+    };
     line.split_whitespace().filter(|word| !varies(word)).collect()
 }
 
@@ -28,7 +32,9 @@ fn check_examples(page: &str) {
         if let Some((program, title)) = links(line).find(|(path, _)| path.ends_with(".py")) {
             let (mut words, script) = (title.split(' '), program.rsplit('/').next().unwrap());
             let Some(interpreter) = python(words.next().unwrap()) else { return };
-            let Some(taken) = Workload::script(&interpreter, script).args(words).cores() else { return };
+            let Some(taken) = Workload::script(&interpreter, script).args(words).cores() else {
+                return;
+            };
             cores = Some(taken);
         } else if let Some(command) = line.strip_prefix("$ heapcore ") {
             let mut shell = Command::new("sh");
@@ -38,7 +44,12 @@ fn check_examples(page: &str) {
             printed = None;
         } else if let Some(outcome) = printed.as_ref().filter(|_| line != "...") {
             let is_printed = outcome.stdout.lines().any(|real| outline(real) == outline(line));
-            assert!(is_printed || line.is_empty(), "{page} shows\n{line}\nbut heapcore printed\n{}{}", outcome.stdout, outcome.stderr);
+            assert!(
+                is_printed || line.is_empty(),
+                "{page} shows\n{line}\nbut heapcore printed\n{}{}",
+                outcome.stdout,
+                outcome.stderr
+            );
             checked += 1;
         }
     }
@@ -49,8 +60,12 @@ fn check_examples(page: &str) {
 fn the_readme_shows_real_output() {
     check_examples("README.md");
     let readme = fs::read_to_string(root().join("README.md")).unwrap();
-    let arguments = readme.lines().find_map(|line| line.trim().strip_prefix("cargo run --release -- ")).unwrap();
-    let outcome = Outcome::of(Command::new(HEAPCORE).args(arguments.split(' ')).current_dir(root()));
+    let arguments = readme
+        .lines()
+        .find_map(|line| line.trim().strip_prefix("cargo run --release -- "))
+        .unwrap();
+    let outcome =
+        Outcome::of(Command::new(HEAPCORE).args(arguments.split(' ')).current_dir(root()));
     assert!(outcome.stdout.contains("Verdict: free."), "{outcome:?}");
 }
 
@@ -62,9 +77,13 @@ fn the_hunts_show_real_output() {
 #[test]
 fn every_link_leads_somewhere() {
     let pages = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    for page in pages.filter(|page| page.extension().unwrap() == "md").chain([root().join("README.md")]) {
+    for page in
+        pages.filter(|page| page.extension().unwrap() == "md").chain([root().join("README.md")])
+    {
         let text = fs::read_to_string(&page).unwrap();
-        for (path, _) in text.lines().flat_map(links).filter(|(path, _)| !path.starts_with("https:")) {
+        for (path, _) in
+            text.lines().flat_map(links).filter(|(path, _)| !path.starts_with("https:"))
+        {
             let file = page.parent().unwrap().join(path.split('#').next().unwrap());
             assert!(file.exists(), "{} links to {path}", page.display());
         }
@@ -75,7 +94,8 @@ fn every_link_leads_somewhere() {
 fn the_reference_has_every_command_set_and_switch() {
     let reference = fs::read_to_string(root().join("docs/commands.md")).unwrap();
     let help = text(&fixture("cores/start.core.zst"), "help\nhelp sets switches");
-    let words: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
+    let words: Vec<_> =
+        help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
     assert!(words.len() > 80);
     for word in words {
         let forms = [format!("| `{word}`"), format!("| `{word} "), format!("| `summarize {word}`")];
