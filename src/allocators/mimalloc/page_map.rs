@@ -43,21 +43,31 @@ const MOST_ARENA_SLICES: u64 = 1 << 18;
 const BITMAP_CHUNK: u64 = 64;
 
 pub fn decode(dump: &Dump) -> Result<Vec<Instance>> {
-    let mut instances = Vec::new();
+    let mut modules = Vec::new();
     for module in statics::modules_with(dump, SMALLEST_STATICS) {
         cancel::check()?;
-        let targets = statics::pointers(dump, module, dump.page_size() - 1);
-        let targets = || targets.iter().map(|(_, target)| *target);
-        let arenas = targets().filter_map(|at| SliceArena::read(&dump.memory, at, module.span));
+        let pointers = statics::pointers(dump, module, dump.page_size() - 1);
+        let targets: Vec<Addr> = pointers.into_iter().map(|(_, target)| target).collect();
+        let arenas =
+            targets.iter().filter_map(|at| SliceArena::read(&dump.memory, *at, module.span));
         let mut arenas: Vec<SliceArena> = arenas.collect();
         arenas.sort_by_key(|arena| arena.span);
         arenas.dedup_by(|next, kept| next.span.overlaps(kept.span));
-        match targets().find_map(|target| PageMap::read(&dump.memory, target)) {
+        modules.push((module, targets, arenas));
+    }
+    // Any module may point at a map by chance, as the end of the mapping below. Arenas name their
+    // module, so those with arenas choose first.
+    modules.sort_by_key(|(_, _, arenas)| arenas.is_empty());
+    let (mut instances, mut taken) = (Vec::new(), Vec::new());
+    for (module, targets, arenas) in modules {
+        let mut targets = targets.into_iter().filter(|target| !taken.contains(target));
+        match targets.find_map(|target| PageMap::read(&dump.memory, target)) {
             Some(map) => {
+                taken.push(map.tables[0].start);
                 instances.extend(decode_copy(dump, module.name(), &map, &arenas)?);
             }
-            _ if arenas.is_empty() => {}
-            _ => instances.push(give_up("it has arenas of version 3, but no page map", &arenas)),
+            None if arenas.is_empty() => {}
+            None => instances.push(give_up("it has arenas of version 3, but no page map", &arenas)),
         }
     }
     Ok(instances)

@@ -149,8 +149,7 @@ fn add_spans(
 /// Older releases abandon their default `MallocExtension` as they start: one of the first blocks
 /// of 8 bytes, with nothing in it but the address of a vtable of theirs.
 fn abandoned_extension(memory: &Memory, module: &Module, runs: &[Run]) -> Option<Addr> {
-    let is_vtable =
-        |at: Addr| module.span.contains(at) && !module.data.iter().any(|data| data.contains(at));
+    let is_vtable = |at: Addr| module.span.contains(at);
     runs.iter().filter(|run| run.block(0).len() == 8).find_map(|run| {
         let used = (0..run.states.len().min(4)).filter(|index| run.states[*index] == State::Used);
         used.map(|index| run.block(index).start).find(|at| memory.word(*at).is_some_and(is_vtable))
