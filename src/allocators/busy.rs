@@ -2,13 +2,22 @@
 
 use rustix::process::Signal;
 
-use crate::base::Addr;
-use crate::dump::Dump;
+use crate::base::{Addr, Span};
+use crate::dump::{Dump, Thread};
 
-/// Whether a thread has `structure` in a register. One that crashed there excuses nothing.
+/// Whether a thread has `structure` in a register.
 pub fn is_at_work_on(dump: &Dump, structure: Addr) -> bool {
+    sound_threads(dump).any(|thread| thread.registers.contains(&structure))
+}
+
+/// Whether a thread was stopped in `code` with a register that points into `memory`.
+pub fn is_at_work_in(dump: &Dump, code: Span, memory: Span) -> bool {
+    let inside = sound_threads(dump).filter(|thread| code.contains(thread.instruction_pointer));
+    inside.flat_map(|thread| &thread.registers).any(|value| memory.contains(*value))
+}
+
+/// A thread that crashed excuses nothing. The one that got the signal comes first.
+fn sound_threads(dump: &Dump) -> impl Iterator<Item = &Thread> {
     let faults = [Signal::SEGV, Signal::BUS].map(|signal| signal.as_raw() as u16);
-    // The thread that got the signal comes first.
-    let crashed = faults.contains(&dump.process.signal);
-    dump.threads.iter().skip(crashed.into()).any(|thread| thread.registers.contains(&structure))
+    dump.threads.iter().skip(faults.contains(&dump.process.signal).into())
 }

@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use span::PageSpan;
 
 use super::radix::PageTable;
-use super::{Allocator, Arena, Instance, Role, Run, State, marking, statics, undecoded};
+use super::{Allocator, Arena, Instance, Role, Run, State, busy, marking, statics, undecoded};
 use crate::base::progress::Progress;
-use crate::base::{Addr, Finding, Result, Span, align_down, align_up};
+use crate::base::{Addr, Corruption, Finding, Result, Span, align_down, align_up};
 use crate::dump::{Dump, Memory, Module};
 
 /// Its cache of size classes alone is this large.
@@ -84,9 +84,13 @@ fn decode_copy(
     }
     let mut structures = caches::mark_threads(memory, &pointers, sizes, &mut instance);
     caches::mark_central(memory, central, &mut instance.runs);
-    // A list that runs into memory that the core lacks is no fault of the program's.
+    // A list that runs into memory that the core lacks is no fault of the program's. Nor is one
+    // that a thread is building, which ends in whatever its last block held before.
     instance.findings.retain(|finding| match finding {
-        Finding::Corruption(damage) => memory.around(damage.address).is_some(),
+        Finding::Corruption(Corruption { address, .. }) => {
+            let near = Span::sized(address.saturating_sub(LARGEST_SIZE), 2 * LARGEST_SIZE + 1);
+            memory.around(*address).is_some() && !busy::is_at_work_in(dump, module.span, near)
+        }
         _ => true,
     });
     instance.metadata.push(central);
