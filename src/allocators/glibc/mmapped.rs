@@ -33,12 +33,13 @@ impl MmappedChunk {
         let alignments = (5..48).map(|bits| 1u64 << bits).take_while(|a| *a < outer.mapping.len());
         let reach =
             if depth == Depth::Moved { outer.mapping.len().min(LARGEST_ALIGNMENT) } else { 0 };
-        let mut pages = (start..start.saturating_add(reach)).step_by(chunks.page as usize).skip(1);
+        let pages = unclaimed::pages(chunks, Span::sized(start, reach));
+        let mut page_ends = pages.map(|page| page.saturating_add(chunks.page));
         // The pages before the second header hold zeros, or the fill of the `perturb` tunable.
         let is_fill = |bytes: &[u8]| bytes.iter().all(|byte| *byte == bytes[0]);
         let header_before =
             |page: Addr| chunks.memory.bytes(chunks.chunk_of(page), chunks.header());
-        let first_written = pages.find(|page| !header_before(*page).is_some_and(is_fill));
+        let first_written = page_ends.find(|end| !header_before(*end).is_some_and(is_fill));
         let inner = alignments
             .map(|alignment| align_up(outer.block.start, alignment))
             .chain(first_written)

@@ -84,7 +84,7 @@ fn read(dump: &Dump, main: &MallocState, at: Addr, layout: &Layout) -> Option<Pa
         && count <= most_count.saturating_add(1)
         && (most_count == 0) == (most_bytes == 0)
         && (bytes | most_bytes) % grain == 0
-        && (is_default || (counter(3)? == 1 && most_count <= limit && starts_heap()))
+        && (is_default || (counter(3)? == 1 && starts_heap()))
         && layout.page_size.is_none_or(|index| field(index) == Some(dump.page_size()))
         && layout.unused.is_none_or(|index| field(index) == Some(0));
     let mmapped = Totals { count: count.into(), bytes: align_down(bytes, dump.page_size()) };
