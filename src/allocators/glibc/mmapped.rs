@@ -9,6 +9,8 @@ use crate::dump::Dump;
 /// From 2.43, set in the first word of a chunk on huge pages.
 const ON_HUGE_PAGES: u64 = 1;
 const LARGEST_ALIGNMENT: u64 = 16 << 20;
+/// Further into a mapping than this, asking for holes is cheaper than touching one.
+const NEAR: u64 = 128 << 10;
 const LABEL: &str = "libc malloc mmapped allocation";
 
 /// Where in a mapping to look for the header of a block from `memalign`.
@@ -40,11 +42,15 @@ impl MmappedChunk {
         let header_before =
             |page: Addr| chunks.memory.bytes(chunks.chunk_of(page), chunks.header());
         let first_written = page_ends.find(|end| !header_before(*end).is_some_and(is_fill));
+        let is_hole = |at| {
+            chunks.memory.pieces(Span::sized(at, NEAR)).next().is_none_or(|data| data.start != at)
+        };
         let inner = alignments
             .map(|alignment| align_up(outer.block.start, alignment))
             .chain(first_written)
             .map(|block| chunks.chunk_of(block))
             .filter(|chunk| *chunk > start && *chunk < outer.mapping.end)
+            .filter(|chunk| *chunk - start < NEAR || !is_hole(*chunk))
             .find_map(|chunk| MmappedChunk::at(chunks, start, chunk));
         Some(inner.unwrap_or(outer)).filter(|found| room.covers(found.mapping))
     }
