@@ -3,6 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::sync::OnceLock;
 
+use memmap2::Advice;
 use rustix::fs::{SeekFrom, seek};
 
 use super::container::Image;
@@ -85,7 +86,9 @@ impl Memory {
         }
         let files = Span::merge(files.iter().map(|file| file.span).collect());
         let word_size = layout.arch.word_size();
-        Memory { image, word_size, mappings, files, extents, holes: OnceLock::new() }
+        let memory = Memory { image, word_size, mappings, files, extents, holes: OnceLock::new() };
+        memory.limit_readahead();
+        memory
     }
 
     pub fn word_size(&self) -> u64 {
@@ -198,6 +201,26 @@ impl Memory {
     fn extent_view(&self, extent: &Extent) -> View<'_> {
         let bytes = &self.image.bytes[extent.offset as usize..][..extent.span.len() as usize];
         View { start: extent.span.start, bytes, word_size: self.word_size }
+    }
+
+    /// The kernel reads ahead into holes too. In a core that is nearly all holes, that would fill
+    /// the page cache with zeros, so it is told to read ahead only in the data.
+    fn limit_readahead(&self) {
+        const NEARLY_ALL: u64 = 16;
+        /// Each stretch with advice of its own takes one of the process's mappings.
+        const MOST_STRETCHES: u64 = 8000;
+        let (map, len) = (&self.image.bytes, self.image.bytes.len() as u64);
+        let stored = self.image.file.metadata().map_or(len, |metadata| metadata.blocks() * 512);
+        if len < 1 << 30 || stored > len / NEARLY_ALL {
+            return;
+        }
+        // Only hints: if one is refused, reading is merely slower.
+        let _ = map.advise(Advice::Random);
+        for data in Span::new(0, len).subtract(self.holes()) {
+            let is_long = data.len() > (stored / MOST_STRETCHES).max(1 << 20);
+            let advice = if is_long { Advice::Normal } else { Advice::WillNeed };
+            let _ = map.advise_range(advice, data.start as usize, data.len() as usize);
+        }
     }
 
     /// Touching a hole costs as much as reading data, so scans step over them.
