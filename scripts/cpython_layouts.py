@@ -122,9 +122,7 @@ def expressions() -> dict[str, list[str]]:
         for field in fields.split():
             name, _, spellings = field.partition("=")
             found[name] = [
-                expression(kind, spelling)
-                for kind in types.split("|")
-                for spelling in (spellings or name).split("|")
+                expression(kind, spelling) for kind in types.split("|") for spelling in (spellings or name).split("|")
             ]
     return found
 

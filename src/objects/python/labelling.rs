@@ -216,7 +216,7 @@ impl Python {
     fn is_alive_with_rare_count(&self, object: Object, count: Count) -> Option<bool> {
         let (py, class) = (&self.py, object.class);
         let word = object.field(py.layout.ob_refcnt);
-        let pointee = self.heap.block_at(word).filter(|_| word % py.word == 0);
+        let pointee = self.heap.block_at(word).filter(|_| word.is_multiple_of(py.word));
         // Some free lists link their objects through the count.
         let is_link = pointee.is_some_and(|next| {
             py.type_of(word) == class.address && word - next.span.start < SLACK
@@ -232,7 +232,7 @@ impl Python {
             return is_listed.then_some(false);
         }
         let is_pointer = pointee.is_some()
-            || (word % py.word == 0 && self.classes.at(py.type_of(word)).is_some());
+            || (word.is_multiple_of(py.word) && self.classes.at(py.type_of(word)).is_some());
         (count != Count::Nonsense && !is_pointer).then_some(true)
     }
 

@@ -33,7 +33,7 @@ pub fn check_holders(core: &Path, output: &str) {
     let wrong_counts = census
         .iter()
         .zip(&rest[paths.len()..])
-        .filter(|((_, count), answer)| answer["count"].to_string() != *count);
+        .filter(|((_, count), answer)| answer["count"].as_u64() != count.parse().ok());
     let wrong: Vec<String> = wrong_paths
         .chain(wrong_counts)
         .map(|(told, answer)| format!("{told:?}: {} {}", answer["path"], answer["count"]))
