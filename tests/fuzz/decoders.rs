@@ -46,7 +46,6 @@ libfuzzer_sys::fuzz_target!(init: VICTIMS.get_or_init(load), |input: &[u8]| {
     }
     if let Some(core) = Core::open(path.as_ref()) {
         core.run(EVERY_STAGE.as_bytes(), false);
-        core.run(b"why", false);
         core.check();
     }
     for patch in patches {

@@ -30,7 +30,7 @@ const DAMAGE: [Option<Aim>; 7] = [
 ];
 
 /// A small sound core of each allocator and of Pythons of each layout.
-fn sound_cores() -> Option<Vec<(&'static str, Vec<u8>)>> {
+fn sound_cores() -> Option<Vec<(&'static str, Cores)>> {
     let native = |compiler| Workload::compile_with(compiler, "native/native_heap.c", &[]);
     let native = |compiler, threads| Some(native(compiler)?.args(["2000", threads, "1"]));
     let preloaded = |library| {
@@ -41,13 +41,9 @@ fn sound_cores() -> Option<Vec<(&'static str, Vec<u8>)>> {
         let workload = Workload::script(&python(version)?, "python_service.py").args(["100"]);
         Some(options.iter().fold(workload, |workload, (name, value)| workload.env(name, value)))
     };
-    let read = |(name, workload): (&'static str, Workload)| {
-        let mut bytes = Vec::new();
-        workload.cores_by(|pid, core| {
-            capture::take(pid, core);
-            bytes = fs::read(core).unwrap();
-        });
-        (name, bytes)
+    let take = |(name, workload): (&'static str, Workload)| {
+        let sound = |core: &Path| core.with_file_name("sound.core");
+        (name, workload.cores_by(|pid, core| capture::take(pid, &sound(core))))
     };
     let workloads = [
         ("glibc", native("cc", "2")?),
@@ -61,17 +57,16 @@ fn sound_cores() -> Option<Vec<(&'static str, Vec<u8>)>> {
         ("python3.13", service("3.13", &[])?),
         ("python3.14t", service("3.14t", &[("MIMALLOC_ARENA_RESERVE", "0")])?),
     ];
-    Some(workloads.map(read).into())
+    Some(workloads.map(take).into())
 }
 
 fn run_capped(core: &Path) -> Vec<Output> {
-    let script = vec!["-c", EVERY_STAGE];
     let run = |arguments: Vec<&str>| {
         let mut shell = Command::new("sh");
         shell.args(["-c", CAPS, "sh", HEAPCORE]).args(arguments).args(["--threads", "2"]);
-        shell.arg(core).output().unwrap()
+        shell.env("RUST_BACKTRACE", "0").arg(core).output().unwrap()
     };
-    [script, vec!["check"], vec!["why"]].map(run).into()
+    [vec!["-c", EVERY_STAGE], vec!["check"]].map(run).into()
 }
 
 /// Damages `file` as the case's number says. Returns the parts to restore.
@@ -102,14 +97,15 @@ fn no_damage_gives_a_panic_a_signal_or_a_hang() {
     let cases = std::env::var("HEAPCORE_DAMAGED").map_or(QUICK_CASES, |n| n.parse().unwrap());
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("damage");
     fs::create_dir_all(folder.join("sound")).unwrap();
-    let (kinds, mut failures, mut noticed) = (cores.len(), Vec::new(), 0);
-    for (index, (name, bytes)) in cores.into_iter().enumerate() {
+    let (kinds, mut failures, mut noticed) = (cores.len(), 0, 0);
+    for (index, (name, cores)) in cores.into_iter().enumerate() {
         // It ends up sound again, and the fuzzer of the decoders starts from it.
         let path = folder.join(format!("sound/{name}.core"));
+        let bytes = fs::read(cores.core("sound")).unwrap();
         fs::write(&path, &bytes).unwrap();
         let (victim, file) = (Victim::new(bytes), File::options().write(true).open(&path).unwrap());
         let sound = run_capped(&path);
-        assert!(sound[0].status.success() && sound[2].status.success(), "{name}: {sound:?}");
+        assert!(count(&path, "used").0 > 1000, "{name}: {sound:?}");
         for case in (index..cases).step_by(kinds) {
             let damaged = damage(&victim, &file, case);
             let outputs = run_capped(&path);
@@ -118,8 +114,10 @@ fn no_damage_gives_a_panic_a_signal_or_a_hang() {
                 let kept = folder.join(format!("{case}-{name}.core"));
                 fs::copy(&path, &kept).unwrap();
                 let stderr = String::from_utf8_lossy(&failed.stderr);
-                let last_words: Vec<&str> = stderr.lines().rev().take(3).collect();
-                failures.push(format!("{}: {}: {last_words:?}", kept.display(), failed.status));
+                let panic = stderr.lines().skip_while(|line| !line.contains("panicked")).take(2);
+                let cause = panic.collect::<Vec<_>>().join(" ");
+                eprintln!("{}: {} {cause}", kept.display(), failed.status);
+                failures += 1;
             }
             for part in damaged {
                 file.write_all_at(&victim.bytes[part.clone()], part.start as u64).unwrap();
@@ -127,6 +125,6 @@ fn no_damage_gives_a_panic_a_signal_or_a_hang() {
         }
     }
     println!("{cases} cases, of which {noticed} changed an answer");
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert_eq!(failures, 0);
     assert!(noticed * 3 >= cases, "the damage misses what heapcore reads");
 }

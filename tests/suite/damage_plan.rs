@@ -21,6 +21,7 @@ summarize sites
 summarize fragmentation
 count garbage
 count overcounted
+why
 ";
 
 /// The bytes that choose one patch.
