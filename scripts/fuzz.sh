@@ -60,7 +60,7 @@ RUSTFLAGS="--cfg fuzzing -Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-
   -Cllvm-args=-sanitizer-coverage-inline-8bit-counters -Cllvm-args=-sanitizer-coverage-pc-table"
 RUSTFLAGS=${RUSTFLAGS//$'\n'/} cargo build --quiet --manifest-path tests/fuzz/Cargo.toml \
   --config profile.dev.package.heapcore.opt-level=1 \
-  --target "$host" --target-dir target/fuzz/build --bin "$target"
+  --target "$host" --target-dir target/fuzz/build
 
 if [[ ! -d $work/corpus ]]; then
   mkdir -p "$work/corpus"

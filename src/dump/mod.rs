@@ -64,13 +64,8 @@ impl Dump {
         findings.append(&mut notes.findings);
         let (actual, expected) = (image.bytes.len() as u64, layout.file_size);
         let memory = Memory::new(image, &layout, &notes.files);
-        if notes.auxv.get(Auxv::PHDR).is_none()
-            && let Some(startup) = Startup::find(&memory, &notes)
-        {
-            if notes.process.name.is_empty() {
-                startup.describe(&mut notes.process);
-            }
-            notes.auxv = startup.auxv;
+        if let Some(startup) = Startup::find(&memory, &notes) {
+            startup.complete(&mut notes);
         }
         let mut dump = Dump {
             path: path.to_owned(),

@@ -20,7 +20,7 @@ pub const ARGUMENTS_LEN: u64 = 80;
 pub struct Process {
     pub pid: Option<u32>,
     pub name: String,
-    /// The first 80 bytes of the command line.
+    /// The start of the command line.
     pub arguments: String,
     /// The signal that ended it, or 0.
     pub signal: u16,

@@ -2,7 +2,7 @@
 //! It stands in for notes that were lost.
 
 use super::notes::Notes;
-use super::{Memory, Process, View};
+use super::{Memory, View};
 use crate::base::{Addr, Span};
 
 /// Arguments and environment take at most 6 MiB.
@@ -11,6 +11,7 @@ const LARGEST_KEY: u64 = 64;
 const MAX_PATH: u64 = 4096;
 /// More arguments than this are not worth reading.
 const MAX_ARGUMENTS: u64 = 16;
+const MAX_COMMAND: usize = 200;
 /// No pointer is this small, so such a word is `argc`.
 const SMALLEST_POINTER: u64 = 0x10000;
 
@@ -50,7 +51,7 @@ fn is_page_size(size: u64) -> bool {
 }
 
 pub(super) struct Startup {
-    pub auxv: Auxv,
+    auxv: Auxv,
     arguments: Vec<String>,
     /// The path given to `execve`.
     launched: Option<String>,
@@ -86,10 +87,18 @@ impl Startup {
         launched.filter(|_| !is_script).or(self.arguments.first()).map(String::as_str)
     }
 
-    pub fn describe(&self, process: &mut Process) {
-        let path = self.launched.as_deref().unwrap_or_default();
-        process.name = path.rsplit('/').next().unwrap_or_default().to_owned();
-        process.arguments = self.arguments.join(" ");
+    /// Fills in what the notes lack. gcore's have none of the arguments.
+    pub fn complete(self, Notes { process, auxv, .. }: &mut Notes) {
+        if process.name.is_empty() {
+            let path = self.launched.as_deref().unwrap_or_default();
+            process.name = path.rsplit('/').next().unwrap_or_default().to_owned();
+        }
+        if !process.arguments.contains(' ') && !self.arguments.is_empty() {
+            process.arguments = self.arguments.join(" ").chars().take(MAX_COMMAND).collect();
+        }
+        if auxv.get(Auxv::PHDR).is_none() {
+            *auxv = self.auxv;
+        }
     }
 }
 

@@ -118,6 +118,7 @@ fn a_script_is_not_taken_for_its_interpreter() {
     let Some(cores) = Workload::new(script).env("MALLOC_ARENA_MAX", "1").cores() else { return };
     let core = cores.core("subject");
     assert_eq!(assert_modules(&core, &cores.output)[0], "program");
+    assert!(text(&core, "cores").contains("program idle /"));
     without_file_note(&core);
     assert_eq!(assert_modules(&core, &cores.output)[0], "program");
 }
