@@ -42,7 +42,7 @@ seed_decoders() {
   done
 }
 
-# Every line of the help is a seed, and so is each of its words.
+# Each line of the help becomes a command, and its words are the dictionary.
 seed_commands() {
   take_cores
   local block
@@ -50,7 +50,8 @@ seed_commands() {
   for topic in '' count list describe summarize dump path sets switches; do
     heapcore subject.core -c "help $topic" 2>/dev/null || true
   done | sed -E "s/^ +//; s/  .*//; s/ADDRESS/$block/" | sort -u >lines
-  split -l 1 -a 4 lines corpus/
+  sed -E 's/\[[^]]*\]//g; s/BOOL/true/; s/SET/used/; s/\b[A-Z_]{2,}\b/18/g; s/^Example: //
+    s|^/|used /|; h; s/^/describe /p; g' lines | split -l 1 -a 4 - corpus/seed-
   grep -oE '[/%]?[A-Za-z0-9]+' lines | sort -u | sed 's/.*/" &"/' >words
 }
 

@@ -85,7 +85,7 @@ impl Victim {
     }
 
     fn word_at(&self, offset: usize) -> u64 {
-        let bytes = self.bytes[offset..].iter().take(self.word);
+        let bytes = self.bytes.get(offset..).unwrap_or_default().iter().take(self.word);
         bytes.rev().fold(0, |word, byte| word << 8 | u64::from(*byte))
     }
 
