@@ -128,7 +128,8 @@ impl Table {
             let has_room = position <= data_start;
             let parsed = ProgramHeader::parse(entry, 0, 1, context).ok();
             let Some(segment) = parsed.and_then(|mut segments| segments.pop()) else {
-                table.is_cut = has_room && (is_declared || declared.is_none());
+                let awaits_more = is_declared || declared.is_none() || data_start != u64::MAX;
+                table.is_cut = has_room && awaits_more;
                 return Ok(table);
             };
             let signs = [is_declared, has_room, is_plausible(&segment)];

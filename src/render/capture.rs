@@ -9,7 +9,7 @@ use crate::capture::Captured;
 
 pub fn text(text: &mut Text<'_>, core: &Captured) -> Result<()> {
     text.line(&format!(
-        "Wrote {}: {} thread{}, {} ({} on disk). The process was paused for {:.0?}.",
+        "Wrote {}: {} thread{}, {} ({} on disk). The process was paused for {:.1?}.",
         core.path.display(),
         core.threads,
         if core.threads == 1 { "" } else { "s" },

@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::platform::{Link, Platform};
 use crate::support::*;
 
 fn subject(mode: &str) -> Option<Workload> {
@@ -73,6 +74,9 @@ fn it_gives_the_same_answers_as_gcore() {
         Some(())
     };
     subject("idle").and_then(same_as_gcore);
+    let compile = |platform: Platform| platform.compile("native/subject.c", Link::Dynamic);
+    let narrow = Platform::new("bookworm-i386").and_then(compile);
+    narrow.and_then(|workload| same_as_gcore(workload.args(["idle"])));
     let service = |python| Workload::script(python, "python_service.py").args(["500"]);
     python("debian").as_deref().map(service).and_then(same_as_gcore);
 }

@@ -175,6 +175,18 @@ fn segments_are_all_read_whatever_the_header_counts() {
         fs::write(&edited, &many).unwrap();
         assert_eq!((answers(&edited), count(&edited, "inaccessible").0), (truth, 70_000));
     }
+
+    // With the table first, a packed core's size must not be judged from part of it.
+    let table = &many[bytes.len() + 64..];
+    let mut wrapped = [&many[..64], table, &bytes].concat();
+    put(&mut wrapped, E_PHOFF, &64u64.to_le_bytes());
+    for entry in wrapped[64..][..table.len()].chunks_mut(56) {
+        let offset = u64::from_le_bytes(entry[8..16].try_into().unwrap());
+        put(entry, 8, &(offset + 64 + table.len() as u64).to_le_bytes());
+    }
+    put(&mut wrapped, E_PHNUM, &((70_000 + segments.len()) as u16).to_le_bytes());
+    fs::write(&edited, zstd::encode_all(&wrapped[..], 1).unwrap()).unwrap();
+    assert_eq!(answers(&edited), truth);
 }
 
 #[test]

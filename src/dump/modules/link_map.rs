@@ -89,7 +89,7 @@ impl Link {
             let span = Span::new(field(index)?, align_up(field(index + 1)?, page_size));
             let is_start = span.start != 0 && (span.start == bias || bias == 0);
             let fits = span.contains(dynamic) && span.len() < MAX_SIZE;
-            (is_start && span.start % page_size == 0 && fits).then_some(span)
+            (is_start && span.start.is_multiple_of(page_size) && fits).then_some(span)
         });
         let path = String::from_utf8_lossy(path).into_owned();
         Some(Link { bias, path, dynamic, span, is_executable })
