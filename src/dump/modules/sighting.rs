@@ -123,7 +123,9 @@ fn without_headers(
 pub(super) fn in_memory(memory: &Memory, page_size: u64) -> Vec<Sighting> {
     let sighting = |mapping: &Mapping| {
         let image = LoadedImage::read(memory, mapping.span.start, page_size)?;
-        let is_loaded = memory.mapping_at(image.last_load)?.span != mapping.span;
+        // A file that is mapped as data lies in one piece, whatever its headers say.
+        let is_loaded = mapping.span.end < image.segments.get(1)?.end
+            && memory.mapping_at(image.last_load).is_some();
         is_loaded.then(|| Sighting::of_image(image, None))
     };
     memory.mappings().iter().filter(|m| !m.permissions.write).filter_map(sighting).collect()
