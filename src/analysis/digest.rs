@@ -104,11 +104,14 @@ pub struct Digest {
 
 impl Digest {
     pub fn new(snapshot: &Snapshot) -> Result<Digest> {
-        let holders = Holders::of(snapshot)?;
+        Digest::of(Holders::of(snapshot)?)
+    }
+
+    pub fn of(holders: Holders<'_>) -> Result<Digest> {
         let (scene, ownership) = (holders.paths.scene, holders.paths.ownership);
-        let (types, (tree, footprint)) = rayon::join(
-            || types::table(holders),
-            || (holders.tree(), Footprint::new(scene, ownership)),
+        let (tree, (types, footprint)) = rayon::join(
+            || holders.tree(),
+            || rayon::join(|| types::table(holders), || Footprint::new(scene, ownership)),
         );
         Ok(Digest {
             identity: Identity::of(scene),

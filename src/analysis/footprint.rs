@@ -97,29 +97,52 @@ impl Blocks {
         Blocks { live, leaked, garbage, used_by, free_in, by_size }
     }
 
-    fn add_shard(mut self, dump: &Dump, ownership: &Ownership, shard: Shard<'_>) -> Blocks {
-        let page = dump.page_size();
-        shard.blocks().for_each(|block| {
-            let (size, allocator) = (block.span.len(), block.allocator as usize);
-            let untouched = if size < page { 0 } else { untouched(dump, block.span) };
-            let share = Share { totals: Totals::one(size), untouched };
-            let node = ownership.node(block.id);
-            self.by_size[sizes::class_of(size)][usize::from(node.is_none())] += share.totals;
-            let Some(node) = node else { return self.free_in[allocator] += share };
-            self.used_by[allocator] += share.totals;
-            match ownership.tier(node) {
-                Tier::Leaked => self.leaked += share,
-                Tier::Garbage => self.garbage += share,
-                _ => self.live += share,
-            }
+    fn new(scene: &Scene, ownership: &Ownership) -> Result<Blocks> {
+        let shards = scene.heap.shards().into_par_iter();
+        let parts = shards.try_fold(Blocks::empty, |blocks, shard| {
+            cancel::check().map(|()| blocks.add_shard(&scene.dump, shard))
         });
+        let mut blocks = parts.try_reduce(Blocks::empty, |a, b| Ok(a.merge(b)))?;
+        let measure = |tier| -> Share {
+            ownership
+                .blocks_in(tier)
+                .map(|id| Share::of(&scene.dump, scene.heap.block(id).span))
+                .sum()
+        };
+        (blocks.leaked, blocks.garbage) = (measure(Tier::Leaked), measure(Tier::Garbage));
+        let (live, dead) = (&mut blocks.live, blocks.leaked + blocks.garbage);
+        live.totals.count -= dead.totals.count;
+        live.totals.bytes -= dead.totals.bytes;
+        live.untouched -= dead.untouched;
+        Ok(blocks)
+    }
+
+    /// It takes all used blocks for live.
+    fn add_shard(mut self, dump: &Dump, shard: Shard<'_>) -> Blocks {
+        let page = dump.page_size();
+        for placed in shard.runs {
+            let (run, allocator) = (&placed.run, placed.allocator as usize);
+            let mut shares = [false, true].map(|is_free| {
+                let (count, bytes) = run.measure(|state| state.is_free() == is_free);
+                Share { totals: Totals { count, bytes }, untouched: 0 }
+            });
+            for (index, state) in run.states.iter().enumerate() {
+                let (span, side) = (run.block(index), usize::from(state.is_free()));
+                self.by_size[sizes::class_of(span.len())][side] += Totals::one(span.len());
+                if span.len() >= page {
+                    shares[side].untouched += untouched(dump, span);
+                }
+            }
+            let [used, free] = shares;
+            self.live += used;
+            self.used_by[allocator] += used.totals;
+            self.free_in[allocator] += free;
+        }
         self
     }
 
     fn merge(mut self, other: Blocks) -> Blocks {
         self.live += other.live;
-        self.leaked += other.leaked;
-        self.garbage += other.garbage;
         self.used_by.iter_mut().zip(other.used_by).for_each(|(sum, part)| *sum += part);
         self.free_in.iter_mut().zip(other.free_in).for_each(|(sum, part)| *sum += part);
         let sizes = self.by_size.as_flattened_mut().iter_mut().zip(other.by_size.as_flattened());
@@ -175,13 +198,8 @@ pub struct Footprint {
 
 impl Footprint {
     pub fn new(scene: &Scene, ownership: &Ownership) -> Result<Footprint> {
-        let Scene { dump, heap, ranges, .. } = scene;
-        let shards = heap.shards().into_par_iter();
-        let blocks = shards.try_fold(Blocks::empty, |blocks, shard| {
-            cancel::check().map(|()| blocks.add_shard(dump, ownership, shard))
-        });
-        let blocks = blocks.try_reduce(Blocks::empty, |a, b| Ok(a.merge(b)))?;
-
+        let Scene { dump, ranges, .. } = scene;
+        let blocks = Blocks::new(scene, ownership)?;
         let regions = ranges.regions.par_iter().filter(|region| region.permissions.write);
         let measured = regions.map(|region| {
             let share = match region.usage {

@@ -7,15 +7,17 @@ use super::retainers::Holders;
 use super::{Row, Table, sizes};
 use crate::base::{Column, Result, Totals, cancel};
 use crate::graph::Node;
-use crate::objects::TypeId;
 use crate::snapshot::Snapshot;
 
-/// In the column of kinds: the block is storage, and later that an object has taken it over.
+/// A kind is an index in [`Kinds::names`]. Its flags say that the block is storage, or that it is
+/// storage which an object of that kind has taken over.
+const UNRECOGNIZED: u32 = 0;
 const STORAGE: u32 = 1 << 31;
 const ABSORBED: u32 = 1 << 30;
 const KIND: u32 = ABSORBED - 1;
 /// The memory of [`Lineages`] is emptied at this size.
 const MOST_REMEMBERED: usize = 1 << 20;
+const NODES_AT_A_TIME: usize = 1 << 16;
 
 pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
     table(Holders::of(snapshot)?)
@@ -24,38 +26,36 @@ pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
 pub fn table(holders: Holders<'_>) -> Result<Table> {
     let kinds = Kinds::new(holders);
     let mut column = kinds.by_node(holders)?;
-    let totals = tally(holders, &column, kinds.names.len())?;
+    let totals = kinds.tally(holders, &column)?;
     let retained = retained(holders, &mut column, kinds.names.len());
-    let rows = kinds.names.into_iter().zip(totals).zip(retained);
-    let rows =
-        rows.filter(|((_, totals), _)| totals.count > 0).map(|((name, totals), retained)| Row {
-            sizes: vec![("retained", retained)],
-            ..Row::new(name, totals)
-        });
-    Ok(Table::new("type", rows))
+    let (known, by_size) = totals.split_at(kinds.names.len());
+    let known = kinds.names.iter().zip(known).zip(retained).map(|((name, totals), retained)| Row {
+        sizes: vec![("retained", retained)],
+        ..Row::new(*name, *totals)
+    });
+    let unrecognized = kinds.names[UNRECOGNIZED as usize];
+    let by_size = by_size.iter().enumerate().map(|(class, totals)| {
+        Row::new(format!("{unrecognized} ({})", sizes::class_name(class)), *totals)
+    });
+    Ok(Table::new("type", known.chain(by_size).filter(|row| row.totals.count > 0)))
 }
 
-/// The rows: first the size classes of unrecognized blocks, then each name of a type.
-struct Kinds {
-    names: Vec<String>,
-    /// By [`TypeId`]: its row, with `STORAGE` if it is that.
+/// Types of one name are one kind.
+struct Kinds<'a> {
+    names: Vec<&'a str>,
+    /// By [`crate::objects::TypeId`].
     of_type: Vec<u32>,
 }
 
-impl Kinds {
-    fn new(holders: Holders<'_>) -> Kinds {
-        let types = holders.paths.objects.labels.types();
-        let unrecognized = &types[TypeId::UNRECOGNIZED.index()].name;
-        let mut names: Vec<String> = (0..sizes::CLASSES)
-            .map(|class| format!("{unrecognized} ({})", sizes::class_name(class)))
-            .collect();
-        let mut rows = FxHashMap::default();
-        let of_type = types.iter().map(|info| {
-            let row = *rows.entry(&info.name).or_insert_with(|| {
-                names.push(info.name.clone());
+impl<'a> Kinds<'a> {
+    fn new(holders: Holders<'a>) -> Kinds<'a> {
+        let (mut names, mut kinds) = (Vec::new(), FxHashMap::default());
+        let of_type = holders.paths.objects.labels.types().iter().map(|info| {
+            let kind = *kinds.entry(&info.name).or_insert_with(|| {
+                names.push(info.name.as_str());
                 names.len() as u32 - 1
             });
-            if info.is_storage { row | STORAGE } else { row }
+            if info.is_storage { kind | STORAGE } else { kind }
         });
         Kinds { of_type: of_type.collect(), names }
     }
@@ -64,59 +64,71 @@ impl Kinds {
         let (ownership, labels) = (holders.paths.ownership, &holders.paths.objects.labels);
         let mut column = Column::<u32>::zeroed(ownership.len())?;
         let kinds = &mut column[..];
-        holders.paths.scene.heap.blocks().for_each(|block| {
-            if let Some(node) = ownership.node(block.id) {
-                kinds[node.index()] = match labels.type_of(block.id) {
-                    TypeId::UNRECOGNIZED => sizes::class_of(block.span.len()) as u32,
-                    kind => self.of_type[kind.index()],
-                };
+        kinds.par_chunks_mut(NODES_AT_A_TIME).enumerate().try_for_each(|(number, kinds)| {
+            for (node, slot) in ((number * NODES_AT_A_TIME) as u32..).map(Node).zip(kinds) {
+                let kind = ownership.block(node).map(|id| self.of_type[labels.type_of(id).index()]);
+                // Pages that are never written cost nothing.
+                if let Some(kind) = kind.filter(|kind| *kind != UNRECOGNIZED) {
+                    *slot = kind;
+                }
             }
-        });
-        cancel::check()?;
+            cancel::check()
+        })?;
         for node in 1..kinds.len() {
             if kinds[node] & STORAGE != 0 {
                 // Storage that no known object holds keeps a row of its own.
                 let holder = kinds[ownership.parent(Node(node as u32)).index()];
-                if holder & STORAGE == 0 && holder & KIND >= sizes::CLASSES as u32 {
+                if holder & STORAGE == 0 && holder != UNRECOGNIZED {
                     kinds[node] = holder | ABSORBED;
                 }
             }
         }
         Ok(column)
     }
-}
 
-fn tally(holders: Holders<'_>, kinds: &[u32], rows: usize) -> Result<Vec<Totals>> {
-    let (ownership, shards) = (holders.paths.ownership, holders.paths.scene.heap.shards());
-    let empty = || vec![Totals::default(); rows];
-    let parts = shards.into_par_iter().try_fold(empty, |mut totals, shard| {
-        shard.blocks().for_each(|block| {
-            if let Some(kind) = ownership.node(block.id).map(|node| kinds[node.index()]) {
-                let count = u64::from(kind & ABSORBED == 0);
-                totals[(kind & KIND) as usize] += Totals { count, bytes: block.span.len() };
-            }
+    /// By kind, and after that the unrecognized blocks by class of size.
+    fn tally(&self, holders: Holders<'_>, by_node: &[u32]) -> Result<Vec<Totals>> {
+        let (ownership, labels) = (holders.paths.ownership, &holders.paths.objects.labels);
+        let empty = || vec![Totals::default(); self.names.len() + sizes::CLASSES];
+        let shards = holders.paths.scene.heap.shards().into_par_iter();
+        let parts = shards.try_fold(empty, |mut totals, shard| {
+            shard.blocks().for_each(|block| {
+                let (mut kind, size) =
+                    (self.of_type[labels.type_of(block.id).index()], block.span.len());
+                if kind & STORAGE != 0 {
+                    kind = ownership.node(block.id).map_or(kind, |node| by_node[node.index()]);
+                }
+                let row = match kind {
+                    UNRECOGNIZED => self.names.len() + sizes::class_of(size),
+                    kind => (kind & KIND) as usize,
+                };
+                // Adding zeros is quicker than guessing which blocks are free.
+                let used = u64::from(!block.state.is_free());
+                totals[row] +=
+                    Totals { count: used * u64::from(kind & ABSORBED == 0), bytes: used * size };
+            });
+            cancel::check().map(|()| totals)
         });
-        cancel::check().map(|()| totals)
-    });
-    parts.try_reduce(empty, |a, b| Ok(a.into_iter().zip(b).map(|(a, b)| a + b).collect()))
+        parts.try_reduce(empty, |a, b| Ok(a.into_iter().zip(b).map(|(a, b)| a + b).collect()))
+    }
 }
 
 /// The bytes that each kind retains. An instance that another of its kind dominates adds nothing.
 /// It overwrites each node's kind with its lineage.
-fn retained(holders: Holders<'_>, column: &mut [u32], rows: usize) -> Vec<u64> {
-    let (mut bytes, mut lineages) = (vec![0u64; rows], Lineages::default());
+fn retained(holders: Holders<'_>, column: &mut [u32], kinds: usize) -> Vec<u64> {
+    let (mut bytes, mut lineages) = (vec![0u64; kinds], Lineages::default());
     for node in (1..column.len() as u32).map(Node) {
-        if holders.paths.ownership.block(node).is_none() {
-            continue;
-        }
         let above = column[holders.retention.dominator(node).index()];
-        let kind = column[node.index()] & KIND;
-        let lineage = lineages.with(above, kind);
+        let own = column[node.index()];
+        let kind = own & KIND;
+        let lineage = if own == UNRECOGNIZED { above } else { lineages.with(above, kind) };
         if lineage != above {
-            let own = holders.retention.retained(node).bytes;
-            bytes[kind as usize] = bytes[kind as usize].saturating_add(own);
+            let size = holders.retention.retained(node).bytes;
+            bytes[kind as usize] = bytes[kind as usize].saturating_add(size);
         }
-        column[node.index()] = lineage;
+        if lineage != own {
+            column[node.index()] = lineage;
+        }
     }
     bytes
 }

@@ -5,7 +5,7 @@ use super::advice::Advice;
 use super::digest::{Digest, Identity};
 use super::footprint::{Footprint, Part, Share};
 use super::fragmentation::Fragmentation;
-use super::retainers::{Point, is_live, points};
+use super::retainers::{Holders, Point, is_live, points};
 use crate::base::units::{commas, counted, percent, size};
 use crate::base::{Finding, Result};
 use crate::graph::Tier;
@@ -32,8 +32,12 @@ pub struct Why {
 }
 
 pub fn diagnose(snapshot: &Snapshot) -> Result<Why> {
-    let fragmentation = Fragmentation::new(snapshot.scene()?, &snapshot.objects()?.labels)?;
-    Why::new(snapshot, &Digest::new(snapshot)?, &fragmentation)
+    let holders = Holders::of(snapshot)?;
+    let (digest, free) = rayon::join(
+        || Digest::of(holders),
+        || Fragmentation::new(holders.paths.scene, &holders.paths.objects.labels),
+    );
+    Why::new(snapshot, &digest?, &free?)
 }
 
 impl Why {

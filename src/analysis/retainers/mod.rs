@@ -14,6 +14,7 @@ pub use tree::{Branch, Tree};
 
 use super::paths::Paths;
 use super::{Row, Table};
+use crate::base::units::commas;
 use crate::base::{Result, Totals};
 use crate::graph::Retention;
 use crate::snapshot::Snapshot;
@@ -44,8 +45,8 @@ fn table(points: &[Point]) -> Table {
         let (count, bytes) = (point.amount.count.max(0) as u64, point.amount.bytes as u64);
         let mut row = Row::new(&point.text, Totals { count, bytes });
         row.notes.extend(point.kind.clone().map(|kind| ("type", kind)));
-        row.notes.extend(point.entries().map(|entries| ("entries", entries)));
-        row.notes.extend(point.sharing().map(|sharing| ("sharing", sharing)));
+        row.notes.extend(point.lengths.1.map(|length| ("entries", commas(length))));
+        row.sizes.extend((point.shared > 0).then_some(("shared", point.shared as u64)));
         row
     };
     Table::new("retainer", points.iter().map(row))
