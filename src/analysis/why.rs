@@ -185,7 +185,7 @@ impl Case<'_> {
             kind: "garbage",
             bytes: garbage.bytes,
             title: format!("{} is garbage that gc.collect() would free.", size(garbage.bytes)),
-            evidence: [&[held], collector].concat().join(" "),
+            evidence: [&[held], collector.get(..1).unwrap_or_default()].concat().join(" "),
             mend: "Break the cycle, with a weak reference or by clearing it, or collect sooner."
                 .into(),
             command: "summarize garbage".into(),

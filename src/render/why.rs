@@ -12,6 +12,7 @@ use crate::analysis::why::Why;
 use crate::base::Result;
 use crate::base::units::{commas, percent, size};
 
+const WIDTH: usize = 100;
 const ROWS_SHOWN: usize = 5;
 const FINDINGS_SHOWN: usize = 4;
 /// More parts than this are added up in one line.
@@ -47,10 +48,23 @@ pub(super) fn text(out: &mut Text<'_>, why: &Why) -> Result<()> {
             out.line("")?;
         }
         out.styled(HEADING, &format!("{number}. {}", advice.title))?;
-        out.line(&format!("   {}", advice.evidence))?;
-        out.line(&format!("   {} See `{}`.", advice.mend, advice.command))?;
+        let words = advice.evidence.split(' ').chain(advice.mend.split(' '));
+        let command = format!("See `{}`.", advice.command);
+        wrap(words.chain([command.as_str()])).iter().try_for_each(|line| out.line(line))?;
     }
     Ok(())
+}
+
+/// Indented lines of at most [`WIDTH`] characters, unless a word is longer.
+fn wrap<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let mut lines = Vec::<String>::new();
+    for word in words {
+        match lines.last_mut().filter(|line| line.len() + word.len() < WIDTH) {
+            Some(line) => line.extend([" ", word]),
+            None => lines.push(format!("   {word}")),
+        }
+    }
+    lines
 }
 
 impl Text<'_> {

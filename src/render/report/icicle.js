@@ -1,7 +1,7 @@
 
 // Each box is as wide as the memory that its path holds, and lies below the path that holds it.
 function showIcicle() {
-  const ROW_HEIGHT = 30, MOST_ROWS = 9, NARROWEST = 0.003, NARROWEST_LABELLED = 0.03;
+  const ROW_HEIGHT = 30, MOST_ROWS = 9, NARROWEST = 0.003, NARROWEST_LABELLED = 0.03, NARROWEST_SIZED = 0.11;
   const branches = data.branches, top = branches[0];
   for (const branch of branches) {
     branch.children = [];
@@ -35,7 +35,8 @@ function showIcicle() {
       onfocus: () => enter(branch),
       onkeydown: (event) => move(event, branch),
     });
-    if (width >= NARROWEST_LABELLED) box.append(label(branch), html("span", {}, " " + size(branch.bytes)));
+    if (width >= NARROWEST_LABELLED) box.append(label(branch));
+    if (width >= NARROWEST_SIZED) box.append(html("span", {}, " " + size(branch.bytes)));
     boxes.set(branch, box);
     let rows = row + 1;
     for (const child of branch.children) {
