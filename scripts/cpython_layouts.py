@@ -84,12 +84,24 @@ _Py_DebugOffsets: debug_thread_id=thread_state.thread_id
 """
 KIND_BIT = "gdb.lookup_type('PyASCIIObject')['state'].type['kind'].bitpos"
 
-HEADERS = """
-structmember.h frameobject.h longintrepr.h internal/pystate.h internal/mem.h internal/context.h
-internal/pycore_pystate.h internal/pycore_interp.h internal/pycore_runtime.h
-internal/pycore_context.h internal/pycore_code.h internal/pycore_frame.h internal/pycore_dict.h
-internal/pycore_interpframe_structs.h internal/pycore_genobject.h internal/pycore_memoryobject.h
-""".split()
+HEADERS = [
+    "structmember.h",
+    "frameobject.h",
+    "longintrepr.h",
+    "internal/pystate.h",
+    "internal/mem.h",
+    "internal/context.h",
+    "internal/pycore_pystate.h",
+    "internal/pycore_interp.h",
+    "internal/pycore_runtime.h",
+    "internal/pycore_context.h",
+    "internal/pycore_code.h",
+    "internal/pycore_frame.h",
+    "internal/pycore_dict.h",
+    "internal/pycore_interpframe_structs.h",
+    "internal/pycore_genobject.h",
+    "internal/pycore_memoryobject.h",
+]
 
 # What configure would have found on i386.
 NARROW = dict.fromkeys(["LONG", "VOID_P", "SIZE_T", "UINTPTR_T", "PTHREAD_T", "TIME_T"], 4)

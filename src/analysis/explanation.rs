@@ -31,7 +31,7 @@ impl<'a> Explainer<'a> {
         let Paths { objects, ownership, .. } = self.paths;
         let Some(node) = ownership.node(block.id) else { return Vec::new() };
         let mut lines: Vec<_> =
-            self.paths.to_node(node).iter().map(|path| format!("Path: {}", path.text)).collect();
+            self.paths.of_node(node).iter().map(|path| format!("Path: {}", path.text)).collect();
         match ownership.tier(node) {
             Tier::Garbage => {
                 lines.push("It is garbage: the next full collection frees it.".into());

@@ -77,6 +77,15 @@ pub fn untouched(dump: &Dump, span: Span) -> u64 {
     span.len().saturating_sub(absent.sum::<u64>().saturating_add(written as u64))
 }
 
+/// The anonymous writable bytes that the core describes but does not hold. They count as untouched,
+/// which most are, but `MADV_DONTDUMP` looks the same.
+pub fn left_out(dump: &Dump) -> u64 {
+    let mappings = dump.memory.mappings().iter();
+    let anonymous =
+        mappings.filter(|at| at.permissions.write && dump.file_at(at.span.start).is_none());
+    anonymous.map(|at| at.span.len().saturating_sub(at.dumped)).fold(0, u64::saturating_add)
+}
+
 /// The blocks of the heap.
 #[derive(Clone, Debug)]
 pub struct Blocks {

@@ -28,11 +28,11 @@ impl<'a> Paths<'a> {
     }
 
     /// Such as `__main__.f.defaults[0][2]`, or `None` for a free block.
-    pub fn to_block(&self, id: AllocId) -> Option<Step> {
-        self.to_node(self.ownership.node(id)?)
+    pub fn of_block(&self, id: AllocId) -> Option<Step> {
+        self.of_node(self.ownership.node(id)?)
     }
 
-    pub fn to_node(&self, node: Node) -> Option<Step> {
+    pub fn of_node(&self, node: Node) -> Option<Step> {
         self.trace(node, None, WEAK_HOPS)
     }
 

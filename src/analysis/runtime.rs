@@ -51,7 +51,7 @@ pub fn buffers(snapshot: &Snapshot) -> Result<Table> {
             *unnamed.entry(device).or_default() += totals;
             continue;
         }
-        let path = paths.to_block(buffer.owner).unwrap_or_default().text;
+        let path = paths.of_block(buffer.owner).unwrap_or_default().text;
         let mut row = Row::new(format!("{}  {path}", buffer.description), totals);
         row.notes.extend(buffer.device.clone().map(|device| ("device", device)));
         row.notes.extend(

@@ -3,12 +3,13 @@
 use super::Table;
 use super::advice::Advice;
 use super::digest::{Digest, Identity};
-use super::footprint::{Footprint, Part, Share};
+use super::footprint::{self, Footprint, Part, Share};
 use super::fragmentation::Fragmentation;
 use super::retainers::{Holders, Point, is_live, points};
 use crate::base::units::{commas, counted, percent, size};
-use crate::base::{Finding, Result};
+use crate::base::{Finding, Result, Totals};
 use crate::graph::Tier;
+use crate::objects::Objects;
 use crate::snapshot::Snapshot;
 
 /// A part of the memory gets a finding from this share of all that is touched.
@@ -17,6 +18,7 @@ const NOTABLE_SHARE: u64 = 10;
 const SMALLEST_LEAK: u64 = 32 << 10;
 const SMALLEST_NOTED: u64 = 1 << 20;
 const MOST_RETAINERS: usize = 2;
+const MOST_ABOUT_FREE: usize = 2;
 
 #[derive(Clone, Debug)]
 pub struct Why {
@@ -51,6 +53,7 @@ impl Why {
         let mut findings = case.retainers();
         findings.extend(case.leaks(is_reliable));
         findings.extend(case.garbage(&snapshot.ownership()?.collector));
+        findings.extend(case.views(snapshot.objects()?)?);
         findings.extend(case.unattributed());
         findings.extend(case.free_memory(free));
         findings.extend(case.stacks());
@@ -58,7 +61,9 @@ impl Why {
         findings.extend(corruption(&problems));
         findings
             .sort_by_key(|advice| (advice.kind != "corruption", std::cmp::Reverse(advice.bytes)));
-        findings.extend(reservations(memory.share));
+        let left_out = footprint::left_out(&snapshot.dump);
+        findings.extend(reservations(memory.share, left_out));
+        findings.extend(case.left_out(left_out));
         Ok(Why {
             identity: digest.identity.clone(),
             ranges: footprint.ranges.clone(),
@@ -192,6 +197,44 @@ impl Case<'_> {
         })
     }
 
+    fn views(&self, objects: &Objects) -> Result<Option<Advice>> {
+        let mut hidden = Totals::default();
+        for model in objects.models() {
+            for buffer in
+                model.buffers(&objects.labels)?.iter().filter(|buffer| buffer.device.is_none())
+            {
+                hidden += buffer
+                    .visible
+                    .map(|visible| Totals::one(buffer.bytes.saturating_sub(visible)))
+                    .unwrap_or_default();
+            }
+        }
+        Ok(self.is_notable(hidden.bytes).then(|| Advice {
+            kind: "views",
+            bytes: hidden.bytes,
+            title: format!("Views pin {} that they do not show.", size(hidden.bytes)),
+            evidence: format!(
+                "Only a smaller view keeps the memory of {} alive.",
+                counted(hidden.count, "buffer")
+            ),
+            mend: "Keep a copy of the slice, with .copy() or .clone(), instead of the view.".into(),
+            command: "summarize buffers".into(),
+        }))
+    }
+
+    fn left_out(&self, bytes: u64) -> Option<Advice> {
+        (bytes >= self.touched.max(32 * SMALLEST_NOTED)).then(|| Advice {
+            kind: "left out",
+            bytes,
+            title: format!("{} is not in the core, and is counted as untouched.", size(bytes)),
+            evidence: "Either it was never written, or the program kept it out with MADV_DONTDUMP."
+                .into(),
+            mend: "If the resident size is well above what is touched here, the rest is there."
+                .into(),
+            command: "describe writable".into(),
+        })
+    }
+
     fn unattributed(&self) -> Option<Advice> {
         let point = self.point_of(Tier::Unattributed)?;
         let bytes = Some(point.amount.bytes as u64).filter(|bytes| self.is_notable(*bytes))?;
@@ -214,7 +257,7 @@ impl Case<'_> {
         }
         let specific =
             fragmentation.advice.iter().filter(|advice| advice.bytes >= free.touched() / 4);
-        let specific: Vec<Advice> = specific.cloned().collect();
+        let specific: Vec<Advice> = specific.take(MOST_ABOUT_FREE).cloned().collect();
         if !specific.is_empty() {
             return specific;
         }
@@ -283,11 +326,12 @@ fn corruption(problems: &[Finding]) -> Option<Advice> {
     })
 }
 
-fn reservations(all: Share) -> Option<Advice> {
-    (all.untouched >= all.touched().max(32 * SMALLEST_NOTED)).then(|| Advice {
+fn reservations(all: Share, left_out: u64) -> Option<Advice> {
+    let zeros = all.untouched.saturating_sub(left_out);
+    (zeros >= all.touched().max(32 * SMALLEST_NOTED)).then(|| Advice {
         kind: "untouched",
-        bytes: all.untouched,
-        title: format!("{} of the {} is untouched.", size(all.untouched), size(all.totals.bytes)),
+        bytes: zeros,
+        title: format!("{} of the {} is untouched.", size(zeros), size(all.totals.bytes)),
         evidence: "Its pages hold only zeros, so most likely they take no RAM.".into(),
         mend: "Judge the process by its resident size, not by its virtual size or its core.".into(),
         command: "summarize writable".into(),

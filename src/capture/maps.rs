@@ -32,6 +32,8 @@ pub struct Region {
     pub is_shared: bool,
     /// It has pages of its own, in memory or in swap.
     pub is_touched: bool,
+    /// The bytes of those pages.
+    own_bytes: u64,
     is_huge: bool,
     /// `MADV_DONTDUMP`, or a device's memory.
     is_withheld: bool,
@@ -83,7 +85,11 @@ impl Region {
 
     fn add_detail(&mut self, line: &str) {
         match line.split_once(':') {
-            Some(("Anonymous" | "Swap", size)) => self.is_touched |= size.trim() != "0 kB",
+            Some(("Anonymous" | "Swap", size)) => {
+                self.own_bytes +=
+                    size.trim().trim_end_matches(" kB").parse::<u64>().unwrap_or(0) << 10;
+                self.is_touched = self.own_bytes > 0;
+            }
             Some(("VmFlags", flags)) => {
                 let has = |flag| flags.split(' ').any(|known| known == flag);
                 (self.is_shared, self.is_huge) = (has("sh"), has("ht"));
@@ -91,6 +97,11 @@ impl Region {
             }
             _ => {}
         }
+    }
+
+    /// The bytes in use that the core will lack.
+    pub fn withheld(&self) -> u64 {
+        if self.dumped == 0 { self.own_bytes } else { 0 }
     }
 
     /// Pages that the process does not have are zeros, rather than a file's or the kernel's.

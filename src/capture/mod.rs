@@ -30,6 +30,8 @@ pub struct Captured {
     /// The core's length, holes included.
     pub size: u64,
     pub size_on_disk: u64,
+    /// The bytes in use that `MADV_DONTDUMP` or `coredump_filter` kept out.
+    pub withheld: u64,
     /// For how long the process stood still.
     pub pause: Duration,
 }
@@ -62,7 +64,8 @@ impl Target {
         drop(frozen);
         let (threads, size, pause) = (threads.len(), plan.size, started.elapsed());
         let size_on_disk = destination.finish(size)?;
-        Ok(Captured { path: path.to_owned(), threads, size, size_on_disk, pause })
+        let withheld = regions.iter().map(maps::Region::withheld).sum();
+        Ok(Captured { path: path.to_owned(), threads, size, size_on_disk, withheld, pause })
     }
 }
 

@@ -40,7 +40,7 @@ impl Edge {
             0 => Hold::Owning,
             1 => Hold::Weak,
             2 => Hold::Stale,
-            _ => Hold::Deep,
+            _ => Hold::Doubtful,
         }
     }
 }

@@ -51,7 +51,7 @@ impl Graph {
         points
     }
 
-    /// The blocks that have [`Hold::Deep`] references, and an owner besides.
+    /// The blocks that have [`Hold::Doubtful`] references, and an owner besides.
     fn better_owned(&self) -> BitSet {
         let held = |hold: Hold, among: &(dyn Fn(AllocId) -> bool + Sync)| -> BitSet {
             let edges = self.edges.shards().flat_map_iter(|edges| {
@@ -74,8 +74,12 @@ impl Graph {
                 .map(AllocId::index)
                 .collect()
         };
-        let deep = held(Hold::Deep, &|_| true);
-        if deep.is_clear() { deep } else { held(Hold::Owning, &|id| deep.contains(id.index())) }
+        let doubted = held(Hold::Doubtful, &|_| true);
+        if doubted.is_clear() {
+            doubted
+        } else {
+            held(Hold::Owning, &|id| doubted.contains(id.index()))
+        }
     }
 
     /// The anchor points, and all that they reach by edges of any kind.

@@ -180,7 +180,7 @@ impl Ownership {
 
 #[inline]
 fn owns(better_owned: &BitSet, hold: Hold, target: AllocId) -> bool {
-    hold == Hold::Owning || hold == Hold::Deep && !better_owned.contains(target.index())
+    hold == Hold::Owning || hold == Hold::Doubtful && !better_owned.contains(target.index())
 }
 
 fn tier_of(scene: &Scene, graph: &Graph, anchor: &Anchor) -> Tier {

@@ -2,7 +2,7 @@
 
 use super::{Node, Ownership, dominators};
 use crate::base::{Column, Result, Totals};
-use crate::heap::{AllocId, Heap};
+use crate::heap::Heap;
 
 pub struct Retention {
     dominators: Column<u32>,
@@ -50,9 +50,5 @@ impl Retention {
     #[inline]
     pub fn retained(&self, node: Node) -> Totals {
         Totals { count: self.counts[node.index()].into(), bytes: self.bytes[node.index()] }
-    }
-
-    pub fn retained_by(&self, ownership: &Ownership, id: AllocId) -> Totals {
-        ownership.node(id).map_or_else(Totals::default, |node| self.retained(node))
     }
 }

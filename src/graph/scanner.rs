@@ -5,7 +5,8 @@ use crate::dump::View;
 use crate::heap::{AllocId, Block};
 use crate::objects::{Hold, Objects, References, Scene};
 
-/// A pointer this far into a block is past any header or padding for alignment.
+/// A pointer this far into a block is past any header or padding for alignment. It is doubtful,
+/// because large blocks catch many half-overwritten pointers.
 const DEEP: u64 = 0x1100;
 
 /// What a scan needs to know of every block, in sets small enough to stay in the cache.
@@ -75,7 +76,7 @@ impl<'a> Scanner<'a> {
             _ => Hold::Owning,
         };
         Some(if hold == Hold::Owning && pointer - block.span.start >= DEEP {
-            Hold::Deep
+            Hold::Doubtful
         } else {
             hold
         })

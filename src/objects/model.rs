@@ -16,9 +16,8 @@ pub enum Hold {
     /// It lies in bytes that the program no longer reads, such as spare capacity. chap calls it
     /// tainted. It too anchors its target, so that a wrong guess gives no false leak.
     Stale,
-    /// Found blindly, and far from the block's start. Large blocks catch many half-overwritten
-    /// pointers, so it owns only a block that nothing else does. Models never give it.
-    Deep,
+    /// Found blindly and likely to be chance, so it owns only a block that nothing else does.
+    Doubtful,
 }
 
 /// What one block refers to. What is in neither list is no reference at all.

@@ -96,7 +96,7 @@ impl<'a> Neighbors<'a> {
     /// Where a pattern says which references are favored, a stale one is never among them.
     fn follows(&self, hold: Hold, target_has_pattern: impl Fn() -> bool) -> bool {
         match hold {
-            Hold::Owning | Hold::Deep => true,
+            Hold::Owning | Hold::Doubtful => true,
             Hold::Weak => !self.skip_unfavored,
             Hold::Stale => !(self.skip_tainted || self.skip_unfavored && target_has_pattern()),
         }

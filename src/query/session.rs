@@ -175,7 +175,7 @@ impl Session {
 
 fn path(snapshot: &Snapshot, address: Addr) -> Result<String> {
     let block = sets::block_at(snapshot, address)?;
-    let path = Paths::of(snapshot)?.to_block(block.id);
+    let path = Paths::of(snapshot)?.of_block(block.id);
     let free = || {
         Error::command(format!(
             "the allocation at {:x} is free, so nothing owns it",

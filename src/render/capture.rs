@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::Text;
-use crate::base::Result;
 use crate::base::units::size;
+use crate::base::{Finding, Result};
 use crate::capture::Captured;
 
 pub fn text(text: &mut Text<'_>, core: &Captured) -> Result<()> {
@@ -17,6 +17,15 @@ pub fn text(text: &mut Text<'_>, core: &Captured) -> Result<()> {
         size(core.size_on_disk),
         core.pause
     ))
+}
+
+pub fn warning(core: &Captured) -> Option<Finding> {
+    (core.withheld >= 1 << 20).then(|| {
+        Finding::Warning(format!(
+            "{} in use is not in the core, because of MADV_DONTDUMP or coredump_filter",
+            size(core.withheld)
+        ))
+    })
 }
 
 pub fn json(core: &Captured) -> Value {

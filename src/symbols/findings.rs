@@ -19,7 +19,10 @@ pub fn of(binaries: &[Binary]) -> Vec<Finding> {
         match binary.outcome() {
             Some(Located::Missing) => missing.push(wanted),
             Some(Located::OtherBuild(path)) => other.push(path.display().to_string()),
-            Some(Located::Unchecked(file)) => unchecked.push(file.path.display().to_string()),
+            // Wheels and conda ship hundreds of libraries without a build-id. Their layout agrees.
+            Some(Located::Unchecked(file)) if binary.module.is_executable => {
+                unchecked.push(file.path.display().to_string());
+            }
             // The system's libraries are always stripped, and their variables seldom matter.
             Some(Located::Matched(_)) if binary.module.is_executable && binary.lacked_symbols() => {
                 stripped.push(wanted);

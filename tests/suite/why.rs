@@ -122,3 +122,22 @@ fn the_survivors_that_pin_pymallocs_arenas_are_named() {
     let path = text(&cores.core("pinned"), finding["command"].as_str().unwrap());
     assert!(path.starts_with("__main__.survivors["), "{path}");
 }
+
+#[test]
+fn memory_kept_out_of_the_core_is_not_called_zeros() {
+    let Some(workload) = Workload::compile("native/withheld.c", &[]) else { return };
+    let cores = workload.cores_by(|pid, core| {
+        let taken = heapcore(&[&"capture", &pid.to_string(), &"-o", &core]);
+        assert!(taken.stderr.contains("67.1 MB in use is not in the core"), "{taken:?}");
+    });
+    let why = text(&cores.core("withheld"), "why");
+    assert!(why.contains("MADV_DONTDUMP") && !why.contains("only zeros"), "{why}");
+}
+
+#[test]
+fn a_view_that_pins_its_base_is_a_finding() {
+    let workload = python("debian").map(|python| Workload::script(&python, "numpy_buffers.py"));
+    let Some(cores) = workload.and_then(Workload::cores) else { return };
+    let why = text(&cores.core("buffers"), "why");
+    assert!(why.contains("Views pin 16.0 MB"), "{why}");
+}

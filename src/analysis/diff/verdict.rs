@@ -166,7 +166,7 @@ pub(super) fn trend(steps: &[Step]) -> Option<(Trend, String)> {
     let sentence = match trend {
         Trend::Flat => "No step grows.".into(),
         Trend::WarmUp => format!(
-            "This is a warm-up that levels off: of {} in all, the last step adds {}.",
+            "If the load went on, this is a warm-up that levels off: of {} in all, the last step adds {}.",
             size(sum),
             if last.growth() == 0 { "nothing".into() } else { size(last.growth().unsigned_abs()) }
         ),

@@ -2,6 +2,7 @@
 
 use super::Python;
 use super::fields::Link;
+use super::reader::Count;
 use super::roles::{Role, Storage};
 use super::shapes::Shape;
 use super::visit::{Name, Visitor};
@@ -103,6 +104,9 @@ impl Python {
                 _ if pointer == object.address => {
                     Some(if role == Some(Role::Storage(Storage::ModuleDict)) {
                         Hold::Weak
+                    } else if self.py.count(object.view, object.address) == Count::Is(1) {
+                        // If an exact reference explains the count, this one is left over.
+                        Hold::Doubtful
                     } else {
                         Hold::Owning
                     })

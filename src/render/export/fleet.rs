@@ -135,7 +135,7 @@ impl<'a> Tables<'a> {
         let [owning, weak, stale] = ["owning", "weak", "stale"].map(Cell::from);
         let mut push = |source: Cell, root: Cell, target, hold| {
             let hold = match hold {
-                Hold::Owning | Hold::Deep => &owning,
+                Hold::Owning | Hold::Doubtful => &owning,
                 Hold::Weak => &weak,
                 Hold::Stale => &stale,
             };

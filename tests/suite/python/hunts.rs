@@ -49,12 +49,12 @@ fn each_array_has_its_shape_dtype_variable_and_line() {
             ["summarize buffers", "summarize sites", "summarize types"],
         );
         for (name, bytes, line) in [
-            ("ndarray float64 (1000, 1000)  __main__.cache['big']", 8_000_000, 9),
-            ("ndarray float32 (1000,)  __main__.cache['small']", 4000, 10),
+            ("ndarray float64 (1000, 1000)  __main__.cache['big']", 8_000_000, 10),
+            ("ndarray float32 (1000,)  __main__.cache['small']", 4000, 11),
             (
                 "ndarray float64 (1, 1000), a view of (2000, 1000)  __main__.cache['view']",
                 16_000_000,
-                11,
+                12,
             ),
         ] {
             let buffer = row(&answers[0], name);
@@ -64,7 +64,7 @@ fn each_array_has_its_shape_dtype_variable_and_line() {
                 "{buffer}"
             );
         }
-        assert!(answers[1]["rows"][0]["name"].as_str().unwrap().contains("numpy_buffers.py:11 "));
+        assert!(answers[1]["rows"][0]["name"].as_str().unwrap().contains("numpy_buffers.py:12 "));
         assert!(number(&row(&answers[2], "tracemalloc overhead")["bytes"]) > 1 << 20);
         assert!(number(&row(&answers[2], "numpy.ndarray")["bytes"]) > 24_000_000);
     }

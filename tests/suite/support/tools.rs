@@ -13,8 +13,8 @@ pub fn missing<T>(what: &str) -> Option<T> {
     assert!(env::var_os("CI").is_none(), "{what} is missing, and CI may skip nothing");
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
     // Written past the test harness, which hides what a passing test prints.
-    writeln!(std::io::stderr(), "SKIPPED {test}: {what} is missing (see docs/development.md)")
-        .unwrap();
+    let notice = format!("SKIPPED {test}: {what} is missing (see docs/development.md)\n");
+    std::io::stderr().write_all(notice.as_bytes()).unwrap();
     None
 }
 
