@@ -1,5 +1,6 @@
 //! The process's address space. A read never panics and never invents zeros.
 
+use std::cell::Cell;
 use std::os::unix::fs::MetadataExt;
 use std::sync::OnceLock;
 
@@ -125,7 +126,17 @@ impl Memory {
     /// The longest readable stretch that holds `address`. It may cover several mappings.
     #[inline]
     pub fn around(&self, address: Addr) -> Option<View<'_>> {
-        Some(self.extent_view(&self.extents[Span::search(&self.extents, address, |e| e.span)?]))
+        thread_local! {
+            /// Most reads are near the one before. It is only a guess, so all cores can share it.
+            static LAST_EXTENT: Cell<usize> = const { Cell::new(0) };
+        }
+        if let Some(last) = self.extents.get(LAST_EXTENT.get()).filter(|e| e.span.contains(address))
+        {
+            return Some(self.extent_view(last));
+        }
+        let index = Span::search(&self.extents, address, |e| e.span)?;
+        LAST_EXTENT.set(index);
+        Some(self.extent_view(&self.extents[index]))
     }
 
     /// As much of `span` as can be read from its start, which may be nothing.
