@@ -54,14 +54,23 @@ impl Edges {
     pub(super) fn scan(scanner: &Scanner<'_>, targets: &Targets<'_>) -> Result<Edges> {
         let shards = targets.live.len().div_ceil(SHARD_IDS);
         let progress = Progress::start("finding references", shards as u64);
+        // A huge container is read by one thread, so its shard should not be the last to start.
+        let largest_block = |shard: &usize| {
+            let runs = scanner.scene.heap.runs_in(shard * SHARD_IDS..(shard + 1) * SHARD_IDS);
+            runs.map(|(placed, indexes)| placed.run.block(indexes.start).len() / LONG_SPAN).max()
+        };
+        let mut order: Vec<usize> = (0..shards).collect();
+        order.sort_by_cached_key(|shard| std::cmp::Reverse(largest_block(shard)));
         let scan = |builder: &mut ShardBuilder<'_>, shard| {
             let rows = builder.build(shard * SHARD_IDS)?;
             progress.advance(1)?;
-            Ok(rows)
+            Ok((shard, rows))
         };
-        let shards =
-            (0..shards).into_par_iter().map_init(|| ShardBuilder::new(scanner, targets), scan);
-        Ok(Edges { shards: shards.collect::<Result<_>>()? })
+        let scanned =
+            order.into_iter().par_bridge().map_init(|| ShardBuilder::new(scanner, targets), scan);
+        let mut scanned = scanned.collect::<Result<Vec<_>>>()?;
+        scanned.sort_unstable_by_key(|(shard, _)| *shard);
+        Ok(Edges { shards: scanned.into_iter().map(|(_, rows)| rows).collect() })
     }
 
     /// In no order, and a target may come more than once.
@@ -165,13 +174,12 @@ impl<'a> ShardBuilder<'a> {
                 }
                 let row = (block.id.index() - first) as u32;
                 scanner.references(block, &mut references);
-                let exact = references.exact.iter().map(|&(pointer, hold)| Candidate {
-                    pointer,
-                    holder: 0,
-                    row,
-                    hold: Some(hold),
-                });
-                self.candidates.extend(exact);
+                for &(pointer, hold) in &references.exact {
+                    self.candidates.push(Candidate { pointer, holder: 0, row, hold: Some(hold) });
+                    if self.candidates.len() >= BATCH {
+                        self.resolve();
+                    }
+                }
                 for &span in &references.blind {
                     if span.len() < LONG_SPAN && view.span().covers(span) {
                         scanner.candidates(view.clip(span), |holder, pointer| {
