@@ -80,6 +80,7 @@ fn type_names(session: &Session) -> Vec<String> {
 
 fn history_file() -> Option<PathBuf> {
     let state = env::var_os("XDG_STATE_HOME")
+        .filter(|folder| !folder.is_empty())
         .map(PathBuf::from)
         .or_else(|| Some(env::home_dir()?.join(".local/state")))?;
     let folder = state.join("heapcore");
