@@ -22,7 +22,7 @@ pub enum Answer<'a> {
     Addresses(Stream<'a, Addr>),
     Blocks(Stream<'a, Entry<'a>>),
     /// Blocks by signature or pattern, in the order asked for.
-    Kinds(Vec<Kind>),
+    Kinds(Vec<Kind>, Option<usize>),
     Places(Stream<'a, Place<'a>>),
     Words(Words<'a>),
     Ranges {
@@ -31,7 +31,7 @@ pub enum Answer<'a> {
         detailed: bool,
     },
     /// Ranges by use.
-    Uses(Unit, Table),
+    Uses(Unit, Table, Option<usize>),
     Stacks {
         stacks: Vec<StackReport>,
         detailed: bool,
@@ -44,7 +44,7 @@ pub enum Answer<'a> {
     Threads(Vec<ThreadReport>),
     Signatures(Vec<(SignatureSource, u64)>),
     StringUsers(StringUsers),
-    /// With the number of rows asked for, if any; 0 is all.
+    /// Like the other summaries, with the number of rows asked for, if any; 0 is all.
     Table(Table, Option<usize>),
     Path(String),
     Cores(Vec<CoreReport>),

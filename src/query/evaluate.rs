@@ -89,7 +89,7 @@ fn blocks<'a>(core: &'a OpenCore, set: BlockSet, query: &'a Query) -> Result<Ans
     };
     Ok(match query.verb {
         Verb::Count => Answer::Count(Unit::Allocations, select::count(core, set, query)?),
-        Verb::Summarize => Answer::Kinds(kinds(core, set, query)?),
+        Verb::Summarize => Answer::Kinds(kinds(core, set, query)?, query.switches.top),
         Verb::Enumerate => {
             Answer::Addresses(Box::new(members()?.map(|member| Ok(member?.block.span.start))))
         }
@@ -201,7 +201,7 @@ fn totals_of<'a>(unit: Unit, query: &Query, uses: Vec<(String, Span)>) -> Option
         Verb::Summarize => {
             let rows =
                 uses.into_iter().map(|(label, span)| Row::new(label, Totals::one(span.len())));
-            Some(Answer::Uses(unit, Table::merged("use", rows)))
+            Some(Answer::Uses(unit, Table::merged("use", rows), query.switches.top))
         }
         _ => None,
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::command::{
-    Action, BlockSet, Bound, Command, Query, SetOperation, Side, Subject, Switches, Verb,
+    Action, BlockSet, Bound, Command, Query, SetOperation, Side, Subject, Summary, Switches, Verb,
 };
 use super::rule::{Annotation, Rule};
 use super::script;
@@ -175,6 +175,7 @@ fn applies(switch: &str, action: &Action) -> bool {
     };
     match (switch, query.subject) {
         ("/cores", _) => matches!(query.verb, Verb::Count | Verb::Summarize),
+        ("/top", Subject::Summary(Summary::Signatures | Summary::StringUsers)) => false,
         ("/top", _) => query.verb == Verb::Summarize,
         (_, Subject::Blocks(_)) | ("/allocator", Subject::Arenas | Subject::Ranges(_)) => true,
         ("/size" | "/minsize" | "/maxsize", Subject::Ranges(_) | Subject::Stacks) => true,

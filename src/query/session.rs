@@ -143,10 +143,10 @@ impl Session {
         for (index, core) in self.cores.iter().enumerate() {
             let totals: Vec<(String, Totals)> = match evaluate(core, query)? {
                 Answer::Count(_, totals) => vec![("total".into(), totals)],
-                Answer::Kinds(kinds) => {
+                Answer::Kinds(kinds, _) => {
                     kinds.iter().map(|kind| (kind.key.name(), kind.totals)).collect()
                 }
-                Answer::Uses(_, table) | Answer::Table(table, _) => {
+                Answer::Uses(_, table, _) | Answer::Table(table, _) => {
                     table.rows.into_iter().map(|row| (row.name, row.totals)).collect()
                 }
                 _ => {

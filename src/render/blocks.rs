@@ -1,5 +1,6 @@
 //! Blocks and their words, in chap's line formats.
 
+use super::table::first_rows;
 use super::text::{FAINT, Text, escape};
 use crate::analysis::strings::StringUsers;
 use crate::base::units::commas;
@@ -156,11 +157,12 @@ impl Text<'_> {
         Ok(())
     }
 
-    pub(super) fn kinds(&mut self, kinds: &[Kind]) -> Result<()> {
+    pub(super) fn kinds(&mut self, kinds: &[Kind], top: Option<usize>) -> Result<()> {
         let taking = |Totals { count, bytes }| {
             format!("{count} instances taking {bytes:#x}({}) bytes.", commas(bytes))
         };
-        for kind in kinds {
+        let (shown, rest) = first_rows(kinds, top, 0);
+        for kind in shown {
             let (heading, members) = match &kind.key {
                 KindKey::Pattern(pattern) => (format!("Pattern %{pattern} has"), "Matches"),
                 KindKey::Unrecognized => {
@@ -176,6 +178,7 @@ impl Text<'_> {
                 self.line(&format!("   {members} of size {size:#x} have {}", taking(*totals)))?;
             }
         }
+        self.omitted(rest.len(), rest.iter().map(|kind| kind.totals).sum())?;
         self.total(Unit::Allocations, kinds.iter().map(|kind| kind.totals).sum())
     }
 

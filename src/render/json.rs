@@ -123,12 +123,11 @@ pub fn answer(out: &mut dyn Write, answer: Answer<'_>, warnings: &[String]) -> R
         Answer::Nothing => json!({}),
         Answer::Lines(lines) => json!({"lines": lines}),
         Answer::Count(_, sum) => totals(sum),
-        Answer::Kinds(kinds) => table(
+        Answer::Kinds(kinds, top) => table(
             &Table::merged("", kinds.iter().map(|kind| Row::new(kind.key.name(), kind.totals))),
-            None,
+            top,
         ),
-        Answer::Uses(_, uses) => table(&uses, None),
-        Answer::Table(all, top) => table(&all, top),
+        Answer::Uses(_, all, top) | Answer::Table(all, top) => table(&all, top),
         Answer::Words(all) => {
             json!({"address": address(all.view.start), "words": words(&all), "missing": all.missing})
         }

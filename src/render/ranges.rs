@@ -1,5 +1,6 @@
 //! Ranges, stacks, modules, arenas and threads as text, in chap's line formats where it has them.
 
+use super::table::first_rows;
 use super::text::{HEADING, Text};
 use crate::allocators::Allocator;
 use crate::analysis::Table;
@@ -41,14 +42,16 @@ impl Text<'_> {
         self.total(unit, ranges.iter().map(|range| Totals::one(range.span.len())).sum())
     }
 
-    pub(super) fn uses(&mut self, unit: Unit, table: &Table) -> Result<()> {
-        for row in &table.rows {
+    pub(super) fn uses(&mut self, unit: Unit, table: &Table, top: Option<usize>) -> Result<()> {
+        let (shown, rest) = first_rows(&table.rows, top, 0);
+        for row in shown {
             let (Totals { count, bytes }, label) = (row.totals, &row.name);
             self.line(&match unit {
                 Unit::Stacks => format!("{count} {label}s use {bytes:#x} bytes."),
                 _ => format!("{count} ranges take {bytes:#x} bytes for use: {label}"),
             })?;
         }
+        self.omitted(rest.len(), rest.iter().map(|row| row.totals).sum())?;
         self.total(unit, table.totals())
     }
 

@@ -71,7 +71,7 @@ impl Text<'_> {
         table.remarks.iter().try_for_each(|remark| self.line(remark))
     }
 
-    fn omitted(&mut self, rows: usize, totals: Totals) -> Result<()> {
+    pub(super) fn omitted(&mut self, rows: usize, totals: Totals) -> Result<()> {
         if rows == 0 {
             return Ok(());
         }

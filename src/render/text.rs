@@ -52,11 +52,11 @@ impl Text<'_> {
                 all.try_for_each(|at| Ok(writeln!(self.out, "{:x}", at?)?))
             }
             Answer::Blocks(entries) => self.blocks(entries),
-            Answer::Kinds(kinds) => self.kinds(&kinds),
+            Answer::Kinds(kinds, top) => self.kinds(&kinds, top),
             Answer::Places(mut places) => places.try_for_each(|place| self.place(&place?)),
             Answer::Words(words) => self.words(&words),
             Answer::Ranges { unit, ranges, detailed } => self.ranges(unit, &ranges, detailed),
-            Answer::Uses(unit, table) => self.uses(unit, &table),
+            Answer::Uses(unit, table, top) => self.uses(unit, &table, top),
             Answer::Stacks { stacks, detailed } => self.stacks(&stacks, detailed),
             Answer::Modules { modules, detailed } => self.modules(&modules, detailed),
             Answer::Arenas(arenas) => self.arenas(&arenas),

@@ -79,6 +79,17 @@ fn sets_combine_through_the_derived_set() {
 }
 
 #[test]
+fn top_shortens_a_summary_of_ranges_and_keeps_its_total() {
+    let Some(heap) = Linked::new() else { return };
+    let (all, first) = (heap.text("summarize writable"), heap.text("summarize writable /top 1"));
+    let lines: Vec<&str> = first.lines().collect();
+    assert_eq!(lines.len(), 3, "{first}");
+    assert_eq!((Some(lines[0]), Some(lines[2])), (all.lines().next(), all.lines().last()));
+    let summary = json(&heap.0.core("linked"), "summarize writable /top 1");
+    assert_eq!(summary["rows"].as_array().unwrap().len(), 1);
+}
+
+#[test]
 fn a_block_is_explained_by_its_path_and_what_it_retains() {
     let Some(heap) = Linked::new() else { return };
     assert_eq!(heap.text("path $third"), "list->@10->@10\n");
