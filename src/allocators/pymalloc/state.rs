@@ -58,7 +58,12 @@ impl UsedPools {
         let (_, header) = first_pool(memory, slot)?;
         let geometry = Geometry::of(&header, word)?;
         let start = slot.checked_sub(2 * word * header.size_class)?;
-        let span = Span::sized(start, 2 * word * geometry.size_classes());
+        // Early releases of 2.7 stop at blocks of 256 bytes, and other variables follow their table.
+        let shortest = Span::sized(start, SHORTEST_TABLE_WORDS * word);
+        let next = memory.view(Span::sized(shortest.end, 2 * word));
+        let goes_on = next.words().any(|(slot, _)| is_link(next, slot));
+        let span =
+            if goes_on { Span::sized(start, 2 * word * geometry.size_classes()) } else { shortest };
         let heads = (span.start..span.end).step_by(2 * word as usize);
         let pools = heads.filter_map(|slot| first_pool(memory, slot));
         let samples = pools.map(|(pool, header)| (pool, header.arena_index)).collect();

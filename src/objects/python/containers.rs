@@ -29,6 +29,8 @@ const DEQUE_2: DequeLayout = DequeLayout {
     first_item: 0,
     next_block: 62,
 };
+/// Up to 2.7.5, which Red Hat 7 ships, a block starts with its links.
+const DEQUE_2_7_5: DequeLayout = DequeLayout { first_item: 2, next_block: 1, ..DEQUE_2 };
 const DEQUE_3: DequeLayout = DequeLayout {
     first_block: 1,
     left_index: 3,
@@ -147,7 +149,9 @@ impl Python {
     }
 
     fn deque_layout(&self) -> &'static DequeLayout {
+        let patch = || self.py.runtime.release.rsplit('.').next()?.parse::<u8>().ok();
         match self.py.version {
+            (2, _) if matches!(patch(), Some(..=5)) => &DEQUE_2_7_5,
             (2, _) => &DEQUE_2,
             (3, ..11) => &DEQUE_3,
             _ => &DEQUE_3_11,
