@@ -1,7 +1,5 @@
 //! Tells a structure that a thread was in the middle of changing from a damaged one.
 
-use rustix::process::Signal;
-
 use crate::base::{Addr, Span};
 use crate::dump::{Dump, Thread};
 
@@ -18,6 +16,5 @@ pub fn is_at_work_in(dump: &Dump, code: Span, memory: Span) -> bool {
 
 /// A thread that crashed excuses nothing. The one that got the signal comes first.
 fn sound_threads(dump: &Dump) -> impl Iterator<Item = &Thread> {
-    let faults = [Signal::SEGV, Signal::BUS].map(|signal| signal.as_raw() as u16);
-    dump.threads.iter().skip(faults.contains(&dump.process.signal).into())
+    dump.threads.iter().skip(dump.process.has_faulted().into())
 }

@@ -2,6 +2,7 @@
 
 pub mod budget;
 pub mod cancel;
+mod chain;
 mod column;
 mod error;
 mod finding;
@@ -11,6 +12,7 @@ mod span;
 mod totals;
 pub mod units;
 
+pub use chain::chain;
 pub use column::Column;
 pub use error::{Error, Result};
 pub use finding::{Corruption, Finding};

@@ -23,6 +23,20 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", commas(count), if count == 1 { "" } else { "s" })
 }
 
+/// The first few names, such as `a, b, c and 2 more`.
+pub fn first_few(names: &[impl std::borrow::Borrow<str>]) -> String {
+    const NAMED: usize = 3;
+    match names.split_at(names.len().min(NAMED)) {
+        (all, []) => all.join(", "),
+        (named, rest) => format!("{} and {} more", named.join(", "), rest.len()),
+    }
+}
+
+/// Two digits for each byte, as build-ids are written.
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// Such as `12%` or `<1%`.
 pub fn percent(part: u64, whole: u64) -> String {
     match part as f64 * 100.0 / whole.max(1) as f64 {

@@ -3,10 +3,8 @@
 use bytesize::ByteSize;
 
 use super::{Auxv, Dump, Fault, Mapping, Truncation};
+use crate::base::units::first_few;
 use crate::base::{Finding, Span};
-
-/// How many modules are named, of those whose data is lost.
-const NAMED_MODULES: usize = 3;
 
 /// `notes` is where in the file they should be.
 pub(super) fn findings(dump: &Dump, notes: &[Span]) -> Vec<Finding> {
@@ -66,10 +64,7 @@ fn lost_memory(dump: &Dump) -> Vec<String> {
     let modules = dump.modules.iter().filter(|module| module.data.iter().any(is_lost));
     let names: Vec<&str> = modules.map(|module| module.name()).collect();
     if !names.is_empty() {
-        let (named, rest) = names.split_at(names.len().min(NAMED_MODULES));
-        let more =
-            if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-        parts.push(format!("the variables of {}{more}", named.join(", ")));
+        parts.push(format!("the variables of {}", first_few(&names)));
     }
     parts
 }

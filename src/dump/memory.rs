@@ -168,6 +168,11 @@ impl Memory {
         self.pieces(span).flat_map(View::words)
     }
 
+    /// As [`Memory::words`], for several spans, such as a module's data.
+    pub fn words_in(&self, spans: &[Span]) -> impl Iterator<Item = (Addr, u64)> {
+        spans.iter().flat_map(|span| self.words(*span))
+    }
+
     #[inline]
     pub fn bytes(&self, address: Addr, len: u64) -> Option<&[u8]> {
         self.around(address)?.slice(address, len)

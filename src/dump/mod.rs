@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 pub use arch::Arch;
 pub use memory::{Fault, Mapping, Memory, Permissions};
 pub use modules::Module;
-pub use notes::{MappedFile, Process, Thread};
+pub use notes::{MappedFile, Process, Thread, build_id_among};
 pub use sparse::write_sparse;
 pub use startup::Auxv;
 pub use view::View;

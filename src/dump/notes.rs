@@ -1,6 +1,6 @@
 //! The notes of a core: threads, the process, its auxiliary vector and its mapped files.
 
-use goblin::elf::note::{NT_FILE, NT_PRPSINFO, NT_PRSTATUS};
+use goblin::elf::note::{NT_FILE, NT_GNU_BUILD_ID, NT_PRPSINFO, NT_PRSTATUS};
 
 use super::elf::Layout;
 use super::{Arch, Auxv, View, limits};
@@ -24,6 +24,13 @@ pub struct Process {
     pub arguments: String,
     /// The signal that ended it, or 0.
     pub signal: u16,
+}
+
+impl Process {
+    /// Whether a bad access ended it. The thread that made the access comes first.
+    pub fn has_faulted(&self) -> bool {
+        matches!(i32::from(self.signal), libc::SIGSEGV | libc::SIGBUS)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -55,17 +62,17 @@ pub(super) struct Notes {
     pub findings: Vec<Finding>,
 }
 
-pub(super) struct Note<'a> {
-    pub owner: &'a [u8],
-    pub kind: u32,
+struct Note<'a> {
+    owner: &'a [u8],
+    kind: u32,
     /// At address 0.
-    pub content: View<'a>,
+    content: View<'a>,
     /// The offset of the next note in the segment.
     end: u64,
 }
 
 /// Each note, up to the first that is damaged or cut off.
-pub(super) fn entries(segment: View<'_>) -> impl Iterator<Item = Note<'_>> {
+fn entries(segment: View<'_>) -> impl Iterator<Item = Note<'_>> {
     let segment = View { start: 0, ..segment };
     let note_at = move |at: u64| {
         let (owner_len, len, kind) = (segment.u32(at)?, segment.u32(at + 4)?, segment.u32(at + 8)?);
@@ -75,6 +82,12 @@ pub(super) fn entries(segment: View<'_>) -> impl Iterator<Item = Note<'_>> {
         (owner_len > 0).then(|| Note { owner, kind, content, end: start + align_up(len.into(), 4) })
     };
     std::iter::successors(note_at(0), move |note| note_at(note.end))
+}
+
+/// The build-id among the notes of an executable or a library.
+pub fn build_id_among(bytes: &[u8]) -> Option<&[u8]> {
+    let mut notes = entries(View { start: 0, bytes, word_size: 4 });
+    Some(notes.find(|note| note.kind == NT_GNU_BUILD_ID && note.owner == b"GNU\0")?.content.bytes)
 }
 
 pub(super) fn parse(bytes: &[u8], layout: &Layout) -> Result<Notes, String> {

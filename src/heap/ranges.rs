@@ -159,7 +159,7 @@ impl Uses {
         // Each buffer reaches to the next one, since neighbouring mappings merge.
         let mut starts = BTreeMap::new();
         for (index, module) in dump.modules.iter().enumerate().filter(|_| !anonymous.is_empty()) {
-            let words = module.data.iter().flat_map(|data| dump.memory.words(*data));
+            let words = dump.memory.words_in(&module.data);
             for (_, pointer) in words.filter(|(_, word)| *word != 0 && word % dump.page_size() == 0)
             {
                 if let Some(range) = range_at(pointer) {

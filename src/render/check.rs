@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use super::text::{HEADING, Text};
 use super::{corruption, json};
 use crate::analysis::leaks::Check;
-use crate::base::units::{commas, size};
+use crate::base::units::{counted, size};
 use crate::base::{Result, Totals};
 
 const DAMAGE_SHOWN: usize = 20;
 
 pub fn text(out: &mut Text<'_>, check: &Check) -> Result<()> {
     let amount =
-        |totals: Totals| format!("{} in {} blocks", size(totals.bytes), commas(totals.count));
+        |totals: Totals| format!("{} in {}", size(totals.bytes), counted(totals.count, "block"));
     let leaked = check.leaks.totals();
     if leaked.count == 0 {
         out.styled(HEADING, "No leaks.")?;

@@ -7,11 +7,11 @@ use serde_json::ser::{Formatter, Serializer};
 use serde_json::{Value, json};
 
 use super::blocks::{signature_source, status_name};
-use super::ranges::build_id;
 use super::table::first_rows;
 use super::text::is_unprintable;
 use crate::allocators::State;
 use crate::analysis::{Row, Table};
+use crate::base::units::hex;
 use crate::base::{Addr, Change, Result, Span, Totals};
 use crate::query::Answer;
 use crate::query::answer::{Comparison, Entry, Place, Words};
@@ -149,7 +149,7 @@ pub fn answer(out: &mut dyn Write, answer: Answer<'_>, warnings: &[String]) -> R
         ),
         Answer::Modules { modules, .. } => json!({"modules": list(&modules, |module| json!({
             "path": module.path,
-            "build_id": module.build_id.as_deref().map(build_id),
+            "build_id": module.build_id.as_deref().map(hex),
             "bytes": module.bytes(),
             "ranges": list(&module.ranges, |range| json!({"address": address(range.start), "bytes": range.len()})),
         }))}),

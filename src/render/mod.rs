@@ -1,4 +1,5 @@
-//! Text, JSON, HTML and exports: the only code that formats, and that escapes what a core says.
+//! Text, JSON, HTML and exports: the only code that lays out answers, and that escapes what a core
+//! says.
 
 mod blocks;
 pub mod capture;

@@ -6,15 +6,12 @@ use crate::allocators::Allocator;
 use crate::analysis::Table;
 use crate::analysis::ranges::{ArenaReport, ModuleReport, StackReport};
 use crate::analysis::threads::ThreadReport;
+use crate::base::units::hex;
 use crate::base::{Result, Span, Totals};
 use crate::query::answer::{RangeReport, Unit};
 
 fn interval(Span { start, end }: Span) -> String {
     format!("[{start:#x}, {end:#x})")
-}
-
-pub(super) fn build_id(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 impl Text<'_> {
@@ -82,7 +79,7 @@ impl Text<'_> {
             self.line(&format!("{} uses the following ranges:", module.path))?;
             module.ranges.iter().try_for_each(|range| self.line(&interval(*range)))?;
             if let Some(id) = module.build_id.as_ref().filter(|_| detailed) {
-                self.line(&format!("Its build-id is {}.", build_id(id)))?;
+                self.line(&format!("Its build-id is {}.", hex(id)))?;
             }
         }
         self.total(Unit::Modules, modules.iter().map(|module| Totals::one(module.bytes())).sum())

@@ -8,7 +8,7 @@ use std::{env, fs, io};
 use ureq::Agent;
 
 use super::elf_file::ElfFile;
-use super::locate::hex;
+use crate::base::units::hex;
 use crate::base::{Finding, cancel};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;

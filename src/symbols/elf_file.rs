@@ -8,18 +8,18 @@ use std::sync::Arc;
 
 use goblin::container::Ctx;
 use goblin::elf::compression_header::{CompressionHeader, ELFCOMPRESS_ZLIB};
-use goblin::elf::note::NT_GNU_BUILD_ID;
 use goblin::elf::section_header::{SHF_COMPRESSED, SHT_NOBITS, SHT_NOTE};
 use goblin::elf::{Elf, Header, ProgramHeader, SectionHeader, program_header};
 use memmap2::Mmap;
 use rustix::fs::{Mode, OFlags};
+
+use crate::dump::build_id_among;
 
 const ELFCOMPRESS_ZSTD: u32 = 2;
 /// `ZLIB` and a size start each `.zdebug` section.
 const ZDEBUG_HEADER_LEN: usize = 12;
 /// Debug data shrinks to about a fifth. What claims far more is not unpacked.
 const LARGEST_COMPRESSION_RATIO: u64 = 200;
-const NOTE_HEADER_LEN: usize = 12;
 
 /// Part of a file, or what it unpacks to.
 #[derive(Clone)]
@@ -189,17 +189,4 @@ fn unpack(reader: impl Read, packed: &[u8]) -> Option<Bytes> {
     let mut bytes = Vec::new();
     reader.take(packed.len() as u64 * LARGEST_COMPRESSION_RATIO).read_to_end(&mut bytes).ok()?;
     Some(bytes.into())
-}
-
-pub fn build_id_among(mut notes: &[u8]) -> Option<&[u8]> {
-    loop {
-        let (header, rest) = notes.split_first_chunk::<NOTE_HEADER_LEN>()?;
-        let [name_len, len, kind] =
-            [0, 1, 2].map(|field| u32::from_le_bytes(header.as_chunks().0[field]) as usize);
-        let (name, rest) = rest.split_at_checked(name_len.next_multiple_of(4))?;
-        if name == b"GNU\0" && kind == NT_GNU_BUILD_ID as usize {
-            return rest.get(..len);
-        }
-        notes = rest.get(len.next_multiple_of(4)..)?;
-    }
 }

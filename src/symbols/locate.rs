@@ -6,9 +6,10 @@ use goblin::elf::program_header::{PT_DYNAMIC, PT_LOAD, PT_NOTE};
 
 use super::Search;
 use super::debuginfod::{Artifact, Debuginfod};
-use super::elf_file::{ElfFile, build_id_among};
+use super::elf_file::ElfFile;
 use crate::base::Span;
-use crate::dump::{Dump, Module};
+pub use crate::base::units::hex;
+use crate::dump::{Dump, Module, build_id_among};
 
 /// The system's folder of debug files, below each root.
 const DEBUG_FOLDER: &str = "usr/lib/debug";
@@ -30,10 +31,6 @@ pub struct Locator {
     /// Folders that may hold files under their bare names: the sysroots and the core's own.
     flat: Vec<PathBuf>,
     pub debuginfod: Option<Debuginfod>,
-}
-
-pub fn hex(build_id: &[u8]) -> String {
-    build_id.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 impl Locator {

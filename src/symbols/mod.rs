@@ -40,7 +40,6 @@ pub struct Symbols {
     locator: Arc<Locator>,
     /// In the order of [`Dump::modules`].
     binaries: Vec<Binary>,
-    vdso: Option<Binary>,
     symdefs: OnceLock<FxHashMap<Addr, Symdef>>,
     sites: unwind::Sites,
     /// In order.
@@ -71,18 +70,18 @@ pub struct Frame {
 impl Symbols {
     pub fn new(dump: Arc<Dump>, search: Search) -> Symbols {
         let locator = Arc::new(Locator::new(&dump, search));
-        let binary = |module: &Module| Binary::new(&dump, Some(&locator), module.clone());
+        let vdso = dump.auxv.get(Auxv::SYSINFO_EHDR);
+        let binary = |module: &Module| {
+            let has_file = vdso != Some(module.span.start);
+            Binary::new(&dump, has_file.then_some(&locator), module.clone())
+        };
         let binaries = dump.modules.iter().map(binary).collect();
-        let vdso = vdso(&dump).map(|module| Binary::new(&dump, None, module));
         let (symdefs, sites, thread_pointers) = Default::default();
-        Symbols { dump, locator, binaries, vdso, symdefs, sites, thread_pointers }
+        Symbols { dump, locator, binaries, symdefs, sites, thread_pointers }
     }
 
     fn binary_at(&self, address: Addr) -> Option<&Binary> {
-        let vdso = self.vdso.as_ref().filter(|vdso| vdso.module.span.contains(address));
-        vdso.or_else(|| {
-            self.binaries.get(Span::search(&self.binaries, address, |b| b.module.span)?)
-        })
+        self.binaries.get(Span::search(&self.binaries, address, |b| b.module.span)?)
     }
 
     /// Bytes from the core, or from a module's file if they are read-only and were not dumped.
@@ -165,19 +164,4 @@ impl Symbols {
         findings.extend(self.locator.debuginfod.iter().flat_map(|client| client.findings()));
         findings
     }
-}
-
-/// The library that the kernel maps into every process. All of it is in the core.
-fn vdso(dump: &Dump) -> Option<Module> {
-    let start = dump.auxv.get(Auxv::SYSINFO_EHDR)?;
-    let span = Span::new(start, dump.memory.mapping_at(start)?.span.end);
-    Some(Module {
-        path: "[vdso]".into(),
-        span,
-        segments: vec![span],
-        data: Vec::new(),
-        bias: None,
-        build_id: None,
-        is_executable: false,
-    })
 }

@@ -22,7 +22,7 @@ pub struct AbortMessage(pub String);
 impl AbortMessage {
     pub fn find(dump: &Dump, libc_data: &[Span]) -> Option<AbortMessage> {
         let (memory, page) = (&dump.memory, dump.page_size());
-        let words = libc_data.iter().flat_map(|span| memory.words(*span)).map(|(_, word)| word);
+        let words = memory.words_in(libc_data).map(|(_, word)| word);
         words.filter(|word| *word != 0 && word % page == 0).find_map(|start| {
             let size = u64::from(memory.u32(start)?);
             if size % page != 0 || size > LONGEST_MAPPING {

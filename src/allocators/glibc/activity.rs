@@ -7,8 +7,6 @@ use super::damage::Damage;
 use crate::base::Addr;
 use crate::dump::{Arch, Dump, Thread};
 
-const SIGBUS: u16 = 7;
-const SIGSEGV: u16 = 11;
 /// The x86 numbers of `mmap`, `mprotect`, `munmap`, `brk`, `mremap` and `madvise`.
 const MEMORY_CALLS_64: [u64; 6] = [9, 10, 11, 12, 25, 28];
 const MEMORY_CALLS_32: [u64; 6] = [192, 125, 91, 45, 163, 219];
@@ -34,7 +32,7 @@ impl<'a> Activity<'a> {
             let module = dump.module_at(thread.instruction_pointer);
             libc.is_none_or(|libc| module.is_none_or(|module| module.span == libc.span))
         };
-        let has_faulted = matches!(dump.process.signal, SIGBUS | SIGSEGV);
+        let has_faulted = dump.process.has_faulted();
         let has_died_inside =
             has_aborted || (has_faulted && dump.threads.first().filter(is_in_libc).is_some());
         // The thread that got the signal comes first.

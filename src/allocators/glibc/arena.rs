@@ -6,14 +6,12 @@
 use rustc_hash::FxHashSet;
 
 use crate::base::{Addr, Result, Span, align_down, cancel};
-use crate::dump::{Dump, Memory, Module};
+use crate::dump::{Auxv, Dump, Memory, Module};
 
 const BINS: u64 = 127;
 const BINMAP_BYTES: u64 = 16;
 const FLAGS_OFFSET: u64 = 4;
 const NONCONTIGUOUS: u32 = 2;
-/// In the auxiliary vector: where the dynamic linker lies.
-const AT_BASE: u64 = 7;
 /// How much of a module's data, and of any other mapping, is searched.
 const MODULE_SEARCH: u64 = 256 << 20;
 const BLIND_SEARCH: u64 = 8 << 20;
@@ -159,7 +157,7 @@ pub fn main_arenas(dump: &Dump) -> Result<Vec<MallocState>> {
     let is_libc = |module: &&Module| {
         ["libc.so", "libc-", "ld-musl"].iter().any(|name| module.name().starts_with(name))
     };
-    let is_static = dump.auxv.get(AT_BASE).is_none_or(|base| base == 0);
+    let is_static = dump.auxv.get(Auxv::BASE).is_none_or(|base| base == 0);
     let has_libc = dump.modules.iter().filter(is_libc).any(|module| !module.data.is_empty());
     let modules = dump
         .modules

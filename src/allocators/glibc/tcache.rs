@@ -169,7 +169,7 @@ impl Key {
         let bytes = &key.to_le_bytes()[..chunks.word as usize];
         let is_varied = bytes.iter().collect::<FxHashSet<_>>().len() >= bytes.len() * 3 / 4;
         let is_random = is_varied && chunks.memory.mapping_at(key).is_none();
-        let mut variables = libc_data.iter().flat_map(|span| chunks.memory.words(*span));
+        let mut variables = chunks.memory.words_in(libc_data);
         (is_random && variables.any(|(_, word)| word == key)).then_some(Key::Random(key))
     }
 

@@ -53,7 +53,7 @@ pub fn mark_threads(
 
 /// The static array of central lists, each of which knows its own class.
 pub fn find_central(memory: &Memory, module: &Module, classes: u64) -> Option<Span> {
-    let ones = module.data.iter().flat_map(|data| memory.words(*data)).filter(|(_, n)| *n == 1);
+    let ones = memory.words_in(&module.data).filter(|(_, n)| *n == 1);
     let arrays = ones.filter_map(|(field, _)| field.checked_sub(CENTRAL_LIST + SIZE_CLASS));
     arrays.map(|array| Span::sized(array, classes * CENTRAL_LIST)).find(|array| {
         let class_at =

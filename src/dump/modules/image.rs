@@ -2,7 +2,6 @@
 
 use goblin::elf::dynamic::{DT_NULL, DT_SONAME, DT_STRTAB};
 use goblin::elf::header::{ET_DYN, ET_EXEC};
-use goblin::elf::note::NT_GNU_BUILD_ID;
 use goblin::elf::program_header::{PT_DYNAMIC, PT_LOAD, PT_NOTE};
 use goblin::elf::{Elf, ProgramHeader};
 
@@ -52,9 +51,8 @@ impl LoadedImage {
             return None;
         }
         let build_id = of_type(PT_NOTE)
-            .flat_map(|header| notes::entries(memory.view(placed(header, MAX_NOTES))))
-            .find(|note| note.kind == NT_GNU_BUILD_ID && note.owner == b"GNU\0")
-            .map(|note| note.content.bytes.to_vec());
+            .find_map(|header| notes::build_id_among(memory.view(placed(header, MAX_NOTES)).bytes))
+            .map(<[u8]>::to_vec);
         Some(LoadedImage {
             bias,
             segments,

@@ -2,11 +2,10 @@
 //! them in a core without their ELF headers.
 
 use goblin::elf::dynamic::DT_DEBUG;
-use rustc_hash::FxHashSet;
 
 use super::image::{LoadedImage, MAX_SIZE};
 use super::sighting::data_end;
-use crate::base::{Addr, Span, align_down, align_up};
+use crate::base::{Addr, Span, align_down, align_up, chain};
 use crate::dump::{Auxv, Memory};
 
 // Word indexes in `r_debug` and `link_map`, which glibc and musl share.
@@ -46,9 +45,7 @@ pub(super) fn read<'a>(
         .find_map(|debug| first_link(memory, debug))
         .or_else(|| search_loader(memory, auxv))
         .or_else(|| search_program(memory, auxv));
-    let mut seen = FxHashSet::default();
-    let mut links: Vec<Link> = std::iter::successors(first, |link| memory.word_at(*link, L_NEXT))
-        .take_while(|link| seen.insert(*link))
+    let mut links: Vec<Link> = chain(first.unwrap_or(0), |link| memory.word_at(link, L_NEXT))
         .take(MAX_MODULES)
         .filter_map(|link| Link::read(memory, link, auxv.page_size(), Some(link) == first))
         .collect();

@@ -4,10 +4,10 @@ use super::Python;
 use super::fields::Link;
 use super::reader::Reader;
 use super::visit::{Name, Object, Visitor};
-use crate::base::Addr;
+use crate::base::{Addr, chain};
 use crate::runtimes::cpython::ABSENT;
 
-/// Deeper stacks are cut here, which also ends a loop in a damaged one.
+/// Deeper stacks are cut here.
 const DEEPEST_STACK: usize = 1 << 17;
 const MOST_SLOTS: u64 = 1 << 16;
 /// Frames with an owner from here up mark a call from C, and run no code.
@@ -50,9 +50,7 @@ impl Reader {
             self.field(state, l.thread_frame)
         };
         let previous = if self.has_frame_records() { l.frame_previous } else { l.f_back };
-        let mut seen = rustc_hash::FxHashSet::default();
-        std::iter::successors(Some(innermost), |frame| Some(self.field(*frame, previous)))
-            .take_while(|frame| *frame != 0 && seen.insert(*frame))
+        chain(innermost, |frame| Some(self.field(frame, previous)))
             .take(DEEPEST_STACK)
             .filter(|frame| self.byte_field(*frame, l.frame_owner) < FIRST_SHIM_OWNER)
             .map(|frame| self.frame(frame))

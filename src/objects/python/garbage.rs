@@ -176,8 +176,7 @@ impl Python {
             self.py.dump.modules.iter().filter(|module| {
                 !doubtful.is_empty() && module.span != self.py.runtime.module.span
             });
-        let words =
-            modules.flat_map(|module| &module.data).flat_map(|span| self.py.memory().words(*span));
+        let words = modules.flat_map(|module| self.py.memory().words_in(&module.data));
         words
             .filter(|(_, word)| doubtful.contains(word))
             .filter_map(|(_, word)| self.heap.find(word))

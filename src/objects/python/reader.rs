@@ -129,7 +129,7 @@ impl Reader {
 
     /// Every word of the runtime's static data, with its address.
     pub fn static_words(&self) -> impl Iterator<Item = (Addr, u64)> {
-        self.runtime.module.data.iter().flat_map(|span| self.memory().words(*span))
+        self.memory().words_in(&self.runtime.module.data)
     }
 
     #[inline]

@@ -9,10 +9,10 @@ use crate::analysis::digest::{Digest, fingerprint};
 use crate::analysis::retainers::{Holders, points};
 use crate::base::Result;
 use crate::base::progress::Progress;
+use crate::base::units::hex;
 use crate::graph::{AnchorKind, Graph, Node, Tier};
 use crate::heap::AllocId;
 use crate::objects::Hold;
-use crate::render::ranges::build_id;
 use crate::snapshot::Snapshot;
 
 /// It rises when a column goes or changes its meaning, not when one is added.
@@ -190,7 +190,7 @@ impl<'a> Tables<'a> {
             identity.name().as_str().into(),
             modified.map(|age| age.as_millis() as u64).into(),
             identity.program.as_str().into(),
-            identity.build_id.as_deref().map(build_id).as_deref().into(),
+            identity.build_id.as_deref().map(hex).as_deref().into(),
             identity.pid.map(u64::from).into(),
             footprint.writable.bytes.into(),
             footprint.blocks.used().totals.bytes.into(),

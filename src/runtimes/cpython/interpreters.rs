@@ -1,9 +1,7 @@
 //! Finds the interpreters and their threads, from the pointers in the runtime's static data.
 
-use rustc_hash::FxHashSet;
-
 use super::Cpython;
-use crate::base::{Addr, Span};
+use crate::base::{Addr, Span, chain};
 use crate::dump::{Dump, Thread};
 
 /// How far into an interpreter's state its list of threads can be.
@@ -29,7 +27,7 @@ impl Cpython {
         let (memory, layout) = (&dump.memory, &self.layout);
         let field = |base: Addr, offset: u64| memory.word(base.wrapping_add(offset));
         let pointers = || {
-            let words = self.module.data.iter().flat_map(|span| memory.words(*span));
+            let words = memory.words_in(&self.module.data);
             words
                 .map(|(_, word)| word)
                 .filter(|word| *word > 0xffff && word % memory.word_size() == 0)
@@ -67,7 +65,7 @@ impl Cpython {
 
         // Each one links to the one made before it, so the longest chain has them all.
         // An idle one may have no thread, but the runtime keeps the newest beside the main one.
-        let words = self.module.data.iter().flat_map(|span| memory.words(*span));
+        let words = memory.words_in(&self.module.data);
         let mentions = words.filter(|(_, word)| found.contains(word));
         let beside = mentions
             .filter_map(|(address, _)| memory.word(address.wrapping_sub(memory.word_size())));
@@ -83,25 +81,21 @@ impl Cpython {
             chain(*newest, |address| {
                 field(address, layout.interpreter_next).filter(|next| confirm(*next))
             })
+            .collect::<Vec<_>>()
         });
         let oldest_first = chains.max_by_key(Vec::len).unwrap_or_default().into_iter().rev();
         let interpreter = |address| {
             let head = first_thread(address, offset).unwrap_or(0);
-            let states = chain(head, |state| field(state, layout.thread_next)).into_iter().rev();
+            let states: Vec<Addr> = chain(head, |state| field(state, layout.thread_next)).collect();
             let thread = |state| field(state, layout.thread_id).and_then(|id| thread_of(dump, id));
-            let threads = states.map(|address| ThreadState { address, thread: thread(address) });
+            let threads = states
+                .into_iter()
+                .rev()
+                .map(|address| ThreadState { address, thread: thread(address) });
             Interpreter { address, threads: threads.collect() }
         };
         oldest_first.map(interpreter).collect()
     }
-}
-
-/// A linked list, up to its end or to where it loops.
-fn chain(first: Addr, next: impl Fn(Addr) -> Option<Addr>) -> Vec<Addr> {
-    let mut seen = FxHashSet::default();
-    std::iter::successors(Some(first), |address| next(*address))
-        .take_while(|address| *address != 0 && seen.insert(*address))
-        .collect()
 }
 
 /// The thread for which `pthread_self` returns `descriptor`.
