@@ -15,7 +15,7 @@ pub mod portrait;
 pub mod ranges;
 pub mod retainers;
 pub mod runtime;
-mod sizes;
+pub mod sizes;
 pub mod strings;
 mod table;
 pub mod threads;

@@ -4,16 +4,19 @@ use std::cell::RefCell;
 
 use super::parse::hex;
 use super::vocabulary::closest;
+use crate::analysis::sizes;
 use crate::base::Result;
 use crate::dump::Memory;
 use crate::heap::Block;
-use crate::objects::{Labels, TypeInfo};
+use crate::objects::{Labels, TypeId, TypeInfo};
 use crate::snapshot::Snapshot;
 
 pub(super) enum Matcher<'a> {
     Any,
     /// Whether each [`crate::objects::TypeId`] matches.
     Types(&'a Labels, Vec<bool>),
+    /// The blocks of no known type in one class of [`sizes`].
+    Unrecognized(&'a Labels, usize),
     FirstWord(&'a Memory, u64),
 }
 
@@ -26,6 +29,9 @@ impl<'a> Matcher<'a> {
     ) -> Result<Matcher<'a>> {
         let Some(name) = name else { return Ok(Matcher::Any) };
         let labels = &snapshot.objects()?.labels;
+        if let Some(class) = size_class(labels, name) {
+            return Ok(Matcher::Unrecognized(labels, class));
+        }
         let wanted: Vec<bool> = labels.types().iter().map(|info| is_named(info, name)).collect();
         if !wanted.contains(&true) {
             if let Ok(word) = hex(name) {
@@ -43,11 +49,22 @@ impl<'a> Matcher<'a> {
         match self {
             Matcher::Any => true,
             Matcher::Types(labels, wanted) => wanted[labels.type_of(block.id).index()],
+            Matcher::Unrecognized(labels, class) => {
+                labels.type_of(block.id) == TypeId::UNRECOGNIZED
+                    && sizes::class_of(block.span.len()) == *class
+            }
             Matcher::FirstWord(memory, word) => {
                 memory.view(block.span).word(block.span.start) == Some(*word)
             }
         }
     }
+}
+
+/// The class in a name such as `unrecognized (56 bytes)`, a row of `summarize types`.
+fn size_class(labels: &Labels, name: &str) -> Option<usize> {
+    let unrecognized = &labels.types()[TypeId::UNRECOGNIZED.index()].name;
+    let class = name.strip_prefix(unrecognized)?.strip_prefix(" (")?.strip_suffix(')')?;
+    (0..sizes::CLASSES).find(|known| sizes::class_name(*known) == class)
 }
 
 fn is_named(info: &TypeInfo, name: &str) -> bool {

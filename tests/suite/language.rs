@@ -55,6 +55,7 @@ fn each_set_has_the_members_that_the_program_gave_it() {
         ("leaked /minsize 69", "held"),
         ("leaked /maxsize 68 /geometricSample 3", "lost pong"),
         ("leaked /allocator pymalloc", ""),
+        ("leaked unrecognized (104 bytes)", "ping pong"),
         ("used /minoutgoing 2", "first"),
         ("leaked /minincoming=1 /maxoutgoing 0", "held"),
         ("used /size 28 /minfreeoutgoing 1", "third"),
