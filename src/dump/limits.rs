@@ -11,6 +11,8 @@ pub const UNPACKED_BYTES: u64 = 1 << 40;
 /// Containers within containers.
 pub const NESTING: usize = 8;
 pub const ARCHIVE_MEMBERS: usize = 100_000;
+/// In a tar archive: names, attributes and the map of a sparse file.
+pub const MEMBER_HEADER_BYTES: u64 = 64 << 20;
 
 /// The refusal for a core that has more than `limit` of `what`.
 pub fn exceeded(limit: impl std::fmt::Display, what: &str) -> String {

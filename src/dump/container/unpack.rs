@@ -1,5 +1,6 @@
 //! Looks for a core through any nesting of containers.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, ErrorKind, Read};
 use std::path::Path;
@@ -94,9 +95,17 @@ impl<'a> Search<'a> {
     }
 
     fn tar(&mut self, source: &mut dyn Read, depth: usize) -> Result<()> {
-        let mut archive = tar::Archive::new(source);
+        // The tar crate reads a long name or a pax record whole, whatever size it claims.
+        let limit = Cell::new(limits::MEMBER_HEADER_BYTES);
+        let mut archive = tar::Archive::new(Bounded { source, position: 0, limit: &limit });
         for entry in self.unless_faulty(archive.entries()).into_iter().flatten() {
             let Some(mut entry) = self.unless_faulty(entry) else { break };
+            let stored = match entry.header().entry_type().is_gnu_sparse() {
+                true => entry.header().entry_size().unwrap_or(0),
+                false => entry.size(),
+            };
+            let end = entry.raw_file_position().saturating_add(stored);
+            limit.set(end.saturating_add(limits::MEMBER_HEADER_BYTES));
             self.member = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
             self.enter(&mut entry, depth)?;
         }
@@ -181,9 +190,43 @@ impl<'a> Search<'a> {
     }
 }
 
+/// A tar archive, which fails once it is read past `limit`.
+struct Bounded<'a> {
+    source: &'a mut dyn Read,
+    position: u64,
+    limit: &'a Cell<u64>,
+}
+
+impl Read for Bounded<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.position > self.limit.get() {
+            return Err(io::Error::other("a member's headers are too long"));
+        }
+        let len = self.source.read(buffer)?;
+        self.position += len as u64;
+        Ok(len)
+    }
+}
+
 fn describe(fault: &io::Error) -> String {
     match fault.kind() {
         ErrorKind::UnexpectedEof => "the packed data is truncated".into(),
         _ => format!("the packed data is damaged or of an unsupported kind ({fault})"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_vast_name_in_a_tar_archive_is_not_read_whole() {
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(tar::EntryType::GNULongName);
+        header.set_size(4 * limits::MEMBER_HEADER_BYTES);
+        header.set_cksum();
+        let mut archive = header.as_bytes().as_slice().chain(io::repeat(b'a'));
+        let refusal = stream(Path::new("a.tar"), &mut archive).unwrap_err().to_string();
+        assert!(refusal.contains("headers are too long"), "{refusal}");
     }
 }
