@@ -1,11 +1,9 @@
 //! Says which files would have improved the answers so far.
 
 use super::binary::Binary;
-use super::locate::{Located, hex};
+use super::locate::Located;
 use crate::base::Finding;
-
-/// A core from another machine may lack hundreds of libraries.
-const MOST_NAMED: usize = 3;
+use crate::base::units::{first_few, hex};
 
 pub fn of(binaries: &[Binary]) -> Vec<Finding> {
     let mut binaries: Vec<&Binary> = binaries.iter().collect();
@@ -46,10 +44,8 @@ pub fn of(binaries: &[Binary]) -> Vec<Finding> {
         ),
     ];
     let warning = |(before, files, after): (&str, Vec<String>, &str)| {
-        let named = files[..files.len().min(MOST_NAMED)].join(", ");
-        let rest = files.len().saturating_sub(MOST_NAMED);
-        let more = if rest > 0 { format!(" and {rest} more") } else { String::new() };
-        (!files.is_empty()).then(|| Finding::Warning(format!("{before}{named}{more}{after}")))
+        let named = first_few(&files);
+        (!files.is_empty()).then(|| Finding::Warning(format!("{before}{named}{after}")))
     };
     messages.into_iter().filter_map(warning).collect()
 }

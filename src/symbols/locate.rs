@@ -8,7 +8,7 @@ use super::Search;
 use super::debuginfod::{Artifact, Debuginfod};
 use super::elf_file::ElfFile;
 use crate::base::Span;
-pub use crate::base::units::hex;
+use crate::base::units::hex;
 use crate::dump::{Dump, Module, build_id_among};
 
 /// The system's folder of debug files, below each root.
