@@ -81,13 +81,18 @@ impl Console {
         json: impl FnOnce() -> Value,
     ) -> Result<()> {
         let warnings = std::mem::take(&mut self.pending);
-        with_stdout(|out, color| {
+        let shown = with_stdout(|out, color| {
             if self.json {
                 render::json::write(out, json(), &warnings)
             } else {
                 text(&mut Text { out, color })
             }
-        })
+        });
+        match shown {
+            // The exit status of a check must not depend on whether anyone reads its output.
+            Err(Error::Output(cause)) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            outcome => outcome,
+        }
     }
 }
 

@@ -10,9 +10,11 @@ use crate::dump::{Arch, Dump, Thread};
 /// The x86 numbers of `mmap`, `mprotect`, `munmap`, `brk`, `mremap` and `madvise`.
 const MEMORY_CALLS_64: [u64; 6] = [9, 10, 11, 12, 25, 28];
 const MEMORY_CALLS_32: [u64; 6] = [192, 125, 91, 45, 163, 219];
-/// On aarch64, the numbers of calls that wait or that raise a signal: `read`, `pselect6`, `ppoll`,
-/// `futex`, `clock_nanosleep`, `kill` and `tgkill`.
-const WAITING_CALLS_ARM: [u64; 7] = [63, 72, 73, 98, 115, 129, 131];
+/// On aarch64, the numbers of calls that wait or that raise a signal: `epoll_pwait`, `read`,
+/// `pselect6`, `ppoll`, `waitid`, `futex`, `nanosleep`, `clock_nanosleep`, `kill`, `tgkill`,
+/// `rt_sigsuspend`, `rt_sigtimedwait`, `accept`, `recvfrom`, `recvmsg`, `accept4` and `wait4`.
+const WAITING_CALLS_ARM: [u64; 17] =
+    [22, 63, 72, 73, 95, 98, 101, 115, 129, 131, 133, 137, 202, 207, 212, 242, 260];
 
 pub struct Activity<'a> {
     /// The arenas in which an operation was under way.

@@ -132,7 +132,7 @@ mod tests {
 
     #[test]
     fn data_of_any_size_is_cut_to_fit_and_holds_no_markup() {
-        let rows = vec![json!({"name": "</script>".repeat(100)}); 4000];
+        let rows = vec![json!({"name": "</script>".repeat(2) + &"<".repeat(900)}); 4000];
         let text = embed(json!({"types": rows}));
         assert!(text.len() <= LARGEST_DATA && !text.contains('<'));
         let kept: Value = serde_json::from_str(&text).unwrap();
