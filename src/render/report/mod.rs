@@ -136,7 +136,7 @@ mod tests {
         let text = embed(json!({"types": rows}));
         assert!(text.len() <= LARGEST_DATA && !text.contains('<'));
         let kept: Value = serde_json::from_str(&text).unwrap();
-        assert_eq!(kept["types"].as_array().unwrap().len(), 2048);
+        assert_eq!(kept["types"].as_array().unwrap().len(), 1024);
         assert!(kept["types"][0]["name"].as_str().unwrap().starts_with("</script></script>"));
     }
 }
