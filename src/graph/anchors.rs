@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::scanner::{Scanner, Targets, slices};
-use crate::allocators::{Role, State};
+use crate::allocators::State;
 use crate::base::progress::Progress;
 use crate::base::{Addr, Result, Span};
 use crate::heap::{AllocId, Region, Usage};
@@ -111,14 +111,9 @@ fn root_span(scene: &Scene, region: &Region) -> Option<(Span, AnchorKind)> {
         {
             Some((region.span, AnchorKind::Static))
         }
-        _ if !region.permissions.write => None,
-        Usage::Allocator { role, .. } if role != Role::Undecoded => None,
-        Usage::StackGuard(_) => None,
-        Usage::Stack(index) => {
-            let stack = &scene.ranges.stacks[index];
-            let kind = if stack.thread.is_some() { AnchorKind::Stack } else { AnchorKind::Static };
-            Some((stack.live.intersect(region.span), kind))
+        Usage::Stack(index) if scene.ranges.stacks[index].thread.is_some() => {
+            Some((scene.ranges.variables_in(region)?, AnchorKind::Stack))
         }
-        _ => Some((region.span, AnchorKind::Static)),
+        _ => Some((scene.ranges.variables_in(region)?, AnchorKind::Static)),
     }
 }

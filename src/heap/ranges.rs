@@ -93,6 +93,17 @@ impl Ranges {
         Some(&self.regions[Span::search(&self.regions, address, |region| region.span)?])
     }
 
+    /// The part of a region where the program may keep values outside all blocks.
+    pub fn variables_in(&self, region: &Region) -> Option<Span> {
+        match region.usage {
+            _ if !region.permissions.write => None,
+            Usage::Allocator { role, .. } if role != Role::Undecoded => None,
+            Usage::StackGuard(_) => None,
+            Usage::Stack(index) => Some(self.stacks[index].live.intersect(region.span)),
+            _ => Some(region.span),
+        }
+    }
+
     /// The region's use as `summarize writable` shows it.
     pub fn label(&self, dump: &Dump, usage: Usage) -> String {
         match usage {

@@ -6,11 +6,11 @@ use super::headers::{LIST_LINKS, TREE_LINKS};
 use super::nodes::Shape;
 use super::part::{Claim, LINKED, Part, Parts};
 use super::probe::{Found, Probe};
-use crate::allocators::{Role, State};
+use crate::allocators::State;
 use crate::base::progress::Progress;
 use crate::base::{Result, Span, cancel};
 use crate::dump::View;
-use crate::heap::{Block, Region, Shard, Usage};
+use crate::heap::{Block, Shard};
 use crate::objects::{Labels, Scene, TypeId};
 
 /// Claims are applied after each batch of shards, which bounds the memory that they take.
@@ -68,7 +68,7 @@ pub fn find_containers(scene: &Scene, labels: &Labels, parts: &mut Parts) -> Res
         large_tables.extend(found.large_tables);
     };
     let mut long_spans: Vec<Span> =
-        scene.ranges.regions.iter().filter_map(|r| root_span(scene, r)).collect();
+        scene.ranges.regions.iter().filter_map(|r| scene.ranges.variables_in(r)).collect();
     for batch in shards.chunks(SHARDS_PER_BATCH) {
         let mut codes = &mut parts.codes[batch[0].ids().start..];
         let mut split =
@@ -179,14 +179,4 @@ fn scan_long_spans(probe: &Probe<'_>, spans: &[Span]) -> Result<Vec<Found>> {
         Ok(found)
     };
     tasks.into_par_iter().map(scan).collect()
-}
-
-/// The part of a region, outside all blocks, where a container may lie.
-fn root_span(scene: &Scene, region: &Region) -> Option<Span> {
-    match region.usage {
-        _ if !region.permissions.write => None,
-        Usage::Allocator { role, .. } if role != Role::Undecoded => None,
-        Usage::Stack(index) => Some(scene.ranges.stacks[index].live.intersect(region.span)),
-        _ => Some(region.span),
-    }
 }

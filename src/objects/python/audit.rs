@@ -109,12 +109,13 @@ impl Python {
     /// The words of stacks, registers and unknown memory. Many are left over from earlier calls.
     fn transient(&self, mut found: impl FnMut(Addr, Addr)) {
         let dump = &self.py.dump;
-        for region in self.ranges.regions.iter().filter(|region| region.permissions.write) {
-            let span = match region.usage {
-                Usage::Stack(index) => self.ranges.stacks[index].live.intersect(region.span),
-                Usage::ThreadLocal | Usage::LibraryBuffer(_) | Usage::Unknown => region.span,
-                _ => continue,
-            };
+        let regions = self.ranges.regions.iter().filter(|region| {
+            matches!(
+                region.usage,
+                Usage::Stack(_) | Usage::ThreadLocal | Usage::LibraryBuffer(_) | Usage::Unknown
+            )
+        });
+        for span in regions.filter_map(|region| self.ranges.variables_in(region)) {
             dump.memory.words(span).for_each(|(holder, word)| found(holder, word));
         }
         let frames = self.thread_states().flat_map(|state| self.py.stack(state.address));
