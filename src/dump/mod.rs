@@ -15,6 +15,7 @@ mod view;
 use std::path::{Path, PathBuf};
 
 pub use arch::Arch;
+pub use container::Codec;
 pub use memory::{Fault, Mapping, Memory, Permissions};
 pub use modules::Module;
 pub use notes::{MappedFile, Process, Thread, build_id_among};

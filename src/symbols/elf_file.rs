@@ -13,7 +13,7 @@ use goblin::elf::{Elf, Header, ProgramHeader, SectionHeader, program_header};
 use memmap2::Mmap;
 use rustix::fs::{Mode, OFlags};
 
-use crate::dump::build_id_among;
+use crate::dump::{Codec, build_id_among};
 
 const ELFCOMPRESS_ZSTD: u32 = 2;
 /// `ZLIB` and a size start each `.zdebug` section.
@@ -158,7 +158,7 @@ impl ElfFile {
     /// The small file of function symbols that Red Hat's stripped binaries carry.
     pub fn mini_debug_file(&self) -> Option<ElfFile> {
         let packed = self.section(".gnu_debugdata")?;
-        ElfFile::parse(&self.path, unpack(lzma_rust2::XzReader::new(&*packed, false), &packed)?)
+        ElfFile::parse(&self.path, unpack(Codec::Xz.decoder(&*packed).ok()?, &packed)?)
     }
 
     pub fn build_id(&self) -> Option<&[u8]> {

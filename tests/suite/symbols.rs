@@ -110,6 +110,17 @@ fn a_stripped_program_gets_its_names_from_its_debug_file() {
 }
 
 #[test]
+fn a_stripped_program_gets_its_names_from_its_mini_debug_info() {
+    let Some(subject) = Subject::new(&[]) else { return };
+    subject.run("objcopy --only-keep-debug program mini");
+    subject.run("strip program");
+    subject.assert_unnamed("no symbols in");
+    let Some(_) = subject.run("xz mini") else { return };
+    subject.run("objcopy --add-section .gnu_debugdata=mini.xz program");
+    assert_eq!(subject.path(), "settings");
+}
+
+#[test]
 fn types_that_dwz_moved_to_a_shared_file_are_followed() {
     let Some(subject) = Subject::new(&["-g"]) else { return };
     fs::copy(subject.program(), subject.0.file("twin")).unwrap();

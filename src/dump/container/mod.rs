@@ -13,6 +13,7 @@ use std::path::Path;
 
 use memmap2::Mmap;
 
+pub use self::format::Codec;
 use self::format::{Format, HEAD_LEN};
 use super::elf;
 use crate::base::{Error, Finding, Result};
