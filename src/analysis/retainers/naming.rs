@@ -178,8 +178,10 @@ impl Namer<'_> {
         if let Some(root) = self.paths.ownership.root(parent) {
             // A root that is no variable, such as a stack frame, tells its blocks apart by type.
             let kind = self.kind(child);
-            let by_type = root.name.starts_with('(') && kind != TypeId::UNRECOGNIZED;
-            let text = if by_type { format!(" {}", self.type_name(kind)) } else { String::new() };
+            let name = self.type_name(kind);
+            let is_news = kind != TypeId::UNRECOGNIZED && !root.name.contains(name);
+            let by_type = root.name.starts_with('(') && is_news;
+            let text = if by_type { format!(" {name}") } else { String::new() };
             return Step { shape: text.clone(), text };
         }
         self.steps += 1;
