@@ -129,7 +129,8 @@ class Bench:
             addresses = run([self.heapcore, core, "-c", "enumerate used /geometricSample 4"])[1].split()[-self.runs :]
             pipe = subprocess.PIPE
             with subprocess.Popen([self.heapcore, core, "--json", "-q"], stdin=pipe, stdout=pipe, text=True) as child:
-                answer_time(child, "why")
+                for builds_the_graph in ("count leaked", "why"):
+                    answer_time(child, builds_the_graph)
                 slowest = [max(answer_time(child, f"{query} {at}") for at in addresses) for query in queries]
             listing: Command = [self.heapcore, core, "-c", "list used"]
             start = time.perf_counter()

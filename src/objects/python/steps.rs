@@ -1,6 +1,6 @@
 //! Spells each edge of a path as Python would.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use rustc_hash::FxHashMap;
 
@@ -13,28 +13,42 @@ use crate::base::{Addr, Span};
 use crate::heap::{AllocId, Block};
 use crate::objects::{Labels, Step};
 
-/// Many paths may pass through one large container, which is then read only once.
+/// Many paths may pass through one large container, so its answers are remembered.
 const SMALLEST_REMEMBERED: usize = 256;
 const MOST_REMEMBERED: usize = 16;
+/// Naming all of a container's references costs about as much as this many searches for one.
+const MOST_SEARCHES: usize = 64;
 /// The levels of the trie in which a context keeps its variables, and the trie itself.
 const DEEPEST_CONTEXT: usize = 9;
 
-type Names = FxHashMap<AllocId, Name>;
-
-/// The names of the references of the containers that were asked about last.
+/// What is known of the references of one object.
 #[derive(Default)]
-pub struct RecentNames(Mutex<Vec<(AllocId, Arc<Names>)>>);
+struct Names {
+    known: FxHashMap<AllocId, Name>,
+    references: usize,
+    searches: usize,
+}
+
+/// The large containers that were asked about last.
+#[derive(Default)]
+pub struct RecentNames(Mutex<FxHashMap<AllocId, Names>>);
 
 struct Namer<'a> {
     python: &'a Python,
     object: Addr,
-    names: Names,
+    /// Only references into this are named.
+    wanted: Span,
+    names: &'a mut Names,
 }
 
 impl Namer<'_> {
+    #[inline]
     fn note(&mut self, target: Addr, name: Name) {
-        if let Some(id) = self.python.heap.find(target) {
-            let known = self.names.entry(id).or_insert(name);
+        self.names.references += 1;
+        if self.wanted.contains(target)
+            && let Some(id) = self.python.heap.find(target)
+        {
+            let known = self.names.known.entry(id).or_insert(name);
             if *known == Name::Fixed("<key>") {
                 *known = name;
             }
@@ -99,29 +113,26 @@ impl<'a> Edge<'a> {
     }
 
     fn name(self) -> Option<Name> {
-        let (python, id) = (self.python, self.chain[self.at].id);
-        let recent = || python.recent_names.0.lock().ok();
-        let remembered =
-            recent()?.iter().find(|(known, _)| *known == id).map(|(_, names)| Arc::clone(names));
-        let names = match remembered {
-            Some(names) => names,
-            None => {
-                let object = self.holder()?;
-                let mut namer = Namer { python, object: object.address, names: Names::default() };
-                python.visit(object, &mut namer);
-                let names = Arc::new(namer.names);
-                if names.len() >= SMALLEST_REMEMBERED {
-                    let mut recent = recent()?;
-                    recent.push((id, Arc::clone(&names)));
-                    if recent.len() > MOST_REMEMBERED {
-                        let smallest = (0..MOST_REMEMBERED).min_by_key(|at| recent[*at].1.len())?;
-                        recent.remove(smallest);
-                    }
-                }
-                names
+        let (python, object, id) = (self.python, self.holder()?, self.chain[self.at].id);
+        let target = self.chain.get(self.at + 1)?;
+        let mut recent = python.recent_names.0.lock().ok()?;
+        let mut names = recent.remove(&id).unwrap_or_default();
+        if !names.known.contains_key(&target.id) && names.searches <= MOST_SEARCHES {
+            let wanted =
+                if names.searches < MOST_SEARCHES { target.span } else { python.heap.extent() };
+            (names.references, names.searches) = (0, names.searches + 1);
+            let mut namer = Namer { python, object: object.address, wanted, names: &mut names };
+            python.visit(object, &mut namer);
+        }
+        let name = names.known.get(&target.id).copied();
+        if names.references >= SMALLEST_REMEMBERED {
+            if recent.len() == MOST_REMEMBERED {
+                let smallest = *recent.iter().min_by_key(|(_, names)| names.references)?.0;
+                recent.remove(&smallest);
             }
-        };
-        names.get(&self.chain.get(self.at + 1)?.id).copied()
+            recent.insert(id, names);
+        }
+        name
     }
 
     /// Whether this edge leads from a `threading.local` or an `lru_cache` to its hidden dict.
