@@ -90,7 +90,7 @@ impl Run {
     }
 
     /// The usable bytes of block `index`.
-    #[inline]
+    #[inline(always)]
     pub fn block(&self, index: usize) -> Span {
         let (offset, size) = match &self.layout {
             Layout::Slab { stride, size } => (stride.saturating_mul(index as u64), *size),
@@ -127,13 +127,13 @@ impl Run {
     }
 
     /// The index of the block that holds `address`. The first call builds an index.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, address: Addr) -> Option<usize> {
         self.probe(address, 0)?.finish().map(|index| index as usize)
     }
 
     /// Begins [`Run::find`], numbering the blocks from `first`.
-    #[inline]
+    #[inline(always)]
     pub fn probe(&self, address: Addr, first: u32) -> Option<Probe<'_>> {
         let offset = address.wrapping_sub(self.base);
         if offset >= self.len {
@@ -244,6 +244,11 @@ impl Probe<'_> {
     #[inline]
     fn finished(index: u32) -> Self {
         Probe { cell: &Cell { bits: 0, before: 1 }, first: index, bit: 0, is_header_if_set: false }
+    }
+
+    /// Brings what the probes will read into the cache, in a loop short enough to run far ahead.
+    pub fn preload(probes: &[Option<Probe<'_>>]) {
+        std::hint::black_box(probes.iter().flatten().fold(0, |all, probe| all ^ probe.cell.bits));
     }
 
     #[inline]

@@ -14,6 +14,9 @@ use crate::base::{Addr, Span, align_down, align_up};
 
 /// Shorter spans are read without asking where the file's holes are.
 const SMALLEST_SPARSE_SPAN: u64 = 64 << 10;
+/// [`Memory::around`] keeps a guess for each megabyte of addresses, modulo the slots.
+const GUESS_SHIFT: u32 = 20;
+const GUESS_SLOTS: usize = 512;
 /// Smaller holes are read like data.
 const SMALLEST_HOLE: u64 = 32 << 10;
 const PAGE: u64 = 0x1000;
@@ -127,15 +130,16 @@ impl Memory {
     #[inline]
     pub fn around(&self, address: Addr) -> Option<View<'_>> {
         thread_local! {
-            /// Most reads are near the one before. It is only a guess, so all cores can share it.
-            static LAST_EXTENT: Cell<usize> = const { Cell::new(0) };
+            /// The extent of the last read near each address. Only guesses, so all cores share them.
+            static GUESSES: [Cell<usize>; GUESS_SLOTS] = const { [const { Cell::new(0) }; _] };
         }
-        if let Some(last) = self.extents.get(LAST_EXTENT.get()).filter(|e| e.span.contains(address))
-        {
-            return Some(self.extent_view(last));
+        let slot = (address >> GUESS_SHIFT) as usize % GUESS_SLOTS;
+        let guess = self.extents.get(GUESSES.with(|guesses| guesses[slot].get()));
+        if let Some(extent) = guess.filter(|extent| extent.span.contains(address)) {
+            return Some(self.extent_view(extent));
         }
         let index = Span::search(&self.extents, address, |e| e.span)?;
-        LAST_EXTENT.set(index);
+        GUESSES.with(|guesses| guesses[slot].set(index));
         Some(self.extent_view(&self.extents[index]))
     }
 

@@ -1,5 +1,8 @@
 //! The edges out of every live block, as compressed rows in shards of equal numbers of ids.
 
+use std::cmp::Reverse;
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
@@ -54,13 +57,16 @@ impl Edges {
     pub(super) fn scan(scanner: &Scanner<'_>, targets: &Targets<'_>) -> Result<Edges> {
         let shards = targets.live.len().div_ceil(SHARD_IDS);
         let progress = Progress::start("finding references", shards as u64);
-        // A huge container is read by one thread, so its shard should not be the last to start.
+        // A huge container is read by one thread, so its shard should not be the last to start. It is
+        // a huge block, or a small old one that owns such a block: old blocks lie at a heap's ends.
         let largest_block = |shard: &usize| {
             let runs = scanner.scene.heap.runs_in(shard * SHARD_IDS..(shard + 1) * SHARD_IDS);
             runs.map(|(placed, indexes)| placed.run.block(indexes.start).len() / LONG_SPAN).max()
         };
         let mut order: Vec<usize> = (0..shards).collect();
-        order.sort_by_cached_key(|shard| std::cmp::Reverse(largest_block(shard)));
+        order.sort_by_cached_key(|shard| {
+            (Reverse(largest_block(shard)), *shard.min(&(shards - shard)))
+        });
         let scan = |builder: &mut ShardBuilder<'_>, shard| {
             let rows = builder.build(shard * SHARD_IDS)?;
             progress.advance(1)?;
@@ -74,7 +80,7 @@ impl Edges {
     }
 
     /// In no order, and a target may come more than once.
-    #[inline]
+    #[inline(always)]
     pub fn from(&self, source: AllocId) -> &[Edge] {
         row(&self.shards[source.index() >> SHARD_SHIFT], source.index() % SHARD_IDS)
     }
@@ -129,6 +135,20 @@ fn row(shard: &[u32], index: usize) -> &[Edge] {
     bytemuck::cast_slice(&shard[shard[index] as usize..shard[index + 1] as usize])
 }
 
+/// As `filter`, but it tests 64 at a time without branching, for tests that are hard to predict.
+#[inline]
+fn chosen(indexes: Range<usize>, test: impl Fn(usize) -> bool) -> impl Iterator<Item = usize> {
+    indexes.clone().step_by(64).flat_map(move |first| {
+        let group = (first..indexes.end.min(first + 64)).rev();
+        let mut bits = group.fold(0u64, |bits, index| bits << 1 | u64::from(test(index)));
+        std::iter::from_fn(move || {
+            let lowest = (bits != 0).then(|| first + bits.trailing_zeros() as usize);
+            bits &= bits.wrapping_sub(1);
+            lowest
+        })
+    })
+}
+
 /// A pointer that has not been looked up yet.
 #[derive(Clone, Copy)]
 struct Candidate {
@@ -168,8 +188,12 @@ impl<'a> ShardBuilder<'a> {
         let mut references = std::mem::take(&mut self.references);
         for (placed, indexes) in scanner.scene.heap.runs_in(ids) {
             let view = scanner.scene.dump.memory.view(placed.run.span());
-            for block in indexes.map(|index| placed.block(index)) {
-                if block.state.is_free() || bookkeeping.binary_search(&block.id).is_ok() {
+            let has_edges = |index: usize| {
+                let id = AllocId(placed.first + index as u32);
+                !placed.run.states[index].is_free() & !scanner.objects.labels.info(id).is_leaf
+            };
+            for block in chosen(indexes, has_edges).map(|index| placed.block(index)) {
+                if bookkeeping.binary_search(&block.id).is_ok() {
                     continue;
                 }
                 let row = (block.id.index() - first) as u32;
@@ -203,6 +227,7 @@ impl<'a> ShardBuilder<'a> {
         let heap = &self.scanner.scene.heap;
         self.ids.clear();
         self.probes.extend(self.candidates.iter().map(|candidate| heap.probe(candidate.pointer)));
+        Probe::preload(&self.probes);
         self.ids.extend(
             self.probes.drain(..).map(|probe| probe.and_then(Probe::finish).unwrap_or(u32::MAX)),
         );

@@ -44,19 +44,20 @@ impl<'a> Scanner<'a> {
     }
 
     /// Replaces the content of `out` with what `block` refers to.
-    #[inline]
+    #[inline(always)]
     pub(super) fn references(&self, block: Block, out: &mut References) {
         out.exact.clear();
         out.blind.clear();
         let kind = self.objects.labels.type_of(block.id);
         match self.objects.model(kind) {
+            Some(_) if self.objects.labels.info(block.id).is_leaf => {}
             Some(model) => model.references(&self.objects.labels, block, kind, out),
             None => out.blind.push(block.span),
         }
     }
 
     /// Calls `found` with the address and value of each word that is in the heap's range.
-    #[inline]
+    #[inline(always)]
     pub(super) fn candidates(&self, view: View<'_>, mut found: impl FnMut(Addr, Addr)) {
         let (low, len) = (self.extent.start, self.extent.len());
         view.words().for_each(|(holder, word)| {
@@ -87,8 +88,8 @@ impl<'a> Scanner<'a> {
         let judges: Vec<bool> = labels.types().iter().map(|info| info.judges_pointers).collect();
         let (kinds, has_judges) = (&labels.column[..], judges.contains(&true));
         let judged = self.scene.heap.select(|placed, index| {
-            has_judges && judges[kinds[placed.first as usize + index] as usize]
-                || placed.run.block(index).len() > DEEP
+            (has_judges && judges[kinds[placed.first as usize + index] as usize])
+                | (placed.run.block(index).len() > DEEP)
         });
         Targets { live, judged }
     }

@@ -44,7 +44,7 @@ pub struct PlacedRun {
 }
 
 impl PlacedRun {
-    #[inline]
+    #[inline(always)]
     pub fn block(&self, index: usize) -> Block {
         let id = AllocId(self.first + index as u32);
         Block {
@@ -204,26 +204,26 @@ impl Heap {
     }
 
     /// The id of the block, used or free, that holds `address`.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, address: Addr) -> Option<AllocId> {
         self.probe(address)?.finish().map(AllocId)
     }
 
     /// Begins [`Heap::find`].
-    #[inline]
+    #[inline(always)]
     pub fn probe(&self, address: Addr) -> Option<Probe<'_>> {
         let placed = self.run_near(address)?;
         placed.run.probe(address, placed.first)
     }
 
     /// The block, used or free, that holds `address`.
-    #[inline]
+    #[inline(always)]
     pub fn block_at(&self, address: Addr) -> Option<Block> {
         let placed = self.run_near(address)?;
         Some(placed.block(placed.run.find(address)?))
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_near(&self, address: Addr) -> Option<&PlacedRun> {
         self.directory.get_or_init(|| Directory::new(&self.runs)).find(&self.runs, address)
     }

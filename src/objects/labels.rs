@@ -28,6 +28,8 @@ pub struct TypeInfo {
     pub bases: Vec<String>,
     /// Private storage, such as a dict's keys, counts towards the object that holds it.
     pub is_storage: bool,
+    /// Its blocks have no references, or their owner reports them, so the graph does not read them.
+    pub is_leaf: bool,
     /// Whether blind pointers to it go through [`super::ObjectModel::judge`].
     pub judges_pointers: bool,
 }

@@ -72,7 +72,10 @@ impl Classes {
     pub fn new(py: &Reader, symbols: &Symbols, types: &TypeObjects, imports: &Imports) -> Classes {
         let known = shapes::identify(py, types, imports);
         let mut namer = Namer::new(py, symbols, types, &known, imports);
-        let index: FxHashMap<Addr, u32> = types.addresses.iter().copied().zip(0..).collect();
+        let mut index: FxHashMap<Addr, u32> = FxHashMap::default();
+        // Most lookups are of words that are no class. In a sparse table they fail predictably.
+        index.reserve(8 * types.addresses.len());
+        index.extend(types.addresses.iter().copied().zip(0..));
         let mut all: Vec<Option<Class>> = vec![None; types.addresses.len()];
         for address in &types.addresses {
             let bases = std::iter::successors(Some(*address), |class| {

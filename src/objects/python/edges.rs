@@ -50,9 +50,6 @@ impl Python {
         out: &mut References,
     ) {
         match self.class_for(kind) {
-            Some(class)
-                if class.is_exact
-                    && matches!(class.shape, Shape::Int | Shape::Float | Shape::Bytes) => {}
             Some(class) => {
                 self.visit(self.object_of(class, block), &mut Edges { python: self, labels, out })
             }

@@ -78,16 +78,24 @@ impl Python {
         let heap = std::sync::Arc::clone(&self.heap);
         let shards = heap.shards_with(&mut labels.column);
         let progress = Progress::start("finding Python objects", shards.len() as u64);
-        let in_shard = |(shard, column)| {
+        let in_shard = |(shard, column): (Shard, &mut [u32])| {
             progress.advance(1)?;
             let mut claims = self.label_shard(shard, column);
+            // Most storage lies near its owner, and need not wait for the other shards.
+            let first = shard.ids().start;
+            claims.storage.retain(|[id, kind]| {
+                let label = column.get_mut((*id as usize).wrapping_sub(first));
+                label.map(|label| self.apply(label, TypeId(*kind))).is_none()
+            });
             Ok((Column::from_vec(std::mem::take(&mut claims.storage))?, claims))
         };
         let found = shards.into_par_iter().map(in_shard).collect::<Result<Vec<_>>>()?;
 
         let mut old_classes = FxHashMap::default();
         for (storage, claims) in found {
-            storage.iter().for_each(|[id, kind]| self.apply(labels, AllocId(*id), TypeId(*kind)));
+            for [id, kind] in storage.iter() {
+                self.apply(&mut labels.column[*id as usize], TypeId(*kind));
+            }
             self.shared_keys
                 .extend(claims.shared_keys.into_iter().filter_map(|(keys, id)| Some((id?, keys))));
             self.dead.extend(claims.dead);
@@ -115,8 +123,8 @@ impl Python {
 
     /// An owner's word counts for more than the look of a block, unless its pointer may be borrowed.
     #[inline]
-    fn apply(&self, labels: &mut Labels, id: AllocId, kind: TypeId) {
-        let before = labels.type_of(id);
+    fn apply(&self, label: &mut u32, kind: TypeId) {
+        let before = TypeId(*label);
         let is_allowed = match (self.roles.role(kind), self.roles.role(before)) {
             (Some(Role::Storage(Storage::OwnDict | Storage::ModuleDict)), before) => {
                 before == self.dict_class.map(Role::Instance)
@@ -134,7 +142,7 @@ impl Python {
             (_, role) => role.is_some() || before == TypeId::UNRECOGNIZED,
         };
         if is_allowed {
-            labels.set(id, kind);
+            *label = kind.0;
         }
     }
 
@@ -188,7 +196,7 @@ impl Python {
     }
 
     /// The object in a block, with the index of its class and whether it is alive.
-    #[inline]
+    #[inline(always)]
     pub(super) fn recognise<'a>(&'a self, view: View<'a>) -> Option<(usize, Object<'a>, bool)> {
         let (py, headers) = (&self.py, self.classes.headers);
         let payload = headers.payload(view, view.span());

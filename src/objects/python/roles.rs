@@ -2,6 +2,7 @@
 
 use super::classes::{Class, Classes};
 use super::reader::{Reader, flag};
+use super::shapes::Shape;
 use crate::objects::{Labels, TypeId, TypeInfo};
 
 const CONTAINER: Option<&str> = Some("ContainerPythonObject");
@@ -100,6 +101,7 @@ impl Roles {
                 name: name.into(),
                 pattern,
                 is_storage,
+                is_leaf: matches!(storage, Storage::Keys | Storage::Values | Storage::ListItems),
                 judges_pointers,
                 ..TypeInfo::default()
             });
@@ -145,7 +147,8 @@ impl Roles {
 
 fn instance_info(class: &Class, name: String) -> TypeInfo {
     let pattern = if class.has(flag::HAVE_GC) { CONTAINER } else { SIMPLE };
-    TypeInfo { name, pattern, judges_pointers: true, ..TypeInfo::default() }
+    let is_leaf = class.is_exact && matches!(class.shape, Shape::Int | Shape::Float | Shape::Bytes);
+    TypeInfo { name, pattern, is_leaf, judges_pointers: true, ..TypeInfo::default() }
 }
 
 #[test]
