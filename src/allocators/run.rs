@@ -106,6 +106,12 @@ impl Run {
         Span::sized(self.base.saturating_add(offset), size)
     }
 
+    /// The length of [`Run::block`].
+    #[inline(always)]
+    pub fn size(&self, index: usize) -> u64 {
+        if let Layout::Slab { size, .. } = self.layout { size } else { self.block(index).len() }
+    }
+
     /// The usable bytes of all blocks whose state is wanted, and their number.
     pub fn measure(&self, wanted: impl Fn(State) -> bool) -> (u64, u64) {
         let count = self.states.iter().filter(|state| wanted(**state)).count() as u64;

@@ -127,7 +127,7 @@ impl Memory {
     }
 
     /// The longest readable stretch that holds `address`. It may cover several mappings.
-    #[inline]
+    #[inline(always)]
     pub fn around(&self, address: Addr) -> Option<View<'_>> {
         thread_local! {
             /// The extent of the last read near each address. Only guesses, so all cores share them.
@@ -138,16 +138,22 @@ impl Memory {
         if let Some(extent) = guess.filter(|extent| extent.span.contains(address)) {
             return Some(self.extent_view(extent));
         }
-        let index = Span::search(&self.extents, address, |e| e.span)?;
+        let index = self.extent_at(address)?;
         GUESSES.with(|guesses| guesses[slot].set(index));
         Some(self.extent_view(&self.extents[index]))
+    }
+
+    #[cold]
+    fn extent_at(&self, address: Addr) -> Option<usize> {
+        Span::search(&self.extents, address, |extent| extent.span)
     }
 
     /// As much of `span` as can be read from its start, which may be nothing.
     #[inline]
     pub fn view(&self, span: Span) -> View<'_> {
         let nothing = View { start: span.start, bytes: &[], word_size: self.word_size };
-        self.around(span.start).map_or(nothing, |view| view.clip(span))
+        self.around(span.start)
+            .map_or(nothing, |view| view.part(span).unwrap_or_else(|| view.clip(span)))
     }
 
     /// The parts of `span` worth scanning: those in the core, less the holes of a sparse file.

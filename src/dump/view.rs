@@ -22,6 +22,12 @@ impl<'a> View<'a> {
         View { start: span.start, bytes, ..*self }
     }
 
+    /// As [`View::clip`], but only if this view has all of `span`.
+    #[inline]
+    pub fn part(&self, span: Span) -> Option<View<'a>> {
+        Some(View { start: span.start, bytes: self.slice(span.start, span.len())?, ..*self })
+    }
+
     #[inline]
     pub fn slice(&self, address: Addr, len: u64) -> Option<&'a [u8]> {
         self.bytes.get(address.wrapping_sub(self.start) as usize..)?.get(..len as usize)

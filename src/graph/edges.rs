@@ -205,8 +205,8 @@ impl<'a> ShardBuilder<'a> {
                     }
                 }
                 for &span in &references.blind {
-                    if span.len() < LONG_SPAN && view.span().covers(span) {
-                        scanner.candidates(view.clip(span), |holder, pointer| {
+                    if let Some(words) = view.part(span).filter(|_| span.len() < LONG_SPAN) {
+                        scanner.candidates(words, |holder, pointer| {
                             self.candidates.push(Candidate { pointer, holder, row, hold: None });
                         });
                     } else {

@@ -89,7 +89,7 @@ impl<'a> Scanner<'a> {
         let (kinds, has_judges) = (&labels.column[..], judges.contains(&true));
         let judged = self.scene.heap.select(|placed, index| {
             (has_judges && judges[kinds[placed.first as usize + index] as usize])
-                | (placed.run.block(index).len() > DEEP)
+                | (placed.run.size(index) > DEEP)
         });
         Targets { live, judged }
     }

@@ -149,8 +149,13 @@ impl Heap {
         selected.as_mut_slice().par_chunks_mut(1 << 10).enumerate().for_each(|(number, words)| {
             let start = (number << 10) * BITS;
             for (placed, indexes) in self.runs_in(start..start + words.len() * BITS) {
-                for (bit, index) in (placed.first as usize + indexes.start - start..).zip(indexes) {
-                    words[bit / BITS] |= usize::from(test(placed, index)) << (bit % BITS);
+                let mut index = indexes.start;
+                while index < indexes.end {
+                    let bit = placed.first as usize + index - start;
+                    let end = indexes.end.min(index + BITS - bit % BITS);
+                    let push = |bits, index| bits << 1 | usize::from(test(placed, index));
+                    words[bit / BITS] |= (index..end).rev().fold(0, push) << (bit % BITS);
+                    index = end;
                 }
             }
         });

@@ -35,13 +35,8 @@ pub fn each_unlabelled<'a>(
         {
             if *state == State::Used && *kind == TypeId::UNRECOGNIZED.0 {
                 let block = placed.block(index);
-                let bytes = view.slice(block.span.start, block.span.len());
-                let bytes = bytes.unwrap_or_else(|| memory.view(block.span).bytes);
-                visit(
-                    first + index - shard_start,
-                    block,
-                    View { start: block.span.start, bytes, ..view },
-                );
+                let bytes = view.part(block.span).unwrap_or_else(|| memory.view(block.span));
+                visit(first + index - shard_start, block, bytes);
             }
         }
     }

@@ -15,7 +15,7 @@ use crate::allocators::Allocator;
 use crate::base::progress::Progress;
 use crate::base::{Addr, Column, Result, Span};
 use crate::dump::View;
-use crate::heap::{AllocId, Block, Shard};
+use crate::heap::{AllocId, Block, PlacedRun, Shard};
 use crate::objects::{Labels, TypeId};
 
 /// A count below this is not an address.
@@ -159,20 +159,24 @@ impl Python {
 
     fn label_shard(&self, shard: Shard, column: &mut [u32]) -> Claims {
         let mut claimer = Claimer { python: self, claims: Claims::default(), is_module: false };
-        let (first, mut around) = (shard.ids().start, self.py.around(0));
-        for block in shard.blocks() {
-            let label = &mut column[block.id.index() - first];
+        for placed in shard.runs {
+            let labels = &mut column[placed.first as usize - shard.ids().start..];
+            self.label_run(placed, labels, &mut claimer);
+        }
+        claimer.claims
+    }
+
+    fn label_run(&self, placed: &PlacedRun, labels: &mut [u32], claimer: &mut Claimer) {
+        let run = self.py.memory().view(placed.run.span());
+        for (block, label) in placed.blocks().zip(labels) {
             if block.state.is_free() || *label != 0 {
                 continue;
             }
-            if !around.span().contains(block.span.start) {
-                around = self.py.around(block.span.start);
-            }
-            let view = around.clip(block.span);
+            let view = run.part(block.span).unwrap_or_else(|| self.block_view(block));
             let kind = match self.recognise(view) {
                 Some((index, object, true)) => {
                     claimer.is_module = object.class.shape == Shape::Module;
-                    self.visit(object, &mut claimer);
+                    self.visit(object, claimer);
                     if object.class.shape == Shape::OldInstance {
                         claimer
                             .claims
@@ -192,7 +196,6 @@ impl Python {
             claimer.claims.dead.push(block.id);
             *label = self.roles.of_storage(kind).0;
         }
-        claimer.claims
     }
 
     /// The object in a block, with the index of its class and whether it is alive.
