@@ -163,6 +163,12 @@ fn mmapped_chunks_need_no_arena_in_use() {
 }
 
 #[test]
+fn an_empty_bin_before_a_full_one_ends_no_second_arena() {
+    let Some(sample) = shapes(&["lastbins"], "", true) else { return };
+    assert_exact(&sample);
+}
+
+#[test]
 fn a_walk_that_is_split_among_threads_is_exact() {
     let Some(sample) = shapes(&["dense"], "", false) else { return };
     assert_exact(&sample);

@@ -86,9 +86,14 @@ impl MallocState {
             own.is_some() && field(bin + 2 * word) == own && field(bin + 3 * word) == own
         };
         let is_linked = |index: &u64| field(layout.top + (2 * index + 2) * word).unwrap_or(0) != 0;
-        // An empty bin in the place of the bitmap means that the last bin is yet to come.
+        // Empty or not, a bin's neighbours lead back to it. One of the two may be half linked.
+        let is_bin = |bin: u64| {
+            let back = |link, reverse| memory.word_at(field(bin + link * word)?, reverse);
+            [back(2, 3), back(3, 2)].contains(&Some(address.wrapping_add(bin)))
+        };
+        // A bin in the place of the bitmap means that the last bin is yet to come.
         if !is_empty(layout.last_bin())
-            || is_empty(layout.last_bin() + 2 * word)
+            || is_bin(layout.last_bin() + 2 * word)
             || ((0..BINS).filter(is_linked).count() as u64) < BINS - 2
         {
             return None;
