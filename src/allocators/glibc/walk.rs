@@ -15,6 +15,8 @@ const DENSE: usize = 2000;
 const WINDOWS_AHEAD: u64 = 32;
 /// A segment with more damage than this is given up.
 const MOST_DAMAGE: usize = 1000;
+/// A chunk that is being split or merged can show as damage so many chunks later, by old headers.
+const MISLEADING_CHUNKS: usize = 32;
 
 #[derive(Default)]
 pub struct Walked {
@@ -194,8 +196,10 @@ impl Walker<'_> {
             if self.segment.ending == Ending::Top(chunk) { "the top chunk's" } else { "its" };
         let detail = format!("{whose} size field reads {head:#x}");
         let suspect = self.last_chunk().map(|last| self.chunks.block(last));
-        let damage =
+        let mut damage =
             Damage::new(damage::HEADER_OVERFLOW, self.chunks.block(chunk), detail, self.arena());
+        let headers = self.chunks_so_far().take(MISLEADING_CHUNKS);
+        damage.scenes.extend(headers.map(|header| Span::sized(header, 1)));
         self.out.damage.push(damage.suspecting(suspect).near(Span::new(chunk, next)));
     }
 
@@ -204,8 +208,14 @@ impl Walker<'_> {
     }
 
     fn last_chunk(&self) -> Option<Addr> {
-        let run = self.out.runs.last()?;
-        Some(self.chunks.chunk_of(run.block(run.states.len() - 1).start))
+        self.chunks_so_far().next()
+    }
+
+    /// From the last to the first.
+    fn chunks_so_far(&self) -> impl Iterator<Item = Addr> {
+        let runs = self.out.runs.iter().rev();
+        let blocks = runs.flat_map(|run| (0..run.states.len()).rev().map(|index| run.block(index)));
+        blocks.map(|block| self.chunks.chunk_of(block.start))
     }
 
     fn pop(&mut self) -> Result<()> {
