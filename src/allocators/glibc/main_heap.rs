@@ -98,7 +98,7 @@ impl<'a> Scattered<'a> {
         let whole = segment(chunks, self.arena, Span::new(span.start, end), ending);
         let mut pages = unclaimed::pages(chunks, whole.span);
         let shares_break = self.base.is_some_and(|base| {
-            base < span.start && chunks.memory.mapping_at(base).is_some_and(|m| m.span.end >= end)
+            base < span.start && unclaimed::is_writable(chunks.memory, Span::new(base, end))
         });
         let start = match self.base.filter(|base| span.contains(*base)) {
             Some(base) => base,

@@ -9,6 +9,7 @@ use super::damage::{self, Damage};
 use super::lists::Links;
 use super::survey::Survey;
 use super::tcache::Tcache;
+use super::unclaimed;
 use super::walk::Walked;
 use crate::allocators::{Arena, Claim, Instance, Role};
 use crate::base::{Addr, Corruption, Finding, Span};
@@ -43,7 +44,7 @@ pub fn memory(instance: &mut Instance, survey: &Survey, walked: &[Walked]) {
     // The main arena counts what others took from the program break as its own.
     for pair in survey.segments.windows(2).filter(|pair| pair[0].is_main && pair[1].is_main) {
         let gap = Span::new(pair[0].span.end, pair[1].span.start);
-        if survey.chunks.memory.mapping_at(gap.start).is_some_and(|at| at.span.contains(gap.end)) {
+        if unclaimed::is_writable(survey.chunks.memory, gap) {
             *seen.entry(pair[0].arena).or_default() += gap.len();
         }
     }

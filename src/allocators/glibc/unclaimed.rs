@@ -29,6 +29,11 @@ pub fn writable(memory: &Memory, span: Span) -> impl Iterator<Item = Span> {
     mappings.map(move |mapping| mapping.span.intersect(span))
 }
 
+/// Whether all of `span` is writable, in one mapping or in several that `madvise` has split.
+pub fn is_writable(memory: &Memory, span: Span) -> bool {
+    writable(memory, span).map(|part| part.len()).sum::<u64>() == span.len()
+}
+
 /// The writable pages that start in `span` and are no holes. One may come twice in a row.
 pub fn pages(chunks: Chunks<'_>, span: Span) -> impl Iterator<Item = Addr> {
     let Chunks { memory, page, .. } = chunks;
