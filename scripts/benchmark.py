@@ -156,8 +156,9 @@ class Bench:
         answers = []
         for query, *options in (["count used"], ["count leaked"], ["why"], ["why", "--memory-limit", "2G"]):
             before = self.median([self.heapcore, small, "-c", query, *options])
-            after, answer = run([self.heapcore, large, "-c", query, *options])
-            memory = peak_memory([self.heapcore, large, "-c", query, *options])
+            command: Command = [self.heapcore, large, "-c", query, *options]
+            memory = peak_memory(command)
+            after, answer = sorted(run(command) for _ in range(3))[1]
             answers.append(answer)
             rows.append(
                 [
