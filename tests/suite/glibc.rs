@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+use crate::damage_plan::program_headers;
 use crate::ledger::{Ledger, Recorder};
 use crate::platform::Sample;
 use crate::support::{Cores, Workload, blocks, count, heapcore, hex, json, python, text, tool};
@@ -153,6 +154,28 @@ fn the_main_arena_may_lose_its_break() {
         assert_exact(&sample);
         assert!(text(&sample.core, "describe allocators").contains("scattered"));
     }
+}
+
+#[test]
+fn a_lost_mapping_between_two_of_the_main_arena_gets_a_warning() {
+    let Some(sample) = shapes(&["nobrk"], "", true) else { return };
+    let listed = json(&sample.core, "describe writable");
+    let ranges = listed["ranges"].as_array().unwrap().iter();
+    let pages: Vec<_> =
+        ranges.filter(|range| range["use"] == "libc malloc main arena pages").collect();
+    // The first is at the program break, and the second has the top chunk.
+    assert!(pages.len() > 3, "{pages:?}");
+    let (start, len) =
+        (hex(pages[2]["address"].as_str().unwrap()), pages[2]["bytes"].as_u64().unwrap());
+    let mut bytes = fs::read(&sample.core).unwrap();
+    let segment = program_headers(&bytes)
+        .into_iter()
+        .find(|at| at.vm_range().contains(&(start as usize)))
+        .unwrap();
+    bytes[(segment.p_offset + start - segment.p_vaddr) as usize..][..len as usize].fill(0);
+    fs::write(&sample.core, bytes).unwrap();
+    let outcome = heapcore(&[&sample.core, &"-c", &"count used"]);
+    assert!(outcome.stderr.contains(&format!("{len} bytes of glibc's heap")), "{outcome:?}");
 }
 
 #[test]

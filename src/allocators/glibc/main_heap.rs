@@ -3,7 +3,6 @@
 use super::arena::MallocState;
 use super::chunk::{Chunks, PREV_INUSE};
 use super::mmapped::{Depth, MmappedChunk};
-use super::params::Params;
 use super::segment::{Ending, Segment};
 use super::unclaimed;
 use crate::base::{Addr, Result, Span, cancel};
@@ -13,16 +12,15 @@ fn segment(chunks: Chunks<'_>, arena: Addr, span: Span, ending: Ending) -> Segme
     Segment { chunks, arena, is_main: true, span, first: chunks.first_at(span.start), ending }
 }
 
-/// `claimed` is sorted and disjoint.
+/// `base` is the first address that the arena got. `claimed` is sorted and disjoint.
 pub fn find<'a>(
     dump: &Dump,
     chunks: Chunks<'a>,
     main: &MallocState,
-    params: Option<Params>,
+    base: Option<Addr>,
     claimed: &[Span],
 ) -> Result<Vec<Segment<'a>>> {
     let Some(top) = main.top else { return Ok(Vec::new()) };
-    let base = params.and_then(|params| params.sbrk_base);
     let end = top_end(chunks, main, top, base);
     if !main.is_contiguous {
         let search = Scattered { chunks, arena: main.address(), top: Span::new(top, end), base };

@@ -41,12 +41,8 @@ pub fn memory(instance: &mut Instance, survey: &Survey, walked: &[Walked]) {
     let reserved = survey.reservations.iter().filter(|span| !span.is_empty());
     instance.claims.extend(reserved.map(|span| Claim { span: *span, label, role: Role::Reserve }));
 
-    // The main arena counts what others took from the program break as its own.
-    for pair in survey.segments.windows(2).filter(|pair| pair[0].is_main && pair[1].is_main) {
-        let gap = Span::new(pair[0].span.end, pair[1].span.start);
-        if unclaimed::is_writable(survey.chunks.memory, gap) {
-            *seen.entry(pair[0].arena).or_default() += gap.len();
-        }
+    if let Some(main) = survey.main() {
+        *seen.entry(main.address()).or_default() += foreign_gaps(survey);
     }
     for state in &survey.arenas {
         let unseen =
@@ -75,6 +71,18 @@ pub fn memory(instance: &mut Instance, survey: &Survey, walked: &[Walked]) {
                        free have an unknown state";
         instance.findings.push(Finding::Missing(message.into()));
     }
+}
+
+/// What others took from the program break between two segments, which the main arena counts as its
+/// own. Gaps between its scattered mappings are no part of it, and may hide a lost segment.
+fn foreign_gaps(survey: &Survey) -> u64 {
+    let main = survey.segments.iter().filter(|segment| segment.is_main);
+    let from_break = main.skip_while(|segment| Some(segment.span.start) != survey.sbrk_base);
+    let gaps = from_break.clone().zip(from_break.skip(1));
+    gaps.map(|(low, high)| Span::new(low.span.end, high.span.start))
+        .take_while(|gap| unclaimed::is_writable(survey.chunks.memory, *gap))
+        .map(|gap| gap.len())
+        .sum()
 }
 
 /// `links` is `None` if no list had a link to judge by.

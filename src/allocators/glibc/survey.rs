@@ -20,6 +20,8 @@ pub struct Survey<'a> {
     pub segments: Vec<Segment<'a>>,
     /// The address space into which heaps may grow.
     pub reservations: Vec<Span>,
+    /// The first address that the main arena got.
+    pub sbrk_base: Option<Addr>,
 }
 
 pub fn run(dump: &Dump) -> Result<Vec<Survey<'_>>> {
@@ -56,9 +58,10 @@ pub fn run(dump: &Dump) -> Result<Vec<Survey<'_>>> {
             .map_or(vec![16, 2 * memory.word_size()], |state| vec![state.layout.alignment]);
         let mut chunks = Chunks::new(dump, alignments[0]);
         claimed = Span::merge(claimed);
-        let mut segments = Vec::new();
+        let (mut segments, mut sbrk_base) = (Vec::new(), None);
         if let Some(main) = mains.get(copy) {
-            segments = main_heap::find(dump, chunks, main, params::find(dump, main), &claimed)?;
+            sbrk_base = params::find(dump, main).and_then(|params| params.sbrk_base);
+            segments = main_heap::find(dump, chunks, main, sbrk_base, &claimed)?;
         } else {
             let salvage =
                 |alignment| main_heap::salvage(dump, Chunks::new(dump, alignment), &claimed);
@@ -75,7 +78,7 @@ pub fn run(dump: &Dump) -> Result<Vec<Survey<'_>>> {
         }
         segments.sort_by_key(|segment| segment.span);
         segments.dedup_by(|next, kept| next.span.start < kept.span.end);
-        surveys.push(Survey { chunks, arenas: states, segments, reservations });
+        surveys.push(Survey { chunks, arenas: states, segments, reservations, sbrk_base });
     }
     surveys.retain(|survey| {
         !survey.segments.is_empty() || survey.main().is_some_and(|m| m.top.is_some())
