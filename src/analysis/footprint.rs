@@ -79,7 +79,7 @@ pub fn untouched(dump: &Dump, span: Span) -> u64 {
 
 /// The anonymous writable bytes that the core describes but does not hold. They count as untouched,
 /// which most are, but `MADV_DONTDUMP` looks the same.
-pub fn left_out(dump: &Dump) -> u64 {
+fn left_out(dump: &Dump) -> u64 {
     let mappings = dump.memory.mappings().iter();
     let anonymous =
         mappings.filter(|at| at.permissions.write && dump.file_at(at.span.start).is_none());
@@ -203,6 +203,8 @@ pub struct Footprint {
     pub modules: Share,
     /// All other ranges by use, those with the most touched bytes first.
     pub mappings: Vec<(String, Share)>,
+    /// Of the untouched bytes, those that are not in the core at all.
+    pub left_out: u64,
 }
 
 impl Footprint {
@@ -231,6 +233,7 @@ impl Footprint {
             stacks,
             modules,
             mappings,
+            left_out: left_out(dump),
         };
         let (mut uses, mut others) = (BTreeMap::<_, Totals>::new(), BTreeMap::<_, Share>::new());
         for (usage, share) in measured.collect::<Result<Vec<_>>>()? {

@@ -3,7 +3,7 @@
 use super::Table;
 use super::advice::Advice;
 use super::digest::{Digest, Identity};
-use super::footprint::{self, Footprint, Part, Share};
+use super::footprint::{Footprint, Part, Share};
 use super::fragmentation::Fragmentation;
 use super::retainers::{Holders, Point, is_live, points};
 use crate::base::units::{commas, counted, percent, size};
@@ -61,9 +61,8 @@ impl Why {
         findings.extend(corruption(&problems));
         findings
             .sort_by_key(|advice| (advice.kind != "corruption", std::cmp::Reverse(advice.bytes)));
-        let left_out = footprint::left_out(&snapshot.dump);
-        findings.extend(reservations(memory.share, left_out));
-        findings.extend(case.left_out(left_out));
+        findings.extend(reservations(memory.share, footprint.left_out));
+        findings.extend(case.left_out());
         Ok(Why {
             identity: digest.identity.clone(),
             ranges: footprint.ranges.clone(),
@@ -222,7 +221,8 @@ impl Case<'_> {
         }))
     }
 
-    fn left_out(&self, bytes: u64) -> Option<Advice> {
+    fn left_out(&self) -> Option<Advice> {
+        let bytes = self.footprint.left_out;
         (bytes >= self.touched.max(32 * SMALLEST_NOTED)).then(|| Advice {
             kind: "left out",
             bytes,

@@ -126,10 +126,14 @@ fn the_survivors_that_pin_pymallocs_arenas_are_named() {
 #[test]
 fn memory_kept_out_of_the_core_is_not_called_zeros() {
     let Some(workload) = Workload::compile("native/withheld.c", &[]) else { return };
+    let mut warnings = Vec::new();
     let cores = workload.cores_by(|pid, core| {
         let taken = heapcore(&[&"capture", &pid.to_string(), &"-o", &core]);
-        assert!(taken.stderr.contains("67.1 MB in use is not in the core"), "{taken:?}");
+        warnings.push(taken.stderr.contains("67.1 MB in use is not in the core"));
     });
+    assert_eq!(warnings, [false, true]);
+    let diff = heapcore(&[&"diff", &cores.core("start"), &cores.core("withheld")]).stdout;
+    assert!(diff.contains("67.1 MB more is not in the core"), "{diff}");
     let why = text(&cores.core("withheld"), "why");
     assert!(why.contains("MADV_DONTDUMP") && !why.contains("only zeros"), "{why}");
 }

@@ -155,7 +155,14 @@ fn mapping(before: &Footprint, after: &Footprint) -> String {
     let cause = causes.into_iter().max().map(|(_, cause)| cause).unwrap_or_default();
     let touched = after.outside_allocators().touched();
     let written = touched.saturating_sub(before.outside_allocators().touched());
-    format!("{cause}, with {} of it touched", size(written))
+    let doubt = match after.left_out.saturating_sub(before.left_out) {
+        ..SMALLEST_GROWTH => String::new(),
+        bytes => format!(
+            ". {} more is not in the core: never written, or kept out with MADV_DONTDUMP",
+            size(bytes)
+        ),
+    };
+    format!("{cause}, with {} of it touched{doubt}", size(written))
 }
 
 pub(super) fn trend(steps: &[Step]) -> Option<(Trend, String)> {
