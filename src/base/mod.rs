@@ -1,5 +1,6 @@
 //! Vocabulary and plumbing that every stage shares.
 
+pub mod bits;
 pub mod budget;
 pub mod cancel;
 mod chain;

@@ -152,8 +152,7 @@ impl Memory {
     #[inline]
     pub fn view(&self, span: Span) -> View<'_> {
         let nothing = View { start: span.start, bytes: &[], word_size: self.word_size };
-        self.around(span.start)
-            .map_or(nothing, |view| view.part(span).unwrap_or_else(|| view.clip(span)))
+        self.around(span.start).map_or(nothing, |view| view.clip(span))
     }
 
     /// The parts of `span` worth scanning: those in the core, less the holes of a sparse file.

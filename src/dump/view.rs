@@ -17,9 +17,11 @@ impl<'a> View<'a> {
     /// The part of this view that lies in `span`.
     #[inline]
     pub fn clip(&self, span: Span) -> View<'a> {
-        let span = self.span().intersect(span);
-        let bytes = self.slice(span.start, span.len()).unwrap_or_default();
-        View { start: span.start, bytes, ..*self }
+        self.part(span).unwrap_or_else(|| {
+            let span = self.span().intersect(span);
+            let bytes = self.slice(span.start, span.len()).unwrap_or_default();
+            View { start: span.start, bytes, ..*self }
+        })
     }
 
     /// As [`View::clip`], but only if this view has all of `span`.

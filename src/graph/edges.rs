@@ -1,7 +1,6 @@
 //! The edges out of every live block, as compressed rows in shards of equal numbers of ids.
 
 use std::cmp::Reverse;
-use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
@@ -9,7 +8,7 @@ use rayon::prelude::*;
 use super::scanner::{Scanner, Targets, slices};
 use crate::allocators::Probe;
 use crate::base::progress::Progress;
-use crate::base::{Addr, Column, Error, Result, Span};
+use crate::base::{Addr, Column, Error, Result, Span, bits};
 use crate::heap::{AllocId, MAX_BLOCKS};
 use crate::objects::{Hold, References};
 
@@ -135,20 +134,6 @@ fn row(shard: &[u32], index: usize) -> &[Edge] {
     bytemuck::cast_slice(&shard[shard[index] as usize..shard[index + 1] as usize])
 }
 
-/// As `filter`, but it tests 64 at a time without branching, for tests that are hard to predict.
-#[inline]
-fn chosen(indexes: Range<usize>, test: impl Fn(usize) -> bool) -> impl Iterator<Item = usize> {
-    indexes.clone().step_by(64).flat_map(move |first| {
-        let group = (first..indexes.end.min(first + 64)).rev();
-        let mut bits = group.fold(0u64, |bits, index| bits << 1 | u64::from(test(index)));
-        std::iter::from_fn(move || {
-            let lowest = (bits != 0).then(|| first + bits.trailing_zeros() as usize);
-            bits &= bits.wrapping_sub(1);
-            lowest
-        })
-    })
-}
-
 /// A pointer that has not been looked up yet.
 #[derive(Clone, Copy)]
 struct Candidate {
@@ -192,7 +177,7 @@ impl<'a> ShardBuilder<'a> {
                 let id = AllocId(placed.first + index as u32);
                 !placed.run.states[index].is_free() & !scanner.objects.labels.info(id).is_leaf
             };
-            for block in chosen(indexes, has_edges).map(|index| placed.block(index)) {
+            for block in bits::filter(indexes, has_edges).map(|index| placed.block(index)) {
                 if bookkeeping.binary_search(&block.id).is_ok() {
                     continue;
                 }

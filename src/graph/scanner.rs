@@ -50,7 +50,6 @@ impl<'a> Scanner<'a> {
         out.blind.clear();
         let kind = self.objects.labels.type_of(block.id);
         match self.objects.model(kind) {
-            Some(_) if self.objects.labels.info(block.id).is_leaf => {}
             Some(model) => model.references(&self.objects.labels, block, kind, out),
             None => out.blind.push(block.span),
         }

@@ -14,6 +14,7 @@ use rayon::prelude::*;
 pub use stacks::Stack;
 
 use crate::allocators::{Allocator, Instance, Probe, Run, State};
+use crate::base::bits::{WORD, pack};
 use crate::base::{Addr, BitSet, Error, Finding, Result, Span};
 
 /// A block's place in address order.
@@ -144,17 +145,15 @@ impl Heap {
     /// The ids of the blocks that pass a test, which is given a run and an index in it.
     #[inline]
     pub fn select(&self, test: impl Fn(&PlacedRun, usize) -> bool + Sync) -> BitSet {
-        const BITS: usize = usize::BITS as usize;
         let mut selected = BitSet::with_capacity(self.len());
         selected.as_mut_slice().par_chunks_mut(1 << 10).enumerate().for_each(|(number, words)| {
-            let start = (number << 10) * BITS;
-            for (placed, indexes) in self.runs_in(start..start + words.len() * BITS) {
+            let start = (number << 10) * WORD;
+            for (placed, indexes) in self.runs_in(start..start + words.len() * WORD) {
                 let mut index = indexes.start;
                 while index < indexes.end {
                     let bit = placed.first as usize + index - start;
-                    let end = indexes.end.min(index + BITS - bit % BITS);
-                    let push = |bits, index| bits << 1 | usize::from(test(placed, index));
-                    words[bit / BITS] |= (index..end).rev().fold(0, push) << (bit % BITS);
+                    let end = indexes.end.min(index + WORD - bit % WORD);
+                    words[bit / WORD] |= pack(index..end, |at| test(placed, at)) << (bit % WORD);
                     index = end;
                 }
             }
