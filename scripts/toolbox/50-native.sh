@@ -4,4 +4,4 @@
 source "$(dirname "$0")/common.bash"
 
 apt_install g++ g++-i686-linux-gnu gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user \
-  libssl-dev valgrind dwz
+  libssl-dev openssl valgrind dwz

@@ -6,6 +6,7 @@ use std::time::Duration;
 use std::{env, fs, io};
 
 use ureq::Agent;
+use ureq::tls::{RootCerts, TlsConfig};
 
 use super::elf_file::ElfFile;
 use crate::base::units::hex;
@@ -48,7 +49,10 @@ impl Debuginfod {
         let timeout = Duration::from_secs(
             seconds.filter(|s| *s > 0).map_or(DEFAULT_TIMEOUT_SECONDS, u64::from),
         );
+        // The system's authorities, as in gdb: a company's server often has its own.
+        let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
         let config = Agent::config_builder()
+            .tls_config(tls.build())
             .timeout_connect(Some(timeout))
             .timeout_recv_response(Some(timeout))
             .timeout_recv_body(Some(timeout * DOWNLOAD_TIMEOUTS));

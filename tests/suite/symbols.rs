@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{fs, thread};
 
 use proptest::prelude::*;
@@ -247,4 +247,45 @@ fn debuginfod_is_used_when_asked_for_and_its_files_are_checked() {
         command
     });
     assert!(unasked.0.starts_with("program+0x"));
+}
+
+#[test]
+fn an_https_server_needs_a_trusted_certificate() {
+    let (Some(subject), Some(openssl)) = (Subject::new(&["-g"]), tool("openssl")) else { return };
+    let Some(id) = subject.build_id() else { return };
+    let site = subject.0.file("site");
+    fs::create_dir_all(site.join(format!("buildid/{id}"))).unwrap();
+    // This server never answers 404, so it has whatever is asked for.
+    for artifact in ["executable", "debuginfo"] {
+        fs::copy(subject.program(), site.join(format!("buildid/{id}/{artifact}"))).unwrap();
+    }
+    subject.replace_with_another_build(&["-g"]);
+    let openssl = |arguments: &str| {
+        let mut command = Command::new(&openssl);
+        command.args(arguments.split_whitespace()).current_dir(&site).stderr(Stdio::null());
+        command.stdout(Stdio::piped()).spawn().unwrap()
+    };
+    for name in ["server", "stranger"] {
+        let mut request = openssl(&format!(
+            "req -x509 -newkey ed25519 -nodes -keyout {name}.key -out {name}.pem -subj /CN={name} \
+             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+        ));
+        assert!(request.wait().unwrap().success());
+    }
+    let mut server = openssl("s_server -WWW -accept 127.0.0.1:0 -key server.key -cert server.pem");
+    let mut lines = BufReader::new(server.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let url = lines.find_map(|line| Some(format!("https://{}", line.strip_prefix("ACCEPT ")?)));
+    let [refused, trusted] = ["stranger.pem", "server.pem"].map(|authority| {
+        subject.ask(|command| {
+            command.env("DEBUGINFOD_URLS", url.as_ref().unwrap()).arg("--debuginfod");
+            command.env("DEBUGINFOD_CACHE_PATH", site.join("cache"));
+            command.env("SSL_CERT_FILE", site.join(authority)).env_remove("SSL_CERT_DIR")
+        })
+    });
+    server.kill().and_then(|()| server.wait()).unwrap();
+    assert!(
+        refused.0.starts_with("program+0x") && refused.1.contains("certificate"),
+        "{refused:?}"
+    );
+    assert_eq!(trusted.0, FIELD, "{trusted:?}");
 }
