@@ -142,10 +142,9 @@ fn a_global_map_is_the_first_retainer_with_what_clearing_it_frees() {
 
 #[test]
 fn openssl_contexts_and_connections_are_recognised() {
-    let Some(cores) = Workload::compile("cpp/openssl.c", &["-lssl"]).and_then(Workload::cores)
-    else {
-        return;
-    };
+    let workload = tool("/usr/include/openssl/ssl.h")
+        .and_then(|_| Workload::compile("cpp/openssl.c", &["-lssl"]));
+    let Some(cores) = workload.and_then(Workload::cores) else { return };
     for (pattern, key) in [("SSL_CTX", "contexts"), ("SSL", "connections")] {
         let truth = cores.said(key).split(' ').map(hex).collect();
         assert_eq!(addresses(&cores.core("openssl"), &format!("used %{pattern}")), truth);
