@@ -216,6 +216,7 @@ impl<'a> ShardBuilder<'a> {
         self.ids.extend(
             self.probes.drain(..).map(|probe| probe.and_then(Probe::finish).unwrap_or(u32::MAX)),
         );
+        self.targets.preload(&self.ids);
         for (candidate, &target) in self.candidates.iter().zip(&self.ids) {
             let row = candidate.row as usize;
             if !self.targets.live.contains(target as usize) || target as usize == self.first + row {

@@ -318,11 +318,13 @@ impl<'a> Grower<'a> {
         let mut pending =
             vec![seeds.map(|(root, id)| [(first_root + root) as u32, id.0]).collect::<Vec<_>>()];
         let (edges, better_owned) = (&self.graph.edges, &self.better_owned);
+        // The first tier that has blocks is often the largest, and each test may miss the cache.
+        let is_first = earlier.is_clear();
         let follow = |first: usize, sources: &[u32], out: &mut Vec<[u32; 2]>| {
             for (source, id) in (first as u32..).zip(sources) {
                 let followed = edges.from(AllocId(*id)).iter().filter(|edge| {
                     (owns(better_owned, edge.hold(), edge.block()) || tier >= Tier::Unattributed)
-                        && !earlier[edge.block().index()]
+                        && (is_first || !earlier[edge.block().index()])
                 });
                 out.extend(followed.map(|edge| [source, edge.block().0]));
             }

@@ -16,6 +16,14 @@ pub(super) struct Targets<'a> {
     judged: BitSet,
 }
 
+impl Targets<'_> {
+    /// Brings the bits of scattered blocks into the cache, which a huge heap's sets outgrow.
+    pub fn preload(&self, ids: &[u32]) {
+        let bits = |id: usize| self.live.contains(id) ^ self.judged.contains(id);
+        std::hint::black_box(ids.iter().fold(false, |all, id| all ^ bits(*id as usize)));
+    }
+}
+
 /// One pointer from a block into another block, used or free.
 #[derive(Clone, Copy, Debug)]
 pub struct Link {
