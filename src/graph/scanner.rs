@@ -9,7 +9,7 @@ use crate::objects::{Hold, Objects, References, Scene};
 /// because large blocks catch many half-overwritten pointers.
 const DEEP: u64 = 0x1100;
 
-/// What a scan needs to know of every block, in sets small enough to stay in the cache.
+/// What a scan needs to know of every block, as bits, so that most heaps' sets stay in the cache.
 pub(super) struct Targets<'a> {
     pub live: &'a BitSet,
     /// The blocks that a blind pointer may hold in another way than by owning.

@@ -59,13 +59,10 @@ impl Directory {
 
 /// The parts of `span` below `limit`, one for each region that it reaches into.
 fn by_region(span: Span, limit: Addr) -> impl Iterator<Item = Span> {
-    let end = span.end.min(limit);
-    (span.start >> REGION_SHIFT..end.div_ceil(1 << REGION_SHIFT))
-        .map(move |region| Span {
-            start: span.start.max(region << REGION_SHIFT),
-            end: end.min((region + 1) << REGION_SHIFT),
-        })
-        .filter(|part| part.start < part.end)
+    let span = span.intersect(Span::new(0, limit));
+    (span.start >> REGION_SHIFT..span.end.div_ceil(1 << REGION_SHIFT))
+        .map(move |region| span.intersect(Span::sized(region << REGION_SHIFT, 1 << REGION_SHIFT)))
+        .filter(|part| !part.is_empty())
 }
 
 /// The size of the slots, as a power of two, for a region with these parts of runs.
