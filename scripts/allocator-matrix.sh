@@ -20,4 +20,4 @@ release jemalloc jemalloc libjemalloc.so 5.0.1 5.1.0 5.2.1
 release tcmalloc gperftools libtcmalloc.so 2.7 2.9.1 2.17.2 2.18.1
 release mimalloc mimalloc libmimalloc.so 3.1.5 3.2.8 3.3.2
 cd "$(dirname "$0")/.."
-cargo test --test suite mallocs::every_release_in_the_matrix -- --ignored --nocapture
+CI=1 cargo test --test suite mallocs::every_release_in_the_matrix -- --ignored --nocapture

@@ -1,4 +1,4 @@
-//! A module imports only from those before it in docs/architecture.md.
+//! Rules for the source that the compiler does not hold it to.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,8 @@ fn sources(path: PathBuf) -> Vec<PathBuf> {
     entries.flat_map(|entry| sources(entry.unwrap().path())).collect()
 }
 
-#[test]
+/// A module imports only from those before it in docs/architecture.md.
+#[apply(trial)]
 fn imports_run_in_one_direction() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let manual = fs::read_to_string(root.join("docs/architecture.md")).unwrap();
@@ -52,4 +53,13 @@ fn imports_run_in_one_direction() {
         }
     }
     assert!(imports > 100);
+}
+
+/// Without Rust's own harness, the compiler drops such a function in silence.
+#[apply(trial)]
+fn no_test_has_the_built_in_attribute() {
+    for file in sources(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/suite")) {
+        let is_dropped = fs::read_to_string(&file).unwrap().contains(concat!("#[", "test]"));
+        assert!(!is_dropped, "{}: mark tests with #[apply(trial)]", file.display());
+    }
 }

@@ -12,8 +12,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::platform::{Link, Platform};
 use crate::support::*;
 
-fn subject(mode: &str) -> Option<Workload> {
-    Some(Workload::compile("native/subject.c", &[])?.args([mode]))
+fn subject(mode: &str) -> Workload {
+    Workload::compile("native/subject.c", &[]).args([mode])
 }
 
 fn capture(pid: u32, core: &Path) -> Command {
@@ -51,48 +51,49 @@ fn files_beside(core: &Path) -> Vec<String> {
     names
 }
 
-fn gdb(cores: &Cores, commands: &[String]) -> Option<Outcome> {
-    let mut gdb = Command::new(tool("gdb")?);
+fn gdb(cores: &Cores, commands: &[String]) -> Outcome {
+    let mut gdb = Command::new(tool("gdb"));
     gdb.args(["-nx", "-batch"]).arg(cores.file("program")).arg(cores.core("subject"));
-    Some(Outcome::of(gdb.args(commands.iter().flat_map(|command| ["-ex", command]))))
+    Outcome::of(gdb.args(commands.iter().flat_map(|command| ["-ex", command])))
 }
 
-#[test]
-fn it_gives_the_same_answers_as_gcore() {
-    let same_as_gcore = |workload: Workload| {
-        let gcore = tool("gcore")?;
-        workload.cores_by(|pid, core| {
-            take(pid, core);
-            Outcome::of(Command::new(&gcore).arg("-o").arg(core).arg(pid.to_string()));
-            let theirs = core.with_added_extension(pid.to_string());
-            assert!(count(core, "used").0 > 6000);
-            for set in ["used", "free", "threadcached", "leaked", "stacks", "writable"] {
-                assert_eq!(count(core, set), count(&theirs, set), "{set}");
-            }
-            assert_eq!(text(core, "summarize types"), text(&theirs, "summarize types"));
-        });
-        Some(())
-    };
-    subject("idle").and_then(same_as_gcore);
-    let compile = |platform: Platform| platform.compile("native/subject.c", Link::Dynamic);
-    let narrow = Platform::new("bookworm-i386").and_then(compile);
-    narrow.and_then(|workload| same_as_gcore(workload.args(["idle"])));
-    let service = |python| Workload::script(python, "python_service.py").args(["500"]);
-    python("debian").as_deref().map(service).and_then(same_as_gcore);
-}
-
-#[test]
-fn gdb_unwinds_every_thread_and_reads_every_kind_of_mapping() {
-    let Some(workload) = subject("odd") else { return };
-    let cores = workload.cores_by(|pid, core| {
-        let footprint =
-            || ["RssAnon", "RssShmem"].map(|key| status(pid, key).parse::<u64>().unwrap());
-        let (before, page_tables) = (footprint(), status(pid, "VmPTE"));
+fn assert_same_as_gcore(workload: Workload) {
+    let gcore = tool("gcore");
+    workload.cores_by(|pid, core| {
         take(pid, core);
-        assert_eq!(footprint()[0], before[0]);
-        if rustix::process::geteuid().is_root() {
-            assert!(footprint()[1] < before[1] + 4096, "untouched shared memory was read");
+        Outcome::of(Command::new(&gcore).arg("-o").arg(core).arg(pid.to_string()));
+        let theirs = core.with_added_extension(pid.to_string());
+        assert!(count(core, "used").0 > 6000);
+        for set in ["used", "free", "threadcached", "leaked", "stacks", "writable"] {
+            assert_eq!(count(core, set), count(&theirs, set), "{set}");
         }
+        assert_eq!(text(core, "summarize types"), text(&theirs, "summarize types"));
+    });
+}
+
+#[apply(trial)]
+fn it_gives_the_same_answers_as_gcore() {
+    assert_same_as_gcore(subject("idle"));
+}
+
+#[apply(trial)]
+fn it_gives_the_same_answers_as_gcore_on_i386() {
+    let narrow = Platform::new("bookworm-i386").compile("native/subject.c", Link::Dynamic);
+    assert_same_as_gcore(narrow.args(["idle"]));
+}
+
+#[apply(trial)]
+fn it_gives_the_same_answers_as_gcore_on_python() {
+    assert_same_as_gcore(Workload::script(&python("debian"), "python_service.py").args(["500"]));
+}
+
+#[apply(trial)]
+fn gdb_unwinds_every_thread_and_reads_every_kind_of_mapping() {
+    let workload = subject("odd");
+    let cores = workload.cores_by(|pid, core| {
+        let (before, page_tables) = (status(pid, "RssAnon"), status(pid, "VmPTE"));
+        take(pid, core);
+        assert_eq!(status(pid, "RssAnon"), before);
         let growth =
             status(pid, "VmPTE").parse::<u64>().unwrap() - page_tables.parse::<u64>().unwrap();
         assert!(growth < 512, "untouched pages were read");
@@ -104,7 +105,7 @@ fn gdb_unwinds_every_thread_and_reads_every_kind_of_mapping() {
     let places = [("sparse", 300 << 20), ("shared", 1 << 20), ("protected", 0), ("secret", 0)];
     let examine = |(name, offset)| format!("x/s {:#x}", hex(cores.said(name)) + offset);
     let commands = [&["thread apply all bt".to_owned()][..], &places.map(examine)].concat();
-    let Some(seen) = gdb(&cores, &commands) else { return };
+    let seen = gdb(&cores, &commands);
     assert_eq!(seen.stdout.matches(" in idle ()").count(), 3, "{seen:?}");
     for expected in [" in main ()", "\"an island\"", "\"by a child\"", "\"protected\""] {
         assert!(seen.stdout.contains(expected), "{expected}: {seen:?}");
@@ -112,16 +113,28 @@ fn gdb_unwinds_every_thread_and_reads_every_kind_of_mapping() {
     assert!(!seen.stdout.contains("SSS") && !seen.stderr.contains("warning: Unexpected"));
 }
 
-#[test]
+#[apply(trial)]
+fn untouched_shared_memory_is_not_read() {
+    require_root("to see which shared pages exist");
+    subject("odd").cores_by(|pid, core| {
+        let shared = || status(pid, "RssShmem").parse::<u64>().unwrap();
+        let before = shared();
+        take(pid, core);
+        assert!(shared() < before + 4096);
+    });
+}
+
+#[apply(trial)]
 fn threads_that_come_and_go_lose_no_signal() {
-    let Some(workload) = subject("restless") else { return };
+    let workload = subject("restless");
     let cores = workload.cores_by(|pid, core| (0..40).for_each(|_| take(pid, core)));
     assert!(count(&cores.core("subject"), "used").0 > 6000);
 }
 
-#[test]
+#[apply(trial)]
 fn a_process_whose_main_thread_has_ended_is_captured() {
-    let Some(mut workload) = subject("orphan") else { return };
+    require_ptrace();
+    let mut workload = subject("orphan");
     let mut child = workload.command.spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     assert!(lines.any(|line| line.unwrap() == "SNAP subject"));
@@ -135,9 +148,9 @@ fn a_process_whose_main_thread_has_ended_is_captured() {
     assert!(count(&core, "used").0 > 6000);
 }
 
-#[test]
+#[apply(trial)]
 fn a_stopped_process_stays_stopped() {
-    let Some(workload) = subject("idle") else { return };
+    let workload = subject("idle");
     workload.cores_by(|pid, core| {
         let settled = || std::iter::repeat_with(|| status(pid, "State")).find(|state| state != "R");
         signal(pid, Signal::STOP);
@@ -148,9 +161,9 @@ fn a_stopped_process_stays_stopped() {
     });
 }
 
-#[test]
+#[apply(trial)]
 fn an_interrupted_capture_releases_the_process_and_leaves_nothing() {
-    let Some(workload) = subject("large") else { return };
+    let workload = subject("large");
     workload.cores_by(|pid, core| {
         for interruption in [Signal::INT, Signal::TERM, Signal::KILL] {
             // On a busy machine the capture may be over before the signal is sent.
@@ -167,9 +180,9 @@ fn an_interrupted_capture_releases_the_process_and_leaves_nothing() {
     });
 }
 
-#[test]
+#[apply(trial)]
 fn a_failed_write_releases_the_process_and_keeps_the_old_file() {
-    let Some(workload) = subject("idle") else { return };
+    let workload = subject("idle");
     workload.cores_by(|pid, core| {
         fs::write(core, "old").unwrap();
         let mut limited = Command::new("sh");
@@ -182,9 +195,9 @@ fn a_failed_write_releases_the_process_and_keeps_the_old_file() {
     });
 }
 
-#[test]
+#[apply(trial)]
 fn a_series_is_numbered_for_diff() {
-    let Some(workload) = subject("idle") else { return };
+    let workload = subject("idle");
     let cores = workload.cores_by(|pid, core| {
         let series = ["--count", "10", "--interval", "10ms", "--json"];
         let outcome = Outcome::of(capture(pid, core).args(series));
@@ -195,9 +208,9 @@ fn a_series_is_numbered_for_diff() {
     assert_eq!(diff.json()["steps"][0]["verdict"], "none");
 }
 
-#[test]
+#[apply(trial)]
 fn refusals_are_explained() {
-    let (Some(workload), Some(gdb)) = (subject("idle"), tool("gdb")) else { return };
+    let (workload, gdb) = (subject("idle"), tool("gdb"));
     workload.cores_by(|pid, core| {
         assert_refused(&mut capture(i32::MAX as u32, core), "there is no process");
 
@@ -207,10 +220,13 @@ fn refusals_are_explained() {
         while status(pid, "TracerPid") == "0" && debugger.try_wait().unwrap().is_none() {}
         assert_refused(&mut capture(pid, core), "already traces it");
         debugger.wait().unwrap();
+    });
+}
 
-        if !rustix::process::geteuid().is_root() {
-            return missing("root, to run heapcore as another user").unwrap_or_default();
-        }
+#[apply(trial)]
+fn another_users_process_is_refused() {
+    require_root("to run heapcore as another user");
+    subject("idle").cores_by(|pid, _| {
         // Another user may not be able to enter the build folder.
         let folder = tempfile::tempdir().unwrap();
         const NOBODY: u32 = 65534;

@@ -11,7 +11,7 @@ fn example(name: &str) -> PathBuf {
     fixture(&format!("cores/{name}.core.zst"))
 }
 
-#[test]
+#[apply(trial)]
 fn a_script_goes_on_past_a_failed_command_and_ends_with_2() {
     let outcome =
         heapcore(&[&example("first"), &"--json", &"-c", &"cuont used", &"-c", &"count used"]);
@@ -23,7 +23,7 @@ fn a_script_goes_on_past_a_failed_command_and_ends_with_2() {
     assert_eq!(outcome.stderr.lines().count(), 1);
 }
 
-#[test]
+#[apply(trial)]
 fn scripts_work_as_people_save_them() {
     let folder = tempfile::tempdir().unwrap();
     let (core, script) =
@@ -52,7 +52,7 @@ fn scripts_work_as_people_save_them() {
     assert!(endless.status == 2 && endless.stderr.contains("read itself"), "{endless:?}");
 }
 
-#[test]
+#[apply(trial)]
 fn several_cores_are_counted_side_by_side() {
     let (start, first) = (example("start"), example("first"));
     let run = |script: &str| heapcore(&[&start, &first, &"--json", &"-c", &script]);
@@ -69,7 +69,7 @@ fn several_cores_are_counted_side_by_side() {
     assert_eq!(run("use 3").status, 2);
 }
 
-#[test]
+#[apply(trial)]
 fn every_verb_and_set_gives_one_line_of_json() {
     let core = example("first");
     let address = format!("{:x}", blocks(&core, "used /minsize 10000")[0].0);
@@ -113,7 +113,7 @@ fn every_verb_and_set_gives_one_line_of_json() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn a_closed_pipe_ends_the_program_quietly() {
     let mut command = Command::new(HEAPCORE);
     command
@@ -127,7 +127,7 @@ fn a_closed_pipe_ends_the_program_quietly() {
     assert_eq!((output.status.code(), output.stderr.as_slice()), (Some(0), &b""[..]));
 }
 
-#[test]
+#[apply(trial)]
 fn an_unknown_type_is_pointed_out() {
     let outcome = heapcore(&[&example("first"), &"-c", &"count used tuplee"]);
     assert!(
@@ -138,19 +138,15 @@ fn an_unknown_type_is_pointed_out() {
     assert_eq!(heapcore(&[&example("first"), &"-q", &"-c", &"count used tuplee"]).stderr, "");
 }
 
-#[test]
+#[apply(trial)]
 fn a_process_without_a_known_allocator_gets_a_warning() {
-    let Some(cores) = Workload::compile("native/no_malloc.c", &["-static", "-nostdlib"])
-        .and_then(Workload::cores)
-    else {
-        return;
-    };
+    let cores = Workload::compile("native/no_malloc.c", &["-static", "-nostdlib"]).cores();
     let outcome = heapcore(&[&cores.core("bare"), &"--json", &"-c", &"count used"]);
     assert!(outcome.stderr.contains("no allocator was recognised"), "{outcome:?}");
     assert!(outcome.json()["warnings"].is_array());
 }
 
-#[test]
+#[apply(trial)]
 fn completions_and_the_manual_page_name_the_subcommands() {
     for output in [
         heapcore(&[&"completions", &"bash"]),

@@ -11,12 +11,12 @@ const QUESTIONS: &str = "-c 'count used' -c 'count free' -c 'count leaked' -c 's
 struct Folder(Cores);
 
 impl Folder {
-    fn new() -> Option<Folder> {
-        for packer in ["zstd", "lz4", "xz", "bzip2", "zip", "python3"] {
-            tool(packer)?;
+    fn new() -> Folder {
+        for packer in ["zstd", "lz4", "xz", "bzip2", "gzip", "tar", "zip", "python3", "bash"] {
+            tool(packer);
         }
-        let workload = Workload::compile("native/subject.c", &[])?.args(["idle"]);
-        Some(Folder(workload.env("MALLOC_ARENA_MAX", "1").cores()?))
+        let workload = Workload::compile("native/subject.c", &[]).args(["idle"]);
+        Folder(workload.env("MALLOC_ARENA_MAX", "1").cores())
     }
 
     /// Runs shell commands, with `heapcore` and `apport` at hand and `tmp` for temporary files.
@@ -40,9 +40,9 @@ impl Folder {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn every_container_gives_the_plain_answer_from_a_file_and_from_a_pipe() {
-    let Some(folder) = Folder::new() else { return };
+    let folder = Folder::new();
     let plain = folder.run(&format!("heapcore $C {QUESTIONS}"));
     assert!(count(&folder.0.core("subject"), "used").0 > 6000, "{plain:?}");
     let in_two = |packer| format!("head -c 1000001 $C | {packer}; tail -c +1000002 $C | {packer}");
@@ -72,9 +72,9 @@ fn every_container_gives_the_plain_answer_from_a_file_and_from_a_pipe() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn subcommands_read_standard_input_and_named_pipes() {
-    let Some(folder) = Folder::new() else { return };
+    let folder = Folder::new();
     for (command, part) in [("why", "/types"), ("check", "/leaked"), ("diff $C", "/steps/0/used")] {
         let answer = |source| {
             let answer = folder.run(&format!("heapcore {command} {source} --json")).json();
@@ -86,9 +86,9 @@ fn subcommands_read_standard_input_and_named_pipes() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn a_stream_that_is_cut_short_is_a_truncated_core() {
-    let Some(folder) = Folder::new() else { return };
+    let folder = Folder::new();
     let block = folder.0.said("block");
     for pack in [
         "zstd -q <$C",
@@ -109,18 +109,18 @@ fn a_stream_that_is_cut_short_is_a_truncated_core() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn a_wrong_checksum_and_a_second_core_are_reported() {
-    let Some(folder) = Folder::new() else { return };
+    let folder = Folder::new();
     let wrong_sum = "(gzip <$C | head -c -8; echo 1234567) | heapcore - -c 'count used'";
     assert!(folder.run(wrong_sum).stderr.contains("the packed data is damaged"));
     let two = "cp $C b.core; zip -q two.zip $C b.core; heapcore two.zip -c 'count used'";
     assert!(folder.run(two).stderr.contains("2 cores, and this is the first, subject.core"));
 }
 
-#[test]
+#[apply(trial)]
 fn what_is_no_core_gets_one_clear_line() {
-    let Some(folder) = Folder::new() else { return };
+    let folder = Folder::new();
     for (script, cause) in [
         ("heapcore absent", "no such file"),
         ("heapcore tmp", "folder"),
@@ -153,9 +153,9 @@ fn what_is_no_core_gets_one_clear_line() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn unpacking_is_bounded() {
-    let Some(folder) = Folder::new() else { return };
+    let folder = Folder::new();
     folder.assert_refused("gzip -k $C; ulimit -f 100; heapcore $C.gz", "set TMPDIR");
     folder.assert_refused("TMPDIR=absent heapcore $C.gz", "set TMPDIR");
     folder.assert_refused(&format!("cat $C {}| heapcore -", "| gzip -1 ".repeat(9)), "limit");

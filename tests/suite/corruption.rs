@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::ledger::Recorder;
 use crate::platform::{Link, Platform, Sample};
-use crate::support::{Outcome, Workload, blocks, fixture, heapcore, tool};
+use crate::support::*;
 
 const OVERFLOW: &str = "overflow into header";
 const DOUBLE_FREE: &str = "double free";
@@ -63,60 +63,53 @@ fn assert_diagnosed(sample: &Sample, kind: &str) {
     assert!(live.len() > 3000 && live.len() - found <= 3, "{found} of {} blocks", live.len());
 }
 
-fn each_error<'a>(
-    sysroot: &str,
-    errors: impl Iterator<Item = &'a (&'a str, &'a str)>,
-) -> Option<()> {
-    let platform = Platform::new(sysroot)?;
-    let built = platform.compile("native/glibc_damage.c", Link::Static)?;
+fn each_error<'a>(sysroot: &str, errors: impl Iterator<Item = &'a (&'a str, &'a str)>) {
+    let platform = Platform::new(sysroot);
+    let built = platform.compile("native/glibc_damage.c", Link::Static);
     for (index, (error, kind)) in errors.enumerate() {
-        println!("{error}");
+        note!("{error}");
         let workload = Workload::new(built.command.get_program()).args([error]);
         let workload = workload.args((index % 2 == 1).then_some("thread"));
-        assert_diagnosed(&platform.sample(workload, "damage")?, kind);
+        assert_diagnosed(&platform.sample(workload, "damage"), kind);
     }
-    Some(())
 }
 
-#[test]
+#[apply(trial)]
 fn each_error_is_found_in_the_systems_glibc() {
-    let (Some(recorder), Some(built)) =
-        (Recorder::build(), Workload::compile("native/glibc_damage.c", &["-fno-builtin"]))
-    else {
-        return;
-    };
+    let version = Outcome::of(Command::new(tool("getconf")).arg("GNU_LIBC_VERSION")).stdout;
+    let minor = version.split('.').nth(1).and_then(|minor| minor.trim().parse::<u32>().ok());
+    require(minor.is_some_and(|minor| minor < 43), "a system glibc with fastbins");
+    let (recorder, built) =
+        (Recorder::build(), Workload::compile("native/glibc_damage.c", &["-fno-builtin"]));
     for (error, kind) in ERRORS.iter().chain(&FASTBIN_ERRORS) {
         for place in [None, Some("thread")] {
-            println!("{error} {place:?}");
+            note!("{error} {place:?}");
             let workload = Workload::new(built.command.get_program()).args([error]).args(place);
-            let Some(sample) =
-                crate::glibc::sample(recorder.attach(workload, None), "damage", false)
-            else {
-                return;
-            };
+            let sample = crate::glibc::sample(recorder.attach(workload, None), "damage", false);
             assert_diagnosed(&sample, kind);
         }
     }
 }
 
-#[test]
+#[apply(trial)]
 fn each_error_is_found_on_i386() {
     each_error("bookworm-i386", ERRORS.iter().chain(&FASTBIN_ERRORS));
 }
 
-#[test]
+#[apply(trial)]
 fn each_error_is_found_in_a_glibc_without_fastbins() {
     each_error("sid-amd64", ERRORS.iter());
 }
 
-#[test]
+#[apply(trial)]
 fn each_error_is_found_in_a_glibc_without_thread_caches() {
     let errors = ERRORS.iter().chain(&FASTBIN_ERRORS);
     each_error("redhat-2.17-amd64", errors.filter(|(error, _)| !error.contains("cache")));
 }
 
-#[test]
+#[apply(trial)]
 fn an_abort_shows_glibcs_message_and_the_block_freed_twice() {
+    require_kernel_cores();
     let cases = [
         ("tcache-double-refused", "free(): double free detected in tcache 2"),
         ("bin-double-refused", "double free or corruption"),
@@ -124,20 +117,12 @@ fn an_abort_shows_glibcs_message_and_the_block_freed_twice() {
     for ((error, message), place) in
         cases.into_iter().flat_map(|case| [(case, None), (case, Some("thread"))])
     {
-        let Some(workload) = Workload::compile("native/glibc_damage.c", &["-fno-builtin"]) else {
-            return;
-        };
+        let workload = Workload::compile("native/glibc_damage.c", &["-fno-builtin"]);
         let mut workload = workload.args([error]).args(place);
         let said = String::from_utf8(workload.command.output().unwrap().stdout).unwrap();
         let files = fs::read_dir(workload.command.get_current_dir().unwrap()).unwrap();
         let mut cores = files.map(Result::unwrap).filter(|file| file.file_name() != "program");
-        let Some(core) = cores
-            .next()
-            .map(|file| file.path())
-            .or_else(|| crate::support::missing("the setting kernel.core_pattern=core"))
-        else {
-            return;
-        };
+        let core = cores.next().expect("no core was dumped").path();
         assert_reported(&core, said.trim().strip_prefix("victim ").unwrap(), DOUBLE_FREE);
         let outcome = heapcore(&[&core, &"-c", &"count used"]);
         assert!(outcome.stderr.contains(message), "{outcome:?}");
@@ -145,9 +130,14 @@ fn an_abort_shows_glibcs_message_and_the_block_freed_twice() {
 }
 
 /// gdb steps the first thread through malloc, and dumps a core after each of its stores.
-fn assert_churn_is_healthy(threads: &str, rounds: usize) -> Option<()> {
-    let gdb = tool("gdb")?;
-    let workload = Workload::compile("native/glibc_churn.c", &["-fno-builtin"])?.args([threads]);
+fn assert_churn_is_healthy(threads: &str, rounds: usize) {
+    let gdb = tool("gdb");
+    require_success(
+        Command::new(&gdb).args(["-nx", "-batch", "-ex", "python 0"]),
+        "gdb with Python",
+    );
+    require_ptrace();
+    let workload = Workload::compile("native/glibc_churn.c", &["-fno-builtin"]).args([threads]);
     // gcore writes out the reserve of every heap, so there are few.
     let mut workload = workload.env("GLIBC_TUNABLES", "glibc.malloc.arena_max=2");
     let mut child = workload.command.spawn().unwrap();
@@ -168,15 +158,14 @@ fn assert_churn_is_healthy(threads: &str, rounds: usize) -> Option<()> {
         let (outcome, reports) = check(&folder.join(format!("{round}.core")));
         assert!(reports.is_empty(), "{outcome:?}");
     }
-    Some(())
 }
 
-#[test]
+#[apply(trial)]
 fn a_lone_thread_inside_malloc_is_no_corruption() {
     assert_churn_is_healthy("0", 80);
 }
 
-#[test]
+#[apply(trial)]
 fn threads_inside_malloc_are_no_corruption() {
     assert_churn_is_healthy("3", 6);
 }

@@ -10,10 +10,10 @@ fn addresses(core: &Path, set: &str) -> BTreeSet<u64> {
     blocks(core, set).into_iter().map(|(address, _)| address).collect()
 }
 
-fn check_patterns(compiler: &str, flags: &[&str], seeds: &[&str]) -> Option<()> {
-    let built = Workload::compile_with(compiler, "cpp/containers.cpp", flags)?;
+fn check_patterns(compiler: &str, flags: &[&str], seeds: &[&str]) {
+    let built = Workload::compile_with(compiler, "cpp/containers.cpp", flags);
     for seed in seeds {
-        let cores = Workload::new(built.command.get_program()).args([seed]).cores()?;
+        let cores = Workload::new(built.command.get_program()).args([seed]).cores();
         let mut ledger: BTreeMap<&str, BTreeSet<u64>> = BTreeMap::new();
         for line in cores.output.lines() {
             let [sign, pattern, address] = line.split(' ').collect::<Vec<_>>()[..] else {
@@ -37,20 +37,19 @@ fn check_patterns(compiler: &str, flags: &[&str], seeds: &[&str]) -> Option<()> 
         }
         assert_eq!(count(&cores.core("containers"), "leaked").0, 0);
     }
-    Some(())
 }
 
-#[test]
+#[apply(trial)]
 fn every_block_of_every_container_has_its_pattern() {
     check_patterns("c++", &[], &["1", "2", "3"]);
 }
 
-#[test]
+#[apply(trial)]
 fn patterns_hold_with_the_old_abi_linked_statically() {
     check_patterns("c++", &["-D_GLIBCXX_USE_CXX11_ABI=0", "-static", "-s"], &["4"]);
 }
 
-#[test]
+#[apply(trial)]
 fn patterns_hold_on_i386() {
     check_patterns("i686-linux-gnu-g++", &["-static"], &["5"]);
 }
@@ -77,12 +76,9 @@ fn check_class_counts(core: &Path) {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn classes_are_named_and_their_holders_spelled_as_in_the_source() {
-    let Some(cores) = Workload::compile("cpp/classes.cpp", &["-g"]).and_then(Workload::cores)
-    else {
-        return;
-    };
+    let cores = Workload::compile("cpp/classes.cpp", &["-g"]).cores();
     let core = cores.core("classes");
     check_class_counts(&core);
     assert_eq!(count(&core, "used ns::Box<unsigned_long>").0, 10);
@@ -106,20 +102,16 @@ fn classes_are_named_and_their_holders_spelled_as_in_the_source() {
     assert_eq!(addresses(&core, &format!("{outgoing} /skipTaintedReferences true")), [kept].into());
 }
 
-#[test]
+#[apply(trial)]
 fn without_rtti_the_symbol_table_names_classes() {
-    let Some(cores) =
-        Workload::compile("cpp/classes.cpp", &["-fno-rtti"]).and_then(Workload::cores)
-    else {
-        return;
-    };
+    let cores = Workload::compile("cpp/classes.cpp", &["-fno-rtti"]).cores();
     check_class_counts(&cores.core("classes"));
 }
 
-#[test]
+#[apply(trial)]
 fn a_full_core_names_classes_without_the_binary() {
     let workload = Workload::compile("cpp/classes.cpp", &[]);
-    let Some(cores) = workload.and_then(|w| w.coredump_filter("0x37").cores()) else { return };
+    let cores = workload.coredump_filter("0x37").cores();
     fs::remove_file(cores.file("program")).unwrap();
     check_class_counts(&cores.core("classes"));
     assert!(
@@ -127,24 +119,19 @@ fn a_full_core_names_classes_without_the_binary() {
     );
 }
 
-#[test]
+#[apply(trial)]
 fn a_global_map_is_the_first_retainer_with_what_clearing_it_frees() {
-    let Some(cores) =
-        Workload::compile("cpp/registry.cpp", &[]).and_then(|w| w.args(["20000"]).cores())
-    else {
-        return;
-    };
+    let cores = Workload::compile("cpp/registry.cpp", &[]).args(["20000"]).cores();
     let first = &json(&cores.core("full"), "summarize retainers")["rows"][0];
     assert_eq!(first["name"], "app::sessions");
     let ratio = first["bytes"].as_f64().unwrap() / cores.said("freed").parse::<f64>().unwrap();
     assert!((0.98..=1.02).contains(&ratio), "{first} against {}", cores.said("freed"));
 }
 
-#[test]
+#[apply(trial)]
 fn openssl_contexts_and_connections_are_recognised() {
-    let workload = tool("/usr/include/openssl/ssl.h")
-        .and_then(|_| Workload::compile("cpp/openssl.c", &["-lssl"]));
-    let Some(cores) = workload.and_then(Workload::cores) else { return };
+    tool("/usr/include/openssl/ssl.h");
+    let cores = Workload::compile("cpp/openssl.c", &["-lssl"]).cores();
     for (pattern, key) in [("SSL_CTX", "contexts"), ("SSL", "connections")] {
         let truth = cores.said(key).split(' ').map(hex).collect();
         assert_eq!(addresses(&cores.core("openssl"), &format!("used %{pattern}")), truth);

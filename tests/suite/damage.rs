@@ -30,34 +30,34 @@ const DAMAGE: [Option<Aim>; 7] = [
 ];
 
 /// A small sound core of each allocator and of Pythons of each layout.
-fn sound_cores() -> Option<Vec<(&'static str, Cores)>> {
+fn sound_cores() -> Vec<(&'static str, Cores)> {
     let native = |compiler| Workload::compile_with(compiler, "native/native_heap.c", &[]);
-    let native = |compiler, threads| Some(native(compiler)?.args(["2000", threads, "1"]));
+    let native = |compiler, threads| native(compiler).args(["2000", threads, "1"]);
     let preloaded = |library| {
-        let library = tool(&format!("/usr/lib/x86_64-linux-gnu/{library}"))?;
-        Some(native("cc", "0")?.env("LD_PRELOAD", library))
+        let library = tool(&format!("/usr/lib/x86_64-linux-gnu/{library}"));
+        native("cc", "0").env("LD_PRELOAD", library)
     };
     let service = |version, options: &[(&str, &str)]| {
-        let workload = Workload::script(&python(version)?, "python_service.py").args(["100"]);
-        Some(options.iter().fold(workload, |workload, (name, value)| workload.env(name, value)))
+        let workload = Workload::script(&python(version), "python_service.py").args(["100"]);
+        options.iter().fold(workload, |workload, (name, value)| workload.env(name, value))
     };
     let take = |(name, workload): (&'static str, Workload)| {
         let sound = |core: &Path| core.with_file_name("sound.core");
         (name, workload.cores_by(|pid, core| capture::take(pid, &sound(core))))
     };
     let workloads = [
-        ("glibc", native("cc", "2")?),
-        ("musl", native("musl-gcc", "0")?),
-        ("jemalloc", preloaded("libjemalloc.so.2")?),
-        ("tcmalloc", preloaded("libtcmalloc_minimal.so.4")?),
-        ("mimalloc", preloaded("libmimalloc.so.2")?),
-        ("python2.7", service("2.7", &[])?),
-        ("python3.8", service("3.8", &[("PYTHONTRACEMALLOC", "2")])?),
-        ("python3.11", service("debian", &[])?),
-        ("python3.13", service("3.13", &[])?),
-        ("python3.14t", service("3.14t", &[("MIMALLOC_ARENA_RESERVE", "0")])?),
+        ("glibc", native("cc", "2")),
+        ("musl", native("musl-gcc", "0")),
+        ("jemalloc", preloaded("libjemalloc.so.2")),
+        ("tcmalloc", preloaded("libtcmalloc_minimal.so.4")),
+        ("mimalloc", preloaded("libmimalloc.so.2")),
+        ("python2.7", service("2.7", &[])),
+        ("python3.8", service("3.8", &[("PYTHONTRACEMALLOC", "2")])),
+        ("python3.11", service("debian", &[])),
+        ("python3.13", service("3.13", &[])),
+        ("python3.14t", service("3.14t", &[("MIMALLOC_ARENA_RESERVE", "0")])),
     ];
-    Some(workloads.map(take).into())
+    workloads.map(take).into()
 }
 
 fn run_capped(core: &Path) -> Vec<Output> {
@@ -91,9 +91,9 @@ fn damage(victim: &Victim, file: &File, case: usize) -> Vec<std::ops::Range<usiz
     patches.collect()
 }
 
-#[test]
+#[apply(trial)]
 fn no_damage_gives_a_panic_a_signal_or_a_hang() {
-    let Some(cores) = sound_cores() else { return };
+    let cores = sound_cores();
     let cases = std::env::var("HEAPCORE_DAMAGED").map_or(QUICK_CASES, |n| n.parse().unwrap());
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("damage");
     fs::create_dir_all(folder.join("sound")).unwrap();
@@ -116,7 +116,7 @@ fn no_damage_gives_a_panic_a_signal_or_a_hang() {
                 let stderr = String::from_utf8_lossy(&failed.stderr);
                 let panic = stderr.lines().skip_while(|line| !line.contains("panicked")).take(2);
                 let cause = panic.collect::<Vec<_>>().join(" ");
-                eprintln!("{}: {} {cause}", kept.display(), failed.status);
+                note!("{}: {} {cause}", kept.display(), failed.status);
                 failures += 1;
             }
             for part in damaged {
@@ -124,7 +124,7 @@ fn no_damage_gives_a_panic_a_signal_or_a_hang() {
             }
         }
     }
-    println!("{cases} cases, of which {noticed} changed an answer");
+    note!("{cases} cases, of which {noticed} changed an answer");
     assert_eq!(failures, 0);
     assert!(noticed * 3 >= cases, "the damage misses what heapcore reads");
 }

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::support::*;
 
-pub fn python_growth(version: &str, name: &str, rounds: &[&str]) -> Option<Cores> {
-    Workload::script(&python(version)?, &format!("growth/{name}.py")).args(rounds).cores()
+pub fn python_growth(version: &str, name: &str, rounds: &[&str]) -> Cores {
+    Workload::script(&python(version), &format!("growth/{name}.py")).args(rounds).cores()
 }
 
 fn diff(cores: &[PathBuf], options: &[&str]) -> Outcome {
@@ -32,9 +32,9 @@ fn assert_culprit(cores: &Cores, verdict: &str, name: &str) -> Value {
 
 macro_rules! culprits {
     ($($language:ident $program:ident: $verdict:literal, $name:literal;)*) => {$(
-        #[test]
+        #[apply(trial)]
         fn $program() {
-            let Some(cores) = $language(stringify!($program)) else { return };
+            let cores = $language(stringify!($program));
             assert_culprit(&cores, $verdict, $name);
         }
     )*};
@@ -43,15 +43,15 @@ macro_rules! culprits {
 mod python_culprit {
     use super::*;
 
-    fn old(program: &str) -> Option<Cores> {
+    fn old(program: &str) -> Cores {
         python_growth("3.8", program, &[])
     }
 
-    fn debian(program: &str) -> Option<Cores> {
+    fn debian(program: &str) -> Cores {
         python_growth("debian", program, &[])
     }
 
-    fn new(program: &str) -> Option<Cores> {
+    fn new(program: &str) -> Cores {
         python_growth("3.14", program, &[])
     }
 
@@ -76,8 +76,8 @@ mod python_culprit {
     }
 }
 
-fn cpp(program: &str) -> Option<Cores> {
-    Workload::compile(&format!("growth/{program}.cpp"), &["-g"])?.cores()
+fn cpp(program: &str) -> Cores {
+    Workload::compile(&format!("growth/{program}.cpp"), &["-g"]).cores()
 }
 
 mod native_culprit {
@@ -95,30 +95,27 @@ mod native_culprit {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn an_object_that_only_a_stack_holds_is_named_by_its_type() {
-    let Some(cores) = cpp("local_rows") else { return };
+    let cores = cpp("local_rows");
     let first = &steps(&cores, &["0", "1"])[0]["retainers"][0];
     let name = first["name"].as_str().unwrap();
     assert!(name.starts_with("(thread 1") && name.ends_with(") Batch->rows"), "{first}");
 }
 
-#[test]
+#[apply(trial)]
 fn stacks_that_pile_up_are_mappings() {
-    let Some(cores) = cpp("unjoined_threads") else { return };
+    let cores = cpp("unjoined_threads");
     let step = &steps(&cores, &["0", "1"])[0];
     assert_eq!(step["verdict"], "mappings");
     assert_eq!(step["ranges"][0]["count"], 19);
     assert!(step["conclusion"].as_str().unwrap().contains("19 more stacks"), "{step}");
 }
 
-#[test]
+#[apply(trial)]
 fn a_session_cache_is_named_with_its_lengths_and_the_changes_are_those_of_count() {
-    let Some(interpreter) = python("3.11") else { return };
-    let Some(cores) = Workload::script(&interpreter, "python_service.py").args(["8000"]).cores()
-    else {
-        return;
-    };
+    let interpreter = python("3.11");
+    let cores = Workload::script(&interpreter, "python_service.py").args(["8000"]).cores();
     let first = assert_culprit_between(&cores, ["before", "after"], "__main__.registry.sessions");
     assert_eq!((&first["length_before"], &first["length"]), (&8000.into(), &10_000.into()));
     let step = &steps(&cores, &["before", "after"])[0];
@@ -145,12 +142,12 @@ fn assert_culprit_between(cores: &Cores, names: [&str; 2], culprit: &str) -> Val
     first
 }
 
-#[test]
+#[apply(trial)]
 fn the_leak_in_cython_is_named_and_sized() {
-    let (Some(interpreter), Some(cython)) = (python("2.7"), toolbox("cython-0.22")) else { return };
+    let (interpreter, cython) = (python("2.7"), toolbox("cython-0.22"));
     let path = std::env::join_paths([fixture("python"), cython]).unwrap();
     let workload = Workload::script(&interpreter, "cython_tuples.py").env("PYTHONPATH", path);
-    let Some(cores) = workload.cores() else { return };
+    let cores = workload.cores();
     let name = "Cython.Compiler.PyrexTypes.c_tuple_types";
     let first = assert_culprit_between(&cores, ["modules20", "modules200"], name);
     assert_eq!((&first["length_before"], &first["length"]), (&20.into(), &200.into()));
@@ -162,10 +159,10 @@ fn the_leak_in_cython_is_named_and_sized() {
     assert!(first["bytes"].as_u64().unwrap().abs_diff(freed) < freed / 20, "{first}, {freed}");
 }
 
-#[test]
+#[apply(trial)]
 fn memory_that_malloc_keeps_is_free_and_then_no_growth() {
-    let Some(interpreter) = python("debian") else { return };
-    let Some(cores) = Workload::script(&interpreter, "numpy_ones.py").cores() else { return };
+    let interpreter = python("debian");
+    let cores = Workload::script(&interpreter, "numpy_ones.py").cores();
     let names = ["beforeFirst", "beforeSecond", "afterSecond"];
     let result = diff(&names.map(|name| cores.core(name)), &["--json"]).json();
     let steps = &result["steps"];
@@ -174,9 +171,9 @@ fn memory_that_malloc_keeps_is_free_and_then_no_growth() {
     assert_eq!(result["trend"], "warm-up");
 }
 
-#[test]
+#[apply(trial)]
 fn steady_growth_breaks_a_budget_and_the_wrong_order_gets_a_warning() {
-    let Some(cores) = python_growth("3.12", "memo", &["500", "1500", "2500"]) else { return };
+    let cores = python_growth("3.12", "memo", &["500", "1500", "2500"]);
     let all = ["0", "1", "2"].map(|name| cores.core(name));
     let over = diff(&all, &["--max-growth", "1M", "--json"]);
     assert_eq!((over.status, &over.json()["trend"]), (1, &"steady".into()));
@@ -190,14 +187,11 @@ fn steady_growth_breaks_a_budget_and_the_wrong_order_gets_a_warning() {
     assert!(row(&step["retainers"], "__main__.results")["bytes"].as_i64().unwrap() < -2_000_000);
 }
 
-#[test]
+#[apply(trial)]
 fn two_runs_of_one_program_compare_and_two_programs_get_a_warning() {
     let run = |program, requests| python_growth("3.13", program, &[requests]);
-    let (Some(short), Some(long), Some(other)) =
-        (run("histories", "100"), run("histories", "2000"), run("closure", "1"))
-    else {
-        return;
-    };
+    let (short, long, other) =
+        (run("histories", "100"), run("histories", "2000"), run("closure", "1"));
     let runs = diff(&[short.core("0"), long.core("0")], &["--json"]);
     assert!(runs.stderr.contains("different processes"), "{runs:?}");
     assert_eq!(runs.json()["steps"][0]["retainers"][0]["name"], "__main__.users[*].history");

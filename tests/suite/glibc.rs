@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::damage_plan::program_headers;
 use crate::ledger::{Ledger, Recorder};
 use crate::platform::Sample;
-use crate::support::{Cores, Workload, blocks, count, heapcore, hex, json, python, text, tool};
+use crate::support::*;
 
 pub const ALL_SHAPES: [&str; 3] = ["threads", "heaps", "sbrk"];
 /// The usable sizes of a thread cache's own block, for all versions and word sizes.
@@ -41,22 +41,22 @@ fn holds(blocks: &[(u64, u64)], address: u64) -> bool {
     after.checked_sub(1).is_some_and(|index| address - blocks[index].0 < blocks[index].1)
 }
 
-pub fn shapes(options: &[&str], tunables: &str, by_gcore: bool) -> Option<Sample> {
-    let recorder = Recorder::build()?;
-    let workload = Workload::compile("native/glibc_shapes.c", &["-fno-builtin"])?.args(options);
+pub fn shapes(options: &[&str], tunables: &str, by_gcore: bool) -> Sample {
+    let recorder = Recorder::build();
+    let workload = Workload::compile("native/glibc_shapes.c", &["-fno-builtin"]).args(options);
     let workload = recorder.attach(workload, None).env("GLIBC_TUNABLES", tunables);
     sample(workload, "shapes", by_gcore)
 }
 
-pub fn sample(workload: Workload, name: &str, by_gcore: bool) -> Option<Sample> {
+pub fn sample(workload: Workload, name: &str, by_gcore: bool) -> Sample {
     let (cores, ledger) = if by_gcore {
-        Ledger::cores(workload)?
+        Ledger::cores(workload)
     } else {
-        let cores = workload.kernel_core()?;
+        let cores = workload.kernel_core();
         let ledger = Ledger::of(&cores);
         (cores, ledger)
     };
-    Some(Sample::of(cores, ledger, name))
+    Sample::of(cores, ledger, name)
 }
 
 fn ranges(core: &Path, set: &str) -> BTreeMap<String, (u64, u64)> {
@@ -86,22 +86,20 @@ fn assert_truth(cores: &Cores, has_tcache: bool) {
     assert_eq!(count(&core, "threadcached").0 > 0, has_tcache);
 }
 
-#[test]
+#[apply(trial)]
 fn every_sampled_block_has_its_true_state() {
     for (threads, has_tcache, by_gcore) in
         (0..8).map(|bits| (["0", "5"][bits & 1], bits & 2 != 0, bits & 4 != 0))
     {
-        let Some(workload) = Workload::compile("native/native_heap.c", &[]) else { return };
+        let workload = Workload::compile("native/native_heap.c", &[]);
         let tunables = if has_tcache { "" } else { "glibc.malloc.tcache_count=0" };
         let workload = workload.args(["20000", threads, "1"]).env("GLIBC_TUNABLES", tunables);
-        let Some(cores) = (if by_gcore { workload.cores() } else { workload.kernel_core() }) else {
-            return;
-        };
+        let cores = if by_gcore { workload.cores() } else { workload.kernel_core() };
         assert_truth(&cores, has_tcache);
     }
 }
 
-#[test]
+#[apply(trial)]
 fn every_block_of_real_programs_agrees_with_the_ledger() {
     const PERL: &str = r#"$| = 1; my %h = map { $_ => ["x" x ($_ % 300), $_] } 1 .. 20000;
         delete $h{$_ * 3} for 1 .. 6000; print "SNAP real\n"; <STDIN>"#;
@@ -112,27 +110,22 @@ fn every_block_of_real_programs_agrees_with_the_ledger() {
         thread = threading.Thread(target=work); thread.start(); thread.join()\n\
         while len(os.listdir('/proc/self/task')) > 1: pass\n\
         os.write(1, b'SNAP real\\n'); os.read(0, 1)";
-    let (Some(recorder), Some(perl), Some(python)) =
-        (Recorder::build(), tool("perl"), python("debian"))
-    else {
-        return;
-    };
+    let (recorder, perl, python) = (Recorder::build(), tool("perl"), python("debian"));
+    require_module(&python, "_sqlite3");
     let programs = [
         Workload::new(perl).args(["-e", PERL]),
         Workload::new(python).args(["-c", PYTHON]).env("PYTHONMALLOC", "malloc"),
     ];
     for (workload, by_gcore) in programs.into_iter().zip([true, false]) {
-        let Some(sample) = sample(recorder.attach(workload, None), "real", by_gcore) else {
-            return;
-        };
+        let sample = sample(recorder.attach(workload, None), "real", by_gcore);
         assert!(sample.ledger.live.len() > 20_000 && sample.ledger.frees > 10_000);
         assert_exact(&sample);
     }
 }
 
-#[test]
+#[apply(trial)]
 fn an_arena_may_have_several_heaps() {
-    let Some(sample) = shapes(&["threads", "heaps"], "", true) else { return };
+    let sample = shapes(&["threads", "heaps"], "", true);
     assert_exact(&sample);
     assert!(holds(&blocks(&sample.core, "threadcached"), hex(sample.said("cached").unwrap())));
     assert!(text(&sample.core, "describe arenas").contains("\n5 arenas use"));
@@ -140,25 +133,25 @@ fn an_arena_may_have_several_heaps() {
     assert!(heaps == 6 && bytes > 150_000_000, "{heaps} heaps of {bytes} bytes");
 }
 
-#[test]
+#[apply(trial)]
 fn memory_from_a_foreign_sbrk_is_not_mallocs() {
-    let Some(sample) = shapes(&["sbrk"], "", true) else { return };
+    let sample = shapes(&["sbrk"], "", true);
     assert_exact(&sample);
     assert_eq!(ranges(&sample.core, "writable")["libc malloc main arena pages"].0, 5);
 }
 
-#[test]
+#[apply(trial)]
 fn the_main_arena_may_lose_its_break() {
     for (options, by_gcore) in [(&["nobrk"][..], true), (&["nobrk", "sbrk", "threads"], false)] {
-        let Some(sample) = shapes(options, "", by_gcore) else { return };
+        let sample = shapes(options, "", by_gcore);
         assert_exact(&sample);
         assert!(text(&sample.core, "describe allocators").contains("scattered"));
     }
 }
 
-#[test]
+#[apply(trial)]
 fn a_lost_mapping_between_two_of_the_main_arena_gets_a_warning() {
-    let Some(sample) = shapes(&["nobrk"], "", true) else { return };
+    let sample = shapes(&["nobrk"], "", true);
     let listed = json(&sample.core, "describe writable");
     let ranges = listed["ranges"].as_array().unwrap().iter();
     let pages: Vec<_> =
@@ -178,35 +171,35 @@ fn a_lost_mapping_between_two_of_the_main_arena_gets_a_warning() {
     assert!(outcome.stderr.contains(&format!("{len} bytes of glibc's heap")), "{outcome:?}");
 }
 
-#[test]
+#[apply(trial)]
 fn mmapped_chunks_need_no_arena_in_use() {
-    let Some(sample) = shapes(&["mmaponly"], "", false) else { return };
+    let sample = shapes(&["mmaponly"], "", false);
     assert_exact(&sample);
     assert_eq!(ranges(&sample.core, "writable")["libc malloc mmapped allocation"].0, 2);
 }
 
-#[test]
+#[apply(trial)]
 fn an_empty_bin_before_a_full_one_ends_no_second_arena() {
-    let Some(sample) = shapes(&["lastbins"], "", true) else { return };
+    let sample = shapes(&["lastbins"], "", true);
     assert_exact(&sample);
 }
 
-#[test]
+#[apply(trial)]
 fn a_walk_that_is_split_among_threads_is_exact() {
-    let Some(sample) = shapes(&["dense"], "", false) else { return };
+    let sample = shapes(&["dense"], "", false);
     assert_exact(&sample);
 }
 
-#[test]
+#[apply(trial)]
 fn huge_pages_change_the_size_of_heaps() {
-    let Some(sample) = shapes(&ALL_SHAPES, "glibc.malloc.hugetlb=2", false) else { return };
+    let sample = shapes(&ALL_SHAPES, "glibc.malloc.hugetlb=2", false);
     assert_exact(&sample);
 }
 
-#[test]
+#[apply(trial)]
 fn a_truncated_core_never_calls_a_block_by_the_wrong_state() {
     for by_gcore in [false, true] {
-        let Some(sample) = shapes(&["threads", "dense"], "", by_gcore) else { return };
+        let sample = shapes(&["threads", "dense"], "", by_gcore);
         let (core, live) = (&sample.core, &sample.ledger.live);
         let whole = blocks(core, "used");
         let file = fs::File::options().write(true).open(core).unwrap();
@@ -233,18 +226,18 @@ fn a_truncated_core_never_calls_a_block_by_the_wrong_state() {
     }
 }
 
-#[test]
+#[apply(trial)]
 #[ignore = "needs chap on PATH"]
 fn without_thread_caches_the_blocks_are_chaps() {
-    let (Some(chap), Some(python)) = (tool("chap"), python("3.11")) else { return };
-    let Some(native) = Workload::compile("native/native_heap.c", &[]) else { return };
+    let (chap, python) = (tool("chap"), python("3.11"));
+    let native = Workload::compile("native/native_heap.c", &[]);
     let programs = [
         (native.args(["20000", "5", "1"]), "native"),
         (Workload::script(&python, "python_service.py").args(["2000"]), "after"),
     ];
     for (workload, name) in programs {
         let workload = workload.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
-        let Some(cores) = workload.cores() else { return };
+        let cores = workload.cores();
         for command in ["count used", "count free", "list used"] {
             fs::write(cores.file("script"), format!("{command}\n")).unwrap();
             let mut peer = std::process::Command::new(&chap);

@@ -7,8 +7,8 @@ use crate::support::*;
 struct Linked(Cores);
 
 impl Linked {
-    fn new() -> Option<Linked> {
-        Some(Linked(Workload::compile("native/linked.c", &["-g"])?.cores()?))
+    fn new() -> Linked {
+        Linked(Workload::compile("native/linked.c", &["-g"]).cores())
     }
 
     /// Puts each block's address in place of its `$name`.
@@ -33,9 +33,9 @@ impl Linked {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn each_set_has_the_members_that_the_program_gave_it() {
-    let Some(heap) = Linked::new() else { return };
+    let heap = Linked::new();
     for (set, expected) in [
         ("leaked", "held lost ping pong"),
         ("unreferenced", "lost"),
@@ -70,18 +70,18 @@ fn each_set_has_the_members_that_the_program_gave_it() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn sets_combine_through_the_derived_set() {
-    let Some(heap) = Linked::new() else { return };
+    let heap = Linked::new();
     let script = "count leaked /setOperation assign\ncount used /size 68 /setOperation subtract\n\
                   count outgoing $first /setOperation add\ncount used /minsize 100 /setOperation intersect\n\
                   enumerate derived";
     assert_eq!(heap.names(script), "leaf held");
 }
 
-#[test]
+#[apply(trial)]
 fn top_shortens_a_summary_of_ranges_and_keeps_its_total() {
-    let Some(heap) = Linked::new() else { return };
+    let heap = Linked::new();
     let (all, first) = (heap.text("summarize writable"), heap.text("summarize writable /top 1"));
     let lines: Vec<&str> = first.lines().collect();
     assert_eq!(lines.len(), 3, "{first}");
@@ -90,9 +90,9 @@ fn top_shortens_a_summary_of_ranges_and_keeps_its_total() {
     assert_eq!(summary["rows"].as_array().unwrap().len(), 1);
 }
 
-#[test]
+#[apply(trial)]
 fn a_block_is_explained_by_its_path_and_what_it_retains() {
-    let Some(heap) = Linked::new() else { return };
+    let heap = Linked::new();
     assert_eq!(heap.text("path $third"), "list->@10->@10\n");
     let explanation = heap.text("explain $first");
     let retained = format!("It retains {} bytes in 4 blocks", 3 * 0x28 + 0x108);
@@ -107,9 +107,9 @@ fn a_block_is_explained_by_its_path_and_what_it_retains() {
     assert_eq!(hex(&heap.text(&format!("dump {link} 8"))), hex(heap.0.said("second")));
 }
 
-#[test]
+#[apply(trial)]
 fn check_groups_leaks_and_honours_budgets_and_suppressions() {
-    let Some(heap) = Linked::new() else { return };
+    let heap = Linked::new();
     let core = heap.0.core("linked");
     let outcome = heapcore(&[&"check", &core, &"--json"]);
     let report = outcome.json();
@@ -133,9 +133,9 @@ fn check_groups_leaks_and_honours_budgets_and_suppressions() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn results_go_beside_the_core_only_when_redirected() {
-    let Some(heap) = Linked::new() else { return };
+    let heap = Linked::new();
     let files = || fs::read_dir(heap.0.file("")).unwrap().count();
     let (before, direct) = (files(), heap.text("count leaked /size 68"));
     assert_eq!(files(), before);
@@ -148,12 +148,9 @@ fn results_go_beside_the_core_only_when_redirected() {
     assert_eq!(files(), before + 2);
 }
 
-#[test]
+#[apply(trial)]
 fn a_pointer_deep_inside_a_block_owns_it_only_if_nothing_else_does() {
-    let Some(cores) = Workload::compile("native/deep_pointers.c", &[]).and_then(Workload::cores)
-    else {
-        return;
-    };
+    let cores = Workload::compile("native/deep_pointers.c", &[]).cores();
     let path = |name| text(&cores.core("deep"), &format!("path {}", cores.said(name)));
     assert_eq!(path("held_twice"), "owner->@0\n");
     assert_eq!(path("held_deeply"), "cursor\n");

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::support::{Cores, Workload, blocks, fixture, tool};
+use crate::support::{Cores, Workload, blocks, build, tool};
 
 const FREED: u64 = u64::MAX;
 
@@ -24,18 +24,16 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn build() -> Option<Recorder> {
+    pub fn build() -> Recorder {
         Recorder::build_with("cc", &[])
     }
 
-    pub fn build_with(compiler: &str, flags: &[&str]) -> Option<Recorder> {
+    pub fn build_with(compiler: &str, flags: &[&str]) -> Recorder {
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let recorder = Recorder { folder };
-        let mut build = Command::new(tool(compiler)?);
-        build.args(["-O1", "-fno-builtin", "-shared", "-fPIC", "-o"]).arg(recorder.library());
-        build.arg(fixture("native/ledger.c")).args(flags).arg("-ldl");
-        assert!(build.status().unwrap().success(), "ledger.c does not compile");
-        Some(recorder)
+        let flags = [&["-fno-builtin", "-shared", "-fPIC"], flags, &["-ldl"]].concat();
+        build(compiler, "native/ledger.c", &flags, &recorder.library());
+        recorder
     }
 
     pub fn library(&self) -> PathBuf {
@@ -63,15 +61,15 @@ impl Ledger {
     }
 
     /// Takes the workload's cores with gcore, with the ledger as it stood at the last of them.
-    pub fn cores(workload: Workload) -> Option<(Cores, Ledger)> {
-        let (gcore, mut ledger) = (tool("gcore")?, None);
+    pub fn cores(workload: Workload) -> (Cores, Ledger) {
+        let (gcore, mut ledger) = (tool("gcore"), None);
         let cores = workload.cores_by(|pid, core| {
             let taken = Command::new(&gcore).arg("-o").arg(core).arg(pid.to_string()).output();
             assert!(taken.unwrap().status.success(), "gcore failed");
             fs::rename(format!("{}.{pid}", core.display()), core).unwrap();
             ledger = Some(Ledger::read(&core.with_file_name("ledger")));
         });
-        Some((cores, ledger.expect("the program asked for no core")))
+        (cores, ledger.expect("the program asked for no core"))
     }
 
     pub fn read(path: &Path) -> Ledger {

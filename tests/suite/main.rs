@@ -1,5 +1,11 @@
 //! Runs the `heapcore` binary on real cores. One test binary, so that it is linked once.
 
+#[macro_use(apply)]
+extern crate macro_rules_attribute;
+
+#[macro_use]
+mod support;
+
 mod architecture;
 mod capture;
 mod command_line;
@@ -24,7 +30,10 @@ mod ranges;
 mod reader;
 mod scale;
 mod sharing;
-mod support;
 mod symbols;
 mod terminal;
 mod why;
+
+fn main() -> std::process::ExitCode {
+    support::run_tests()
+}

@@ -24,35 +24,35 @@ struct Malloc {
 impl Malloc {
     const MUSL: Malloc = Malloc { name: "musl", library: None, _folder: None };
 
-    fn debian(name: &'static str) -> Option<Malloc> {
+    fn debian(name: &'static str) -> Malloc {
         let file = match name {
             "jemalloc" => "libjemalloc.so.2",
             "tcmalloc" => "libtcmalloc_minimal.so.4",
             _ => "libmimalloc.so.2",
         };
-        let library = tool(&format!("/usr/lib/x86_64-linux-gnu/{file}"))?;
-        Some(Malloc { name, library: Some(library), _folder: None })
+        let library = tool(&format!("/usr/lib/x86_64-linux-gnu/{file}"));
+        Malloc { name, library: Some(library), _folder: None }
     }
 
     /// conda-forge builds mimalloc so that it does not replace malloc by itself.
-    fn mimalloc_behind_a_shim(library: &Path) -> Option<Malloc> {
+    fn mimalloc_behind_a_shim(library: &Path) -> Malloc {
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let (library, shim) = (library.canonicalize().unwrap(), folder.path().join("shim.so"));
-        let mut build = Command::new(tool("cc")?);
+        let mut build = Command::new(tool("cc"));
         build.args(["-O1", "-fno-builtin", "-shared", "-fPIC", "-o"]).arg(&shim);
         build.arg(fixture("native/mimalloc_override.c")).arg(&library);
         build.arg(format!("-Wl,-rpath,{}", library.parent().unwrap().display()));
         assert!(build.status().unwrap().success());
-        Some(Malloc { name: "mimalloc", library: Some(shim), _folder: Some(folder) })
+        Malloc { name: "mimalloc", library: Some(shim), _folder: Some(folder) }
     }
 
-    fn mimalloc_3() -> Option<Malloc> {
-        Malloc::mimalloc_behind_a_shim(&toolbox("allocators/mimalloc-3.4.1/lib/libmimalloc.so")?)
+    fn mimalloc_3() -> Malloc {
+        Malloc::mimalloc_behind_a_shim(&toolbox("allocators/mimalloc-3.4.1/lib/libmimalloc.so"))
     }
 
-    fn compile(&self, source: &str, flags: &[&str]) -> Option<Workload> {
+    fn compile(&self, source: &str, flags: &[&str]) -> Workload {
         let compiler = if self.library.is_some() { "cc" } else { "musl-gcc" };
-        Some(self.under(Workload::compile_with(compiler, source, flags)?))
+        self.under(Workload::compile_with(compiler, source, flags))
     }
 
     fn under(&self, workload: Workload) -> Workload {
@@ -61,21 +61,21 @@ impl Malloc {
         self.library.iter().fold(workload, |workload, library| workload.env("LD_PRELOAD", library))
     }
 
-    fn recorded(&self, workload: Workload) -> Option<(Cores, Ledger)> {
+    fn recorded(&self, workload: Workload) -> (Cores, Ledger) {
         let compiler = if self.library.is_some() { "cc" } else { "musl-gcc" };
-        let recorder = Recorder::build_with(compiler, &[])?;
+        let recorder = Recorder::build_with(compiler, &[]);
         Ledger::cores(recorder.attach(self.under(workload), self.library.as_deref()))
     }
 
     /// musl's `memalign` would call a preloaded ledger back without end, so there it is linked in.
-    fn record(&self, source: &str, arguments: &[&str]) -> Option<(Cores, Ledger)> {
+    fn record(&self, source: &str, arguments: &[&str]) -> (Cores, Ledger) {
         if self.library.is_some() {
-            return self.recorded(self.compile(source, &[])?.args(arguments));
+            return self.recorded(self.compile(source, &[]).args(arguments));
         }
-        Ledger::cores(self.compile_with_ledger(source, &[])?.args(arguments))
+        Ledger::cores(self.compile_with_ledger(source, &[]).args(arguments))
     }
 
-    fn compile_with_ledger(&self, source: &str, flags: &[&str]) -> Option<Workload> {
+    fn compile_with_ledger(&self, source: &str, flags: &[&str]) -> Workload {
         let ledger = fixture("native/ledger.c");
         self.compile(source, &[flags, &[ledger.to_str().unwrap()], &WRAP_FLAGS].concat())
     }
@@ -95,26 +95,20 @@ impl Malloc {
             assert!(is_right, "{address:x}+{size:x} is not in `{set}`; {start:x}+{length:x} is");
             found.remove(&start);
         }
-        println!(
-            "{}: {} blocks as in the ledger, {} more",
-            self.name,
-            ledger.live.len(),
-            found.len()
-        );
+        note!("{}: {} blocks as in the ledger, {} more", self.name, ledger.live.len(), found.len());
         // What the allocator, musl and the dynamic linker take for themselves passes no ledger.
         assert!(ledger.live.len() > 1000 && ledger.frees > 1000 && found.len() <= 40, "{found:x?}");
         assert_quiet(core);
     }
 
-    fn check_native_heap(&self) -> Option<()> {
-        let (cores, ledger) = self.record("native/native_heap.c", &["20000", "3", "1"])?;
+    fn check_native_heap(&self) {
+        let (cores, ledger) = self.record("native/native_heap.c", &["20000", "3", "1"]);
         self.assert_exact(&cores.core("native"), &ledger);
         assert_leaks_are_the_true_ones(&cores);
-        Some(())
     }
 
-    fn check_workout(&self) -> Option<()> {
-        let (cores, ledger) = self.record("native/workout.c", &[])?;
+    fn check_workout(&self) {
+        let (cores, ledger) = self.record("native/workout.c", &[]);
         let [before, after, emptied] = ["before", "after", "emptied"].map(|name| cores.core(name));
         self.assert_exact(&emptied, &ledger);
         assert_eq!(blocks(&emptied, "leaked"), []);
@@ -128,12 +122,11 @@ impl Malloc {
         let rows = rows.filter(|row| row["name"].as_str().unwrap().contains(self.name));
         let free: u64 = rows.map(|row| row["bytes"].as_u64().unwrap()).sum();
         assert!(free >= 6_000_000, "{fragmentation}");
-        Some(())
     }
 
-    fn check_python(&self) -> Option<()> {
-        let workload = Workload::script(&python("debian")?, "python_service.py").args(["2000"]);
-        let (cores, ledger) = self.recorded(workload.env("PYTHONMALLOC", "malloc"))?;
+    fn check_python(&self) {
+        let workload = Workload::script(&python("debian"), "python_service.py").args(["2000"]);
+        let (cores, ledger) = self.recorded(workload.env("PYTHONMALLOC", "malloc"));
         let core = cores.core("after");
         self.assert_exact(&core, &ledger);
         assert_eq!(blocks(&core, "leaked"), []);
@@ -143,13 +136,11 @@ impl Malloc {
             types["rows"].as_array().unwrap().iter().find(is_session).unwrap()["count"],
             2500
         );
-        Some(())
     }
 
-    fn check_churn(&self) -> Option<()> {
-        let cores = self.compile("native/workout.c", &[])?.args(["churn"]).cores()?;
+    fn check_churn(&self) {
+        let cores = self.compile("native/workout.c", &[]).args(["churn"]).cores();
         (0..6).for_each(|number| assert_quiet(&cores.core(&number.to_string())));
-        Some(())
     }
 
     fn check_all(&self) {
@@ -175,69 +166,67 @@ fn assert_leaks_are_the_true_ones(cores: &Cores) {
     let leaked = truth.lines().filter_map(|line| line.strip_prefix("leaked ")?.split(' ').next());
     let leaked: BTreeSet<u64> = leaked.map(hex).collect();
 
-    println!("{} of {} leaks found", found.len(), leaked.len());
+    note!("{} of {} leaks found", found.len(), leaked.len());
     assert!(found.is_subset(&leaked), "false leaks: {:x?}", &found - &leaked);
     // A register may still hold a thread's last.
     assert!(found.len() + 4 >= leaked.len(), "missed: {:x?}", &leaked - &found);
 }
 
-#[test]
+#[apply(trial)]
 fn jemalloc_agrees_with_the_ledger() {
-    Malloc::debian("jemalloc").inspect(Malloc::check_all);
+    Malloc::debian("jemalloc").check_all();
 }
 
-#[test]
+#[apply(trial)]
 fn tcmalloc_agrees_with_the_ledger() {
-    Malloc::debian("tcmalloc").inspect(Malloc::check_all);
+    Malloc::debian("tcmalloc").check_all();
 }
 
-#[test]
+#[apply(trial)]
 fn mimalloc_2_agrees_with_the_ledger() {
-    Malloc::debian("mimalloc").inspect(Malloc::check_all);
+    Malloc::debian("mimalloc").check_all();
 }
 
-#[test]
+#[apply(trial)]
 fn mimalloc_3_agrees_with_the_ledger() {
-    Malloc::mimalloc_3().inspect(Malloc::check_all);
+    Malloc::mimalloc_3().check_all();
 }
 
-#[test]
+#[apply(trial)]
 fn musl_agrees_with_the_ledger() {
     Malloc::MUSL.check_all();
 }
 
-#[test]
+#[apply(trial)]
 #[ignore = "scripts/allocator-matrix.sh installs its libraries and runs it"]
 fn every_release_in_the_matrix() {
-    let libraries = fs::read_dir(toolbox("allocators/matrix").unwrap()).unwrap();
+    let libraries = fs::read_dir(toolbox("allocators/matrix")).unwrap();
     for library in libraries.map(|entry| entry.unwrap().path()).collect::<BTreeSet<_>>() {
         let file = library.file_name().unwrap().to_str().unwrap();
-        println!("{file}");
+        note!("{file}");
         let malloc = match ["jemalloc", "tcmalloc"].into_iter().find(|name| file.starts_with(name))
         {
             Some(name) => Malloc { name, library: library.canonicalize().ok(), _folder: None },
-            None => Malloc::mimalloc_behind_a_shim(&library).unwrap(),
+            None => Malloc::mimalloc_behind_a_shim(&library),
         };
         malloc.check_all();
     }
 }
 
-#[test]
+#[apply(trial)]
 fn a_stripped_static_musl_program_is_exact_in_a_kernel_core() {
     let workload = Malloc::MUSL.compile_with_ledger("native/native_heap.c", &["-static", "-s"]);
-    let Some(cores) = workload.and_then(|w| w.args(["20000", "0", "2"]).kernel_core()) else {
-        return;
-    };
+    let cores = workload.args(["20000", "0", "2"]).kernel_core();
     let (core, ledger) = (cores.core("native"), Ledger::of(&cores));
     Malloc::MUSL.assert_exact(&core, &ledger);
     assert_leaks_are_the_true_ones(&cores);
 }
 
-#[test]
+#[apply(trial)]
 fn cmake_on_musl_agrees_with_the_ledger() {
-    let Some(cmake) = toolbox("allocators/cmake-musl/cmake/data/bin/cmake") else { return };
+    let cmake = toolbox("allocators/cmake-musl/cmake/data/bin/cmake");
     let workload = Workload::new(cmake).args([Path::new("-P"), &fixture("native/table.cmake")]);
-    let Some((cores, ledger)) = Malloc::MUSL.recorded(workload) else { return };
+    let (cores, ledger) = Malloc::MUSL.recorded(workload);
     Malloc::MUSL.assert_exact(&cores.core("after"), &ledger);
     // musl's dynamic linker gives up a block of its own when it sees the ledger replace `malloc`.
     let leaks = blocks(&cores.core("after"), "leaked");
@@ -249,35 +238,29 @@ fn cmake_on_musl_agrees_with_the_ledger() {
 
 fn assert_within(percent: u64, found: u64, reported: &str) {
     let reported: u64 = reported.parse().unwrap();
-    println!("found {found} bytes, reported {reported}");
+    note!("found {found} bytes, reported {reported}");
     assert!(reported > 10 << 20 && found.abs_diff(reported) * 100 <= reported * percent);
 }
 
-#[test]
+#[apply(trial)]
 fn redis_is_as_large_as_it_says() {
-    let Some((python, redis)) = python("debian").zip(toolbox("allocators/redis-server")) else {
-        return;
-    };
-    let Some(cores) = Workload::script(&python, "redis_keys.py").args([redis]).cores() else {
-        return;
-    };
+    let (python, redis) = (python("debian"), toolbox("allocators/redis-server"));
+    let cores = Workload::script(&python, "redis_keys.py").args([redis]).cores();
     let core = cores.core("redis");
     let bytes = |set| count(&core, &format!("{set} /allocator jemalloc")).1;
     assert_within(2, bytes("used") + bytes("threadcached"), cores.said("allocator_allocated"));
     assert_quiet(&core);
 }
 
-#[test]
+#[apply(trial)]
 fn arrows_pool_stands_beside_glibc_and_pymalloc() {
-    let Some((python, arrow)) = python("3.11").zip(toolbox("allocators/pyarrow-27.0.0")) else {
-        return;
-    };
+    let (python, arrow) = (python("3.11"), toolbox("allocators/pyarrow-27.0.0"));
     for backend in ["mimalloc", "jemalloc"] {
         let workload = Workload::script(&python, "arrow_pool.py")
             .env("PYTHONPATH", &arrow)
             .env("ARROW_DEFAULT_MEMORY_POOL", backend)
             .env("MIMALLOC_ARENA_RESERVE", "128M");
-        let Some(cores) = workload.cores() else { return };
+        let cores = workload.cores();
         let core = cores.core("arrow");
         let bytes = |allocator| count(&core, &format!("used /allocator {allocator}")).1;
         assert_eq!(cores.said("backend"), backend);
@@ -300,21 +283,19 @@ fn arrows_pool_stands_beside_glibc_and_pymalloc() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn damage_is_reported_at_its_address() {
     let lists = ["write after free", "double free"];
     let cases = [
         (Malloc::debian("tcmalloc"), &lists[..]),
         (Malloc::debian("mimalloc"), &lists),
         (Malloc::mimalloc_3(), &lists),
-        (Some(Malloc::MUSL), &["overflow"]),
+        (Malloc::MUSL, &["overflow"]),
     ];
-    for (malloc, kinds) in
-        cases.iter().filter_map(|(malloc, kinds)| Some((malloc.as_ref()?, kinds)))
-    {
+    for (malloc, kinds) in &cases {
         for kind in *kinds {
             let workload = malloc.compile("native/broken_malloc.c", &["-fno-builtin"]);
-            let Some(cores) = workload.and_then(|w| w.args([kind]).cores()) else { return };
+            let cores = workload.args([kind]).cores();
             let outcome = heapcore(&[&"check", &cores.core("broken"), &"--json"]);
             let found = &outcome.json()["corruption"];
             assert_eq!(found.as_array().unwrap().len(), 1, "{}: {outcome:?}", malloc.name);
@@ -324,22 +305,22 @@ fn damage_is_reported_at_its_address() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn an_unknown_layout_is_named_and_left_as_roots() {
-    let Some(malloc) = Malloc::debian("mimalloc") else { return };
+    let malloc = Malloc::debian("mimalloc");
     let workload = malloc.compile("native/broken_malloc.c", &[]);
-    let Some(cores) = workload.and_then(|w| w.args(["layout"]).cores()) else { return };
+    let cores = workload.args(["layout"]).cores();
     let outcome = heapcore(&[&cores.core("broken"), &"-c", &"count used"]);
     assert!(outcome.stderr.contains("mimalloc is not decoded"), "{outcome:?}");
     let ranges = text(&cores.core("broken"), "summarize writable");
     assert!(ranges.contains("mimalloc memory, not decoded"), "{ranges}");
 }
 
-#[test]
+#[apply(trial)]
 fn free_threaded_python_keeps_its_objects_in_mimalloc() {
-    for interpreter in ["3.13t", "3.14t"].into_iter().filter_map(python) {
+    for interpreter in ["3.13t", "3.14t"].map(python) {
         let workload = Workload::script(&interpreter, "pymalloc_stats.py");
-        let Some(cores) = workload.env("MIMALLOC_ARENA_RESERVE", "32M").cores() else { return };
+        let cores = workload.env("MIMALLOC_ARENA_RESERVE", "32M").cores();
         let reported: u64 = cores.said("blocks").parse().unwrap();
         let (found, _) = count(&cores.core("stats"), "used /allocator mimalloc");
         assert!(found.abs_diff(reported) <= 4, "{found} blocks, and {reported} reported");

@@ -31,10 +31,8 @@ fn check_examples(page: &str) {
     for line in fs::read_to_string(root().join(page)).unwrap().lines() {
         if let Some((program, title)) = links(line).find(|(path, _)| path.ends_with(".py")) {
             let (mut words, script) = (title.split(' '), program.rsplit('/').next().unwrap());
-            let Some(interpreter) = python(words.next().unwrap()) else { return };
-            let Some(taken) = Workload::script(&interpreter, script).args(words).cores() else {
-                return;
-            };
+            let interpreter = python(words.next().unwrap());
+            let taken = Workload::script(&interpreter, script).args(words).cores();
             cores = Some(taken);
         } else if let Some(command) = line.strip_prefix("$ heapcore ") {
             let mut shell = Command::new("sh");
@@ -56,7 +54,7 @@ fn check_examples(page: &str) {
     assert!(checked > 10);
 }
 
-#[test]
+#[apply(trial)]
 fn the_readme_shows_real_output() {
     check_examples("README.md");
     let readme = fs::read_to_string(root().join("README.md")).unwrap();
@@ -69,12 +67,12 @@ fn the_readme_shows_real_output() {
     assert!(outcome.stdout.contains("Verdict: free."), "{outcome:?}");
 }
 
-#[test]
+#[apply(trial)]
 fn the_hunts_show_real_output() {
     check_examples("docs/hunts.md");
 }
 
-#[test]
+#[apply(trial)]
 fn every_link_leads_somewhere() {
     let pages = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     for page in
@@ -90,7 +88,7 @@ fn every_link_leads_somewhere() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn the_reference_has_every_command_set_and_switch() {
     let reference = fs::read_to_string(root().join("docs/commands.md")).unwrap();
     let help = text(&fixture("cores/start.core.zst"), "help\nhelp sets switches");

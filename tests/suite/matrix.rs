@@ -9,23 +9,21 @@ const QEMU_64K: Machine = Machine::QemuUser { page_size: "65536" };
 const KERNEL_4K: Machine = Machine::Kernel { folder: "kernel-4k" };
 const KERNEL_16K: Machine = Machine::Kernel { folder: "kernel-16k" };
 
-fn shapes(platform: &Platform, link: Link, options: &[&str], tunables: &str) -> Option<()> {
-    let workload = platform.compile("native/glibc_shapes.c", link)?.args(options);
-    assert_exact(&platform.sample(workload.env("GLIBC_TUNABLES", tunables), "shapes")?);
-    Some(())
+fn shapes(platform: &Platform, link: Link, options: &[&str], tunables: &str) {
+    let workload = platform.compile("native/glibc_shapes.c", link).args(options);
+    assert_exact(&platform.sample(workload.env("GLIBC_TUNABLES", tunables), "shapes"));
 }
 
-fn native(platform: Option<Platform>, links: &[Link]) -> Option<()> {
-    let platform = platform?;
+fn native(platform: Platform, links: &[Link]) {
     for link in links {
-        shapes(&platform, *link, &ALL_SHAPES, "")?;
+        shapes(&platform, *link, &ALL_SHAPES, "");
     }
-    shapes(&platform, links[0], &["sbrk", "nobrk"], "")?;
+    shapes(&platform, links[0], &["sbrk", "nobrk"], "");
     shapes(&platform, links[0], &["mmaponly"], "")
 }
 
-fn tunables(sysroot: &str) -> Option<()> {
-    let platform = Platform::new(sysroot)?;
+fn tunables(sysroot: &str) {
+    let platform = Platform::new(sysroot);
     let settings = [
         "tcache_count=0",
         "tcache_count=1000",
@@ -42,15 +40,14 @@ fn tunables(sysroot: &str) -> Option<()> {
         "hugetlb=1",
         "hugetlb=2",
     ];
-    settings.iter().try_for_each(|setting| {
-        println!("{setting}");
-        shapes(&platform, Dynamic, &ALL_SHAPES, &format!("glibc.malloc.{setting}"))
-    })
+    for setting in settings {
+        note!("{setting}");
+        shapes(&platform, Dynamic, &ALL_SHAPES, &format!("glibc.malloc.{setting}"));
+    }
 }
 
-fn python(platform: Option<Platform>, version: &str) -> Option<()> {
-    let platform = platform?;
-    let sample = platform.sample(platform.python(version, "python/mixed_heap.py"), "python")?;
+fn python(platform: Platform, version: &str) {
+    let sample = platform.sample(platform.python(version, "python/mixed_heap.py"), "python");
     assert_exact(&sample);
     // A row of the statistics: class, size, pools, blocks in use, blocks available.
     let row = |line: &str| {
@@ -61,21 +58,20 @@ fn python(platform: Option<Platform>, version: &str) -> Option<()> {
     let expected: u64 = sample.output.lines().filter_map(row).sum();
     let (found, _) = count(&sample.core, "used /allocator pymalloc");
     assert!(expected > 10_000 && found.abs_diff(expected) <= 2, "{found} blocks, not {expected}");
-    Some(())
 }
 
-fn at(sysroot: &str) -> Option<Platform> {
+fn at(sysroot: &str) -> Platform {
     Platform::new(sysroot)
 }
 
-fn on(sysroot: &str, machine: Machine) -> Option<Platform> {
-    Some(Platform::new(sysroot)?.on(machine))
+fn on(sysroot: &str, machine: Machine) -> Platform {
+    Platform::new(sysroot).on(machine)
 }
 
 macro_rules! cells {
     (always { $($name:ident: $check:expr,)* } on request { $($more:ident: $more_check:expr,)* }) => {
-        $(#[test] fn $name() { $check; })*
-        $(#[test] #[ignore = "run by scripts/matrix.sh"] fn $more() { $more_check; })*
+        $(#[apply(trial)] fn $name() { $check; })*
+        $(#[apply(trial)] #[ignore = "run by scripts/matrix.sh"] fn $more() { $more_check; })*
     };
 }
 

@@ -6,13 +6,11 @@ use std::process::{Command, Stdio};
 
 use crate::support::*;
 
-#[test]
+#[apply(trial)]
 fn a_churned_heap_has_no_false_leak_and_nearly_all_true_ones() {
-    let Some(built) = Workload::compile("native/native_heap.c", &[]) else { return };
+    let built = Workload::compile("native/native_heap.c", &[]);
     for arguments in [["40000", "3", "1"], ["40000", "0", "2"]] {
-        let Some(cores) = Workload::new(built.command.get_program()).args(arguments).cores() else {
-            return;
-        };
+        let cores = Workload::new(built.command.get_program()).args(arguments).cores();
         let ledger = fs::read_to_string(cores.file("truth.txt")).unwrap();
         let leaks =
             ledger.lines().filter_map(|line| line.strip_prefix("leaked ")?.split(' ').next());
@@ -29,9 +27,9 @@ fn a_churned_heap_has_no_false_leak_and_nearly_all_true_ones() {
     }
 }
 
-fn compare_with_valgrind(source: &str, flags: &[&str]) -> Option<()> {
-    let cores = Workload::compile(source, flags)?.cores()?;
-    let mut valgrind = Command::new(tool("valgrind")?);
+fn compare_with_valgrind(source: &str, flags: &[&str]) {
+    let cores = Workload::compile(source, flags).cores();
+    let mut valgrind = Command::new(tool("valgrind"));
     valgrind.args([
         "--leak-check=summary",
         "--vgdb=no",
@@ -49,20 +47,19 @@ fn compare_with_valgrind(source: &str, flags: &[&str]) -> Option<()> {
     let expected = lost("definitely lost") + lost("indirectly lost");
     assert!(expected > 50, "{report}");
     assert_eq!(count(&cores.core("leaks"), "leaked").0, expected, "{report}");
-    Some(())
 }
 
-#[test]
+#[apply(trial)]
 fn c_leaks_agree_with_valgrind() {
     compare_with_valgrind("cpp/leaks.c", &[]);
 }
 
-#[test]
+#[apply(trial)]
 fn cpp_leaks_agree_with_valgrind() {
     compare_with_valgrind("cpp/leaks.cpp", &[]);
 }
 
-#[test]
+#[apply(trial)]
 fn cpp_leaks_agree_with_valgrind_under_the_old_abi() {
     compare_with_valgrind("cpp/leaks.cpp", &["-D_GLIBCXX_USE_CXX11_ABI=0"]);
 }

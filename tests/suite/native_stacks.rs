@@ -26,44 +26,41 @@ fn check_stacks(core: &Path, threads: usize) {
     assert_eq!(stacks(core), expected, "{}", text(core, "describe threads"));
 }
 
-fn workload(compiler: &str, flags: &[&str], threads: usize) -> Option<Workload> {
-    Some(Workload::compile_with(compiler, "cpp/stacks.c", flags)?.args([threads.to_string()]))
+fn workload(compiler: &str, flags: &[&str], threads: usize) -> Workload {
+    Workload::compile_with(compiler, "cpp/stacks.c", flags).args([threads.to_string()])
 }
 
-#[test]
+#[apply(trial)]
 fn stacks_unwind_through_signal_handlers_and_name_roots() {
-    let Some(cores) = workload("cc", &[], 3).and_then(Workload::cores) else { return };
+    let cores = workload("cc", &[], 3).cores();
     check_stacks(&cores.core("stacks"), 3);
     let path = json(&cores.core("stacks"), &format!("path {}", cores.said("held")));
     assert_eq!(path["path"], "(thread 1, hold_block)");
 }
 
-#[test]
+#[apply(trial)]
 fn code_without_eh_frame_unwinds_by_debug_frame_or_frame_pointers() {
     for flag in ["-g", "-fno-omit-frame-pointer"] {
         let flags = ["-fno-asynchronous-unwind-tables", flag];
-        let Some(cores) = workload("cc", &flags, 3).and_then(Workload::cores) else { return };
+        let cores = workload("cc", &flags, 3).cores();
         check_stacks(&cores.core("stacks"), 3);
     }
 }
 
-#[test]
+#[apply(trial)]
 fn static_i386_stacks_unwind_through_the_vdso() {
     for threads in [2, 3] {
-        let Some(cores) =
-            workload("i686-linux-gnu-gcc", &["-static"], threads).and_then(Workload::cores)
-        else {
-            return;
-        };
+        let cores = workload("i686-linux-gnu-gcc", &["-static"], threads).cores();
         check_stacks(&cores.core("stacks"), threads);
     }
 }
 
-#[test]
+#[apply(trial)]
 fn aarch64_stacks_unwind() {
     let flags = ["-static", "-mbranch-protection=standard", "-DABORT"];
-    let Some(built) = workload("aarch64-linux-gnu-gcc", &flags, 3) else { return };
-    let Some(qemu) = tool("qemu-aarch64") else { return };
+    let built = workload("aarch64-linux-gnu-gcc", &flags, 3);
+    let qemu = tool("qemu-aarch64");
+    require_unlimited_cores();
     let program = Path::new(built.command.get_program());
     let folder = program.parent().unwrap();
     // The emulator writes the guest's core itself. The filter keeps its own core small.

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions};
 
 use crate::ledger::{Ledger, Recorder, WRAP_FLAGS};
-use crate::support::{Cores, Workload, fixture, tool, toolbox};
+use crate::support::{Cores, Workload, fixture, require_unlimited_cores, tool, toolbox};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Link {
@@ -59,8 +59,8 @@ impl Sample {
 
 impl Platform {
     /// `sysroot` is a name such as `bookworm-i386`.
-    pub fn new(sysroot: &str) -> Option<Platform> {
-        let root = toolbox(&format!("sysroot/{sysroot}"))?.canonicalize().unwrap();
+    pub fn new(sysroot: &str) -> Platform {
+        let root = toolbox(&format!("sysroot/{sysroot}")).canonicalize().unwrap();
         let (triplet, compiler, loader, machine) = match sysroot.rsplit('-').next().unwrap() {
             "amd64" => ("x86_64-linux-gnu", "cc", "ld-linux-x86-64.so.2", Machine::Host),
             "i386" => ("i386-linux-gnu", "cc", "ld-linux.so.2", Machine::Host),
@@ -70,7 +70,7 @@ impl Platform {
             }
         };
         let mut platform = Platform { root, triplet, compiler, loader, flags: Vec::new(), machine };
-        let (root, headers) = (platform.root.display(), toolbox("kernel-headers/usr/include")?);
+        let (root, headers) = (platform.root.display(), toolbox("kernel-headers/usr/include"));
         let mut flags =
             vec![format!("--sysroot={root}"), "-static-libgcc".into(), "-fno-builtin".into()];
         for folder in [platform.root.join("usr/include"), headers] {
@@ -81,11 +81,11 @@ impl Platform {
             flags.extend(["-B", "-L"].map(|flag| format!("{flag}{}", folder.display())));
         }
         if triplet.starts_with("i386") {
-            let runtime = toolbox("gcc-i386/usr/lib/gcc/x86_64-linux-gnu/12/32")?;
+            let runtime = toolbox("gcc-i386/usr/lib/gcc/x86_64-linux-gnu/12/32");
             flags.extend(["-m32".into(), format!("-B{}", runtime.display())]);
         }
         platform.flags = flags;
-        Some(platform)
+        platform
     }
 
     pub fn on(self, machine: Machine) -> Platform {
@@ -107,7 +107,7 @@ impl Platform {
     }
 
     /// A stripped program with the ledger linked in, or preloaded when it runs.
-    pub fn compile(&self, source: &str, link: Link) -> Option<Workload> {
+    pub fn compile(&self, source: &str, link: Link) -> Workload {
         let own = match link {
             Link::Dynamic => vec![
                 format!("-Wl,--dynamic-linker={}", self.loader().display()),
@@ -141,28 +141,29 @@ impl Platform {
     }
 
     /// Runs the workload under the ledger until it asks for the core `name`, and has that dumped.
-    pub fn sample(&self, mut workload: Workload, name: &str) -> Option<Sample> {
+    pub fn sample(&self, mut workload: Workload, name: &str) -> Sample {
         let flags: Vec<&str> = self.flags.iter().map(String::as_str).collect();
-        let recorder = Recorder::build_with(self.compiler, &flags)?;
+        let recorder = Recorder::build_with(self.compiler, &flags);
         workload = recorder.attach(workload, None).env("LD_LIBRARY_PATH", self.library_path());
         let cores = match self.machine {
-            Machine::Host => workload.kernel_core()?,
+            Machine::Host => workload.kernel_core(),
             Machine::QemuUser { page_size } => {
-                let mut qemu = Command::new(tool("qemu-aarch64")?);
+                require_unlimited_cores();
+                let mut qemu = Command::new(tool("qemu-aarch64"));
                 qemu.args(["-p", page_size, "-L"]).arg(&self.root);
                 qemu.args(settings(&workload.command).flat_map(|setting| ["-E".into(), setting]));
                 wrap(&mut workload.command, qemu);
-                workload.cores_by(abort_qemu)
+                workload.cores_by_signal(abort_qemu)
             }
             Machine::Kernel { folder } => return self.boot(workload, folder, &recorder.library()),
         };
         let ledger = Ledger::of(&cores);
-        Some(Sample::of(cores, ledger, name))
+        Sample::of(cores, ledger, name)
     }
 
-    fn boot(&self, mut workload: Workload, kernel: &str, recorder: &Path) -> Option<Sample> {
+    fn boot(&self, mut workload: Workload, kernel: &str, recorder: &Path) -> Sample {
         let mut boot = Command::new(fixture("native/boot_arm64.sh"));
-        boot.args([toolbox("qemu/usr/bin/qemu-system-aarch64")?, toolbox(kernel)?]);
+        boot.args([toolbox("qemu/usr/bin/qemu-system-aarch64"), toolbox(kernel)]);
         boot.args([&self.root, recorder, &fixture("python")]).arg(workload.command.get_program());
         boot.args(["--", "env", "-i"]).args(settings(&workload.command));
         wrap(&mut workload.command, boot);
@@ -170,7 +171,7 @@ impl Platform {
         let folder = workload.command.get_current_dir().unwrap().to_owned();
         let output = fs::read_to_string(folder.join("output")).unwrap();
         let ledger = Ledger::read(&folder.join("ledger"));
-        Some(Sample { core: folder.join("core"), ledger, output, _folder: Box::new(workload) })
+        Sample { core: folder.join("core"), ledger, output, _folder: Box::new(workload) }
     }
 }
 

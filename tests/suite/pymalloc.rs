@@ -7,7 +7,7 @@ use crate::support::{Cores, Workload, blocks, count, heapcore, hex, python, text
 
 const USED: &str = "used /allocator pymalloc";
 
-fn stats_core(interpreter: &std::path::Path, mode: &str) -> Option<Cores> {
+fn stats_core(interpreter: &std::path::Path, mode: &str) -> Cores {
     Workload::script(interpreter, "pymalloc_stats.py").args([mode]).cores()
 }
 
@@ -33,34 +33,33 @@ fn assert_agrees(cores: &Cores, slack: u64, what: &str) {
     }
     difference.retain(|_, more| *more != 0);
     let apart: u64 = difference.values().map(|more| more.unsigned_abs()).sum();
-    println!("{what}: {apart} blocks apart");
+    note!("{what}: {apart} blocks apart");
     assert!(apart <= slack, "{what}: more blocks than reported, by size: {difference:?}");
 }
 
-#[test]
+#[apply(trial)]
 fn used_blocks_agree_with_the_interpreters_statistics() {
     let versions =
         ["3.6", "3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "debian"];
-    let interpreters = versions.into_iter().filter_map(python).chain(tool("python3-dbg"));
-    for interpreter in interpreters {
-        let Some(cores) = stats_core(&interpreter, "plain") else { return };
+    for interpreter in versions.map(python).into_iter().chain([tool("python3-dbg")]) {
+        let cores = stats_core(&interpreter, "plain");
         assert_agrees(&cores, 2, &interpreter.display().to_string());
     }
 }
 
-#[test]
+#[apply(trial)]
 fn each_string_of_python_2_is_a_used_block() {
-    let Some(cores) = python("2.7").and_then(|python| stats_core(&python, "plain")) else { return };
+    let cores = stats_core(&python("2.7"), "plain");
     let used: BTreeMap<u64, u64> = blocks(&cores.core("stats"), USED).into_iter().collect();
     let kept: Vec<u64> = cores.said("kept").split(' ').map(hex).collect();
     assert_eq!(kept.iter().filter(|address| used.contains_key(address)).count(), 200);
     assert!(count(&cores.core("stats"), "free /allocator pymalloc").0 > 3000);
 }
 
-#[test]
+#[apply(trial)]
 fn arenas_from_malloc_are_not_counted_twice() {
-    for interpreter in ["3.8", "3.13"].into_iter().filter_map(python) {
-        let Some(cores) = stats_core(&interpreter, "malloc") else { return };
+    for interpreter in ["3.8", "3.13"].map(python) {
+        let cores = stats_core(&interpreter, "malloc");
         assert_agrees(&cores, 2, "arenas from malloc");
         let core = cores.core("stats");
         let all = blocks(&core, "allocations");
@@ -69,21 +68,21 @@ fn arenas_from_malloc_are_not_counted_twice() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn subinterpreters_have_heaps_of_their_own() {
-    for interpreter in ["3.12", "3.13", "3.14"].into_iter().filter_map(python) {
-        let Some(cores) = stats_core(&interpreter, "subinterpreters") else { return };
+    for interpreter in ["3.12", "3.13", "3.14"].map(python) {
+        let cores = stats_core(&interpreter, "subinterpreters");
         // Each of them frees the code that printed its statistics.
         assert_agrees(&cores, 40, "subinterpreters");
     }
 }
 
-#[test]
+#[apply(trial)]
 fn damage_is_reported_at_its_address_and_spares_the_other_pools() {
-    let Some(interpreter) = python("3.11") else { return };
+    let interpreter = python("3.11");
     for kind in ["broken pymalloc pool", "write after free", "double free"] {
         let workload = Workload::script(&interpreter, "pymalloc_damage.py").args([kind]);
-        let Some(cores) = workload.cores() else { return };
+        let cores = workload.cores();
         let outcome = heapcore(&[&"check", &cores.core("broken"), &"--json"]);
         let found = outcome.json()["corruption"].as_array().unwrap().clone();
         assert_eq!((outcome.status, found.len()), (1, 1), "{outcome:?}");
@@ -97,11 +96,11 @@ fn damage_is_reported_at_its_address_and_spares_the_other_pools() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn a_thread_inside_pymalloc_is_no_corruption() {
-    let Some(interpreter) = python("3.12") else { return };
+    let interpreter = python("3.12");
     let workload = Workload::script(&interpreter, "pymalloc_damage.py").args(["churn"]);
-    let Some(cores) = workload.cores() else { return };
+    let cores = workload.cores();
     for core in (0..8).map(|number| cores.core(&number.to_string())) {
         let outcome = heapcore(&[&core, &"-c", &format!("count {USED}")]);
         assert_eq!((outcome.status, outcome.stderr.as_str()), (0, ""));

@@ -2,11 +2,11 @@
 
 use crate::support::*;
 
-#[test]
+#[apply(trial)]
 fn ranges_are_labelled_in_cores_from_gcore_and_from_the_kernel() {
     let workload = || Workload::compile("native/mappings.c", &[]);
     let takers = [Workload::cores, Workload::kernel_core];
-    for cores in takers.into_iter().filter_map(|take| take(workload()?)) {
+    for cores in takers.map(|take| take(workload())) {
         let ranges = json(&cores.core("mappings"), "list writable");
         let range_of = |name| {
             let address = hex(cores.said(name));

@@ -17,8 +17,8 @@ const E_PHOFF: usize = 32;
 const E_SHOFF: usize = 40;
 const E_PHNUM: usize = 56;
 
-fn subject(flags: &[&str]) -> Option<Workload> {
-    Some(Workload::compile("native/subject.c", flags)?.env("MALLOC_ARENA_MAX", "1"))
+fn subject(flags: &[&str]) -> Workload {
+    Workload::compile("native/subject.c", flags).env("MALLOC_ARENA_MAX", "1")
 }
 
 fn put(bytes: &mut [u8], offset: usize, field: &[u8]) {
@@ -79,19 +79,19 @@ fn warnings(core: &Path) -> String {
     heapcore(&[&core, &"-c", &"count used"]).stderr
 }
 
-#[test]
+#[apply(trial)]
 fn modules_are_exact_with_and_without_their_headers_and_the_file_note() {
     let linkages: [&[&str]; 5] =
         [&[], &["-no-pie"], &["-Wl,-z,max-page-size=0x200000"], &["-static"], &["-static-pie"]];
     for flags in linkages {
         let is_static = flags.iter().any(|flag| flag.starts_with("-static"));
         for (filter, by_kernel) in [("0x33", false), ("0x33", true), ("0x3", true)] {
-            let Some(workload) = subject(flags).filter(|_| filter == "0x33" || !is_static) else {
+            if is_static && filter != "0x33" {
                 continue;
-            };
-            let workload = workload.args(["reader"]).coredump_filter(filter);
+            }
+            let workload = subject(flags).args(["reader"]).coredump_filter(filter);
             let cores = if by_kernel { workload.kernel_core() } else { workload.cores() };
-            let Some(cores) = cores else { continue };
+
             let core = cores.core("subject");
             let (names, used) = (assert_modules(&core, &cores.output), count(&core, "used"));
             assert!(names.contains(&"program".into()) && used.0 > 6000, "{flags:?}: {names:?}");
@@ -104,9 +104,9 @@ fn modules_are_exact_with_and_without_their_headers_and_the_file_note() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn a_script_is_not_taken_for_its_interpreter() {
-    let Some(built) = subject(&[]) else { return };
+    let built = subject(&[]);
     let folder = built.command.get_current_dir().unwrap();
     let script = folder.join("script");
     // Written by another process, lest one of our threads' children hold it open.
@@ -115,7 +115,7 @@ fn a_script_is_not_taken_for_its_interpreter() {
         Command::new("sh").args(["-c", &write]).current_dir(folder).status().unwrap().success()
     );
     fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();
-    let Some(cores) = Workload::new(script).env("MALLOC_ARENA_MAX", "1").cores() else { return };
+    let cores = Workload::new(script).env("MALLOC_ARENA_MAX", "1").cores();
     let core = cores.core("subject");
     assert_eq!(assert_modules(&core, &cores.output)[0], "program");
     assert!(text(&core, "cores").contains("program idle /"));
@@ -123,16 +123,17 @@ fn a_script_is_not_taken_for_its_interpreter() {
     assert_eq!(assert_modules(&core, &cores.output)[0], "program");
 }
 
-#[test]
+#[apply(trial)]
 fn an_emulators_core_has_neither_file_note_nor_headers() {
-    let compile = || Workload::compile_with("aarch64-linux-gnu-gcc", "native/subject.c", &[]);
-    let (Some(qemu), Some(built)) = (tool("qemu-aarch64"), compile()) else { return };
+    let built = Workload::compile_with("aarch64-linux-gnu-gcc", "native/subject.c", &[]);
+    let qemu = tool("qemu-aarch64");
+    require_unlimited_cores();
     let folder = built.command.get_current_dir().unwrap();
     let loader = "/usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1 --argv0 program";
     for options in ["", "-p 65536", loader] {
         let script = r#"ulimit -c 30000; "$0" -L /usr/aarch64-linux-gnu $1 ./program abort
                         mv qemu_*.core guest"#;
-        let mut shell = Command::new("bash");
+        let mut shell = Command::new(tool("bash"));
         let run = Outcome::of(
             shell.env_clear().args(["-c", script]).arg(&qemu).arg(options).current_dir(folder),
         );
@@ -149,9 +150,9 @@ fn an_emulators_core_has_neither_file_note_nor_headers() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn segments_are_all_read_whatever_the_header_counts() {
-    let Some(cores) = subject(&[]).and_then(|w| w.args(["idle"]).cores()) else { return };
+    let cores = subject(&[]).args(["idle"]).cores();
     let (core, edited) = (cores.core("subject"), cores.core("edited"));
     let bytes = fs::read(&core).unwrap();
     let answers = |core| (count(core, "used"), count(core, "leaked"), count(core, "writable"));
@@ -189,9 +190,9 @@ fn segments_are_all_read_whatever_the_header_counts() {
     assert_eq!(answers(&edited), truth);
 }
 
-#[test]
+#[apply(trial)]
 fn a_gcore_that_lost_its_notes_still_gives_its_heap_and_modules() {
-    let Some(cores) = subject(&[]).and_then(|w| w.args(["idle"]).cores()) else { return };
+    let cores = subject(&[]).args(["idle"]).cores();
     let (core, cut) = (cores.core("subject"), cores.core("cut"));
     let bytes = fs::read(&core).unwrap();
     let notes = note_segment(&bytes).file_range();
@@ -211,9 +212,9 @@ fn a_gcore_that_lost_its_notes_still_gives_its_heap_and_modules() {
     assert_eq!(heapcore(&[&"-t", &core]).status, 0);
 }
 
-#[test]
+#[apply(trial)]
 fn a_core_cut_at_a_size_limit_says_what_was_lost() {
-    let Some(cores) = subject(&[]).and_then(|w| w.args(["idle"]).kernel_core()) else { return };
+    let cores = subject(&[]).args(["idle"]).kernel_core();
     let (core, block) = (cores.core("subject"), hex(cores.said("block")));
     let bytes = fs::read(&core).unwrap();
     let holds_block = |s: &ProgramHeader| s.vm_range().contains(&(block as usize));
@@ -228,17 +229,17 @@ fn a_core_cut_at_a_size_limit_says_what_was_lost() {
     assert!(blocks(&core, "allocations").iter().any(|found| found.0 == block));
 }
 
-#[test]
+#[apply(trial)]
 fn a_core_without_anonymous_memory_names_the_filter() {
     let filtered =
         |workload: Workload| workload.args(["idle"]).coredump_filter("0x10").kernel_core();
-    let Some(cores) = subject(&[]).and_then(filtered) else { return };
+    let cores = filtered(subject(&[]));
     assert!(warnings(&cores.core("subject")).contains("coredump_filter"));
 }
 
-#[test]
+#[apply(trial)]
 fn the_stated_limits_are_kept() {
-    let Some(cores) = subject(&[]).and_then(|w| w.args(["idle"]).kernel_core()) else { return };
+    let cores = subject(&[]).args(["idle"]).kernel_core();
     let (bytes, edited) = (fs::read(cores.core("subject")).unwrap(), cores.core("edited"));
     let segments = program_headers(&bytes);
     let assert_refused = |head: &[u8], tail: &[u8], holes: u64, what: &str| {

@@ -4,13 +4,13 @@ use std::process::Command;
 
 use crate::support::*;
 
-fn shape(name: &str, size: u64) -> Option<Workload> {
-    Some(Workload::compile("native/shapes.c", &[])?.args([name, &size.to_string()]))
+fn shape(name: &str, size: u64) -> Workload {
+    Workload::compile("native/shapes.c", &[]).args([name, &size.to_string()])
 }
 
-#[test]
+#[apply(trial)]
 fn a_list_of_ten_million_nodes_overflows_no_stack() {
-    let Some(cores) = shape("list", 10_000_000).and_then(Workload::cores) else { return };
+    let cores = shape("list", 10_000_000).cores();
     let script =
         format!("count leaked\npath {}\nsummarize retainers /top 1", cores.said("address"));
     let outcome = heapcore(&[&cores.core("shape"), &"--json", &"-c", &script]);
@@ -22,21 +22,18 @@ fn a_list_of_ten_million_nodes_overflows_no_stack() {
     assert_eq!(answers[2]["rows"][0]["count"], 10_000_001);
 }
 
-#[test]
+#[apply(trial)]
 fn all_referrers_of_a_popular_block_are_found() {
-    let Some(cores) = shape("referrers", 300_000).and_then(Workload::cores) else { return };
+    let cores = shape("referrers", 300_000).cores();
     let core = cores.core("shape");
     assert_eq!(count(&core, &format!("incoming {}", cores.said("address"))).0, 300_000);
     assert_eq!(blocks(&core, "used /minincoming 300000")[0].0, hex(cores.said("address")));
 }
 
-#[test]
+#[apply(trial)]
 fn answers_depend_on_neither_threads_nor_spilling() {
     let workload = Workload::compile("native/native_heap.c", &[]);
-    let Some(cores) = workload.and_then(|workload| workload.args(["200000", "0", "7"]).cores())
-    else {
-        return;
-    };
+    let cores = workload.args(["200000", "0", "7"]).cores();
     let run = |options: &[&str], spill_folder: &str| {
         let mut command = Command::new(HEAPCORE);
         command

@@ -23,12 +23,10 @@ fn export(core: &Path, format: &str, output: &Path, options: &[&str]) {
     output_of(&mut command);
 }
 
-#[test]
+#[apply(trial)]
 fn the_report_works_in_a_browser_and_keeps_secrets_unless_asked() {
-    let (Some(chromium), Some(python)) = (tool("chromium"), toolbox("readers/bin/python")) else {
-        return;
-    };
-    let Some(cores) = hoard() else { return };
+    let (chromium, python) = (tool("chromium"), toolbox("readers/bin/python"));
+    let cores = hoard();
     let (empty, full, page) = (cores.core("empty"), cores.core("full"), cores.file("page.html"));
     assert_eq!(heapcore(&[&"report", &empty, &full, &"-o", &page]).status, 0);
     let html = fs::read_to_string(&page).unwrap();
@@ -41,9 +39,9 @@ fn the_report_works_in_a_browser_and_keeps_secrets_unless_asked() {
     assert!(fs::read_to_string(&page).unwrap().contains(SECRET));
 }
 
-#[test]
+#[apply(trial)]
 fn pprof_opens_the_profile_and_its_total_is_the_used_heap() {
-    let (Some(go), Some(cores)) = (tool("go"), hoard()) else { return };
+    let (go, cores) = (tool("go"), hoard());
     let (core, profile) = (cores.core("full"), cores.file("heap.pb.gz"));
     let pprof = |options: &[&str]| {
         output_of(Command::new(&go).args(["tool", "pprof"]).args(options).arg(&profile))
@@ -61,9 +59,9 @@ fn pprof_opens_the_profile_and_its_total_is_the_used_heap() {
     assert!(pprof(&["-raw"]).contains(SECRET));
 }
 
-#[test]
+#[apply(trial)]
 fn duckdb_queries_two_cores_as_one() {
-    let (Some(python), Some(cores)) = (toolbox("readers/bin/python"), hoard()) else { return };
+    let (python, cores) = (toolbox("readers/bin/python"), hoard());
     let ask = |query: &str| -> Value {
         let script =
             "import duckdb, json, sys; print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))";
@@ -100,9 +98,9 @@ fn duckdb_queries_two_cores_as_one() {
     assert_eq!(ask(query), json!([]));
 }
 
-#[test]
+#[apply(trial)]
 fn no_output_replaces_a_core_or_is_left_half_written() {
-    let Some(cores) = hoard() else { return };
+    let cores = hoard();
     let (core, page) = (cores.core("empty"), cores.file("page.html"));
     let size = core.metadata().unwrap().len();
     let refusals = [

@@ -17,8 +17,8 @@ const FIELD: &str = "settings.limits[1].names[2]";
 struct Subject(Cores);
 
 impl Subject {
-    fn new(flags: &[&str]) -> Option<Subject> {
-        Some(Subject(Workload::compile("cpp/statics.c", flags)?.cores()?))
+    fn new(flags: &[&str]) -> Subject {
+        Subject(Workload::compile("cpp/statics.c", flags).cores())
     }
 
     fn program(&self) -> PathBuf {
@@ -26,17 +26,19 @@ impl Subject {
     }
 
     /// Runs a tool in the program's folder, and returns what it prints.
-    fn run(&self, line: &str) -> Option<String> {
+    fn run(&self, line: &str) -> String {
         let words: Vec<_> = line.split(' ').collect();
         let outcome = Outcome::of(
-            Command::new(tool(words[0])?).args(&words[1..]).current_dir(self.0.file("")),
+            Command::new(tool(words[0])).args(&words[1..]).current_dir(self.0.file("")),
         );
         assert_eq!(outcome.status, 0, "{outcome:?}");
-        Some(outcome.stdout)
+        outcome.stdout
     }
 
-    fn build_id(&self) -> Option<String> {
-        Some(self.run("readelf -n program")?.split_once("Build ID: ")?.1.lines().next()?.into())
+    fn build_id(&self) -> String {
+        let notes = self.run("readelf -n program");
+        require(notes.contains("Build ID: "), "a compiler that gives programs a build id");
+        notes.split_once("Build ID: ").unwrap().1.lines().next().unwrap().into()
     }
 
     /// The path to the held block, and the warnings.
@@ -68,15 +70,14 @@ impl Subject {
         fs::rename(self.0.file(name), target).unwrap();
     }
 
-    fn replace_with_another_build(&self, flags: &[&str]) -> Option<()> {
+    fn replace_with_another_build(&self, flags: &[&str]) {
         let flags = [flags, &["-DVARIABLE=impostor", "-DLARGER"]].concat();
-        let other = Workload::compile("cpp/statics.c", &flags)?;
+        let other = Workload::compile("cpp/statics.c", &flags);
         fs::copy(other.command.get_program(), self.program()).unwrap();
-        Some(())
     }
 }
 
-#[test]
+#[apply(trial)]
 fn fields_come_from_every_kind_of_dwarf() {
     for flags in [
         &["-gdwarf-4", "-no-pie"][..],
@@ -84,15 +85,16 @@ fn fields_come_from_every_kind_of_dwarf() {
         &["-g", "-gz=zlib-gnu"],
         &["-g", "-flto"],
     ] {
-        let Some(subject) = Subject::new(flags) else { return };
+        let subject = Subject::new(flags);
         assert_eq!(subject.ask(|command| command), (FIELD.into(), String::new()), "{flags:?}");
     }
 }
 
-#[test]
+#[apply(trial)]
 fn a_stripped_program_gets_its_names_from_its_debug_file() {
-    let Some(subject) = Subject::new(&["-g"]) else { return };
-    let Some(id) = subject.build_id() else { return };
+    let subject = Subject::new(&["-g"]);
+    let id = subject.build_id();
+    require(subject.run("objcopy --help").contains("zstd"), "an objcopy with zstd");
     subject.run("objcopy --only-keep-debug --compress-debug-sections=zstd program aside");
     subject.run("strip --strip-debug program");
     assert_eq!(subject.path(), "settings");
@@ -109,30 +111,30 @@ fn a_stripped_program_gets_its_names_from_its_debug_file() {
     assert_eq!(subject.path_with_sysroot(), FIELD);
 }
 
-#[test]
+#[apply(trial)]
 fn a_stripped_program_gets_its_names_from_its_mini_debug_info() {
-    let Some(subject) = Subject::new(&[]) else { return };
+    let subject = Subject::new(&[]);
     subject.run("objcopy --only-keep-debug program mini");
     subject.run("strip program");
     subject.assert_unnamed("no symbols in");
-    let Some(_) = subject.run("xz mini") else { return };
+    subject.run("xz mini");
     subject.run("objcopy --add-section .gnu_debugdata=mini.xz program");
     assert_eq!(subject.path(), "settings");
 }
 
-#[test]
+#[apply(trial)]
 fn types_that_dwz_moved_to_a_shared_file_are_followed() {
-    let Some(subject) = Subject::new(&["-g"]) else { return };
+    let subject = Subject::new(&["-g"]);
     fs::copy(subject.program(), subject.0.file("twin")).unwrap();
-    let Some(_) = subject.run("dwz -m shared program twin") else { return };
+    subject.run("dwz -m shared program twin");
     assert_eq!(subject.path(), FIELD);
     fs::remove_file(subject.0.file("shared")).unwrap();
     assert_eq!(subject.path(), "settings");
 }
 
-#[test]
+#[apply(trial)]
 fn a_core_from_another_machine_takes_only_its_own_build() {
-    let Some(subject) = Subject::new(&["-g"]) else { return };
+    let subject = Subject::new(&["-g"]);
     subject.install("program", &subject.program());
     subject.assert_unnamed("cannot find");
     assert_eq!(subject.path_with_sysroot(), FIELD);
@@ -149,33 +151,33 @@ fn a_core_from_another_machine_takes_only_its_own_build() {
     subject.assert_unnamed("cannot find");
 }
 
-#[test]
+#[apply(trial)]
 fn without_a_build_id_the_cores_bytes_decide() {
     let flags = ["-g", "-Wl,--build-id=none"];
-    let Some(subject) = Subject::new(&flags) else { return };
+    let subject = Subject::new(&flags);
     let (path, warnings) = subject.ask(|command| command);
     assert!(path == FIELD && warnings.contains("unchecked"), "{path}\n{warnings}");
     subject.replace_with_another_build(&flags);
     subject.assert_unnamed("another build");
 }
 
-#[test]
+#[apply(trial)]
 fn a_symdefs_file_from_gdb_names_variables() {
-    let Some(subject) = Subject::new(&["-no-pie"]) else { return };
-    let Some(symbols) = subject.run("nm program") else { return };
+    let subject = Subject::new(&["-no-pie"]);
+    let symbols = subject.run("nm program");
     let line = symbols.lines().find(|line| line.ends_with(" settings")).unwrap();
     let field = hex(&line[..16]) + 72;
     let script = format!("printf \"ANCHOR {field:x}\\n\"\ninfo symbol {field:#x}\n");
     fs::write(subject.0.file("requests"), script).unwrap();
-    let Some(answers) = subject.run("gdb -nx -batch -x requests program") else { return };
+    let answers = subject.run("gdb -nx -batch -x requests program");
     fs::write(subject.0.file("statics.core.symdefs"), answers).unwrap();
     fs::remove_file(subject.program()).unwrap();
     assert_eq!(subject.path(), "settings");
 }
 
-#[test]
+#[apply(trial)]
 fn a_damaged_binary_costs_names_and_nothing_else() {
-    let Some(subject) = Subject::new(&["-g"]) else { return };
+    let subject = Subject::new(&["-g"]);
     let intact = fs::read(subject.program()).unwrap();
     let used: Vec<usize> = (0..intact.len()).filter(|at| intact[*at] != 0).collect();
     let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
@@ -215,10 +217,10 @@ fn serve(route: String, file: Vec<u8>) -> String {
     url
 }
 
-#[test]
+#[apply(trial)]
 fn debuginfod_is_used_when_asked_for_and_its_files_are_checked() {
-    let Some(subject) = Subject::new(&["-g"]) else { return };
-    let Some(id) = subject.build_id() else { return };
+    let subject = Subject::new(&["-g"]);
+    let id = subject.build_id();
     let serve_program =
         || serve(format!("/buildid/{id}/debuginfo"), fs::read(subject.program()).unwrap());
     let right = serve_program();
@@ -249,10 +251,10 @@ fn debuginfod_is_used_when_asked_for_and_its_files_are_checked() {
     assert!(unasked.0.starts_with("program+0x"));
 }
 
-#[test]
+#[apply(trial)]
 fn an_https_server_needs_a_trusted_certificate() {
-    let (Some(subject), Some(openssl)) = (Subject::new(&["-g"]), tool("openssl")) else { return };
-    let Some(id) = subject.build_id() else { return };
+    let (subject, openssl) = (Subject::new(&["-g"]), tool("openssl"));
+    let id = subject.build_id();
     let site = subject.0.file("site");
     fs::create_dir_all(site.join(format!("buildid/{id}"))).unwrap();
     // This server never answers 404, so it has whatever is asked for.

@@ -8,6 +8,7 @@ use rexpect::session::{PtySession, spawn_command};
 use crate::support::*;
 
 fn start(state: &Path) -> PtySession {
+    require(Path::new("/dev/ptmx").exists(), "pseudo-terminals");
     let mut command = Command::new(HEAPCORE);
     command.arg(fixture("cores/first.core.zst")).env("XDG_STATE_HOME", state).env("TERM", "xterm");
     let mut terminal = spawn_command(command, Some(120_000)).unwrap();
@@ -24,7 +25,7 @@ fn converse(terminal: &mut PtySession, keys: &str, answer: &str) {
     terminal.exp_string("chap> ").unwrap();
 }
 
-#[test]
+#[apply(trial)]
 fn the_prompt_completes_helps_suggests_and_remembers() {
     let state = tempfile::tempdir().unwrap();
     let mut terminal = start(state.path());
@@ -41,7 +42,7 @@ fn the_prompt_completes_helps_suggests_and_remembers() {
     converse(&mut start(state.path()), &format!("{UP}\r"), "1 stacks use");
 }
 
-#[test]
+#[apply(trial)]
 fn ctrl_c_cancels_a_command_and_not_the_program() {
     let state = tempfile::tempdir().unwrap();
     let mut terminal = start(state.path());

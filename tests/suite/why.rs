@@ -5,8 +5,8 @@ use serde_json::Value;
 use crate::diff::row;
 use crate::support::*;
 
-pub fn hoard() -> Option<Cores> {
-    Workload::script(&python("3.12")?, "hoard.py").cores()
+pub fn hoard() -> Cores {
+    Workload::script(&python("3.12"), "hoard.py").cores()
 }
 
 fn bytes(row: &Value) -> u64 {
@@ -19,9 +19,9 @@ fn assert_adds_up(part: &Value) {
     parts.iter().for_each(assert_adds_up);
 }
 
-#[test]
+#[apply(trial)]
 fn why_accounts_for_all_memory_and_names_its_holders() {
-    let Some(cores) = hoard() else { return };
+    let cores = hoard();
     let core = cores.core("full");
     let why = heapcore(&[&"why", &core, &"--json"]).json();
     assert_eq!(why["memory"], json(&core, "why")["memory"]);
@@ -51,9 +51,9 @@ fn why_accounts_for_all_memory_and_names_its_holders() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn why_fits_a_screen_and_no_escape_reaches_the_terminal() {
-    let Some(cores) = hoard() else { return };
+    let cores = hoard();
     let (empty, full) = (cores.core("empty"), cores.core("full"));
     let why = heapcore(&[&"why", &full]).stdout;
     assert!(why.lines().count() <= 50, "{why}");
@@ -64,9 +64,9 @@ fn why_fits_a_screen_and_no_escape_reaches_the_terminal() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn types_add_up_take_in_their_storage_and_retain_nothing_twice() {
-    let Some(cores) = hoard() else { return };
+    let cores = hoard();
     let core = cores.core("full");
     let types = &json(&core, "summarize types")["rows"];
     assert_eq!(types.as_array().unwrap().iter().map(bytes).sum::<u64>(), count(&core, "used").1);
@@ -78,8 +78,8 @@ fn types_add_up_take_in_their_storage_and_retain_nothing_twice() {
 }
 
 fn assert_trim_is_predicted(arguments: [&str; 3], advice: &str) {
-    let Some(program) = Workload::compile("native/fragmented_heap.c", &[]) else { return };
-    let Some(cores) = program.args(arguments).cores() else { return };
+    let program = Workload::compile("native/fragmented_heap.c", &[]);
+    let cores = program.args(arguments).cores();
     let trimmable = |summary: &Value| -> u64 {
         summary["rows"]
             .as_array()
@@ -96,25 +96,25 @@ fn assert_trim_is_predicted(arguments: [&str; 3], advice: &str) {
     assert!(trimmable(&json(&cores.core("trimmed"), "summarize fragmentation")) < returned / 50);
 }
 
-#[test]
+#[apply(trial)]
 fn the_return_of_malloc_trim_is_predicted_among_scattered_blocks() {
     assert_trim_is_predicted(["0", "50", "1000"], "Nearly empty stretches");
 }
 
-#[test]
+#[apply(trial)]
 fn the_return_of_malloc_trim_is_predicted_over_many_arenas() {
     assert_trim_is_predicted(["5", "20", "3000"], "MALLOC_ARENA_MAX");
 }
 
-#[test]
+#[apply(trial)]
 fn the_return_of_malloc_trim_is_predicted_below_one_pin() {
     assert_trim_is_predicted(["0", "100000", "100000"], "shrinks only from its end");
 }
 
-#[test]
+#[apply(trial)]
 fn the_survivors_that_pin_pymallocs_arenas_are_named() {
-    let Some(interpreter) = python("3.12") else { return };
-    let Some(cores) = Workload::script(&interpreter, "survivors.py").cores() else { return };
+    let interpreter = python("3.12");
+    let cores = Workload::script(&interpreter, "survivors.py").cores();
     let why = heapcore(&[&"why", &cores.core("pinned"), &"--json"]).json();
     let finding = &why["findings"][0];
     assert_eq!(finding["kind"], "pinned");
@@ -123,9 +123,9 @@ fn the_survivors_that_pin_pymallocs_arenas_are_named() {
     assert!(path.starts_with("__main__.survivors["), "{path}");
 }
 
-#[test]
+#[apply(trial)]
 fn memory_kept_out_of_the_core_is_not_called_zeros() {
-    let Some(workload) = Workload::compile("native/withheld.c", &[]) else { return };
+    let workload = Workload::compile("native/withheld.c", &[]);
     let mut warnings = Vec::new();
     let cores = workload.cores_by(|pid, core| {
         let taken = heapcore(&[&"capture", &pid.to_string(), &"-o", &core]);
@@ -138,10 +138,9 @@ fn memory_kept_out_of_the_core_is_not_called_zeros() {
     assert!(why.contains("MADV_DONTDUMP") && !why.contains("only zeros"), "{why}");
 }
 
-#[test]
+#[apply(trial)]
 fn a_view_that_pins_its_base_is_a_finding() {
-    let workload = python("debian").map(|python| Workload::script(&python, "numpy_buffers.py"));
-    let Some(cores) = workload.and_then(Workload::cores) else { return };
+    let cores = Workload::script(&python("debian"), "numpy_buffers.py").cores();
     let why = text(&cores.core("buffers"), "why");
     assert!(why.contains("Views pin 16.0 MB"), "{why}");
 }

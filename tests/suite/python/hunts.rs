@@ -5,15 +5,11 @@ use std::env;
 use super::{ask, lose_binaries, number, row, script};
 use crate::support::{count, fixture, toolbox};
 
-#[test]
+#[apply(trial)]
 fn cythons_table_of_tuple_types_is_the_first_retainer() {
-    let (Some(cython), Some(run)) =
-        (toolbox("cython-0.22"), script("2.7", &[], "cython_tuples.py"))
-    else {
-        return;
-    };
+    let (cython, run) = (toolbox("cython-0.22"), script("2.7", &[], "cython_tuples.py"));
     let path = env::join_paths([fixture("python"), cython]).unwrap();
-    let Some(cores) = run.env("PYTHONPATH", path).cores() else { return };
+    let cores = run.env("PYTHONPATH", path).cores();
     let answers = ask(&cores.core("modules200"), ["summarize retainers /top 1", "count used"]);
     let first = &answers[0]["rows"][0];
     assert_eq!(first["name"], "Cython.Compiler.PyrexTypes.c_tuple_types");
@@ -21,13 +17,10 @@ fn cythons_table_of_tuple_types_is_the_first_retainer() {
     assert!(number(&first["bytes"]).abs_diff(freed) < freed / 20, "{first} against {freed}");
 }
 
-#[test]
+#[apply(trial)]
 fn a_forgotten_reference_and_a_missing_decref_are_found() {
     for version in ["debian", "science"] {
-        let Some(cores) = script(version, &[], "hidden_reference.py").and_then(|run| run.cores())
-        else {
-            return;
-        };
+        let cores = script(version, &[], "hidden_reference.py").cores();
         let path = format!("path {}", cores.said("forgotten"));
         let answers = ask(&cores.core("hidden"), [&path, "count overcounted list"]);
         assert_eq!(answers[0]["path"], "__main__.f.defaults[0][2]");
@@ -35,14 +28,12 @@ fn a_forgotten_reference_and_a_missing_decref_are_found() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn each_array_has_its_shape_dtype_variable_and_line() {
     // Debian has numpy 1, and the other numpy 2.
     for (version, allocator) in [("debian", "debug"), ("science", "malloc")] {
-        let Some(run) = script(version, &["-X", "tracemalloc=5"], "numpy_buffers.py") else {
-            return;
-        };
-        let Some(cores) = run.env("PYTHONMALLOC", allocator).cores() else { return };
+        let run = script(version, &["-X", "tracemalloc=5"], "numpy_buffers.py");
+        let cores = run.env("PYTHONMALLOC", allocator).cores();
         lose_binaries(&cores.core("buffers"));
         let answers = ask(
             &cores.core("buffers"),
@@ -70,11 +61,9 @@ fn each_array_has_its_shape_dtype_variable_and_line() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn garbage_pins_tensors_until_the_collector_runs() {
-    let Some(cores) = script("science", &[], "lazy_garbage.py").and_then(|run| run.cores()) else {
-        return;
-    };
+    let cores = script("science", &[], "lazy_garbage.py").cores();
     let pinned = ask(&cores.core("pinned"), ["count garbage", "count leaked /minsize 100000"]);
     assert!((240_000_000..241_000_000).contains(&number(&pinned[0]["bytes"])), "{}", pinned[0]);
     assert_eq!(pinned[1]["count"], 0);

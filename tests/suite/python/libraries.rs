@@ -13,11 +13,9 @@ fn addresses(listing: &Value) -> impl Iterator<Item = (u64, u64)> {
     blocks.map(|block| (hex(block["address"].as_str().unwrap()), number(&block["size"])))
 }
 
-#[test]
+#[apply(trial)]
 fn references_agree_with_gc_get_referents() {
-    let Some(cores) = script("science", &[], "referents.py").and_then(|run| run.cores()) else {
-        return;
-    };
+    let cores = script("science", &[], "referents.py").cores();
     let ledger = fs::read_to_string(cores.file("referents")).unwrap();
     let lines: Vec<Vec<&str>> =
         ledger.lines().map(|line| line.split_whitespace().collect()).collect();
@@ -56,18 +54,16 @@ fn references_agree_with_gc_get_referents() {
                 .count();
         }
     }
-    println!("{compared} references compared; missed {missed:?}; invented {invented}");
+    note!("{compared} references compared; missed {missed:?}; invented {invented}");
     assert!(compared > 10_000);
     assert_eq!((missed.remove("exact"), invented), (None, 0));
     // An extension's object may reach some of its referents through blocks of its own.
     assert!(missed.values().sum::<u64>() < compared / 50, "{missed:?}");
 }
 
-#[test]
+#[apply(trial)]
 fn tensors_have_their_device_and_views_their_base() {
-    let Some(cores) = script("science", &[], "tensors.py").and_then(|run| run.cores()) else {
-        return;
-    };
+    let cores = script("science", &[], "tensors.py").cores();
     let answers = ask(
         &cores.core("tensors"),
         ["summarize buffers", &format!("path {}", cores.said("boxed"))],

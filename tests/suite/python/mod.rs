@@ -11,21 +11,20 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::support::{Workload, fixture, heapcore, python, toolbox};
+use crate::support::{Workload, heapcore, python, toolbox};
 
 /// A script of `tests/fixtures/python/`, on an interpreter with these options.
-fn script(version: &str, options: &[&str], name: &str) -> Option<Workload> {
+fn script(version: &str, options: &[&str], name: &str) -> Workload {
     let interpreter = match version {
-        "debug" => crate::support::tool("python3-dbg")?,
-        "science" => toolbox("python/science/bin/python")?,
-        _ => python(version)?,
+        "debug" => crate::support::tool("python3-dbg"),
+        "science" => toolbox("python/science/bin/python"),
+        _ => python(version),
     };
-    let scripts = fixture("python");
+
     // Smaller reserves and fewer threads make smaller cores.
-    let workload = Workload::new(interpreter).args(options).args([scripts.join(name)]);
+    let workload = Workload::script_with(&interpreter, options, name);
     let workload = workload.env("MIMALLOC_ARENA_RESERVE", "32M").env("MALLOC_ARENA_MAX", "1");
-    let workload = workload.env("OPENBLAS_NUM_THREADS", "1").env("OMP_NUM_THREADS", "1");
-    Some(workload.env("PYTHONDONTWRITEBYTECODE", "1").env("PYTHONPATH", scripts))
+    workload.env("OPENBLAS_NUM_THREADS", "1").env("OMP_NUM_THREADS", "1")
 }
 
 /// The answers to several commands, from one run.

@@ -53,16 +53,15 @@ pub fn check_holders(core: &Path, output: &str) {
     assert_eq!(work["locals"]["label"], "'job seven'");
 }
 
-fn check(version: &str, allocator: Option<&str>) -> Option<()> {
-    let workload = script(version, &[], "holders.py")?;
-    let cores = workload.env("PYTHONMALLOC", allocator.unwrap_or_default()).cores()?;
+fn check(version: &str, allocator: Option<&str>) {
+    let workload = script(version, &[], "holders.py");
+    let cores = workload.env("PYTHONMALLOC", allocator.unwrap_or_default()).cores();
     check_holders(&cores.core("holders"), &cores.output);
-    Some(())
 }
 
 macro_rules! on_each {
     ($($name:ident: $version:literal, $allocator:expr;)*) => {$(
-        #[test]
+        #[apply(trial)]
         fn $name() {
             check($version, $allocator);
         }
@@ -90,13 +89,10 @@ on_each! {
     holders_under_the_old_debug_hooks: "3.7", Some("malloc_debug");
 }
 
-#[test]
+#[apply(trial)]
 fn a_subinterpreter_has_its_own_modules_and_classes() {
     for version in ["3.9", "3.13"] {
-        let Some(cores) = script(version, &[], "subinterpreter.py").and_then(|run| run.cores())
-        else {
-            return;
-        };
+        let cores = script(version, &[], "subinterpreter.py").cores();
         let commands =
             ["count used __main__.Guest".into(), format!("path {}", cores.said("guest"))];
         let answers = ask(&cores.core("two"), commands);
@@ -105,9 +101,9 @@ fn a_subinterpreter_has_its_own_modules_and_classes() {
     }
 }
 
-#[test]
+#[apply(trial)]
 fn an_unknown_version_gets_a_warning_and_block_counts() {
-    let Some(cores) = script("3.10", &[], "idle.py").and_then(|run| run.cores()) else { return };
+    let cores = script("3.10", &[], "idle.py").cores();
     let core = cores.core("idle");
     let known = ask(&core, ["count used", "count leaked"]);
     assert!(number(&known[1]["count"]) <= 20, "{}", known[1]);
@@ -117,9 +113,9 @@ fn an_unknown_version_gets_a_warning_and_block_counts() {
     assert_eq!(ask(&core, ["count used"])[0]["count"], known[0]["count"]);
 }
 
-#[test]
+#[apply(trial)]
 fn strings_are_previewed_compared_and_audited() {
-    let Some(cores) = script("3.11", &[], "repeats.py").and_then(|run| run.cores()) else { return };
+    let cores = script("3.11", &[], "repeats.py").cores();
     let core = cores.core("repeats");
     let duplicates = &ask(&core, ["summarize duplicates"])[0];
     assert_eq!(row(duplicates, "'repeatedrepeated")["count"], 300);
@@ -135,9 +131,9 @@ fn strings_are_previewed_compared_and_audited() {
     );
 }
 
-#[test]
+#[apply(trial)]
 fn a_damaged_object_is_unreadable_and_stops_nothing() {
-    let Some(cores) = script("3.11", &[], "repeats.py").and_then(|run| run.cores()) else { return };
+    let cores = script("3.11", &[], "repeats.py").cores();
     let (core, list) = (cores.core("repeats"), cores.said("shared"));
     let header = &ask(&core, [format!("dump {list} 20")])[0]["words"];
     let words = header.as_array().unwrap().iter().map(|word| hex(word.as_str().unwrap()));

@@ -1,9 +1,14 @@
-//! Builds fixture programs, takes their cores and runs heapcore on them.
+//! Runs the tests, builds fixture programs, takes their cores and runs heapcore on them.
 
+#[macro_use]
+mod harness;
+mod machine;
 mod run;
 mod tools;
 mod workload;
 
+pub use harness::*;
+pub use machine::*;
 pub use run::*;
 pub use tools::*;
 pub use workload::*;

@@ -3,13 +3,18 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use rustix::process::{self, PTracer, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions};
 use tempfile::TempDir;
 
-use super::{fixture, missing, tool};
+use super::{build, fixture, require_kernel_cores, require_module, require_ptrace, tool};
+
+/// What scripts import that an interpreter may lack.
+const PYTHON_LIBRARIES: [&str; 3] = ["numpy", "pandas", "torch"];
 
 /// A program that is ready to run in a scratch folder of its own, with an empty environment.
 pub struct Workload {
@@ -36,27 +41,40 @@ impl Workload {
     fn in_folder(program: &OsStr, folder: TempDir) -> Workload {
         let mut command = Command::new(program);
         command.env_clear().current_dir(folder.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
+        // Yama lets only a process's ancestors trace it, unless it says otherwise.
+        let admit_tracers = || process::set_ptracer(PTracer::Any).or(Ok(()));
+        // SAFETY: between fork and exec this makes one system call, and allocates nothing.
+        unsafe { command.pre_exec(admit_tracers) };
         Workload { command, folder, filter: "0x33" }
     }
 
     /// Compiles a C or C++ file of `tests/fixtures/` into the folder's `program`.
-    pub fn compile(source: &str, flags: &[&str]) -> Option<Workload> {
+    pub fn compile(source: &str, flags: &[&str]) -> Workload {
         Workload::compile_with(if source.ends_with(".c") { "cc" } else { "c++" }, source, flags)
     }
 
-    pub fn compile_with(compiler: &str, source: &str, flags: &[&str]) -> Option<Workload> {
+    pub fn compile_with(compiler: &str, source: &str, flags: &[&str]) -> Workload {
         let folder = scratch();
         let program = folder.path().join("program");
-        let mut build = Command::new(tool(compiler)?);
-        build.args(["-O1", "-pthread", "-o"]).arg(&program).arg(fixture(source)).args(flags);
-        assert!(build.status().unwrap().success(), "{source} does not compile");
-        Some(Workload::in_folder(program.as_os_str(), folder))
+        build(compiler, source, flags, &program);
+        Workload::in_folder(program.as_os_str(), folder)
     }
 
     /// A script of `tests/fixtures/python/`.
     pub fn script(interpreter: &Path, script: &str) -> Workload {
+        Workload::script_with(interpreter, &[], script)
+    }
+
+    /// As [`Workload::script`], with options for the interpreter.
+    pub fn script_with(interpreter: &Path, options: &[&str], script: &str) -> Workload {
         let scripts = fixture("python");
-        let workload = Workload::new(interpreter).args([scripts.join(script)]);
+        let source = fs::read_to_string(scripts.join(script)).unwrap();
+        for library in PYTHON_LIBRARIES {
+            if source.contains(&format!("\nimport {library}")) {
+                require_module(interpreter, library);
+            }
+        }
+        let workload = Workload::new(interpreter).args(options).args([scripts.join(script)]);
         workload.env("PYTHONDONTWRITEBYTECODE", "1").env("PYTHONPATH", scripts)
     }
 
@@ -75,23 +93,20 @@ impl Workload {
     }
 
     /// Takes every core that the program asks for, with gcore.
-    pub fn cores(self) -> Option<Cores> {
-        let gcore = tool("gcore")?;
-        Some(self.cores_by(|pid, core| {
+    pub fn cores(self) -> Cores {
+        let gcore = tool("gcore");
+        self.cores_by(|pid, core| {
             let taken =
                 Command::new(&gcore).arg("-o").arg(core).arg(pid.to_string()).output().unwrap();
             assert!(taken.status.success(), "gcore: {}", String::from_utf8_lossy(&taken.stderr));
             fs::rename(format!("{}.{pid}", core.display()), core).unwrap();
-        }))
+        })
     }
 
     /// Has the kernel dump the first core that the program asks for, which ends the program.
-    pub fn kernel_core(self) -> Option<Cores> {
-        use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions};
-        if fs::read_to_string("/proc/sys/kernel/core_pattern").unwrap().trim() != "core" {
-            return missing("the setting kernel.core_pattern=core");
-        }
-        Some(self.cores_by(|pid, core| {
+    pub fn kernel_core(self) -> Cores {
+        require_kernel_cores();
+        self.cores_by_signal(|pid, core| {
             let process = Pid::from_raw(pid as i32).unwrap();
             let maximum = process::getrlimit(Resource::Core).maximum;
             process::prlimit(Some(process), Resource::Core, Rlimit { current: maximum, maximum })
@@ -103,11 +118,17 @@ impl Workload {
                 ["core".to_owned(), format!("core.{pid}")].map(|name| core.with_file_name(name));
             fs::rename(names.iter().find(|name| name.exists()).expect("no core was dumped"), core)
                 .unwrap();
-        }))
+        })
     }
 
     /// Calls `take` with the blocked program's pid and the path that its core should get.
-    pub fn cores_by(mut self, mut take: impl FnMut(u32, &Path)) -> Cores {
+    pub fn cores_by(self, take: impl FnMut(u32, &Path)) -> Cores {
+        require_ptrace();
+        self.cores_by_signal(take)
+    }
+
+    /// As [`Workload::cores_by`], for a `take` that needs no ptrace.
+    pub fn cores_by_signal(mut self, mut take: impl FnMut(u32, &Path)) -> Cores {
         let mut child = self.command.spawn().unwrap();
         let (pid, mut input) = (child.id(), child.stdin.take().unwrap());
         let (mut output, mut ended_by_taking) = (String::new(), false);
