@@ -34,6 +34,11 @@ pub struct Region {
     pub is_touched: bool,
     /// The bytes of those pages.
     own_bytes: u64,
+    /// The bytes of all pages that it maps or has in swap, and of those that others map too.
+    pub held_bytes: u64,
+    pub shared_bytes: u64,
+    /// False for a device's memory, and for what the kernel maps outside the page tables.
+    pub may_have_pages: bool,
     is_huge: bool,
     /// `MADV_DONTDUMP`, or a device's memory.
     is_withheld: bool,
@@ -84,18 +89,23 @@ impl Region {
     }
 
     fn add_detail(&mut self, line: &str) {
-        match line.split_once(':') {
-            Some(("Anonymous" | "Swap", size)) => {
-                self.own_bytes +=
-                    size.trim().trim_end_matches(" kB").parse::<u64>().unwrap_or(0) << 10;
-                self.is_touched = self.own_bytes > 0;
-            }
-            Some(("VmFlags", flags)) => {
-                let has = |flag| flags.split(' ').any(|known| known == flag);
-                (self.is_shared, self.is_huge) = (has("sh"), has("ht"));
-                self.is_withheld = has("dd") || has("io") || has("pf");
-            }
-            _ => {}
+        let Some((key, value)) = line.split_once(':') else { return };
+        let bytes = || value.trim().trim_end_matches(" kB").parse::<u64>().unwrap_or(0) << 10;
+        if matches!(key, "Anonymous" | "Swap") {
+            self.own_bytes += bytes();
+            self.is_touched = self.own_bytes > 0;
+        }
+        if matches!(key, "Rss" | "Swap" | "Shared_Hugetlb" | "Private_Hugetlb") {
+            self.held_bytes += bytes();
+        }
+        if matches!(key, "Shared_Clean" | "Shared_Dirty" | "Shared_Hugetlb") {
+            self.shared_bytes += bytes();
+        }
+        if key == "VmFlags" {
+            let has = |flag| value.split(' ').any(|known| known == flag);
+            (self.is_shared, self.is_huge) = (has("sh"), has("ht"));
+            self.is_withheld = has("dd") || has("io") || has("pf");
+            self.may_have_pages = !has("pf") && self.name != b"[vsyscall]";
         }
     }
 

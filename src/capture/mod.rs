@@ -5,10 +5,12 @@ mod freeze;
 mod headers;
 mod maps;
 mod notes;
+mod pagemap;
 mod pages;
 mod procfs;
 mod refusal;
 mod system;
+mod xsave;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -57,7 +59,11 @@ impl Target {
         // The first thread may have ended, and then its files in /proc are empty.
         let source = pages::Source::open(threads[0])?;
         let regions = maps::read(&source)?;
-        let (arch, notes) = notes::collect(self.task, &threads, &regions)?;
+        let pages = pagemap::Pagemap::open(threads[0]).and_then(|pagemap| {
+            let runs: Option<Vec<_>> = regions.iter().map(|region| pagemap.runs(region)).collect();
+            crate::dump::format::encode_pages(runs?.into_iter().flatten(), source.page_size)
+        });
+        let (arch, notes) = notes::collect(self.task, &threads, &regions, pages.as_deref())?;
         let plan = headers::Plan::new(arch, &regions, &notes);
         destination.write(&plan.head, 0)?;
         pages::copy(&source, &regions, &plan.offsets, &destination)?;

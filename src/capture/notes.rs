@@ -5,15 +5,24 @@ use goblin::elf::note::{NT_FILE, NT_PRPSINFO, NT_PRSTATUS};
 use super::maps::Region;
 use super::procfs::Task;
 use super::system::registers;
+use super::xsave;
 use crate::base::{Error, Result};
 use crate::dump::Arch;
-use crate::dump::format::{ARGUMENTS_LEN, NAME_LEN, NT_386_TLS, NT_ARM_TLS, NT_AUXV};
+use crate::dump::format::{
+    ARGUMENTS_LEN, NAME_LEN, NOTE_OWNER, NT_386_TLS, NT_ARM_TLS, NT_AUXV, NT_PAGES, NT_PRFPREG,
+    NT_PRXFPREG, NT_X86_XSTATE,
+};
 
-const NT_PRFPREG: u32 = 2;
 /// `NT_FILE` counts offsets in this unit.
 const FILE_UNIT: u64 = 4096;
 
-pub fn collect(process: Task, threads: &[Task], regions: &[Region]) -> Result<(Arch, Vec<u8>)> {
+/// `pages` is the content of heapcore's own note.
+pub fn collect(
+    process: Task,
+    threads: &[Task],
+    regions: &[Region],
+    pages: Option<&[u8]>,
+) -> Result<(Arch, Vec<u8>)> {
     let general = |thread: Task| registers(thread, NT_PRSTATUS).map_err(|_| process.ended());
     let size = general(threads[0])?.len() as u64;
     let arch = Arch::ALL.into_iter().find(|arch| arch.note_layout().registers_len == size);
@@ -24,20 +33,29 @@ pub fn collect(process: Task, threads: &[Task], regions: &[Region]) -> Result<(A
     append(&mut notes, "CORE", NT_PRPSINFO, &process_info(arch, process, threads[0])?);
     for thread in threads {
         append(&mut notes, "CORE", NT_PRSTATUS, &thread_status(arch, *thread, &general(*thread)?));
-        let thread_pointer = match arch {
-            Arch::X86_64 => None,
-            Arch::I386 => Some(("LINUX", NT_386_TLS)),
-            Arch::Aarch64 => Some(("LINUX", NT_ARM_TLS)),
-        };
-        for (owner, kind) in [("CORE", NT_PRFPREG)].into_iter().chain(thread_pointer) {
-            if let Ok(set) = registers(*thread, kind) {
-                append(&mut notes, owner, kind, &set);
+        for &kind in other_register_sets(arch) {
+            let set = registers(*thread, kind).ok();
+            let set =
+                if kind == NT_X86_XSTATE { set.as_deref().and_then(xsave::for_gdb) } else { set };
+            if let Some(set) = set {
+                append(&mut notes, if kind == NT_PRFPREG { "CORE" } else { "LINUX" }, kind, &set);
             }
         }
     }
     append(&mut notes, "CORE", NT_AUXV, &threads[0].read("auxv")?);
     append(&mut notes, "CORE", NT_FILE, &mapped_files(arch, regions));
+    if let Some(pages) = pages {
+        append(&mut notes, NOTE_OWNER, NT_PAGES, pages);
+    }
     Ok((arch, notes))
+}
+
+fn other_register_sets(arch: Arch) -> &'static [u32] {
+    match arch {
+        Arch::X86_64 => &[NT_PRFPREG, NT_X86_XSTATE],
+        Arch::I386 => &[NT_PRFPREG, NT_PRXFPREG, NT_X86_XSTATE, NT_386_TLS],
+        Arch::Aarch64 => &[NT_PRFPREG, NT_ARM_TLS],
+    }
 }
 
 fn append(notes: &mut Vec<u8>, owner: &str, kind: u32, content: &[u8]) {

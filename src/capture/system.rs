@@ -1,15 +1,41 @@
 //! The system calls that rustix lacks.
 
+use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::ptr::without_provenance_mut as address;
 
 use libc::{c_long, c_void, iovec};
 
 use super::procfs::Task;
-use crate::base::Addr;
+use crate::base::{Addr, Span};
 
-/// No register set that a core needs is larger.
-const LARGEST_REGISTER_SET: usize = 1024;
+/// The kernel cuts a larger set short, which costs nothing that a core needs.
+const LARGEST_REGISTER_SET: usize = 4096;
+
+const PAGEMAP_SCAN: u32 = 0xc060_6610;
+const PAGE_IS_PRESENT: u64 = 1 << 3;
+const PAGE_IS_SWAPPED: u64 = 1 << 4;
+const PAGE_IS_PFNZERO: u64 = 1 << 5;
+const SPANS_AT_ONCE: usize = 256;
+
+/// The kernel's `pm_scan_arg`.
+#[repr(C)]
+#[derive(Default)]
+struct Scan {
+    size: u64,
+    flags: u64,
+    start: u64,
+    end: u64,
+    walk_end: u64,
+    vec: u64,
+    vec_len: u64,
+    max_pages: u64,
+    category_inverted: u64,
+    category_mask: u64,
+    category_anyof_mask: u64,
+    return_mask: u64,
+}
 
 /// The requests that take a number, and no pointer.
 #[derive(Clone, Copy)]
@@ -54,4 +80,31 @@ pub fn read_memory(thread: Task, start: Addr, buffer: &mut [u8]) -> io::Result<u
     let remote = iovec { iov_base: address(start as usize), iov_len: buffer.len() };
     // SAFETY: the kernel writes only to `buffer`. The other address is in the other process.
     checked(unsafe { libc::process_vm_readv(thread.0 as i32, &local, 1, &remote, 1, 0) } as c_long)
+}
+
+/// The parts of `span` with pages or guards, other than the page of zeros. It skips empty page
+/// tables, so a vast reserve costs nothing.
+pub fn scan_pages(pagemap: &File, span: Span) -> io::Result<Vec<Span>> {
+    // Each is a `page_region`: a start, an end and categories.
+    let mut found = [[0u64; 3]; SPANS_AT_ONCE];
+    let (mut spans, mut start) = (Vec::new(), span.start);
+    while start < span.end {
+        let mut scan = Scan {
+            size: size_of::<Scan>() as u64,
+            start,
+            end: span.end,
+            vec: found.as_mut_ptr().expose_provenance() as u64,
+            vec_len: found.len() as u64,
+            category_inverted: PAGE_IS_PFNZERO,
+            category_mask: PAGE_IS_PFNZERO,
+            category_anyof_mask: PAGE_IS_PRESENT | PAGE_IS_SWAPPED,
+            ..Scan::default()
+        };
+        // SAFETY: the kernel writes only to `scan`, and at most `vec_len` entries to `found`.
+        let count = unsafe { libc::ioctl(pagemap.as_raw_fd(), PAGEMAP_SCAN as _, &raw mut scan) };
+        let found = &found[..checked(count.into())?];
+        spans.extend(found.iter().map(|[start, end, _]| Span::new(*start, *end)));
+        start = if found.len() < SPANS_AT_ONCE { span.end } else { scan.walk_end };
+    }
+    Ok(Span::merge(spans))
 }

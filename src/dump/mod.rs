@@ -8,6 +8,7 @@ mod losses;
 mod memory;
 mod modules;
 mod notes;
+mod residency;
 mod sparse;
 mod startup;
 mod view;
@@ -19,6 +20,7 @@ pub use container::Codec;
 pub use memory::{Fault, Mapping, Memory, Permissions};
 pub use modules::Module;
 pub use notes::{MappedFile, Process, Thread, build_id_among};
+pub use residency::Residency;
 pub use sparse::write_sparse;
 pub use startup::Auxv;
 pub use view::View;
@@ -29,7 +31,11 @@ use crate::base::{Addr, Error, Finding, Result, Span};
 /// What a writer of cores shares with their reader.
 pub mod format {
     pub use super::elf::{PN_XNUM, context};
-    pub use super::notes::{ARGUMENTS_LEN, NAME_LEN, NT_386_TLS, NT_ARM_TLS, NT_AUXV};
+    pub use super::notes::{
+        ARGUMENTS_LEN, NAME_LEN, NT_386_TLS, NT_ARM_TLS, NT_AUXV, NT_PRFPREG, NT_PRXFPREG,
+        NT_X86_XSTATE, XSAVE_HEADER_END,
+    };
+    pub use super::residency::{NOTE_OWNER, NT_PAGES, PageRun, encode_pages};
 }
 
 /// Everything that a core says outright, before any allocator is decoded.
@@ -44,6 +50,8 @@ pub struct Dump {
     pub files: Vec<MappedFile>,
     /// The executable and its libraries, in address order.
     pub modules: Vec<Module>,
+    /// Only `capture` records it.
+    pub residency: Option<Residency>,
     pub truncation: Option<Truncation>,
     pub findings: Vec<Finding>,
 }
@@ -77,6 +85,7 @@ impl Dump {
             auxv: notes.auxv,
             threads: notes.threads,
             files: notes.files,
+            residency: notes.residency,
             truncation: (actual < expected).then_some(Truncation { actual, expected }),
             findings,
         };

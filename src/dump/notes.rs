@@ -3,12 +3,22 @@
 use goblin::elf::note::{NT_FILE, NT_GNU_BUILD_ID, NT_PRPSINFO, NT_PRSTATUS};
 
 use super::elf::Layout;
+use super::residency::{NOTE_OWNER, NT_PAGES, Residency};
 use super::{Arch, Auxv, View, limits};
 use crate::base::{Addr, Finding, Span, align_up};
 
+pub const NT_PRFPREG: u32 = 2;
 pub const NT_AUXV: u32 = 6;
 pub const NT_386_TLS: u32 = 0x200;
+pub const NT_X86_XSTATE: u32 = 0x202;
 pub const NT_ARM_TLS: u32 = 0x401;
+pub const NT_PRXFPREG: u32 = 0x46e6_2b7f;
+/// Where xmm0 to xmm15 lie in what `fxsave` and `xsave` write. i386 has the first half.
+const XMM: Span = Span { start: 160, end: 416 };
+const I386_XMM: Span = Span { start: 160, end: 288 };
+/// The wider registers follow, in an order that depends on the processor and on the core's writer.
+pub const XSAVE_HEADER_END: u64 = 576;
+const AARCH64_VECTORS: Span = Span { start: 0, end: 512 };
 /// The sizes of the owner and of the content, and the type.
 const NOTE_HEADER_LEN: u64 = 12;
 /// The offset of `base_addr` in a `user_desc`.
@@ -40,6 +50,8 @@ pub struct Thread {
     pub tid: u32,
     /// In the order of [`Arch::register_names`].
     pub registers: Vec<u64>,
+    /// The distinct words of the vector registers, but for 0, in ascending order.
+    pub vector_words: Vec<u64>,
     pub stack_pointer: Addr,
     pub instruction_pointer: Addr,
     pub thread_pointer: Option<Addr>,
@@ -59,6 +71,7 @@ pub(super) struct Notes {
     pub threads: Vec<Thread>,
     /// In address order, and disjoint.
     pub files: Vec<MappedFile>,
+    pub residency: Option<Residency>,
     pub findings: Vec<Finding>,
 }
 
@@ -114,6 +127,10 @@ pub(super) fn parse(bytes: &[u8], layout: &Layout) -> Result<Notes, String> {
             )));
         }
     }
+    for thread in &mut notes.threads {
+        thread.vector_words.sort_unstable();
+        thread.vector_words.dedup();
+    }
     notes.files.retain(|file| !file.span.is_empty());
     notes.files.sort_by_key(|file| file.span);
     notes.files.dedup_by(|next, kept| next.span.start < kept.span.end);
@@ -123,12 +140,16 @@ pub(super) fn parse(bytes: &[u8], layout: &Layout) -> Result<Notes, String> {
 impl Notes {
     fn add(&mut self, arch: Arch, Note { owner, kind, content, .. }: Note<'_>) {
         match kind {
+            NT_PAGES if owner.strip_suffix(b"\0") == Some(NOTE_OWNER.as_bytes()) => {
+                self.residency = Residency::parse(content.bytes);
+            }
             _ if !owner.starts_with(b"CORE") && !owner.starts_with(b"LINUX") => {}
             NT_PRSTATUS => self.add_thread(arch, content),
             NT_PRPSINFO => self.set_process(arch, content),
             NT_FILE => self.files = mapped_files(content).unwrap_or_default(),
             NT_386_TLS => self.set_thread_pointer(content.word(I386_TLS_BASE)),
             NT_ARM_TLS => self.set_thread_pointer(content.word(0)),
+            NT_PRFPREG | NT_PRXFPREG | NT_X86_XSTATE => self.add_vectors(arch, kind, content),
             NT_AUXV => self.auxv = Auxv::parse(content),
             _ => {}
         }
@@ -154,7 +175,22 @@ impl Notes {
             instruction_pointer,
             thread_pointer: register("fs_base").filter(|base| *base != 0),
             registers,
+            vector_words: Vec::new(),
         });
+    }
+
+    fn add_vectors(&mut self, arch: Arch, kind: u32, note: View<'_>) {
+        let xmm = if arch == Arch::I386 { I386_XMM } else { XMM };
+        let parts: &[Span] = match (arch, kind) {
+            (Arch::Aarch64, NT_PRFPREG) => &[AARCH64_VECTORS],
+            (Arch::X86_64, NT_PRFPREG) | (Arch::I386, NT_PRXFPREG) => &[xmm],
+            (_, NT_X86_XSTATE) => &[xmm, Span::new(XSAVE_HEADER_END, note.span().end)],
+            _ => &[],
+        };
+        let words = parts.iter().flat_map(|part| note.clip(*part).words()).map(|(_, word)| word);
+        if let Some(thread) = self.threads.last_mut() {
+            thread.vector_words.extend(words.filter(|word| *word != 0));
+        }
     }
 
     fn set_thread_pointer(&mut self, pointer: Option<Addr>) {
