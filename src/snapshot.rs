@@ -7,10 +7,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::allocators;
-use crate::base::{Finding, Result};
+use crate::base::{Finding, Result, Soundness};
 use crate::dump::Dump;
 use crate::graph::{Graph, Leaks, Ownership, Referrers, Retention};
-use crate::heap::{Heap, Ranges};
+use crate::heap::{self, Heap, Ranges};
 use crate::objects::{Objects, Scene, TypeInfo};
 use crate::symbols::{Search, Symbols};
 
@@ -82,7 +82,7 @@ impl Snapshot {
     }
 
     pub fn leaks(&self) -> Result<&Leaks> {
-        stage(&self.leaks, || Leaks::new(self.graph()?, self.objects()?))
+        stage(&self.leaks, || Leaks::new(self.scene()?, self.objects()?, self.graph()?))
     }
 
     pub fn referrers(&self) -> Result<&Referrers> {
@@ -107,12 +107,8 @@ impl Snapshot {
         let mut findings = self.dump.findings.clone();
         if let Some(heap) = self.heap.get() {
             findings.extend(heap.findings().cloned());
-            if heap.instances.is_empty() {
-                findings.push(Finding::Missing(
-                    "no allocator was recognised, so no blocks are known; the process may never have allocated, \
-                     or may use an allocator that heapcore cannot decode (try `summarize writable`)".into(),
-                ));
-            }
+            let unknown = || heap::unclaimed_bytes(&self.dump, heap);
+            findings.extend(allocators::unknown_malloc(&self.dump, &heap.instances, unknown));
         }
         findings.extend(
             self.objects
@@ -122,10 +118,14 @@ impl Snapshot {
                 .flat_map(|model| model.findings()),
         );
         findings.extend(self.symbols.findings());
-        if self.graph.get().is_some() && !Finding::allow_leak_verdicts(&findings) {
-            findings.push(Finding::Warning(
-                "roots or heap bytes are missing or damaged, so leak results are unreliable".into(),
-            ));
+        if self.graph.get().is_some() {
+            findings.extend(heap::blanked_stacks(&self.dump));
+            if !Soundness::of(&findings).is_reliable {
+                findings.push(Finding::Warning(
+                    "roots or heap bytes are missing or damaged, so leak results are unreliable"
+                        .into(),
+                ));
+            }
         }
         findings
     }

@@ -15,9 +15,11 @@ mod tcmalloc;
 mod undecoded;
 
 use busy::is_at_work_on;
+pub use busy::{is_waiting, words_at_hand};
 pub use instance::{Allocator, Arena, Claim, Instance, Role};
 use run::Frame;
 pub use run::{Probe, Run, State};
+pub use undecoded::unknown_malloc;
 
 use crate::base::Result;
 use crate::dump::Dump;

@@ -1,8 +1,10 @@
 //! Allocators that are recognised but not understood, which must never pass for an empty heap.
 
+use std::collections::BTreeSet;
+
 use super::{Allocator, Instance, Role};
 use crate::base::{Finding, Result, Span};
-use crate::dump::Dump;
+use crate::dump::{Dump, Module};
 
 /// How the file name of each allocator's library starts.
 const LIBRARIES: [(&str, Allocator); 4] = [
@@ -11,6 +13,9 @@ const LIBRARIES: [(&str, Allocator); 4] = [
     ("libmimalloc", Allocator::Mimalloc),
     ("ld-musl", Allocator::Musl),
 ];
+
+/// The parts of the C library, which call one another.
+const LIBC_PARTS: [&str; 5] = ["libc.so", "libc-", "ld-", "libpthread", "linux-"];
 
 /// An allocator of which only `spans` are known. They count as roots.
 pub fn instance(allocator: Allocator, problem: &str, spans: Vec<Span>) -> Instance {
@@ -22,7 +27,7 @@ pub fn instance(allocator: Allocator, problem: &str, spans: Vec<Span>) -> Instan
     };
     let mut instance = Instance::new(allocator);
     instance.claim(spans, label, Role::Undecoded);
-    instance.findings.push(Finding::Missing(format!(
+    instance.findings.push(Finding::Undecoded(format!(
         "{} is not decoded: {problem}; its blocks are not counted, and its memory counts as roots",
         allocator.name()
     )));
@@ -38,4 +43,42 @@ pub fn by_library_name(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance
         (!is_found).then(|| instance(allocator, &problem, Vec::new()))
     });
     Ok(unfound.collect())
+}
+
+/// Says so if the process seems to allocate with a malloc that no decoder knows. Otherwise a
+/// process without a heap simply never called malloc. `unknown` is the written anonymous memory
+/// that nothing accounts for.
+pub fn unknown_malloc(
+    dump: &Dump,
+    instances: &[Instance],
+    unknown: impl Fn() -> u64,
+) -> Option<Finding> {
+    if instances.iter().any(|instance| instance.allocator != Allocator::Pymalloc) {
+        return None;
+    }
+    let libc = dump.modules.iter().find(|module| is_libc_part(module, &LIBC_PARTS[..2]));
+    let problem = match libc {
+        Some(libc) => format!("{} replaces malloc with one", interposer(dump, libc)?.name()),
+        None if unknown() == 0 => return None,
+        None => "no allocator was recognised, and the process may have one".into(),
+    };
+    Some(Finding::Undecoded(format!(
+        "{problem} that heapcore cannot decode, so its blocks are not counted (try `summarize \
+         writable`)"
+    )))
+}
+
+fn is_libc_part(module: &Module, names: &[&str]) -> bool {
+    names.iter().any(|name| module.name().starts_with(name))
+}
+
+/// glibc calls malloc and free through its table of offsets, which then leads to the code of the
+/// module that replaces them.
+fn interposer<'a>(dump: &'a Dump, libc: &Module) -> Option<&'a Module> {
+    let table = dump.memory.mapping_at(libc.data.first()?.start.checked_sub(1)?)?.span;
+    let is_code = |at: &u64| dump.memory.mapping_at(*at).is_none_or(|it| it.permissions.execute);
+    let targets: BTreeSet<u64> =
+        dump.memory.words(table).map(|(_, word)| word).filter(is_code).collect();
+    let mut others = dump.modules.iter().filter(|module| !is_libc_part(module, &LIBC_PARTS));
+    others.find(|module| targets.range(module.span.start..module.span.end).count() >= 2)
 }

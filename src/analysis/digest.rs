@@ -7,10 +7,11 @@ use std::time::SystemTime;
 
 use twox_hash::XxHash64;
 
-use super::footprint::{Footprint, is_blank};
+use super::footprint::Footprint;
 use super::retainers::{Holders, Tree};
+use super::share::is_blank;
 use super::{Table, types};
-use crate::base::{Addr, Result, Span, cancel};
+use crate::base::{Addr, Result, Soundness, Span, cancel};
 use crate::dump::{Auxv, Dump};
 use crate::objects::Scene;
 use crate::snapshot::Snapshot;
@@ -100,14 +101,16 @@ pub struct Digest {
     pub footprint: Footprint,
     pub types: Table,
     pub tree: Tree,
+    pub soundness: Soundness,
+    pub is_truncated: bool,
 }
 
 impl Digest {
     pub fn new(snapshot: &Snapshot) -> Result<Digest> {
-        Digest::of(Holders::of(snapshot)?)
+        Digest::of(Holders::of(snapshot)?, Soundness::of(&snapshot.findings()))
     }
 
-    pub fn of(holders: Holders<'_>) -> Result<Digest> {
+    pub fn of(holders: Holders<'_>, soundness: Soundness) -> Result<Digest> {
         let (scene, ownership) = (holders.paths.scene, holders.paths.ownership);
         let (tree, (types, footprint)) = rayon::join(
             || holders.tree(),
@@ -118,6 +121,8 @@ impl Digest {
             footprint: footprint?,
             types: types?,
             tree: tree?,
+            soundness,
+            is_truncated: scene.dump.truncation.is_some(),
         })
     }
 

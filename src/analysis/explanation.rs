@@ -39,7 +39,15 @@ impl<'a> Explainer<'a> {
             }
             Tier::Unattributed => lines.push("Only weak or stale references lead to it.".into()),
             Tier::Leaked => lines.push("No root leads to it.".into()),
-            Tier::Program | Tier::Frames | Tier::Static | Tier::Transient => {}
+            Tier::Frozen => {
+                lines.push(
+                    "Only cycles hold it, and gc.freeze() keeps them from the collector.".into(),
+                );
+            }
+            Tier::Uncertain => {
+                lines.push("No root leads to it, but a thread may have been using it.".into());
+            }
+            Tier::Program | Tier::Frames | Tier::Undecoded | Tier::Static | Tier::Transient => {}
         }
         let retained = self.retention.retained(node);
         lines.push(format!(

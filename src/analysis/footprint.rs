@@ -1,89 +1,36 @@
 //! All writable memory, in parts that add up.
 
 use std::collections::BTreeMap;
-use std::iter::Sum;
-use std::ops::{Add, AddAssign};
 
 use rayon::prelude::*;
 
+use super::share::Share;
 use super::{Row, Table, sizes};
 use crate::allocators::{Allocator, Role};
-use crate::base::{Result, Span, Totals, align_down, align_up, cancel};
-use crate::dump::{Dump, Fault};
+use crate::base::{Result, Span, Totals, cancel};
+use crate::dump::Dump;
 use crate::graph::{Ownership, Tier};
 use crate::heap::{Shard, Usage};
 use crate::objects::Scene;
+use crate::runtimes::undecoded::Runtime;
 
-/// Blocks or ranges, with the bytes of theirs that lie in pages of nothing but zeros.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Share {
-    pub totals: Totals,
-    pub untouched: u64,
-}
-
-impl Share {
-    pub fn touched(self) -> u64 {
-        self.totals.bytes.saturating_sub(self.untouched)
-    }
-
-    fn of(dump: &Dump, span: Span) -> Share {
-        let untouched = if span.len() < dump.page_size() { 0 } else { untouched(dump, span) };
-        Share { totals: Totals::one(span.len()), untouched }
-    }
-}
-
-impl Add for Share {
-    type Output = Share;
-
-    fn add(self, other: Share) -> Share {
-        let untouched = self.untouched.saturating_add(other.untouched);
-        Share { totals: self.totals + other.totals, untouched }
-    }
-}
-
-impl AddAssign for Share {
-    fn add_assign(&mut self, other: Share) {
-        *self = *self + other;
-    }
-}
-
-impl Sum for Share {
-    fn sum<I: Iterator<Item = Share>>(shares: I) -> Share {
-        shares.fold(Share::default(), Add::add)
-    }
-}
-
-/// Whether a page holds only zeros.
-pub fn is_blank(page: &[u8]) -> bool {
-    static ZEROS: [u8; 0x10000] = [0; 0x10000];
-    ZEROS.starts_with(page)
-}
-
-/// The bytes of the whole pages in `span` that were never written, or that hold only zeros.
-pub fn untouched(dump: &Dump, span: Span) -> u64 {
-    let page = dump.page_size();
-    let span = Span::new(align_up(span.start, page), align_down(span.end, page));
-    let pages = dump.memory.pieces(span).flat_map(|piece| piece.bytes.chunks(page as usize));
-    let written: usize = pages.filter(|p| !is_blank(p)).map(<[u8]>::len).sum();
-    // A file's pages and what truncation lost are absent for other reasons.
-    let absent = dump.memory.mappings_in(span).map(|mapping| {
-        let part = mapping.span.intersect(span);
-        let is_lost = dump
-            .memory
-            .fault(part.end.saturating_sub(1))
-            .is_some_and(|fault| fault == Fault::Truncated || dump.file_at(part.start).is_some());
-        if is_lost { part.len() - dump.memory.view(part).span().len() } else { 0 }
-    });
-    span.len().saturating_sub(absent.sum::<u64>().saturating_add(written as u64))
-}
-
-/// The anonymous writable bytes that the core describes but does not hold. They count as untouched,
-/// which most are, but `MADV_DONTDUMP` looks the same.
-fn left_out(dump: &Dump) -> u64 {
+/// The anonymous writable bytes that the core describes but does not hold. Most were never
+/// written, but `MADV_DONTDUMP` looks the same, unless the core records which pages were resident.
+pub fn left_out(dump: &Dump) -> u64 {
     let mappings = dump.memory.mappings().iter();
     let anonymous =
         mappings.filter(|at| at.permissions.write && dump.file_at(at.span.start).is_none());
-    anonymous.map(|at| at.span.len().saturating_sub(at.dumped)).fold(0, u64::saturating_add)
+    let absent =
+        anonymous.map(|at| Span::new(at.span.start.saturating_add(at.dumped), at.span.end));
+    let measure = |span: Span| dump.residency.as_ref().map_or(span.len(), |it| it.bytes_in(span));
+    absent.map(measure).fold(0, u64::saturating_add)
+}
+
+/// The writable bytes that were cut off with the end of the core.
+fn truncated(dump: &Dump) -> u64 {
+    let writable = dump.memory.mappings().iter().filter(|mapping| mapping.permissions.write);
+    let lost = writable.map(|at| at.dumped - dump.memory.view(at.span).span().len().min(at.dumped));
+    lost.fold(0, u64::saturating_add)
 }
 
 /// The blocks of the heap.
@@ -92,6 +39,9 @@ pub struct Blocks {
     pub live: Share,
     pub leaked: Share,
     pub garbage: Share,
+    pub uncertain: Share,
+    /// The part of `live` that runtimes hold which are not decoded.
+    pub in_runtimes: Share,
     /// In the order of [`Allocator::ALL`].
     pub used_by: [Totals; Allocator::ALL.len()],
     pub free_in: [Share; Allocator::ALL.len()],
@@ -101,9 +51,9 @@ pub struct Blocks {
 
 impl Blocks {
     fn empty() -> Blocks {
-        let (live, leaked, garbage, used_by, free_in) = Default::default();
+        let (live, leaked, garbage, uncertain, in_runtimes, used_by, free_in) = Default::default();
         let by_size = vec![Default::default(); sizes::CLASSES];
-        Blocks { live, leaked, garbage, used_by, free_in, by_size }
+        Blocks { live, leaked, garbage, uncertain, in_runtimes, used_by, free_in, by_size }
     }
 
     fn new(scene: &Scene, ownership: &Ownership) -> Result<Blocks> {
@@ -115,14 +65,13 @@ impl Blocks {
         let measure = |tier| -> Share {
             ownership
                 .blocks_in(tier)
-                .map(|id| Share::of(&scene.dump, scene.heap.block(id).span))
+                .map(|id| Share::of_used(&scene.dump, scene.heap.block(id).span))
                 .sum()
         };
         (blocks.leaked, blocks.garbage) = (measure(Tier::Leaked), measure(Tier::Garbage));
-        let (live, dead) = (&mut blocks.live, blocks.leaked + blocks.garbage);
-        live.totals.count -= dead.totals.count;
-        live.totals.bytes -= dead.totals.bytes;
-        live.untouched -= dead.untouched;
+        (blocks.uncertain, blocks.in_runtimes) =
+            (measure(Tier::Uncertain), measure(Tier::Undecoded));
+        blocks.live = blocks.live.less(blocks.leaked + blocks.garbage + blocks.uncertain);
         Ok(blocks)
     }
 
@@ -133,13 +82,14 @@ impl Blocks {
             let (run, allocator) = (&placed.run, placed.allocator as usize);
             let mut shares = [false, true].map(|is_free| {
                 let (count, bytes) = run.measure(|state| state.is_free() == is_free);
-                Share { totals: Totals { count, bytes }, untouched: 0 }
+                Share::whole(Totals { count, bytes })
             });
             for (index, state) in run.states.iter().enumerate() {
                 let (span, side) = (run.block(index), usize::from(state.is_free()));
                 self.by_size[sizes::class_of(span.len())][side] += Totals::one(span.len());
                 if span.len() >= page {
-                    shares[side].untouched += untouched(dump, span);
+                    let measure = if state.is_free() { Share::of } else { Share::of_used };
+                    shares[side] += Share { totals: Totals::default(), ..measure(dump, span) };
                 }
             }
             let [used, free] = shares;
@@ -160,7 +110,7 @@ impl Blocks {
     }
 
     pub fn used(&self) -> Share {
-        self.live + self.leaked + self.garbage
+        self.live + self.leaked + self.garbage + self.uncertain
     }
 
     pub fn free(&self) -> Share {
@@ -189,6 +139,15 @@ impl Part {
     }
 }
 
+/// The ranges of one use, outside allocators, stacks and modules.
+#[derive(Clone, Debug)]
+pub struct Mapped {
+    pub name: String,
+    pub share: Share,
+    /// If they are its heap.
+    pub runtime: Option<&'static Runtime>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Footprint {
     pub writable: Totals,
@@ -198,13 +157,18 @@ pub struct Footprint {
     /// The allocators' ranges: those of blocks and tables, those held in reserve, and the unread.
     managed: Share,
     reserved: Share,
-    undecoded: Share,
+    pub undecoded: Share,
     pub stacks: Share,
     pub modules: Share,
-    /// All other ranges by use, those with the most touched bytes first.
-    pub mappings: Vec<(String, Share)>,
-    /// Of the untouched bytes, those that are not in the core at all.
+    /// Those with the most real memory first.
+    pub mappings: Vec<Mapped>,
+    /// The runtimes in the process that are not decoded.
+    pub runtimes: Vec<&'static Runtime>,
+    /// See [`left_out`].
     pub left_out: u64,
+    pub truncated: u64,
+    /// The core records which pages were resident.
+    pub has_residency: bool,
 }
 
 impl Footprint {
@@ -215,8 +179,10 @@ impl Footprint {
         let measured = regions.map(|region| {
             let share = match region.usage {
                 Usage::Allocator { role: Role::Blocks, .. } => {
-                    Share { totals: Totals::one(region.span.len()), untouched: 0 }
+                    Share::whole(Totals::one(region.span.len()))
                 }
+                // It is no stack of its own.
+                Usage::StackGuard(_) => Share::of(dump, region.span).resized(region.span.len()),
                 _ => Share::of(dump, region.span),
             };
             cancel::check().map(|()| (region.usage, share))
@@ -233,56 +199,82 @@ impl Footprint {
             stacks,
             modules,
             mappings,
+            runtimes: ranges.guests.iter().map(|guest| guest.runtime).collect(),
             left_out: left_out(dump),
+            truncated: truncated(dump),
+            has_residency: dump.residency.is_some(),
         };
-        let (mut uses, mut others) = (BTreeMap::<_, Totals>::new(), BTreeMap::<_, Share>::new());
+        let (mut uses, mut others) = (BTreeMap::<_, Totals>::new(), BTreeMap::new());
         for (usage, share) in measured.collect::<Result<Vec<_>>>()? {
             let label = ranges.label(dump, usage);
-            all.writable += share.totals;
-            *uses.entry(label.clone()).or_default() += share.totals;
+            all.writable += Totals::one(share.totals.bytes);
+            *uses.entry(label.clone()).or_default() += Totals::one(share.totals.bytes);
             *match usage {
                 Usage::Allocator { role: Role::Reserve, .. } => &mut all.reserved,
                 Usage::Allocator { role: Role::Undecoded, .. } => &mut all.undecoded,
                 Usage::Allocator { .. } => &mut all.managed,
                 Usage::Stack(_) | Usage::StackGuard(_) => &mut all.stacks,
                 Usage::Module(_) | Usage::ModuleGap(_) => &mut all.modules,
-                _ => others.entry(label).or_default(),
+                _ => {
+                    let runtime = if let Usage::Runtime(it) = usage { Some(it) } else { None };
+                    let empty = Mapped { name: label.clone(), share: Share::default(), runtime };
+                    &mut others.entry(label).or_insert(empty).share
+                }
             } += share;
         }
         all.ranges = Table::new("use", uses.into_iter().map(|(name, sum)| Row::new(name, sum)));
-        all.mappings = others.into_iter().collect();
-        all.mappings.sort_by_key(|(_, share)| std::cmp::Reverse(share.touched()));
+        all.mappings = others.into_values().collect();
+        all.mappings.sort_by_key(|mapped| std::cmp::Reverse(mapped.share.real()));
         Ok(all)
     }
 
     /// Everything that no allocator manages.
     pub fn outside_allocators(&self) -> Share {
-        self.stacks + self.modules + self.mappings.iter().map(|(_, share)| *share).sum()
+        self.stacks + self.modules + self.mappings.iter().map(|mapped| mapped.share).sum()
+    }
+
+    /// The ranges that runtimes keep for heaps of their own.
+    pub fn runtime_heaps(&self) -> Share {
+        self.mappings.iter().filter(|it| it.runtime.is_some()).map(|it| it.share).sum()
+    }
+
+    /// All writable memory.
+    pub fn total(&self) -> Share {
+        self.tree().share
+    }
+
+    /// The allocators' memory that is in no block: their overhead, and their reserves. Last comes
+    /// what the blocks have beyond both, since gcore leaves out the untouched end of a heap.
+    pub fn around_blocks(&self) -> [Share; 3] {
+        let in_blocks = (self.blocks.used() + self.blocks.free()).totals.bytes;
+        let (managed, reserved) = (self.managed.totals.bytes, self.reserved.totals.bytes);
+        // Some allocators have free blocks in their reserves, which then hold its written pages.
+        let spill = in_blocks.saturating_sub(managed);
+        let unmapped = spill.saturating_sub(reserved);
+        [
+            self.managed.resized(managed.saturating_sub(in_blocks)),
+            self.reserved.resized(reserved.saturating_sub(spill)),
+            Share { untouched: unmapped, absent: unmapped, ..Share::default() }.resized(unmapped),
+        ]
     }
 
     pub fn tree(&self) -> Part {
-        let blocks = &self.blocks;
-        let in_blocks = (blocks.used() + blocks.free()).totals.bytes;
-        let uncounted = |bytes, untouched: u64| Share {
-            totals: Totals { count: 0, bytes },
-            untouched: untouched.min(bytes),
-        };
-        // Some allocators have free blocks in their reserves.
-        let spill = in_blocks.saturating_sub(self.managed.totals.bytes);
-        let reserved = self.reserved.totals.bytes.saturating_sub(spill);
-        let overhead = self.managed.totals.bytes.saturating_sub(in_blocks);
-        let used = [("live", blocks.live), ("leaked", blocks.leaked), ("garbage", blocks.garbage)];
-        let free = Allocator::ALL.iter().zip(blocks.free_in);
-        let free =
-            free.map(|(owner, share)| Part::leaf(format!("free in {}", owner.name()), share));
-        let rest = [
-            ("overhead", uncounted(overhead, self.managed.untouched)),
-            ("reserved", uncounted(reserved, self.reserved.untouched)),
-            ("not decoded", self.undecoded),
+        let (blocks, [overhead, reserved, unmapped]) = (&self.blocks, self.around_blocks());
+        let used = [
+            ("live", blocks.live),
+            ("leaked", blocks.leaked),
+            ("garbage", blocks.garbage),
+            ("uncertain", blocks.uncertain),
         ];
+        let free = Allocator::ALL.iter().zip(blocks.free_in).map(|(owner, share)| {
+            let share = if *owner == Allocator::Glibc { share.less(unmapped) } else { share };
+            Part::leaf(format!("free in {}", owner.name()), share)
+        });
+        let rest =
+            [("overhead", overhead), ("reserved", reserved), ("not decoded", self.undecoded)];
         let leaf = |(name, share): (&str, Share)| Part::leaf(name, share);
         let heap = used.map(leaf).into_iter().chain(free).chain(rest.map(leaf));
-        let mappings = self.mappings.iter().map(|(name, share)| Part::leaf(name, *share));
+        let mappings = self.mappings.iter().map(|mapped| Part::leaf(&mapped.name, mapped.share));
         let parts = [
             Part::sum("heap", heap),
             Part::leaf("stacks", self.stacks),

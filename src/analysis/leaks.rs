@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::gate::Outcome;
 use super::{Row, Table};
-use crate::base::{Addr, Corruption, Finding, Result, Totals};
+use crate::base::{Addr, Corruption, Finding, Result, Soundness, Totals};
+use crate::graph::Uncertain;
 use crate::heap::Block;
 use crate::objects::{TypeId, TypeInfo};
 use crate::snapshot::Snapshot;
@@ -31,13 +33,16 @@ pub struct Check {
     pub leaks: Table,
     pub suppressed: Totals,
     pub corruption: Vec<Corruption>,
-    pub is_reliable: bool,
+    pub uncertain: Vec<Uncertain>,
+    pub soundness: Soundness,
     pub budget: u64,
 }
 
 impl Check {
-    pub fn passes(&self) -> bool {
-        self.leaks.totals().bytes <= self.budget && self.corruption.is_empty()
+    pub fn outcome(&self, allows_incomplete: bool) -> Outcome {
+        let is_over = self.soundness.has_roots && self.leaks.totals().bytes > self.budget;
+        let has_found = is_over || !self.corruption.is_empty();
+        Outcome::new(has_found, self.soundness.is_complete, allows_incomplete)
     }
 }
 
@@ -65,6 +70,7 @@ pub fn check(snapshot: &Snapshot, suppressions: &Suppressions, budget: u64) -> R
     }
     let rows = kinds.into_iter().map(|((kind, size), (totals, heads, example))| Row {
         notes: vec![("heads", heads.to_string()), ("example", format!("{example:#x}"))],
+        numbers: vec![("head_count", heads)],
         ..Row::new(format!("{} of {size} bytes", labels.types()[kind.index()].name), totals)
     });
     let findings = snapshot.findings();
@@ -72,12 +78,12 @@ pub fn check(snapshot: &Snapshot, suppressions: &Suppressions, budget: u64) -> R
         Finding::Corruption(corruption) => Some(corruption.clone()),
         _ => None,
     });
-    let is_reliable = Finding::allow_leak_verdicts(&findings);
     Ok(Check {
         leaks: Table::new("headed by", rows),
         suppressed,
         corruption: corruption.collect(),
-        is_reliable,
+        uncertain: snapshot.leaks()?.uncertain.clone(),
+        soundness: Soundness::of(&findings),
         budget,
     })
 }

@@ -40,6 +40,7 @@ pub fn owner(scene: &Scene, region: &Region) -> Option<String> {
             Some(format!("thread {} (tid {})", thread.number, thread.tid))
         }
         Usage::Allocator { allocator, .. } => Some(format!("the allocator {}", allocator.name())),
+        Usage::Runtime(runtime) => Some(format!("{}, which is not decoded", runtime.name)),
         Usage::ThreadLocal | Usage::Unknown => None,
     }
 }

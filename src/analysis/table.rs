@@ -12,6 +12,8 @@ pub struct Row {
     pub sizes: Vec<(&'static str, u64)>,
     /// Further facts, by JSON key, such as `type`. In text they follow the name.
     pub notes: Vec<(&'static str, String)>,
+    /// What the notes say as numbers, for JSON alone.
+    pub numbers: Vec<(&'static str, u64)>,
 }
 
 impl Row {

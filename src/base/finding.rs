@@ -6,14 +6,32 @@ use super::Addr;
 pub enum Finding {
     /// Something is unsupported or guessed.
     Warning(String),
-    /// Roots or heap bytes are missing, which makes leak results unreliable.
+    /// Roots or heap bytes are missing, so what seems leaked may not be.
     Missing(String),
+    /// A malloc heap is not understood. Its words count as roots, so the leaks that are found
+    /// are real, but there may be more.
+    Undecoded(String),
     Corruption(Corruption),
 }
 
-impl Finding {
-    pub fn allow_leak_verdicts(findings: &[Finding]) -> bool {
-        findings.iter().all(|finding| matches!(finding, Finding::Warning(_)))
+/// How far a core's results can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Soundness {
+    /// No memory is lost that could hold a pointer.
+    pub has_roots: bool,
+    /// That, and every malloc heap was decoded.
+    pub is_complete: bool,
+    /// That, and none is corrupt.
+    pub is_reliable: bool,
+}
+
+impl Soundness {
+    pub fn of(findings: &[Finding]) -> Soundness {
+        let lacks = |is_kind: fn(&Finding) -> bool| !findings.iter().any(is_kind);
+        let has_roots = lacks(|found| matches!(found, Finding::Missing(_)));
+        let is_complete = has_roots && lacks(|found| matches!(found, Finding::Undecoded(_)));
+        let is_reliable = is_complete && lacks(|found| matches!(found, Finding::Corruption(_)));
+        Soundness { has_roots, is_complete, is_reliable }
     }
 }
 

@@ -16,7 +16,7 @@ pub mod units;
 pub use chain::chain;
 pub use column::Column;
 pub use error::{Error, Result};
-pub use finding::{Corruption, Finding};
+pub use finding::{Corruption, Finding, Soundness};
 pub use fixedbitset::FixedBitSet as BitSet;
 pub use span::{Addr, Span, align_down, align_up};
 pub use totals::{Change, Totals};

@@ -6,6 +6,7 @@ use bytesize::ByteSize;
 use clap::Args;
 
 use super::{Options, Status};
+use crate::analysis::gate;
 use crate::analysis::leaks::{self, Suppressions};
 use crate::base::{Finding, Result};
 use crate::render;
@@ -24,6 +25,9 @@ pub(super) struct Arguments {
     /// Ignore leaks headed by a block of this usable size, in decimal or 0x...; may be repeated
     #[arg(long, value_name = "BYTES", value_parser = parse_number)]
     suppress_size: Vec<u64>,
+    /// Exit 0 rather than 2 if nothing is found in a core that is cut short or not all decoded
+    #[arg(long)]
+    allow_incomplete: bool,
 }
 
 fn parse_number(text: &str) -> Result<u64, std::num::ParseIntError> {
@@ -41,7 +45,22 @@ pub(super) fn run(
     let check = leaks::check(&snapshot, &suppressions, arguments.max_leaked.as_u64())?;
     let mut findings = snapshot.findings();
     findings.retain(|finding| !matches!(finding, Finding::Corruption(_)));
+    findings.extend(gate::unchecked(snapshot.scene()?));
     console.warn(None, &findings);
-    console.show_with(|text| render::check::text(text, &check), || render::check::json(&check))?;
-    Ok(if check.passes() { Status::Done } else { Status::Found })
+    let outcome = check.outcome(arguments.allow_incomplete);
+    console.show_with(
+        |text| render::check::text(text, &check, outcome),
+        || render::check::json(&check, outcome),
+    )?;
+    Ok(outcome.into())
+}
+
+impl From<gate::Outcome> for Status {
+    fn from(outcome: gate::Outcome) -> Status {
+        match outcome {
+            gate::Outcome::Passed => Status::Done,
+            gate::Outcome::Found => Status::Found,
+            gate::Outcome::Incomplete => Status::Failed,
+        }
+    }
 }

@@ -8,9 +8,9 @@ use clap::Args;
 use super::{Options, Status};
 use crate::analysis::diff::{Diff, Differ};
 use crate::analysis::digest::Digest;
+use crate::analysis::gate::{self, Budget, Measure, Outcome};
 use crate::base::{Finding, Result};
-use crate::render::Text;
-use crate::render::diff::{self, Budget};
+use crate::render::{self, Text, diff};
 use crate::repl::Console;
 use crate::snapshot::Snapshot;
 
@@ -22,7 +22,7 @@ pub(super) struct Arguments {
     /// Rows in each table; 0 for all [default: 5, and all with --json]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
-    /// Exit 1 if used or writable memory grows by more, such as 10M, from first core to last
+    /// Exit 1 if used, writable or touched memory grows by more, such as 10M, from first core to last
     #[arg(long, value_name = "SIZE")]
     max_growth: Option<ByteSize>,
     /// As --max-growth, for used memory alone
@@ -31,20 +31,19 @@ pub(super) struct Arguments {
     /// As --max-growth, for leaked memory alone
     #[arg(long, value_name = "SIZE")]
     max_leaked_growth: Option<ByteSize>,
+    /// Exit 0 rather than 2 if no budget is surely exceeded and a core is incomplete
+    #[arg(long)]
+    allow_incomplete: bool,
 }
 
 impl Arguments {
-    fn budgets(&self, diff: &Diff) -> Vec<Budget> {
-        let used = diff.overall(|step| step.used);
-        let budgets = [
-            ("--max-growth", self.max_growth, used.max(diff.overall(|step| step.writable))),
-            ("--max-used-growth", self.max_used_growth, used),
-            ("--max-leaked-growth", self.max_leaked_growth, diff.overall(|step| step.leaked)),
+    fn limits(&self) -> impl Iterator<Item = (&'static str, u64, Measure)> {
+        let limits = [
+            ("--max-growth", self.max_growth, Measure::Any),
+            ("--max-used-growth", self.max_used_growth, Measure::Used),
+            ("--max-leaked-growth", self.max_leaked_growth, Measure::Leaked),
         ];
-        let given = budgets.into_iter().filter_map(|(option, limit, growth)| {
-            Some(Budget { option, limit: limit?.as_u64(), growth })
-        });
-        given.collect()
+        limits.into_iter().filter_map(|(option, limit, of)| Some((option, limit?.as_u64(), of)))
     }
 }
 
@@ -53,21 +52,38 @@ pub(super) fn run(
     options: &Options,
     console: &mut Console,
 ) -> Result<Status> {
-    let diff = compare(&arguments.cores, options, console, Digest::new)?;
-    let budgets = arguments.budgets(&diff);
+    let (is_gate, mut unchecked) = (arguments.limits().next().is_some(), Vec::new());
+    let diff = compare(&arguments.cores, options, console, |snapshot| {
+        unchecked = gate::unchecked(snapshot.scene()?);
+        Digest::new(snapshot)
+    })?;
+    if is_gate {
+        console.warn(None, &unchecked);
+    }
+    let budget = |(option, limit, measure)| Budget::new(option, limit, measure, &diff);
+    let budgets: Vec<Budget> = arguments.limits().filter_map(budget).collect();
+    let is_complete = !is_gate || diff.cores.iter().all(|core| core.soundness.is_complete);
+    let outcome = Outcome::new(
+        budgets.iter().any(Budget::is_broken),
+        is_complete,
+        arguments.allow_incomplete,
+    );
     let text = |out: &mut Text<'_>| {
         diff::text(out, &diff, arguments.top)?;
-        budgets.iter().try_for_each(|budget| budget.text(out))
+        budgets.iter().try_for_each(|budget| render::gate::budget(out, budget, outcome))?;
+        render::gate::incomplete(out, outcome)
     };
     let json = || {
         let mut object = diff::json(&diff, arguments.top);
-        if !budgets.is_empty() {
-            object["budgets"] = budgets.iter().map(Budget::json).collect();
+        if is_gate {
+            object["budgets"] =
+                budgets.iter().map(|budget| render::gate::budget_json(budget, outcome)).collect();
+            object["reliable"] = diff.steps.iter().all(|step| step.is_reliable).into();
         }
         object
     };
     console.show_with(text, json)?;
-    Ok(if budgets.iter().all(Budget::is_kept) { Status::Done } else { Status::Found })
+    Ok(outcome.into())
 }
 
 /// Opens one core at a time, and closes it once `reduce` has made its digest.

@@ -61,6 +61,7 @@ pub struct Memory {
     extents: Vec<Extent>,
     /// The holes of a sparse file, as file offsets.
     holes: OnceLock<Vec<Span>>,
+    has_telling_holes: OnceLock<bool>,
 }
 
 impl Memory {
@@ -90,7 +91,9 @@ impl Memory {
         }
         let files = Span::merge(files.iter().map(|file| file.span).collect());
         let word_size = layout.arch.word_size();
-        let memory = Memory { image, word_size, mappings, files, extents, holes: OnceLock::new() };
+        let (holes, has_telling_holes) = Default::default();
+        let memory =
+            Memory { image, word_size, mappings, files, extents, holes, has_telling_holes };
         memory.limit_readahead();
         memory
     }
@@ -246,6 +249,36 @@ impl Memory {
             let advice = if is_long { Advice::Normal } else { Advice::WillNeed };
             let _ = map.advise_range(advice, data.start as usize, data.len() as usize);
         }
+    }
+
+    /// The bytes of `span` that lie in holes of the file.
+    pub fn bytes_in_holes(&self, span: Span) -> u64 {
+        let stored = self.pieces(span).map(|piece| piece.span().len()).sum::<u64>();
+        let first = self.extents.partition_point(|extent| extent.span.end <= span.start);
+        let extents = self.extents[first..].iter().take_while(|it| it.span.start < span.end);
+        extents.map(|it| it.span.intersect(span).len()).sum::<u64>().saturating_sub(stored)
+    }
+
+    /// Whether holes stand for pages that were never written, as in a core straight from the kernel.
+    /// A tool that makes holes of zeros would have left no page of them.
+    pub fn has_telling_holes(&self) -> bool {
+        let is_stored_blank = |offset: u64| {
+            let page = &self.image.bytes[offset as usize..][..PAGE as usize];
+            page.iter().all(|byte| *byte == 0)
+                && seek(&self.image.file, SeekFrom::Data(offset)) == Ok(offset)
+        };
+        *self.has_telling_holes.get_or_init(|| {
+            let stored = |extent: &Extent| {
+                Span::sized(extent.offset, align_down(extent.span.len(), PAGE))
+                    .subtract(self.holes())
+            };
+            let pages =
+                |data: Span| (data.start.div_ceil(PAGE)..data.end / PAGE).map(|page| page * PAGE);
+            !self.image.is_unpacked
+                && self.extents.iter().all(|extent| extent.offset % PAGE == 0)
+                && !self.holes().is_empty()
+                && self.extents.iter().flat_map(stored).flat_map(pages).any(is_stored_blank)
+        })
     }
 
     /// Touching a hole costs as much as reading data, so scans step over them.

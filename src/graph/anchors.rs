@@ -12,7 +12,7 @@ use crate::objects::{Hold, NamedRoot, Roots, Scene};
 /// chap's classes of anchors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AnchorKind {
-    /// Module data, and all writable memory of unknown use.
+    /// Module data, and all memory of unknown use.
     Static,
     Stack,
     Register,
@@ -101,16 +101,7 @@ pub(super) fn find(
 /// The part of a region whose words are roots.
 fn root_span(scene: &Scene, region: &Region) -> Option<(Span, AnchorKind)> {
     match region.usage {
-        // The dynamic linker keeps pointers to blocks in data that it then makes read-only.
-        Usage::Module(index)
-            if !region.permissions.execute
-                && scene.dump.modules[index]
-                    .data
-                    .iter()
-                    .any(|data| data.start == region.span.end) =>
-        {
-            Some((region.span, AnchorKind::Static))
-        }
+        _ if scene.ranges.is_sealed(&scene.dump, region) => Some((region.span, AnchorKind::Static)),
         Usage::Stack(index) if scene.ranges.stacks[index].thread.is_some() => {
             Some((scene.ranges.variables_in(region)?, AnchorKind::Stack))
         }

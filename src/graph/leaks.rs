@@ -1,13 +1,15 @@
 //! The live blocks that nothing reaches, and the blocks that head them.
 
 use super::walk::spread;
-use super::{Edges, Graph};
+use super::{Edges, Graph, Uncertain, doubts};
 use crate::base::{BitSet, Result, Totals};
 use crate::heap::{AllocId, Heap};
-use crate::objects::Objects;
+use crate::objects::{Objects, Scene};
 
 pub struct Leaks {
     pub leaked: BitSet,
+    /// What nothing reaches either, but may be in use.
+    pub uncertain: Vec<Uncertain>,
 }
 
 /// A leaked block that no other leak reaches, or one block of such a cycle, with all it holds.
@@ -18,17 +20,27 @@ pub struct LeakGroup {
 }
 
 impl Leaks {
-    pub fn new(graph: &Graph, objects: &Objects) -> Result<Leaks> {
+    pub fn new(scene: &Scene, objects: &Objects, graph: &Graph) -> Result<Leaks> {
         let mut reached = graph.anchored(|_| true)?;
-        let mut leaked = graph.live.clone();
-        leaked.difference_with(&reached);
-        // What a collector will free is no leak.
-        for model in objects.models().filter(|_| !leaked.is_clear()) {
-            let garbage = model.garbage(&objects.labels, &leaked)?.unwrap_or_default();
-            spread(&graph.edges, &mut reached, garbage.objects.iter().map(|id| id.0), |_| {})?;
+        let unrooted = graph.outside(&reached);
+        // What a collector will free is no leak, nor what it was told to keep.
+        for model in objects.models().filter(|_| !unrooted.is_clear()) {
+            let report = model.garbage(&objects.labels, &unrooted, &|| Ok(unrooted.clone()))?;
+            let ids = report.iter().flat_map(|report| report.objects.iter().chain(&report.frozen));
+            spread(&graph.edges, &mut reached, ids.map(|id| id.0), |_| {})?;
         }
-        leaked.difference_with(&reached);
-        Ok(Leaks { leaked })
+        Leaks::beyond(scene, objects, graph, reached)
+    }
+
+    /// `reached` is all that roots and garbage lead to.
+    pub(super) fn beyond(
+        scene: &Scene,
+        objects: &Objects,
+        graph: &Graph,
+        mut reached: BitSet,
+    ) -> Result<Leaks> {
+        let uncertain = doubts::find(scene, objects, graph, &mut reached)?;
+        Ok(Leaks { leaked: graph.outside(&reached), uncertain })
     }
 
     /// The leaks that no other leak points at.
@@ -81,7 +93,7 @@ mod tests {
 
         #[test]
         fn groups_cover_every_leak_once_and_no_head_reaches_another(lists in graphs(30)) {
-            let leaks = Leaks { leaked: (0..lists.len()).collect() };
+            let leaks = Leaks { leaked: (0..lists.len()).collect(), uncertain: Vec::new() };
             let groups = leaks.group_by(&Edges::from_lists(&lists), |_| 1).unwrap();
             prop_assert_eq!(groups.iter().map(|g| g.totals.count).sum::<u64>(), lists.len() as u64);
             for group in &groups {

@@ -2,6 +2,7 @@
 
 mod anchors;
 mod dominators;
+mod doubts;
 mod edges;
 mod leaks;
 mod ownership;
@@ -11,6 +12,7 @@ mod scanner;
 mod walk;
 
 pub use anchors::{Anchor, AnchorKind, Holder};
+pub use doubts::Uncertain;
 pub use edges::{Edge, Edges};
 pub use leaks::Leaks;
 pub use ownership::{Node, Ownership, Tier};
@@ -80,6 +82,18 @@ impl Graph {
         } else {
             held(Hold::Owning, &|id| doubted.contains(id.index()))
         }
+    }
+
+    /// The blocks in use that no anchor leads to.
+    fn unrooted(&self) -> Result<BitSet> {
+        Ok(self.outside(&self.anchored(|_| true)?))
+    }
+
+    /// The blocks in use that are not among `ids`.
+    fn outside(&self, ids: &BitSet) -> BitSet {
+        let mut rest = self.live.clone();
+        rest.difference_with(ids);
+        rest
     }
 
     /// The anchor points, and all that they reach by edges of any kind.

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::dominators::CrossEdges;
-use super::{Anchor, Graph, Holder, Leaks};
+use super::{Anchor, Graph, Holder, Leaks, Uncertain};
 use crate::base::progress::Progress;
 use crate::base::{Addr, BitSet, Column, Result};
 use crate::heap::{AllocId, Usage};
@@ -26,13 +26,19 @@ pub enum Tier {
     Program,
     /// A runtime's frames. They come second, so that a global keeps its name whatever is running.
     Frames,
+    /// The heap and the variables of a runtime that is not decoded.
+    Undecoded,
     /// Static data, and a runtime's own tables.
     Static,
     Garbage,
+    /// Garbage that the collector was told to leave alone.
+    Frozen,
     /// Stacks, registers and memory of unknown use.
     Transient,
     /// Reached only through weak or stale references.
     Unattributed,
+    /// Reached by nothing, but perhaps in use.
+    Uncertain,
     Leaked,
 }
 
@@ -75,30 +81,37 @@ pub struct Ownership {
     weak_sources: FxHashMap<AllocId, AllocId>,
     /// Why a runtime's collector has not freed the garbage.
     pub collector: Vec<String>,
+    pub uncertain: Vec<Uncertain>,
 }
 
 impl Ownership {
     pub fn new(scene: &Scene, objects: &Objects, graph: &Graph) -> Result<Ownership> {
-        let (mut garbage, mut collector) = (Vec::new(), Vec::new());
+        let (mut garbage, mut frozen, mut collector) = (Vec::new(), Vec::new(), Vec::new());
         for model in objects.models() {
-            let report = model.garbage(&objects.labels, &graph.live)?.unwrap_or_default();
+            let report = model.garbage(&objects.labels, &graph.live, &|| graph.unrooted())?;
+            let report = report.unwrap_or_default();
+            frozen.extend(report.frozen);
             garbage.extend(report.objects);
             collector.extend(report.collector);
         }
         let mut grower = Grower::new(graph, collector)?;
-        let mut namer = Namer { scene, graph, frames: FxHashMap::default() };
+        let mut namer = Namer::new(scene, graph);
         // No root may claim garbage: whatever points at it holds no counted reference.
-        grower.seen.extend(garbage.iter().map(|id| id.index()));
-        for tier in [Tier::Program, Tier::Frames, Tier::Static, Tier::Garbage, Tier::Transient] {
-            if tier == Tier::Garbage {
-                garbage.iter().for_each(|id| grower.seen.remove(id.index()));
-                grower.grow_from_one(tier, "(garbage)", &garbage)?;
-                continue;
+        grower.seen.extend(garbage.iter().chain(&frozen).map(|id| id.index()));
+        for tier in [Tier::Program, Tier::Frames, Tier::Undecoded, Tier::Static, Tier::Transient] {
+            if tier == Tier::Transient {
+                for (tier, name, ids) in [
+                    (Tier::Garbage, "(garbage)", &garbage),
+                    (Tier::Frozen, "(frozen by gc.freeze)", &frozen),
+                ] {
+                    ids.iter().for_each(|id| grower.seen.remove(id.index()));
+                    grower.grow_from_one(tier, name, ids)?;
+                }
             }
             let anchors = graph.anchors.iter().filter(|anchor| {
                 !grower.seen[anchor.target.index()]
                     && owns(&grower.better_owned, anchor.hold, anchor.target)
-                    && tier_of(scene, graph, anchor) == tier
+                    && anchor.tier(scene, graph) == tier
             });
             let (mut names, mut seeds) = (FxHashMap::default(), Vec::new());
             for anchor in anchors {
@@ -110,10 +123,12 @@ impl Ownership {
             grower.grow(tier, names.into_iter().map(|(name, _)| name), &seeds)?;
         }
         grower.grow_unattributed()?;
-        let mut leaked = graph.live.clone();
-        leaked.difference_with(&grower.seen);
-        let heads: Vec<_> =
-            Leaks { leaked }.groups(&graph.edges, &scene.heap)?.iter().map(|g| g.head).collect();
+        let leaks = Leaks::beyond(scene, objects, graph, grower.seen.clone())?;
+        let heads: Vec<_> = leaks.uncertain.iter().flat_map(|part| &part.heads).copied().collect();
+        grower.grow_from_one(Tier::Uncertain, "(uncertain)", &heads)?;
+        let groups = leaks.groups(&graph.edges, &scene.heap)?;
+        let heads: Vec<_> = groups.iter().map(|group| group.head).collect();
+        grower.tree.uncertain = leaks.uncertain;
         grower.grow_from_one(Tier::Leaked, "(leaked)", &heads)?;
         Ok(grower.finish())
     }
@@ -155,11 +170,18 @@ impl Ownership {
     }
 
     pub fn blocks_in(&self, tier: Tier) -> impl Iterator<Item = AllocId> {
-        let first_of = |later: &dyn Fn(Tier) -> bool| {
-            self.tiers.iter().find(|(tier, _)| later(*tier)).map_or(self.len, |(_, first)| *first)
-        };
-        let nodes = first_of(&|other| other >= tier)..first_of(&|other| other > tier);
-        nodes.filter_map(|node| self.block(Node(node as u32)))
+        let nodes = self.first_of(|other| other >= tier)..self.first_of(|other| other > tier);
+        nodes.filter_map(|node| self.block(Node(node)))
+    }
+
+    /// The roots and blocks of all later tiers.
+    pub fn nodes_after(&self, tier: Tier) -> impl Iterator<Item = Node> {
+        (self.first_of(|other| other > tier)..self.len as u32).map(Node)
+    }
+
+    fn first_of(&self, is_wanted: impl Fn(Tier) -> bool) -> u32 {
+        let first = self.tiers.iter().find(|(tier, _)| is_wanted(*tier));
+        first.map_or(self.len, |(_, first)| *first) as u32
     }
 
     /// A root, and the blocks from there to `node`. `None` for the top.
@@ -183,14 +205,22 @@ fn owns(better_owned: &BitSet, hold: Hold, target: AllocId) -> bool {
     hold == Hold::Owning || hold == Hold::Doubtful && !better_owned.contains(target.index())
 }
 
-fn tier_of(scene: &Scene, graph: &Graph, anchor: &Anchor) -> Tier {
-    match anchor.holder {
-        Holder::Named(index) if graph.named[index as usize].is_internal => Tier::Static,
-        Holder::Named(index) if graph.named[index as usize].thread.is_some() => Tier::Frames,
-        Holder::Named(_) => Tier::Program,
-        Holder::Memory(address) if scene.dump.module_at(address).is_some() => Tier::Static,
-        Holder::Memory(address) if scene.symbols.thread_local(address).is_some() => Tier::Static,
-        _ => Tier::Transient,
+impl Anchor {
+    /// The variable or the frame that it lies in.
+    pub fn name(&self, scene: &Scene, graph: &Graph) -> String {
+        Namer::new(scene, graph).name(self)
+    }
+
+    pub fn tier(&self, scene: &Scene, graph: &Graph) -> Tier {
+        match self.holder {
+            Holder::Named(index) if graph.named[index as usize].is_internal => Tier::Static,
+            Holder::Named(index) if graph.named[index as usize].thread.is_some() => Tier::Frames,
+            Holder::Named(_) => Tier::Program,
+            Holder::Memory(at) if scene.ranges.runtime_at(at).is_some() => Tier::Undecoded,
+            Holder::Memory(at) if scene.dump.module_at(at).is_some() => Tier::Static,
+            Holder::Memory(at) if scene.symbols.thread_local(at).is_some() => Tier::Static,
+            _ => Tier::Transient,
+        }
     }
 }
 
@@ -202,6 +232,10 @@ struct Namer<'a> {
 }
 
 impl Namer<'_> {
+    fn new<'a>(scene: &'a Scene, graph: &'a Graph) -> Namer<'a> {
+        Namer { scene, graph, frames: FxHashMap::default() }
+    }
+
     fn name(&mut self, anchor: &Anchor) -> String {
         match anchor.holder {
             Holder::Named(index) => self.graph.named[index as usize].name.clone(),
@@ -213,6 +247,9 @@ impl Namer<'_> {
 
     fn memory_name(&mut self, address: Addr) -> String {
         let Scene { dump, symbols, ranges, .. } = self.scene;
+        if let Some(runtime) = ranges.runtime_at(address) {
+            return runtime.as_holder();
+        }
         if let Some(offset) = symbols.module_offset(address) {
             return symbols
                 .variable(address)
@@ -250,7 +287,7 @@ struct Grower<'a> {
 
 impl<'a> Grower<'a> {
     fn new(graph: &'a Graph, collector: Vec<String>) -> Result<Grower<'a>> {
-        const UNNAMED_ROOTS: usize = 4;
+        const UNNAMED_ROOTS: usize = 6;
         let live = graph.live.count_ones(..);
         let capacity = live + graph.anchors.len() + UNNAMED_ROOTS;
         let (roots, tiers, cross_edges, weak_sources) = Default::default();
@@ -266,6 +303,7 @@ impl<'a> Grower<'a> {
             cross_edges,
             weak_sources,
             collector,
+            uncertain: Vec::new(),
         };
         tree.items[0] = u32::MAX;
         let progress = Progress::start("finding owners", live as u64);

@@ -9,9 +9,9 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use directory::Directory;
-pub use ranges::{Ranges, Region, Usage};
+pub use ranges::{Ranges, Region, Usage, unclaimed_bytes};
 use rayon::prelude::*;
-pub use stacks::Stack;
+pub use stacks::{Stack, blanked_stacks};
 
 use crate::allocators::{Allocator, Instance, Probe, Run, State};
 use crate::base::bits::{WORD, pack};
@@ -132,6 +132,18 @@ impl Heap {
             let (first, len) = (placed.first as usize, placed.run.states.len());
             (placed, ids.start.saturating_sub(first)..len.min(ids.end - first))
         })
+    }
+
+    /// The blocks, used or free, that overlap `span`.
+    pub fn blocks_in(&self, span: Span) -> impl Iterator<Item = Block> {
+        let first = self.runs.partition_point(|placed| placed.run.span().end <= span.start);
+        let runs = self.runs[first..].iter().take_while(move |it| it.run.span().start < span.end);
+        runs.flat_map(move |placed| {
+            let from = placed.run.search(span.start).unwrap_or(0);
+            let blocks = (from..placed.run.states.len()).map(|index| placed.block(index));
+            blocks.take_while(move |block| block.span.start < span.end)
+        })
+        .filter(move |block| block.span.overlaps(span))
     }
 
     /// From the first block to the end of the last.

@@ -6,6 +6,7 @@ use super::{Heap, Stack, stacks};
 use crate::allocators::{Allocator, Role};
 use crate::base::{Addr, Span};
 use crate::dump::{Dump, Permissions};
+use crate::runtimes::undecoded::{self, Guest, Runtime, Territory};
 
 /// The dynamic linker's small mappings hold the first thread's variables; a larger range that
 /// holds them too has merged with something else.
@@ -31,6 +32,8 @@ pub enum Usage {
     File(usize),
     /// Anonymous memory whose start a module's data points at.
     LibraryBuffer(usize),
+    /// The heap of a runtime that is not decoded.
+    Runtime(&'static Runtime),
     Unknown,
 }
 
@@ -45,6 +48,7 @@ pub struct Ranges {
     /// In address order. Together they are exactly the core's mappings.
     pub regions: Vec<Region>,
     pub stacks: Vec<Stack>,
+    pub guests: Vec<Guest>,
 }
 
 impl Ranges {
@@ -67,7 +71,11 @@ impl Ranges {
                 claimed.push(claim.span);
             }
         }
-        let stacks = stacks::find(dump, &Span::merge(claimed));
+        let guests = undecoded::find(dump);
+        // Such a runtime runs threads on parts of its heap.
+        let has_other_stacks =
+            guests.iter().all(|guest| guest.runtime.territory != Territory::Anonymous);
+        let stacks = stacks::find(dump, &Span::merge(claimed), has_other_stacks);
         for (index, stack) in stacks.iter().enumerate() {
             uses.assign(stack.span, Usage::Stack(index));
             uses.assign(stack.guard, Usage::StackGuard(index));
@@ -85,8 +93,8 @@ impl Ranges {
         for (index, file) in dump.files.iter().enumerate() {
             uses.assign(file.span, Usage::File(index));
         }
-        uses.name_anonymous_memory(dump);
-        Ranges { regions: uses.into_regions(dump), stacks }
+        uses.name_anonymous_memory(dump, &guests);
+        Ranges { regions: uses.into_regions(dump), stacks, guests }
     }
 
     pub fn region_at(&self, address: Addr) -> Option<&Region> {
@@ -104,6 +112,37 @@ impl Ranges {
         }
     }
 
+    /// The runtime, if not decoded, in whose heap or variables `address` lies.
+    pub fn runtime_at(&self, address: Addr) -> Option<&'static Runtime> {
+        let owns = |guest: &&Guest| guest.modules.iter().any(|module| module.contains(address));
+        match self.guests.iter().find(owns) {
+            Some(guest) => Some(guest.runtime),
+            None if self.guests.is_empty() => None,
+            None => match self.region_at(address)?.usage {
+                Usage::Runtime(runtime) => Some(runtime),
+                _ => None,
+            },
+        }
+    }
+
+    /// Whether a region is anonymous or shared memory that the program may have written, and then
+    /// protected.
+    pub fn is_sealed(&self, dump: &Dump, region: &Region) -> bool {
+        !region.permissions.write
+            && match region.usage {
+                Usage::Unknown => true,
+                Usage::File(index) => is_shared_memory(&dump.files[index].path),
+                // The dynamic linker protects the first of a module's data, and a program may
+                // protect any.
+                Usage::Module(index) => {
+                    let first = dump.modules[index].data.first();
+                    !region.permissions.execute
+                        && first.is_some_and(|data| data.start <= region.span.end)
+                }
+                _ => false,
+            }
+    }
+
     /// The region's use as `summarize writable` shows it.
     pub fn label(&self, dump: &Dump, usage: Usage) -> String {
         match usage {
@@ -117,14 +156,26 @@ impl Ranges {
             Usage::LibraryBuffer(index) => {
                 format!("anonymous memory of {}", dump.modules[index].name())
             }
+            Usage::Runtime(runtime) => format!("heap of {}", runtime.name),
             Usage::Unknown => "unknown".into(),
         }
     }
 }
 
+/// The writable bytes of no known use, in a process that has no heap.
+pub fn unclaimed_bytes(dump: &Dump, heap: &Heap) -> u64 {
+    let regions = Ranges::new(dump, heap).regions.into_iter().filter(|region| {
+        region.permissions.write && matches!(region.usage, Usage::Unknown | Usage::LibraryBuffer(_))
+    });
+    regions.map(|region| region.span.len()).fold(0, u64::saturating_add)
+}
+
+fn is_shared_memory(path: &str) -> bool {
+    ["/dev/zero", "/dev/shm/", "/SYSV", "/memfd:"].iter().any(|prefix| path.starts_with(prefix))
+}
+
 fn file_label(path: &str) -> String {
-    const SHARED: [&str; 4] = ["/dev/zero", "/dev/shm/", "/SYSV", "/memfd:"];
-    if SHARED.iter().any(|prefix| path.starts_with(prefix)) {
+    if is_shared_memory(path) {
         "shared memory".into()
     } else if path.starts_with("/dev/") {
         format!("device {path}")
@@ -156,11 +207,16 @@ impl Uses {
         }
     }
 
-    fn name_anonymous_memory(&mut self, dump: &Dump) {
+    fn name_anonymous_memory(&mut self, dump: &Dump, guests: &[Guest]) {
         let writable = dump.memory.mappings().iter().filter(|mapping| mapping.permissions.write);
         let anonymous: Vec<Span> =
             writable.flat_map(|mapping| self.unassigned(mapping.span)).collect();
         let range_at = |address| Some(anonymous[Span::search(&anonymous, address, |span| *span)?]);
+        for range in &anonymous {
+            let owner = guests.iter().find(|it| it.runtime.starts_page(&dump.memory, range.start));
+            owner.inspect(|owner| self.assign(*range, Usage::Runtime(owner.runtime)));
+        }
+        let settler = guests.iter().find(|guest| guest.runtime.territory == Territory::Anonymous);
         let descriptors = dump.threads.iter().filter_map(|thread| thread.thread_pointer);
         for range in
             descriptors.filter_map(range_at).filter(|range| range.len() <= LARGEST_TLS_RANGE)
@@ -169,7 +225,11 @@ impl Uses {
         }
         // Each buffer reaches to the next one, since neighbouring mappings merge.
         let mut starts = BTreeMap::new();
-        for (index, module) in dump.modules.iter().enumerate().filter(|_| !anonymous.is_empty()) {
+        let is_library = |start| !settler.is_some_and(|guest| guest.is_linked_at(start));
+        for (index, module) in dump.modules.iter().enumerate() {
+            if anonymous.is_empty() || !is_library(module.span.start) {
+                continue;
+            }
             let words = dump.memory.words_in(&module.data);
             for (_, pointer) in words.filter(|(_, word)| *word != 0 && word % dump.page_size() == 0)
             {
@@ -180,9 +240,13 @@ impl Uses {
         }
         for (start, (end, module)) in starts.into_iter().rev() {
             let free = self.unassigned(Span::new(start, end));
-            if let Some(buffer) = free.first().filter(|buffer| buffer.len() >= SMALLEST_BUFFER) {
+            let is_buffer = |free: &&Span| free.start == start && free.len() >= SMALLEST_BUFFER;
+            if let Some(buffer) = free.first().filter(is_buffer) {
                 self.assign(*buffer, Usage::LibraryBuffer(module));
             }
+        }
+        if let Some(guest) = settler {
+            anonymous.iter().for_each(|range| self.assign(*range, Usage::Runtime(guest.runtime)));
         }
     }
 

@@ -101,8 +101,20 @@ pub trait ObjectModel: Send + Sync {
 
     /// The objects that the runtime's collector would free if it ran now. `among` is all used
     /// blocks, or the few that no root reaches, which nothing outside that set refers to.
-    fn garbage(&self, _labels: &Labels, _among: &BitSet) -> Result<Option<GarbageReport>> {
+    /// `unrooted` finds those few, for a runtime whose counts cannot tell by themselves.
+    fn garbage(
+        &self,
+        _labels: &Labels,
+        _among: &BitSet,
+        _unrooted: &dyn Fn() -> Result<BitSet>,
+    ) -> Result<Option<GarbageReport>> {
         Ok(None)
+    }
+
+    /// The blocks that only objects in the middle of being freed refer to, of which
+    /// [`ObjectModel::references`] says nothing. `held` are those that stacks and registers point at.
+    fn being_freed(&self, _labels: &Labels, _held: &[Block]) -> Vec<AllocId> {
+        Vec::new()
     }
 
     /// The objects whose reference count exceeds the references found, in address order.

@@ -7,6 +7,8 @@ use crate::heap::AllocId;
 pub struct GarbageReport {
     /// The unreachable objects. The graph adds all that only they hold.
     pub objects: Vec<AllocId>,
+    /// Unreachable objects that the program told the collector to leave alone.
+    pub frozen: Vec<AllocId>,
     /// Why the collector has not run, as sentences.
     pub collector: Vec<String>,
 }

@@ -54,6 +54,9 @@ fn totals(out: &mut Text<'_>, step: &Step, later: &Core) -> Result<()> {
             lines.push(line(change, size(now.bytes)).into_iter().chain([name.into()]).collect());
         }
     }
+    let name = if all.has_residency { "resident" } else { "touched" };
+    let real = [signed(step.real, size), String::new(), size(all.total().real()), name.into()];
+    lines.push(real.into());
     out.section(&lines)
 }
 
@@ -98,6 +101,9 @@ pub fn json(diff: &Diff, top: Option<usize>) -> Value {
             "before": cores[0].identity.path.to_string_lossy(),
             "after": cores[1].identity.path.to_string_lossy(),
             "writable": json::change(step.writable),
+            "touched": {"bytes": step.touched},
+            "real": {"bytes": step.real},
+            "reliable": step.is_reliable,
             "used": json::change(step.used),
             "free": json::change(step.free),
             "leaked": json::change(step.leaked),
@@ -116,27 +122,4 @@ pub fn json(diff: &Diff, top: Option<usize>) -> Value {
         (object["trend"], object["conclusion"]) = (trend.name().into(), sentence.into());
     }
     object
-}
-
-/// A limit on growth from the first core to the last, and what the growth was.
-pub struct Budget {
-    pub option: &'static str,
-    pub limit: u64,
-    pub growth: i64,
-}
-
-impl Budget {
-    pub fn is_kept(&self) -> bool {
-        u64::try_from(self.growth).ok().is_none_or(|growth| growth <= self.limit)
-    }
-
-    pub fn text(&self, out: &mut Text<'_>) -> Result<()> {
-        let outcome = if self.is_kept() { "Within budget" } else { "Over budget" };
-        let (growth, limit) = (signed(self.growth, size), size(self.limit));
-        out.styled(HEADING, &format!("{outcome}: {growth} against {} {limit}.", self.option))
-    }
-
-    pub fn json(&self) -> Value {
-        json!({"option": self.option, "limit": self.limit, "growth": self.growth, "passed": self.is_kept()})
-    }
 }

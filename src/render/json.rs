@@ -32,7 +32,7 @@ pub fn rows(rows: &[Row]) -> Value {
     let row = |row: &Row| {
         let mut object =
             json!({"name": row.name, "count": row.totals.count, "bytes": row.totals.bytes});
-        row.sizes.iter().for_each(|(key, bytes)| object[key] = json!(bytes));
+        row.sizes.iter().chain(&row.numbers).for_each(|(key, number)| object[key] = json!(number));
         row.notes.iter().for_each(|(key, note)| object[key] = json!(note));
         object
     };

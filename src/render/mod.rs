@@ -6,6 +6,7 @@ pub mod capture;
 pub mod check;
 pub mod diff;
 pub mod export;
+pub mod gate;
 pub mod json;
 mod ranges;
 pub mod report;
@@ -20,7 +21,9 @@ use crate::base::{Corruption, Finding};
 /// One line for standard error.
 pub fn finding(finding: &Finding) -> String {
     match finding {
-        Finding::Warning(message) | Finding::Missing(message) => message.clone(),
+        Finding::Warning(message) | Finding::Missing(message) | Finding::Undecoded(message) => {
+            message.clone()
+        }
         Finding::Corruption(damage) => format!("heap corruption: {}", corruption(damage)),
     }
 }

@@ -6,8 +6,9 @@ use super::json;
 use super::text::{HEADING, Text};
 use crate::analysis::advice::Advice;
 use crate::analysis::digest::Identity;
-use crate::analysis::footprint::{Part, Share};
+use crate::analysis::footprint::Part;
 use crate::analysis::retainers::Point;
+use crate::analysis::share::Share;
 use crate::analysis::why::Why;
 use crate::base::Result;
 use crate::base::units::{commas, percent, size};
@@ -26,8 +27,10 @@ pub(super) fn text(out: &mut Text<'_>, why: &Why) -> Result<()> {
     out.line(&format!("{}: {}", why.identity.path.display(), process(&why.identity)))?;
     out.styled(HEADING, &why.conclusion)?;
 
-    let mut lines = vec![cells(["bytes", "untouched", "touched", "share", "where"])];
-    tree(&why.memory, why.memory.share.touched(), ("", ""), &mut lines);
+    let [absent, real] =
+        if why.has_residency { ["absent", "resident"] } else { ["untouched", "touched"] };
+    let mut lines = vec![cells(["bytes", absent, real, "share", "where"])];
+    tree(&why.memory, why.memory.share.real(), ("", ""), &mut lines);
     out.section(&lines)?;
 
     let floor = why.retainers.first().map_or(0, |first| first.amount.bytes as u64 / SMALLEST_SHARE);
@@ -101,12 +104,12 @@ pub(super) fn caption(point: &Point) -> String {
 /// `indents` are those of this line and of the lines below it.
 fn tree(part: &Part, touched: u64, indents: (&str, &str), lines: &mut Vec<Vec<String>>) {
     let Part { name, share, parts } = part;
-    let untouched = if share.untouched == 0 { String::new() } else { size(share.untouched) };
+    let untouched = if share.absent == 0 { String::new() } else { size(share.absent) };
     lines.push(vec![
         size(share.totals.bytes),
         untouched,
-        size(share.touched()),
-        percent(share.touched(), touched),
+        size(share.real()),
+        percent(share.real(), touched),
         format!("{}{name}", indents.0),
     ]);
     let mut parts = parts.clone();
@@ -161,6 +164,7 @@ fn part(Part { name, share, parts }: &Part) -> Value {
         "count": share.totals.count,
         "bytes": share.totals.bytes,
         "untouched": share.untouched,
+        "real": share.real(),
         "parts": parts.iter().map(part).collect::<Value>(),
     })
 }

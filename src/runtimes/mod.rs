@@ -1,3 +1,4 @@
 //! Which language runtimes the process holds: their versions, layouts and where their state lies.
 
 pub mod cpython;
+pub mod undecoded;

@@ -4,23 +4,17 @@ use rustc_hash::FxHashSet;
 
 use super::arena::MallocState;
 use super::damage::Damage;
+use crate::allocators::{is_waiting, words_at_hand};
 use crate::base::Addr;
-use crate::dump::{Arch, Dump, Thread};
-
-/// The x86 numbers of `mmap`, `mprotect`, `munmap`, `brk`, `mremap` and `madvise`.
-const MEMORY_CALLS_64: [u64; 6] = [9, 10, 11, 12, 25, 28];
-const MEMORY_CALLS_32: [u64; 6] = [192, 125, 91, 45, 163, 219];
-/// On aarch64, the numbers of calls that wait or that raise a signal: `epoll_pwait`, `read`,
-/// `pselect6`, `ppoll`, `waitid`, `futex`, `nanosleep`, `clock_nanosleep`, `kill`, `tgkill`,
-/// `rt_sigsuspend`, `rt_sigtimedwait`, `accept`, `recvfrom`, `recvmsg`, `accept4` and `wait4`.
-const WAITING_CALLS_ARM: [u64; 17] =
-    [22, 63, 72, 73, 95, 98, 101, 115, 129, 131, 133, 137, 202, 207, 212, 242, 260];
+use crate::dump::{Dump, Thread};
 
 pub struct Activity<'a> {
     /// The arenas in which an operation was under way.
     locked: FxHashSet<Addr>,
     /// The threads that may have been inside malloc.
-    working: Vec<&'a Thread>,
+    pub working: Vec<&'a Thread>,
+    /// Their registers, and the words of their innermost frames.
+    pub at_hand: Vec<u64>,
     /// A process with one thread takes no locks.
     is_alone: bool,
 }
@@ -39,17 +33,22 @@ impl<'a> Activity<'a> {
             has_aborted || (has_faulted && dump.threads.first().filter(is_in_libc).is_some());
         // The thread that got the signal comes first.
         let threads = dump.threads.iter().skip(usize::from(has_faulted || has_aborted));
-        let working = threads.filter(is_in_libc).filter(|thread| !is_waiting(dump.arch, thread));
+        // An arena starts with its lock, which a thread may be waiting for or handing on.
+        let locks: FxHashSet<Addr> = arenas.iter().map(MallocState::address).collect();
+        let is_at_lock = |thread: &Thread| thread.registers.iter().any(|at| locks.contains(at));
+        let is_working = |thread: &&Thread| !is_waiting(dump.arch, thread) || is_at_lock(thread);
+        let working: Vec<&Thread> = threads.filter(is_in_libc).filter(is_working).collect();
         let locked = arenas.iter().filter(|arena| arena.is_locked && !has_died_inside);
         Activity {
             locked: locked.map(MallocState::address).collect(),
-            working: working.collect(),
+            at_hand: working.iter().flat_map(|thread| words_at_hand(dump, thread)).collect(),
+            working,
             is_alone: dump.threads.len() == 1,
         }
     }
 
     /// Splits `damage` into unfinished work and corruption.
-    pub fn sort_out(mut self, damage: Vec<Damage>) -> (Vec<Damage>, Vec<Damage>) {
+    pub fn sort_out(&mut self, damage: Vec<Damage>) -> (Vec<Damage>, Vec<Damage>) {
         let is_at = |damage: &Damage| {
             let mut values = self.working.iter().flat_map(|thread| &thread.registers);
             values.any(|value| damage.scenes.iter().any(|scene| scene.contains(*value)))
@@ -59,21 +58,5 @@ impl<'a> Activity<'a> {
         self.locked.extend(at_work.filter_map(|damage| damage.arena));
         let is_locked = |damage: &Damage| damage.arena.is_some_and(|at| self.locked.contains(&at));
         damage.into_iter().partition(|damage| is_locked(damage) || is_at(damage))
-    }
-}
-
-/// Whether the thread is in a system call that malloc does not make.
-fn is_waiting(arch: Arch, thread: &Thread) -> bool {
-    let register = |name| {
-        let index = arch.register_names().iter().position(|known| *known == name)?;
-        thread.registers.get(index).copied()
-    };
-    let is_other_call = |call: u64, own: [u64; 6]| call < 0x1000 && !own.contains(&call);
-    match arch {
-        Arch::X86_64 => {
-            register("orig_rax").is_some_and(|call| is_other_call(call, MEMORY_CALLS_64))
-        }
-        Arch::I386 => register("orig_eax").is_some_and(|call| is_other_call(call, MEMORY_CALLS_32)),
-        Arch::Aarch64 => register("x8").is_some_and(|call| WAITING_CALLS_ARM.contains(&call)),
     }
 }

@@ -80,7 +80,7 @@ impl<'a> Links<'a> {
 
     /// The block that `stored`, the first word of `block`, links to, or 0.
     #[inline]
-    fn target(self, block: Addr, stored: u64, is_tcache: bool) -> Addr {
+    pub fn target(self, block: Addr, stored: u64, is_tcache: bool) -> Addr {
         let link = if self.are_mangled { stored ^ (block >> 12) } else { stored };
         if link == 0 || is_tcache { link } else { self.chunks.block(link) }
     }

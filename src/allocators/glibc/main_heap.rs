@@ -36,7 +36,9 @@ fn top_end(chunks: Chunks, main: &MallocState, top: Addr, base: Option<Addr>) ->
     let by_total = base.filter(|_| main.is_contiguous).map(|at| at.saturating_add(main.system_mem));
     let size = chunks.size(top).filter(|size| *size <= main.system_mem);
     let by_size = size.map(|size| top.saturating_add(size)).filter(|end| end % chunks.page == 0);
-    let is_mapped = |end: &Addr| *end > top && memory.mapping_at(end - 1).is_some();
+    // gcore leaves out the untouched end of a heap that `madvise` has split.
+    let is_mapped =
+        |end: &Addr| *end > top && (by_total == by_size || memory.mapping_at(end - 1).is_some());
     let by_mapping = || memory.mapping_at(top).map_or(top, |mapping| mapping.span.end);
     by_total.into_iter().chain(by_size).find(is_mapped).unwrap_or_else(by_mapping)
 }

@@ -1,5 +1,6 @@
 //! Chunks that have a mapping to themselves. Nothing lists them, so they are found by their headers.
 
+use super::activity::Activity;
 use super::chunk::{Chunks, FLAGS, IS_MMAPPED};
 use super::{arena, params, unclaimed};
 use crate::allocators::{Allocator, Claim, Instance, Role, Run, State};
@@ -123,7 +124,14 @@ pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
                  found: some are not in the core, have damaged headers or were just being mapped",
                 expected.count, expected.bytes
             );
-            let finding = if bytes < expected.bytes { Finding::Missing } else { Finding::Warning };
+            // Each thread inside malloc may have one chunk on its way.
+            let working = mains.iter().map(|main| {
+                Activity::new(dump, &main.ring(&dump.memory), false).working.len() as u64
+            });
+            let working = working.max().unwrap_or(0);
+            let is_in_flight = working > 0 && expected.count <= count + working;
+            let is_lost = bytes < expected.bytes && !is_in_flight;
+            let finding = if is_lost { Finding::Missing } else { Finding::Warning };
             instance.findings.push(finding(message));
         }
         _ if count == 0 => return Ok(Vec::new()),
@@ -166,9 +174,15 @@ fn search(
     let stacks = unclaimed::thread_stacks(dump);
     let mut rest: Vec<Span> = ranges.iter().flat_map(|range| range.subtract(&taken)).collect();
     rest.sort_by_key(|range| range.len());
-    for range in rest {
+    let outside_stacks = rest.iter().map(|range| (*range, range.subtract(&stacks)));
+    // What looks like one stack may be a pool of them that merged with a chunk. But a stack has
+    // old words that look like headers, so only glibc's count justifies a search there.
+    let inside_stacks = rest.iter().filter(|_| expected.is_some()).map(|range| {
+        (*range, stacks.iter().map(|stack| stack.intersect(*range)).collect::<Vec<_>>())
+    });
+    for (range, spans) in outside_stacks.chain(inside_stacks) {
         let mut next = range.start;
-        let spans = range.subtract(&stacks).into_iter();
+        let spans = spans.into_iter().filter(|span| !span.is_empty());
         for page in spans.flat_map(|span| unclaimed::pages(chunks, span)) {
             if is_complete(&found) {
                 return Ok(found);

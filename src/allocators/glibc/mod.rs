@@ -8,6 +8,7 @@ mod blocks;
 mod chunk;
 mod damage;
 mod heaps;
+mod in_flight;
 mod lists;
 mod main_heap;
 mod marking;

@@ -6,6 +6,7 @@ use super::abort::AbortMessage;
 use super::activity::Activity;
 use super::blocks::Blocks;
 use super::damage::{self, Damage};
+use super::in_flight;
 use super::lists::Links;
 use super::survey::Survey;
 use super::tcache::Tcache;
@@ -130,7 +131,9 @@ pub fn corruption(
     let findings = &mut instance.findings;
     let message = AbortMessage::find(dump, &survey.libc_data(dump));
     let has_aborted = message.as_ref().is_some_and(AbortMessage::is_from_malloc);
-    let (unfinished, real) = Activity::new(dump, &survey.arenas, has_aborted).sort_out(damage);
+    let mut activity = Activity::new(dump, &survey.arenas, has_aborted);
+    let (unfinished, real) = activity.sort_out(damage);
+    instance.in_flight = in_flight::find(survey.chunks, blocks, &activity.at_hand, &unfinished);
     let mut real: Vec<Corruption> = real.into_iter().map(|damage| damage.corruption).collect();
     if let Some(message) = message {
         findings.push(Finding::Warning(format!("glibc aborted the process: {}", message.0)));

@@ -13,6 +13,8 @@ const MOST_ARENAS: u64 = 1 << 24;
 const STATE_TAIL: u64 = 4096;
 /// The radix tree covers 48 address bits in early releases of 3.10, and 64 since.
 const RADIX_ADDRESS_BITS: [u32; 2] = [64, 48];
+/// Each covers at least 256 MiB of addresses.
+const MOST_RADIX_LEAVES: usize = 1024;
 
 /// The heads of the lists of partly used pools, one for each size class.
 pub struct UsedPools {
@@ -102,35 +104,51 @@ impl UsedPools {
         statics: &[Addr],
         arenas: &[Span],
     ) -> Vec<Addr> {
-        let Some(arena) = arenas.first().filter(|_| self.geometry.pool_size > SMALLEST_POOL) else {
+        if self.geometry.pool_size == SMALLEST_POOL {
             return Vec::new();
-        };
+        }
         let tail: Vec<Addr> =
             memory.words(Span::sized(self.span.end, STATE_TAIL)).map(|(_, word)| word).collect();
         let middles = if array.in_state { &tail } else { statics };
-        let nodes = middles.iter().copied().find_map(|middle| {
-            let mut layouts = RADIX_ADDRESS_BITS.into_iter();
-            let bits = layouts.find(|bits| radix_leaf(memory, middle, *bits, *arena).is_some())?;
-            let leaves = arenas.iter().filter_map(|arena| radix_leaf(memory, middle, bits, *arena));
-            Some(leaves.chain([middle]).collect::<Vec<_>>())
+        let is_in_arena = |at: &Addr| Span::search(arenas, *at, |arena| *arena).is_some();
+        let mut middles = middles.iter().copied().filter(|middle| !is_in_arena(middle));
+        let nodes = middles.find_map(|middle| {
+            RADIX_ADDRESS_BITS
+                .into_iter()
+                .find_map(|bits| radix_branch(memory, middle, bits, arenas))
         });
-        let mut nodes = nodes.unwrap_or_default();
-        nodes.sort_unstable();
-        nodes.dedup();
-        nodes
+        nodes.unwrap_or_default()
     }
 }
 
-/// The leaf under the node `middle` that records `arena`.
-fn radix_leaf(memory: &Memory, middle: Addr, address_bits: u32, arena: Span) -> Option<Addr> {
-    let arena_bits = arena.len().trailing_zeros();
+/// The leaves of the node `middle`, and then that node, if they record the arenas.
+fn radix_branch(
+    memory: &Memory,
+    middle: Addr,
+    address_bits: u32,
+    arenas: &[Span],
+) -> Option<Vec<Addr>> {
+    let arena_bits = arenas.first()?.len().trailing_zeros();
     let interior_bits = address_bits.checked_sub(arena_bits)?.div_ceil(3);
     let leaf_bits = (address_bits - arena_bits).checked_sub(2 * interior_bits)?;
-    let number = arena.start >> arena_bits;
-    let leaf = memory.word_at(middle, (number >> leaf_bits) % (1 << interior_bits))?;
-    let recorded = memory.u32(leaf.checked_add(8 * (number % (1 << leaf_bits)))?)?;
-    let offset = (arena.start % arena.len()) as u32;
-    (recorded == if offset == 0 { u32::MAX } else { offset }).then_some(leaf)
+    let is_recorded = |arena: &&Span| {
+        let number = arena.start >> arena_bits;
+        let leaf = memory.word_at(middle, (number >> leaf_bits) % (1 << interior_bits));
+        let entry = leaf.and_then(|leaf| leaf.checked_add(8 * (number % (1 << leaf_bits))));
+        let offset = (arena.start % arena.len()) as u32;
+        entry.and_then(|at| memory.u32(at)) == Some(if offset == 0 { u32::MAX } else { offset })
+    };
+    // One arena may be on its way in or out.
+    arenas.iter().take(2).find(is_recorded)?;
+    // An aligned arena is recorded as -1, which many objects hold too. But a true node is a large
+    // block with nothing in it but a few leaves.
+    let node = memory.view(Span::sized(middle, memory.word_size() << interior_bits));
+    let leaves = node.words().map(|(_, leaf)| leaf).filter(|leaf| *leaf != 0);
+    let leaves: Vec<Addr> = leaves.take(MOST_RADIX_LEAVES + 1).collect();
+    let is_node = leaves.len() <= MOST_RADIX_LEAVES
+        && leaves.iter().all(|leaf| memory.bytes(*leaf, 8 << leaf_bits).is_some())
+        && arenas.iter().filter(is_recorded).count() + 1 >= arenas.len();
+    is_node.then(|| [leaves, vec![middle]].concat())
 }
 
 fn is_link(view: View<'_>, slot: Addr) -> bool {

@@ -1,18 +1,22 @@
 //! What changed between consecutive cores, and why.
 
+mod conclusion;
 mod order;
+mod trend;
 mod verdict;
 
 use std::collections::BTreeMap;
 
-pub use verdict::{Trend, Verdict};
+pub use trend::Trend;
+use verdict::Growth;
+pub use verdict::Verdict;
 
 use super::digest::{Digest, Identity};
 use super::footprint::{Blocks, Footprint};
 use super::retainers::{self, Point};
 use super::{Table, sizes};
 use crate::allocators::Allocator;
-use crate::base::{Change, Result, Totals};
+use crate::base::{Change, Result, Soundness, Totals};
 use crate::snapshot::Snapshot;
 
 #[derive(Clone, Debug)]
@@ -27,10 +31,15 @@ pub struct Step {
     pub verdict: Verdict,
     /// The verdict in plain words.
     pub conclusion: String,
+    pub is_reliable: bool,
+    /// The real memory that the verdict is about.
+    growth: i64,
     pub writable: Change,
+    /// The change in touched bytes, and in those that verdicts go by.
+    pub touched: i64,
+    pub real: i64,
     pub used: Change,
     pub free: Change,
-    pub live: Change,
     pub leaked: Change,
     pub garbage: Change,
     /// The writable memory that no allocator manages.
@@ -48,6 +57,7 @@ pub struct Step {
 pub struct Core {
     pub identity: Identity,
     pub footprint: Footprint,
+    pub soundness: Soundness,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -62,12 +72,7 @@ pub struct Diff {
 impl Diff {
     /// With three cores or more: how the growth goes on, and that in plain words.
     pub fn trend(&self) -> Option<(Trend, String)> {
-        verdict::trend(&self.steps)
-    }
-
-    /// The change in one figure from the first core to the last.
-    pub fn overall(&self, figure: impl Fn(&Step) -> Change) -> i64 {
-        self.steps.iter().map(|step| figure(step).bytes).fold(0, i64::saturating_add)
+        trend::trend(&self.steps)
     }
 }
 
@@ -94,7 +99,7 @@ impl Differ {
             self.diff.steps.push(step(last, &digest));
         }
         let (identity, footprint) = (digest.identity.clone(), digest.footprint.clone());
-        self.diff.cores.push(Core { identity, footprint });
+        self.diff.cores.push(Core { identity, footprint, soundness: digest.soundness });
         self.last = Some(digest);
     }
 
@@ -108,13 +113,22 @@ fn step(before: &Digest, after: &Digest) -> Step {
         |figure: fn(&Footprint) -> Totals| figure(&after.footprint) - figure(&before.footprint);
 
     let (earlier, later) = (&before.footprint.blocks, &after.footprint.blocks);
+    let growth = Growth::new(&before.footprint, &after.footprint);
+    let is_obscured = growth.is_obscured([before, after]);
+    let (verdict, bytes) = match growth.kinds.first() {
+        _ if is_obscured => (Verdict::Unknown, 0),
+        largest => largest.copied().unwrap_or((Verdict::None, 0)),
+    };
     let mut step = Step {
-        verdict: Verdict::None,
+        verdict,
         conclusion: String::new(),
+        is_reliable: before.soundness.is_reliable && after.soundness.is_reliable,
+        growth: bytes,
+        touched: growth.in_bytes(|all| all.total().touched()),
+        real: growth.of(Footprint::total),
         writable: change(|all| all.writable),
         used: change(|all| all.blocks.used().totals),
         free: change(|all| all.blocks.free().totals),
-        live: change(|all| all.blocks.live.totals),
         leaked: change(|all| all.blocks.leaked.totals),
         garbage: change(|all| all.blocks.garbage.totals),
         mappings: change(|all| all.outside_allocators().totals),
@@ -124,8 +138,7 @@ fn step(before: &Digest, after: &Digest) -> Step {
         types: changes(named(&before.types), named(&after.types)),
         retainers: retainers::changes(&before.tree, &after.tree),
     };
-    step.verdict = verdict::judge(&step, &before.footprint, &after.footprint);
-    step.conclusion = verdict::conclude(&step, &before.footprint, &after.footprint);
+    step.conclusion = conclusion::conclude(&step, &growth, is_obscured);
     step
 }
 

@@ -1,16 +1,17 @@
-//! Says what explains most of the growth, and whether it goes on.
+//! Says what explains most of the growth in real memory.
 
 use super::Step;
+use crate::analysis::digest::Digest;
 use crate::analysis::footprint::Footprint;
-use crate::analysis::retainers::{Point, is_live};
-use crate::base::units::{counted, size};
+use crate::analysis::retainers::Point;
+use crate::analysis::share::Share;
 use crate::graph::Tier;
 
 /// Growth is worth a verdict from this size on, and from this part of the heap.
 const SMALLEST_GROWTH: u64 = 64 << 10;
 const SMALLEST_SHARE: u64 = 1000;
-/// Allocators take memory from the system in steps. This much untouched memory is just the last.
-const ALLOCATOR_STEP: i64 = (1 << 20) + (256 << 10);
+/// A cause is large from this part of the growth on.
+const LARGE_SHARE: i64 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -20,6 +21,7 @@ pub enum Verdict {
     Garbage,
     Mappings,
     None,
+    Unknown,
 }
 
 impl Verdict {
@@ -31,203 +33,94 @@ impl Verdict {
             Verdict::Garbage => "garbage",
             Verdict::Mappings => "mappings",
             Verdict::None => "none",
+            Verdict::Unknown => "unknown",
         }
     }
-}
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trend {
-    Steady,
-    WarmUp,
-    Uneven,
-    Flat,
-}
-
-impl Trend {
-    pub fn name(self) -> &'static str {
-        match self {
-            Trend::Steady => "steady",
-            Trend::WarmUp => "warm-up",
-            Trend::Uneven => "uneven",
-            Trend::Flat => "flat",
+    fn of(tier: Tier) -> Verdict {
+        match tier {
+            Tier::Leaked => Verdict::Leaked,
+            Tier::Garbage => Verdict::Garbage,
+            _ => Verdict::Used,
         }
     }
 }
 
 impl Step {
-    /// The bytes that the verdict is about.
-    pub fn growth(&self) -> i64 {
-        match self.verdict {
-            Verdict::Free => self.free.bytes,
-            Verdict::Used => self.live.bytes,
-            Verdict::Leaked => self.leaked.bytes,
-            Verdict::Garbage => self.garbage.bytes,
-            Verdict::Mappings => self.mappings.bytes,
-            Verdict::None => 0,
-        }
+    /// The retainers that a verdict would be about and that grew, by most first.
+    pub(super) fn culprits(&self, verdict: Verdict) -> Vec<&Point> {
+        let fits = |point: &&Point| point.real() > 0 && Verdict::of(point.tier) == verdict;
+        let mut culprits: Vec<&Point> = self.retainers.iter().filter(fits).collect();
+        culprits.sort_by_key(|point| std::cmp::Reverse(point.real()));
+        culprits
     }
 
-    /// The retainer that grew most, among those that the verdict is about.
-    fn culprit(&self) -> Option<&Point> {
-        let fits = |tier| match self.verdict {
-            Verdict::Used => is_live(tier) || tier == Tier::Unattributed,
-            Verdict::Leaked => tier == Tier::Leaked,
-            Verdict::Garbage => tier == Tier::Garbage,
-            _ => false,
-        };
-        self.retainers.iter().find(|point| point.amount.bytes > 0 && fits(point.tier))
+    pub(super) fn culprit(&self) -> Option<&Point> {
+        self.culprits(self.verdict).first().copied()
     }
 }
 
-pub(super) fn judge(step: &Step, before: &Footprint, after: &Footprint) -> Verdict {
-    // Blocks that were merely freed are no growth: only what the allocators took anew counts.
-    let taken = step.writable.bytes.saturating_sub(step.mappings.bytes);
-    let untouched = after.blocks.free().untouched.wrapping_sub(before.blocks.free().untouched);
-    let free =
-        step.free.bytes.min(taken).saturating_sub((untouched as i64).clamp(0, ALLOCATOR_STEP));
-    let causes = [
-        (step.mappings.bytes, Verdict::Mappings),
-        (free, Verdict::Free),
-        (step.live.bytes, Verdict::Used),
-        (step.garbage.bytes, Verdict::Garbage),
-        (step.leaked.bytes, Verdict::Leaked),
-    ];
-    let floor = SMALLEST_GROWTH.max(before.blocks.used().totals.bytes / SMALLEST_SHARE) as i64;
-    let notable = causes.into_iter().filter(|(bytes, _)| *bytes >= floor);
-    notable.max_by_key(|(bytes, _)| *bytes).map_or(Verdict::None, |(_, verdict)| verdict)
+/// The growth in real memory from one core to the next.
+pub(super) struct Growth<'a> {
+    pub before: &'a Footprint,
+    pub after: &'a Footprint,
+    /// Those that are worth a word, largest first.
+    pub kinds: Vec<(Verdict, i64)>,
+    /// Less is not worth a word.
+    pub floor: i64,
 }
 
-pub(super) fn conclude(step: &Step, before: &Footprint, after: &Footprint) -> String {
-    let grown = size(step.growth().unsigned_abs());
-    let kind = step.culprit().map_or(String::new(), Point::led_by);
-    match step.verdict {
-        Verdict::None if step.used.bytes.min(step.writable.bytes) < -(SMALLEST_GROWTH as i64) => {
-            let (what, change) = match step.used.bytes < step.writable.bytes {
-                true => ("used", step.used),
-                false => ("writable", step.writable),
-            };
-            format!(
-                "No growth to speak of; {what} memory fell by {}.",
-                size(change.bytes.unsigned_abs())
-            )
-        }
-        Verdict::None => "No growth to speak of.".into(),
-        Verdict::Free => format!(
-            "The growth is {grown} of free memory that the allocator keeps for reuse. It is no leak."
-        ),
-        Verdict::Used => {
-            let place = step.culprit().map_or(String::new(), |point| {
-                let part = match point.amount.bytes {
-                    bytes if bytes >= step.growth() - step.growth() / 20 => "nearly all".into(),
-                    bytes => size(bytes as u64),
-                };
-                format!(", {part} of it in {}", point.text)
-            });
-            format!("The growth is {grown} of live memory that the program still refers to{place}.")
-        }
-        Verdict::Leaked => {
-            format!("The growth is a leak: {grown} more in blocks that nothing refers to{kind}.")
-        }
-        Verdict::Garbage => format!(
-            "The growth is {grown} of garbage{kind}, which gc.collect() would free. It is no leak."
-        ),
-        Verdict::Mappings => {
-            format!("The growth is {grown} outside any allocator: {}.", mapping(before, after))
-        }
-    }
-}
-
-/// The kind of mapping that grew most.
-fn mapping(before: &Footprint, after: &Footprint) -> String {
-    let stacks = after.stacks.totals - before.stacks.totals;
-    let mut causes = vec![
-        (stacks.bytes, counted(stacks.count.max(0) as u64, "more stack")),
-        ((after.modules.totals - before.modules.totals).bytes, "the data of modules".into()),
-    ];
-    if stacks.count <= 0 {
-        causes[0].1 = "deeper stacks".into();
-    }
-    for (name, share) in &after.mappings {
-        let earlier = before.mappings.iter().find(|(other, _)| other == name);
-        let change = share.totals - earlier.map(|(_, share)| share.totals).unwrap_or_default();
-        causes.push((change.bytes, format!("ranges of the kind \"{name}\"")));
-    }
-    let cause = causes.into_iter().max().map(|(_, cause)| cause).unwrap_or_default();
-    let touched = after.outside_allocators().touched();
-    let written = touched.saturating_sub(before.outside_allocators().touched());
-    let doubt = match after.left_out.saturating_sub(before.left_out) {
-        ..SMALLEST_GROWTH => String::new(),
-        bytes => format!(
-            ". {} more is not in the core: never written, or kept out with MADV_DONTDUMP",
-            size(bytes)
-        ),
-    };
-    format!("{cause}, with {} of it touched{doubt}", size(written))
-}
-
-pub(super) fn trend(steps: &[Step]) -> Option<(Trend, String)> {
-    let growths: Vec<i64> = steps.iter().map(Step::growth).collect();
-    let trend = classify(&growths)?;
-    let last = steps.last()?;
-    let sum = growths.iter().fold(0u64, |sum, growth| sum.saturating_add(growth.unsigned_abs()));
-    let sentence = match trend {
-        Trend::Flat => "No step grows.".into(),
-        Trend::WarmUp => format!(
-            "If the load went on, this is a warm-up that levels off: of {} in all, the last step adds {}.",
-            size(sum),
-            if last.growth() == 0 { "nothing".into() } else { size(last.growth().unsigned_abs()) }
-        ),
-        Trend::Uneven => "Some steps grow and others do not; more cores would tell a trend.".into(),
-        Trend::Steady => {
-            let is_always = |point: &&Point| {
-                steps.iter().all(|step| step.culprit().is_some_and(|p| p.shape == point.shape))
-            };
-            let place =
-                last.culprit().filter(is_always).map(|p| format!(", each time in {}", p.text));
-            format!(
-                "The growth is steady, {} a step on average{}, with no sign of levelling off.",
-                size(sum / steps.len() as u64),
-                place.unwrap_or_default()
-            )
-        }
-    };
-    Some((trend, sentence))
-}
-
-fn classify(growths: &[i64]) -> Option<Trend> {
-    let (last, earlier) = growths.split_last()?;
-    let peak = *earlier.iter().max()?;
-    let still = growths.iter().filter(|growth| **growth == 0).count();
-    // Growth that goes on at one rate after a larger start is steady too.
-    let has_settled = earlier.len() > 1 && *last > 0 && *last >= earlier[earlier.len() - 1] / 4 * 3;
-    let resumed = growths.windows(2).any(|pair| pair[0] == 0 && pair[1] > 0);
-    Some(match still {
-        _ if still == growths.len() => Trend::Flat,
-        0 if has_settled || *last > peak / 3 => Trend::Steady,
-        _ if *last <= peak / 3 && !resumed => Trend::WarmUp,
-        _ => Trend::Uneven,
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn steady_growth_is_told_from_a_warm_up() {
-        let cases: [(&[i64], Option<Trend>); 9] = [
-            (&[500], None),
-            (&[0, 0], Some(Trend::Flat)),
-            (&[500, 480], Some(Trend::Steady)),
-            (&[100, 200, 400], Some(Trend::Steady)),
-            (&[900, 100, 100], Some(Trend::Steady)),
-            (&[500, 0], Some(Trend::WarmUp)),
-            (&[900, 300, 80], Some(Trend::WarmUp)),
-            (&[0, 500], Some(Trend::Uneven)),
-            (&[500, 0, 500, 0], Some(Trend::Uneven)),
+impl<'a> Growth<'a> {
+    pub fn new(before: &'a Footprint, after: &'a Footprint) -> Growth<'a> {
+        let floor = SMALLEST_GROWTH.max(before.blocks.used().real() / SMALLEST_SHARE) as i64;
+        let mut growth = Growth { before, after, kinds: Vec::new(), floor };
+        let mappings = growth.of(Footprint::outside_allocators);
+        let undecoded = growth.of(|all| all.undecoded);
+        let used = growth.of(|all| all.blocks.used());
+        // Blocks that were merely freed are no growth: only what the allocators took anew counts.
+        let taken = growth.of(Footprint::total).saturating_sub(mappings).saturating_sub(undecoded);
+        let spare = growth.of(|all| all.blocks.free() + all.around_blocks()[1]);
+        // Headers and tables go with the used blocks, as far as those can account for them.
+        let tables = growth.of(|all| all.around_blocks()[0]).saturating_sub(used.max(0)).max(0);
+        growth.kinds = vec![
+            (Verdict::Leaked, growth.of(|all| all.blocks.leaked)),
+            (Verdict::Garbage, growth.of(|all| all.blocks.garbage)),
+            (Verdict::Used, growth.of(|all| all.blocks.live + all.blocks.uncertain)),
+            (Verdict::Free, spare.saturating_add(tables).min(taken)),
+            (Verdict::Mappings, mappings),
+            (Verdict::Unknown, undecoded),
         ];
-        cases
-            .into_iter()
-            .for_each(|(steps, trend)| assert_eq!(classify(steps), trend, "{steps:?}"));
+        growth.kinds.retain(|(_, bytes)| *bytes >= floor);
+        growth.kinds.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
+        growth
+    }
+
+    pub fn of(&self, part: impl Fn(&Footprint) -> Share) -> i64 {
+        self.in_bytes(|all| part(all).real())
+    }
+
+    pub fn in_bytes(&self, figure: impl Fn(&Footprint) -> u64) -> i64 {
+        figure(self.after).wrapping_sub(figure(self.before)) as i64
+    }
+
+    pub fn total(&self) -> i64 {
+        self.kinds.iter().map(|(_, bytes)| *bytes).fold(0, i64::saturating_add)
+    }
+
+    pub fn is_large(&self, bytes: i64) -> bool {
+        bytes >= self.floor.max(self.total() / LARGE_SHARE)
+    }
+
+    /// Whether what the cores lack could be a large cause, or could hide one.
+    pub fn is_obscured(&self, cores: [&Digest; 2]) -> bool {
+        let lost = self.before.truncated.max(self.after.truncated);
+        // Without their roots, live blocks pass for leaks. The registers alone hold few.
+        let has_lost_roots = |core: &&Digest| {
+            let has_lost_only_notes = core.is_truncated && core.footprint.truncated == 0;
+            !core.soundness.has_roots && !has_lost_only_notes
+        };
+        let leaked = self.of(|all| all.blocks.leaked).saturating_abs();
+        self.is_large(lost.min(i64::MAX as u64) as i64)
+            || (cores.iter().any(has_lost_roots) && self.is_large(leaked))
     }
 }

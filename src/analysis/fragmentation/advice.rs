@@ -31,8 +31,8 @@ pub(super) fn summary(arenas: &[ArenaUse<'_>]) -> String {
         text += &format!(" malloc_trim(0) would give back {}.", size(written));
         if pages - written >= SMALLEST_NOTED {
             text += &format!(
-                " Another {} of free pages hold only zeros: they are untouched or trimmed already, \
-                 unless the program wrote zeros there.",
+                " Another {} of free pages seem to take no memory: they are untouched or trimmed \
+                 already.",
                 size(pages - written)
             );
         }

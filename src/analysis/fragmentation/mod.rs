@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 pub use map::{HeapMap, maps};
 
 use super::advice::Advice;
-use super::footprint::untouched;
+use super::share::Share;
 use super::{Row, Table};
 use crate::allocators::{Allocator, Arena, State};
 use crate::base::{Addr, Result, Span, Totals, align_down, align_up, cancel};
@@ -64,7 +64,7 @@ impl ArenaUse<'_> {
             let start = align_up(gap.start.saturating_add(LINK_WORDS * word), page);
             let pages = Span::new(start, align_down(gap.end - if is_top { 0 } else { word }, page));
             self.free_pages = self.free_pages.saturating_add(pages.len());
-            self.trimmable = self.trimmable.saturating_add(pages.len() - untouched(dump, pages));
+            self.trimmable = self.trimmable.saturating_add(Share::of(dump, pages).real());
         }
     }
 }

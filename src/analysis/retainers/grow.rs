@@ -28,7 +28,7 @@ const SMALLEST_OPENED: u64 = 4096;
 const SMALLEST_OPENED_SHARE: u64 = 1000;
 
 pub(super) fn grow(paths: Paths<'_>, retention: &Retention) -> Result<Tree> {
-    let holdings = Holdings::new(paths.ownership, retention)?;
+    let holdings = Holdings::new(paths, retention)?;
     let (branches, buds, queue) = Default::default();
     let namer = Namer { paths, holdings: &holdings, steps: 0 };
     let mut grower = Grower { paths, holdings: &holdings, namer, branches, buds, queue };
@@ -153,6 +153,7 @@ impl Grower<'_> {
             shape: format!("{}{step}", above.map_or("", |above| &above.shape)),
             text: format!("{prefix}{text}"),
             step,
+            node,
             kind: object.and_then(|node| self.type_of(node)),
             address: object.and_then(|node| self.namer.block(node)).map(|block| block.span.start),
             tier: if index == 0 { Tier::Program } else { self.paths.ownership.tier(node) },

@@ -5,8 +5,11 @@ use std::ops::{Add, Range};
 use rustc_hash::FxHashMap;
 
 use super::sample::Member;
+use crate::analysis::paths::Paths;
+use crate::analysis::share::unwritten;
 use crate::base::{Column, Result, Totals, cancel};
 use crate::graph::{Node, Ownership, Retention};
+use crate::heap::PlacedRun;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Size {
@@ -14,6 +17,8 @@ pub struct Size {
     pub held: Totals,
     /// Those of them that nothing else holds.
     pub retained: Totals,
+    /// The bytes of `held` that the core shows to take no memory.
+    pub unwritten: u64,
 }
 
 impl Size {
@@ -22,7 +27,8 @@ impl Size {
             count: (totals.count as f64 * weight).round() as u64,
             bytes: (totals.bytes as f64 * weight).round() as u64,
         };
-        Size { held: scale(self.held), retained: scale(self.retained) }
+        let unwritten = (self.unwritten as f64 * weight) as u64;
+        Size { held: scale(self.held), retained: scale(self.retained), unwritten }
     }
 }
 
@@ -30,7 +36,11 @@ impl Add for Size {
     type Output = Size;
 
     fn add(self, other: Size) -> Size {
-        Size { held: self.held + other.held, retained: self.retained + other.retained }
+        Size {
+            held: self.held + other.held,
+            retained: self.retained + other.retained,
+            unwritten: self.unwritten.saturating_add(other.unwritten),
+        }
     }
 }
 
@@ -40,13 +50,16 @@ pub(super) struct Holdings<'a> {
     /// By node: what lies below it and has a dominator above it.
     shared_counts: Column<u32>,
     shared_bytes: Column<u64>,
+    /// By node, or empty if there is next to none.
+    unwritten: Column<u64>,
     pub roots: Vec<Node>,
     /// For each root, a range of nodes that includes all its children.
     seeds: FxHashMap<Node, Range<u32>>,
 }
 
 impl<'a> Holdings<'a> {
-    pub fn new(ownership: &'a Ownership, retention: &'a Retention) -> Result<Holdings<'a>> {
+    pub fn new(paths: Paths<'a>, retention: &'a Retention) -> Result<Holdings<'a>> {
+        let (ownership, unwritten) = (paths.ownership, unwritten_below(paths)?);
         let mut shared_counts = Column::<u32>::zeroed(ownership.len())?;
         let mut shared_bytes = Column::<u64>::zeroed(ownership.len())?;
         let (counts, bytes) = (&mut shared_counts[..], &mut shared_bytes[..]);
@@ -68,14 +81,15 @@ impl<'a> Holdings<'a> {
         }
         cancel::check()?;
         let (roots, seeds) = find_roots(ownership);
-        Ok(Holdings { ownership, retention, shared_counts, shared_bytes, roots, seeds })
+        Ok(Holdings { ownership, retention, shared_counts, shared_bytes, unwritten, roots, seeds })
     }
 
     #[inline]
     pub fn size(&self, node: Node) -> Size {
         let retained = self.retention.retained(node);
         let count = self.shared_counts[node.index()].into();
-        Size { held: retained + Totals { count, bytes: self.shared_bytes[node.index()] }, retained }
+        let held = retained + Totals { count, bytes: self.shared_bytes[node.index()] };
+        Size { held, retained, unwritten: self.unwritten.get(node.index()).copied().unwrap_or(0) }
     }
 
     #[inline]
@@ -107,6 +121,29 @@ impl<'a> Holdings<'a> {
         };
         range.map(Node).filter(move |child| ownership.parent(*child) == node)
     }
+}
+
+fn unwritten_below(Paths { scene, ownership, .. }: Paths<'_>) -> Result<Column<u64>> {
+    /// Less is not worth a column.
+    const SMALLEST: u64 = 1 << 20;
+    let (dump, page) = (&scene.dump, scene.dump.page_size());
+    let runs = scene.heap.runs().iter().filter(|placed| unwritten(dump, placed.run.span()) > 0);
+    let large = runs.flat_map(PlacedRun::blocks).filter(|block| block.span.len() >= page);
+    let own = large.filter_map(|it| Some((ownership.node(it.id)?, unwritten(dump, it.span))));
+    let own: Vec<(Node, u64)> = own.filter(|(_, bytes)| *bytes > 0).collect();
+    if own.iter().map(|(_, bytes)| *bytes).fold(0, u64::saturating_add) < SMALLEST {
+        return Ok(Column::default());
+    }
+    let mut column = Column::<u64>::zeroed(ownership.len())?;
+    let below = &mut column[..];
+    own.into_iter().for_each(|(node, bytes)| below[node.index()] = bytes);
+    for node in (1..ownership.len() as u32).rev().map(Node) {
+        let (bytes, parent) = (below[node.index()], ownership.parent(node).index());
+        if bytes > 0 {
+            below[parent] = below[parent].saturating_add(bytes);
+        }
+    }
+    Ok(column)
 }
 
 /// A tier starts with its roots, and their children come next.

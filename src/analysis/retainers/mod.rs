@@ -5,11 +5,13 @@ mod holdings;
 mod moves;
 mod naming;
 mod points;
+mod rivals;
 mod sample;
 mod tree;
 
 pub use holdings::Size;
 pub use points::{Point, changes, is_live, points};
+pub use rivals::Rivals;
 pub use tree::{Branch, Tree};
 
 use super::paths::Paths;
@@ -46,6 +48,7 @@ fn table(points: &[Point]) -> Table {
         let mut row = Row::new(&point.text, Totals { count, bytes });
         row.notes.extend(point.kind.clone().map(|kind| ("type", kind)));
         row.notes.extend(point.lengths.1.map(|length| ("entries", commas(length))));
+        row.numbers.extend(point.lengths.1.map(|length| ("length", length)));
         row.sizes.extend((point.shared > 0).then_some(("shared", point.shared as u64)));
         row
     };

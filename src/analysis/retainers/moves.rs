@@ -95,5 +95,9 @@ fn without(size: Size, part: Size) -> Size {
         count: whole.count.saturating_sub(part.count),
         bytes: whole.bytes.saturating_sub(part.bytes),
     };
-    Size { held: less(size.held, part.held), retained: less(size.retained, part.retained) }
+    Size {
+        held: less(size.held, part.held),
+        retained: less(size.retained, part.retained),
+        unwritten: size.unwritten.saturating_sub(part.unwritten),
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Branch, Size, Tree, moves};
 use crate::base::units::{commas, size};
 use crate::base::{Addr, Change, Totals};
-use crate::graph::Tier;
+use crate::graph::{Node, Tier};
 
 /// A field is worth a row of its own if it has this part of its holder, or that of everything.
 const SHARE_OF_HOLDER: i64 = 10;
@@ -25,15 +25,24 @@ pub struct Point {
     pub kind: Option<String>,
     pub address: Option<Addr>,
     pub tier: Tier,
+    /// Its block or root in the later core, if it is all of just one.
+    pub node: Option<Node>,
     /// What it retains. If it shares more than that with other holders, the shared part too.
     pub amount: Change,
     /// The bytes in `amount` that others hold too.
     pub shared: i64,
+    /// The bytes in `amount` that take no memory.
+    pub unwritten: i64,
     /// Its number of entries in the earlier core and in this one.
     pub lengths: (Option<u64>, Option<u64>),
 }
 
 impl Point {
+    /// The memory that it really takes.
+    pub fn real(&self) -> i64 {
+        self.amount.bytes.saturating_sub(self.unwritten)
+    }
+
     /// Such as `200 entries` or `20 -> 200 entries`.
     pub fn entries(&self) -> Option<String> {
         let earlier = self.lengths.0.map_or(String::new(), |length| commas(length) + " -> ");
@@ -60,6 +69,8 @@ impl Point {
         Point {
             amount: Change { count: -self.amount.count, bytes: -self.amount.bytes },
             shared: -self.shared,
+            unwritten: -self.unwritten,
+            node: None,
             lengths: (self.lengths.1, self.lengths.0),
             ..self
         }
@@ -123,6 +134,10 @@ impl Pair<'_> {
 
     fn growth(&self) -> i64 {
         self.change(|branch| branch.size.held).bytes
+    }
+
+    fn unwritten(&self, size: impl Fn(&Branch) -> Size) -> i64 {
+        self.change(|branch| Totals::one(size(branch).unwritten)).bytes
     }
 
     fn grew_in_one_member(&self) -> bool {
@@ -237,15 +252,27 @@ impl<'a> Chooser<'a> {
         if amount.bytes >= (pair.weight / SHARE_OF_HOLDER).max(self.total / SHARE_OF_ALL) {
             let whole = self.point(pair);
             let (text, shape) = (whole.text + " (the rest)", whole.shape + " (the rest)");
-            self.points.push(Point { text, shape, amount, shared, lengths: (None, None), ..whole });
+            let parts = pair.children.iter().map(|child| child.unwritten(|it| it.size));
+            let unwritten = parts.fold(pair.unwritten(|it| it.size), i64::saturating_sub);
+            let (node, lengths) = Default::default();
+            self.points.push(Point {
+                text,
+                shape,
+                node,
+                amount,
+                shared,
+                unwritten,
+                lengths,
+                ..whole
+            });
         }
     }
 
     fn add(&mut self, pair: &Pair<'a>) {
         let whole = self.point(pair);
         let inner = self.trees.inside_the_elements(pair).filter(|_| is_live(pair.after.tier));
-        let (amount, shared) = (whole.amount, whole.shared);
-        let inner = inner.map(|inner| Point { amount, shared, ..self.point(&inner) });
+        let Point { amount, shared, unwritten, .. } = whole;
+        let inner = inner.map(|inner| Point { amount, shared, unwritten, ..self.point(&inner) });
         self.points.push(inner.or_else(|| self.one_element(pair, &whole)).unwrap_or(whole));
     }
 
@@ -291,11 +318,14 @@ impl<'a> Chooser<'a> {
         Point {
             text: if is_one { after.text.clone() } else { after.shape.clone() },
             shape: after.shape.clone(),
-            kind: head.kind.clone(),
+            // The shapes in a runtime's heap only resemble the types that heapcore knows.
+            kind: head.kind.clone().filter(|_| after.tier != Tier::Undecoded),
             address: head.address,
             tier: after.tier,
+            node: is_one.then_some(after.node),
             amount,
             shared,
+            unwritten: pair.unwritten(size),
             lengths,
         }
     }
@@ -312,5 +342,5 @@ fn amount(held: Change, retained: Change) -> (Change, i64) {
 
 /// Whether a variable or a stack holds the blocks of this tier.
 pub fn is_live(tier: Tier) -> bool {
-    !matches!(tier, Tier::Garbage | Tier::Leaked | Tier::Unattributed)
+    matches!(tier, Tier::Program | Tier::Frames | Tier::Static | Tier::Transient)
 }

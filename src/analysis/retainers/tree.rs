@@ -2,7 +2,7 @@
 
 use super::Size;
 use crate::base::Addr;
-use crate::graph::Tier;
+use crate::graph::{Node, Tier};
 
 /// All the blocks at one shape of path, such as `__main__.registry.sessions[*]`.
 #[derive(Clone, Debug)]
@@ -13,6 +13,8 @@ pub struct Branch {
     pub shape: String,
     /// The path of the largest member, which may hold the process's data.
     pub text: String,
+    /// The largest member.
+    pub node: Node,
     /// The type of the largest member, if it has one, and its address.
     pub kind: Option<String>,
     pub address: Option<Addr>,

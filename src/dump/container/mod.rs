@@ -26,6 +26,7 @@ pub(super) struct Image {
     pub bytes: Mmap,
     /// Kept to ask the file system where the holes are.
     pub file: File,
+    pub is_unpacked: bool,
 }
 
 pub(super) fn open(path: &Path) -> Result<(Image, Vec<Finding>)> {
@@ -41,12 +42,13 @@ pub(super) fn open(path: &Path) -> Result<(Image, Vec<Finding>)> {
     let mut head = [0; HEAD_LEN];
     let is_seekable = metadata.is_file() && file.stream_position().is_ok_and(|at| at == 0);
     let len = if is_seekable { file.read_at(&mut head, 0).map_err(failed)? } else { 0 };
+    let is_unpacked = !elf::is_core(&head);
     let (file, findings) = match Format::of(&head[..len]) {
-        _ if elf::is_core(&head) => (file, Vec::new()),
+        _ if !is_unpacked => (file, Vec::new()),
         Some(Format::Zip) => unpack::zip(path, &file)?,
         _ => unpack::stream(path, &mut file)?,
     };
-    Ok((Image { bytes: map(path, &file)?, file }, findings))
+    Ok((Image { bytes: map(path, &file)?, file, is_unpacked }, findings))
 }
 
 fn source(path: &Path) -> io::Result<File> {

@@ -112,7 +112,11 @@ impl Python {
         let regions = self.ranges.regions.iter().filter(|region| {
             matches!(
                 region.usage,
-                Usage::Stack(_) | Usage::ThreadLocal | Usage::LibraryBuffer(_) | Usage::Unknown
+                Usage::Stack(_)
+                    | Usage::ThreadLocal
+                    | Usage::LibraryBuffer(_)
+                    | Usage::Runtime(_)
+                    | Usage::Unknown
             )
         });
         for span in regions.filter_map(|region| self.ranges.variables_in(region)) {

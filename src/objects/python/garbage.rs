@@ -11,10 +11,12 @@ use super::visit::{Name, Object, Visitor};
 use crate::base::progress::Progress;
 use crate::base::{Addr, BitSet, Column, Result, Span};
 use crate::heap::{AllocId, Block, Shard};
-use crate::objects::Labels;
+use crate::objects::{GarbageReport, Labels};
 
 /// A count that references cannot use up.
 const ALIVE: u32 = u32::MAX >> 1;
+/// Marks a count that leaves out some references, as a free-threaded build's may.
+const PARTIAL: u32 = 1 << 31;
 /// Marks an edge that keeps its target alive without being in its count.
 const UNCOUNTED: u32 = 1 << 31;
 /// Marks an edge found by scanning, which may be a borrowed pointer.
@@ -27,6 +29,8 @@ struct Tracked {
     /// An id, its reference count, and where its edges end.
     objects: Column<[u32; 3]>,
     edges: Column<u32>,
+    /// Those that `gc.freeze()` marked, in a free-threaded build.
+    frozen: Vec<AllocId>,
 }
 
 impl Tracked {
@@ -72,20 +76,21 @@ impl Visitor for EdgeList<'_> {
 }
 
 impl Python {
-    /// In address order.
+    /// In address order. A partial count is believed only of an object in `unrooted`.
     pub(super) fn unreachable(
         &self,
         labels: &Labels,
         among: &BitSet,
+        unrooted: &BitSet,
         frozen: &[Addr],
-    ) -> Result<Vec<AllocId>> {
+    ) -> Result<GarbageReport> {
         let shards = self.heap.shards();
         let progress = Progress::start("finding Python garbage", shards.len() as u64);
         let in_shard =
-            |shard| progress.advance(1).and_then(|()| self.tracked(labels, shard, among));
+            |shard| progress.advance(1).and_then(|()| self.tracked(labels, shard, among, unrooted));
         let shards = shards.into_par_iter().map(in_shard).collect::<Result<Vec<_>>>()?;
         if shards.iter().all(|shard| shard.objects.is_empty()) {
-            return Ok(Vec::new());
+            return Ok(GarbageReport::default());
         }
 
         // For each block, the references from tracked objects, and its place in its shard.
@@ -122,21 +127,42 @@ impl Python {
         };
         // More references than its count means a wrong guess, so that object is left alive too.
         for [id, count, _] in shards.iter().flat_map(|shard| shard.objects.iter()) {
-            if *count != found[*id as usize][0] && unreached.contains(*id as usize) {
+            let references = found[*id as usize][0];
+            let is_explained = *count == references || count ^ PARTIAL <= references;
+            if !is_explained && unreached.contains(*id as usize) {
                 spread(&mut unreached, *id as usize);
             }
         }
         guessed.intersect_with(&unreached);
-        let frozen = frozen.iter().filter_map(|address| self.heap.find(*address));
-        for id in frozen.chain(self.held_by_extensions(labels, &guessed)) {
-            if unreached.contains(id.index()) {
-                spread(&mut unreached, id.index());
+        let keep = |unreached: &mut BitSet, ids: Vec<AllocId>| {
+            for id in ids {
+                if unreached.contains(id.index()) {
+                    spread(unreached, id.index());
+                }
             }
-        }
-        Ok(unreached.ones().map(|id| AllocId(id as u32)).collect())
+        };
+        keep(&mut unreached, self.held_by_extensions(labels, &guessed));
+        let mut unreachable = unreached.clone();
+        let marked = shards.iter().flat_map(|shard| &shard.frozen).copied();
+        let listed = frozen.iter().filter_map(|address| self.heap.find(*address));
+        keep(&mut unreached, listed.chain(marked).collect());
+        unreachable.difference_with(&unreached);
+        let ids = |set: BitSet| set.ones().map(|id| AllocId(id as u32)).collect();
+        Ok(GarbageReport {
+            objects: ids(unreached),
+            frozen: ids(unreachable),
+            collector: Vec::new(),
+        })
     }
 
-    fn tracked(&self, labels: &Labels, shard: Shard, among: &BitSet) -> Result<Tracked> {
+    fn tracked(
+        &self,
+        labels: &Labels,
+        shard: Shard,
+        among: &BitSet,
+        unrooted: &BitSet,
+    ) -> Result<Tracked> {
+        let mut frozen = Vec::new();
         let (mut objects, mut list) =
             (Vec::new(), EdgeList { python: self, labels, edges: Vec::new() });
         let is_wanted = |block: &Block| {
@@ -152,10 +178,15 @@ impl Python {
             };
             let Some(object) = self.object(labels, block).filter(is_tracked) else { continue };
             self.visit(object, &mut list);
-            let is_frozen =
-                self.py.byte_field(object.address, self.py.layout.ob_gc_bits) & gc_bit::FROZEN != 0;
+            if self.py.byte_field(object.address, self.py.layout.ob_gc_bits) & gc_bit::FROZEN != 0 {
+                frozen.push(block.id);
+            }
+            let fit = |count: u64| count.min(ALIVE.into()) as u32;
             let count = match self.py.count(object.view, object.address) {
-                Count::Is(count) if !is_frozen => count.min(ALIVE.into()) as u32,
+                Count::Is(count) => fit(count),
+                Count::Deferred(count) if unrooted.contains(block.id.index()) => {
+                    fit(count) | PARTIAL
+                }
                 _ => ALIVE,
             };
             objects.push([block.id.0, count, list.edges.len() as u32]);
@@ -164,6 +195,7 @@ impl Python {
             first: shard.ids().start,
             objects: Column::from_vec(objects)?,
             edges: Column::from_vec(list.edges)?,
+            frozen,
         })
     }
 

@@ -8,6 +8,7 @@ mod containers;
 mod describe;
 mod dicts;
 mod duplicates;
+mod dying;
 mod edges;
 mod fields;
 mod frames;
@@ -199,7 +200,12 @@ impl ObjectModel for Python {
             .collect()
     }
 
-    fn garbage(&self, labels: &Labels, among: &BitSet) -> Result<Option<GarbageReport>> {
+    fn garbage(
+        &self,
+        labels: &Labels,
+        among: &BitSet,
+        unrooted: &dyn Fn() -> Result<BitSet>,
+    ) -> Result<Option<GarbageReport>> {
         let collectors = self.collectors();
         let frozen: Vec<Addr> =
             collectors.iter().flat_map(|collector| self.frozen(*collector)).collect();
@@ -207,7 +213,15 @@ impl ObjectModel for Python {
             .first()
             .map(|collector| self.describe_collector(*collector))
             .unwrap_or_default();
-        Ok(Some(GarbageReport { objects: self.unreachable(labels, among, &frozen)?, collector }))
+        let unrooted = if self.py.runtime.is_free_threaded() { unrooted()? } else { BitSet::new() };
+        Ok(Some(GarbageReport {
+            collector,
+            ..self.unreachable(labels, among, &unrooted, &frozen)?
+        }))
+    }
+
+    fn being_freed(&self, labels: &Labels, held: &[Block]) -> Vec<AllocId> {
+        self.contents_of_dying(labels, held)
     }
 
     fn overcounted(&self, labels: &Labels) -> Result<Vec<AllocId>> {

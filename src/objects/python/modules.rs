@@ -2,11 +2,12 @@
 
 use super::dicts::Entry;
 use super::reader::{Reader, flag};
-use crate::base::Addr;
+use crate::base::{Addr, chain};
 use crate::runtimes::cpython::Interpreter;
 
 /// An interpreter's state points to the dict of `sys` within this many bytes.
 const DEEPEST_SYS: u64 = 16 << 10;
+const MOST_STARTING_THREADS: usize = 1 << 12;
 
 pub struct Module {
     /// Its key in `sys.modules`.
@@ -86,9 +87,13 @@ fn sys_modules(py: &Reader, interpreter: Addr) -> Option<Addr> {
         |word: &Addr| py.is(*word, flag::DICT) && py.field(*word, py.layout.ma_used) < 1024;
     // What is not an interpreter may lie just before one, so its threads must lead back to it.
     let thread = py.field(interpreter, py.layout.interpreter_threads);
+    // A thread that is just starting has a state, but no id yet.
+    let states = chain(thread, |state| Some(py.field(state, py.layout.thread_next)));
+    let mut ids =
+        states.take(MOST_STARTING_THREADS).map(|state| py.field(state, py.layout.thread_id));
     let has_no_thread = thread != 0
         && py.field(thread, py.layout.thread_interpreter) == interpreter
-        && py.memory().word(py.field(thread, py.layout.thread_id)).is_none();
+        && ids.all(|id| py.memory().word(id).is_none());
     let mut dicts = words.filter(|_| !has_no_thread).filter(is_small_dict);
     dicts.find_map(|sys| py.get(sys, "hexversion").and(py.get(sys, "modules")))
 }

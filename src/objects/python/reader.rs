@@ -35,14 +35,18 @@ pub mod gc_bit {
 
 /// No process has the memory for more references to one object.
 const LARGEST_COUNT: u64 = 1 << 36;
+/// What a deferred count starts from.
+const DEFERRED_BIAS: u64 = i64::MAX as u64 / 8;
 /// Names are cut here, so that a damaged length costs nothing.
 const LONGEST_NAME: u64 = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Count {
     Is(u64),
-    /// Immortal, or counted only by the collector of a free-threaded build.
-    Untold,
+    /// In a free-threaded build: what is counted in the object, beside the references of stacks and
+    /// threads that only the collector adds up.
+    Deferred(u64),
+    Immortal,
     /// No live object has this.
     Nonsense,
 }
@@ -158,7 +162,7 @@ impl Reader {
         };
         match count {
             _ if count < immortal_from => Count::Is(count),
-            _ if self.version >= (3, 12) && count >> 33 == 0 => Count::Untold,
+            _ if self.version >= (3, 12) && count >> 33 == 0 => Count::Immortal,
             _ if self.word == 8 && count < LARGEST_COUNT => Count::Is(count),
             _ => Count::Nonsense,
         }
@@ -172,8 +176,9 @@ impl Reader {
         let bits = view.u8(object.wrapping_add(layout.ob_gc_bits)).unwrap_or(0);
         let total = (shared + i64::from(local)) as u64;
         match total {
-            _ if local == u32::MAX || (bits & gc_bit::DEFERRED != 0 && shared >> 58 != 0) => {
-                Count::Untold
+            _ if local == u32::MAX => Count::Immortal,
+            _ if bits & gc_bit::DEFERRED != 0 && shared >> 58 != 0 => {
+                Count::Deferred(total.saturating_sub(DEFERRED_BIAS))
             }
             0..LARGEST_COUNT => Count::Is(total),
             _ => Count::Nonsense,

@@ -1,13 +1,13 @@
 
 function showMemory() {
-  const touched = (part) => part.bytes - part.untouched, all = touched(data.why.memory);
+  const touched = (part) => part.real, all = touched(data.why.memory);
   const amount = (bytes) => html("td", { class: "number" }, bytes ? size(bytes) : "");
   const lines = (part, depth) => {
     const kind = ["live", "leaked", "garbage", "free"].find((name) => part.name.startsWith(name)) ?? "other";
     const bar = html("div", { class: `bar ${kind}`, style: `width:${(100 * touched(part)) / Math.max(all, 1)}%` });
     const name = html("td", { style: `padding-left:${8 + 16 * depth}px` }, depth < 2 ? html("b", {}, part.name) : part.name);
     const gauge = html("td", { class: "gauge" }, part.parts.length ? "" : bar);
-    return [html("tr", {}, name, amount(part.bytes), amount(part.untouched), gauge), ...part.parts.flatMap((inner) => lines(inner, depth + 1))];
+    return [html("tr", {}, name, amount(part.bytes), amount(part.bytes - part.real), gauge), ...part.parts.flatMap((inner) => lines(inner, depth + 1))];
   };
   const heading = (text, kind) => html("th", { class: kind }, text);
   const headings = html("tr", {}, heading("", null), heading("bytes", "number"), heading("untouched", "number"), heading("touched", null));

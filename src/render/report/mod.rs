@@ -114,7 +114,7 @@ fn map(HeapMap { name, used, free, cell_bytes, cells }: &HeapMap) -> Value {
     json!({"name": name, "used": used.bytes, "free": free.bytes, "cellBytes": cell_bytes, "cells": cells})
 }
 
-fn core(Core { identity, footprint }: &Core) -> Value {
+fn core(Core { identity, footprint, .. }: &Core) -> Value {
     let blocks = &footprint.blocks;
     json!({
         "name": identity.name(),

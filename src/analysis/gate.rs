@@ -1,0 +1,95 @@
+//! Whether `check`, or `diff` with a budget, passes. Neither passes blind, nor fails on a doubt.
+
+use super::diff::{Core, Diff};
+use super::footprint::left_out;
+use crate::base::units::size;
+use crate::base::{Finding, Totals};
+use crate::objects::Scene;
+
+/// Less that is not in the core is not worth a warning.
+const SMALLEST_LEFT_OUT: u64 = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Passed,
+    Found,
+    /// Nothing is sure, and too much is missing to pass.
+    Incomplete,
+}
+
+impl Outcome {
+    pub fn new(has_found: bool, is_complete: bool, allows_incomplete: bool) -> Outcome {
+        match has_found {
+            true => Outcome::Found,
+            false if is_complete || allows_incomplete => Outcome::Passed,
+            false => Outcome::Incomplete,
+        }
+    }
+}
+
+/// What a gate cannot look at even in a whole core.
+pub fn unchecked(scene: &Scene) -> Vec<Finding> {
+    let runtimes = scene.ranges.guests.iter().map(|guest| guest.runtime.blind_spot());
+    let withheld = Some(left_out(&scene.dump)).filter(|bytes| *bytes >= SMALLEST_LEFT_OUT);
+    let cause = if scene.dump.residency.is_some() { "is" } else { "was never written or is" };
+    let withheld = withheld.map(|bytes| {
+        format!(
+            "{} that {cause} marked MADV_DONTDUMP is not in the core, and was not checked; a block \
+             that only such memory points at would seem leaked",
+            size(bytes)
+        )
+    });
+    runtimes.chain(withheld).map(Finding::Warning).collect()
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Measure {
+    /// Used, writable or touched memory, whichever grew most.
+    Any,
+    Used,
+    Leaked,
+}
+
+/// A limit on growth from the first core to the last, and what the growth was.
+pub struct Budget {
+    pub option: &'static str,
+    pub limit: u64,
+    pub growth: i64,
+    /// It grew by this much whatever the cores lack.
+    least_growth: i64,
+}
+
+impl Budget {
+    pub fn new(option: &'static str, limit: u64, measure: Measure, diff: &Diff) -> Option<Budget> {
+        let (first, last) = (diff.cores.first()?, diff.cores.last()?);
+        let (before, after) = (&first.footprint, &last.footprint);
+        let change = |of: fn(&Core) -> u64| (Totals::one(of(last)) - Totals::one(of(first))).bytes;
+        let less = |growth: i64, doubt: u64| (growth, growth.saturating_sub_unsigned(doubt));
+        let unseen = before.truncated.saturating_add(before.undecoded.totals.bytes);
+        let used = less(change(|core| core.footprint.blocks.used().totals.bytes), unseen);
+        let leaked = change(|core| core.footprint.blocks.leaked.totals.bytes);
+        let candidates = match measure {
+            Measure::Used => vec![used],
+            Measure::Leaked if !last.soundness.has_roots => vec![(leaked, i64::MIN)],
+            Measure::Leaked => {
+                vec![less(leaked, unseen.saturating_add(before.blocks.uncertain.totals.bytes))]
+            }
+            Measure::Any => vec![
+                used,
+                less(change(|core| core.footprint.writable.bytes), 0),
+                less(change(|core| core.footprint.total().touched()), after.truncated),
+            ],
+        };
+        let growth = candidates.iter().map(|(growth, _)| *growth).max()?;
+        let least_growth = candidates.iter().map(|(_, least)| *least).max()?;
+        Some(Budget { option, limit, growth, least_growth })
+    }
+
+    pub fn seems_broken(&self) -> bool {
+        u64::try_from(self.growth).is_ok_and(|growth| growth > self.limit)
+    }
+
+    pub fn is_broken(&self) -> bool {
+        u64::try_from(self.least_growth).is_ok_and(|growth| growth > self.limit)
+    }
+}

@@ -1,0 +1,94 @@
+//! What else leads to the blocks that a retainer holds. Retained sizes ignore the roots of later
+//! tiers, though a local variable there may be the true owner.
+
+use super::{Holders, is_live};
+use crate::base::{BitSet, Result, cancel};
+use crate::graph::{Anchor, Graph, Holder, Node, Tier};
+use crate::heap::AllocId;
+use crate::objects::Hold;
+
+/// A rival is named if it leads to this part of what is retained.
+const NOTABLE_SHARE: u64 = 10;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Rivals {
+    None,
+    /// Something else refers to a little of it, or has what may be a leftover pointer.
+    Slight,
+    /// This root leads to much of it.
+    Root(String),
+}
+
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Anchor(&'a Anchor),
+    Block(Node),
+}
+
+impl Holders<'_> {
+    pub fn rivals(self, graph: &Graph, holder: Node) -> Result<Rivals> {
+        let (scene, ownership) = (self.paths.scene, self.paths.ownership);
+        let (mut held, is_aliased) = self.held_by(holder);
+        let tier = ownership.tier(holder);
+        let holds = |hold| matches!(hold, Hold::Owning | Hold::Doubtful);
+        let mut entries: Vec<(Source<'_>, Tier, AllocId)> = Vec::new();
+        for anchor in graph.anchors.iter().filter(|it| holds(it.hold) && held[it.target.index()]) {
+            entries.push((Source::Anchor(anchor), anchor.tier(scene, graph), anchor.target));
+        }
+        for node in ownership.nodes_after(tier) {
+            let edges = ownership.block(node).into_iter().flat_map(|id| graph.edges.from(id));
+            let entering = edges.filter(|edge| holds(edge.hold()) && held[edge.block().index()]);
+            entries
+                .extend(entering.map(|it| (Source::Block(node), ownership.tier(node), it.block())));
+        }
+        entries.retain(|(_, other, _)| *other > tier);
+        cancel::check()?;
+
+        // A runtime counts its references, so a bare pointer to its objects is mostly borrowed.
+        let is_credible = |(source, other, _): &&(Source<'_>, Tier, AllocId)| match source {
+            _ if tier <= Tier::Frames => *other == Tier::Frames,
+            Source::Anchor(anchor) => anchor.holder != Holder::Allocator,
+            Source::Block(_) => is_live(*other),
+        };
+        let notable = self.retention.retained(holder).bytes / NOTABLE_SHARE;
+        for (source, _, first) in entries.iter().filter(is_credible) {
+            let (mut pending, mut bytes) = (vec![*first], 0);
+            while let Some(id) = pending.pop().filter(|_| bytes <= notable) {
+                if held.contains(id.index()) {
+                    held.remove(id.index());
+                    bytes += scene.heap.block(id).span.len();
+                    let edges = graph.edges.from(id).iter().filter(|edge| holds(edge.hold()));
+                    pending.extend(edges.map(|edge| edge.block()));
+                }
+            }
+            if bytes > notable {
+                return Ok(Rivals::Root(match source {
+                    Source::Anchor(anchor) => anchor.name(scene, graph),
+                    Source::Block(node) => ownership
+                        .route(*node)
+                        .map(|(root, _)| root.name.clone())
+                        .unwrap_or_default(),
+                }));
+            }
+        }
+        Ok(if entries.is_empty() && !is_aliased { Rivals::None } else { Rivals::Slight })
+    }
+
+    /// The ids of the blocks that `holder` retains, and whether its own tier has another way to it.
+    fn held_by(self, holder: Node) -> (BitSet, bool) {
+        let (ownership, retention) = (self.paths.ownership, self.retention);
+        let mut nodes = BitSet::with_capacity(ownership.len());
+        let (mut ids, mut is_aliased) = (BitSet::with_capacity(self.paths.scene.heap.len()), false);
+        let is_root = ownership.block(holder).is_none();
+        for node in (holder.0..ownership.len() as u32).map(Node) {
+            let dominator = retention.dominator(node);
+            let is_object = node == holder || (is_root && ownership.parent(node) == holder);
+            if is_object || nodes[dominator.index()] {
+                is_aliased |= is_object && dominator != ownership.parent(node);
+                nodes.insert(node.index());
+                ownership.block(node).inspect(|id| ids.insert(id.index()));
+            }
+        }
+        (ids, is_aliased)
+    }
+}

@@ -1,0 +1,142 @@
+//! Blocks that no root reaches, and that may yet be in use: the core caught a thread at a bad moment.
+
+use super::walk::spread;
+use super::{AnchorKind, Graph};
+use crate::allocators::{is_waiting, words_at_hand};
+use crate::base::{Addr, BitSet, Result, Span, Totals};
+use crate::dump::Thread;
+use crate::heap::{AllocId, Block, Stack};
+use crate::objects::{Objects, Scene};
+
+/// The sizes that a stack within a stack may have.
+const NESTED_STACK: std::ops::RangeInclusive<u64> = 4096..=64 << 20;
+/// `SS_ONSTACK` and `SS_AUTODISARM`.
+const STACK_FLAGS: u32 = 1 | 1 << 31;
+/// How far into a block the description of a stack is looked for.
+const CONTEXT_REACH: u64 = 4096;
+
+/// Why a core cannot settle whether a block is leaked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    InsideAllocator,
+    BeingFreed,
+    BeingMoved,
+    SuspendedFrames,
+}
+
+impl Doubt {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Doubt::InsideAllocator => "a thread inside malloc may have been handling them",
+            Doubt::BeingFreed => "only a container that was being freed refers to them",
+            Doubt::BeingMoved => "a running thread may have been moving the pointers to them",
+            Doubt::SuspendedFrames => {
+                "only frames below a signal handler's or a coroutine's stack refer to them"
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Uncertain {
+    pub doubt: Doubt,
+    /// They lead to the rest.
+    pub heads: Vec<AllocId>,
+    pub totals: Totals,
+}
+
+/// Adds the uncertain blocks to `reached`, which has all that roots and garbage lead to.
+pub(super) fn find(
+    scene: &Scene,
+    objects: &Objects,
+    graph: &Graph,
+    reached: &mut BitSet,
+) -> Result<Vec<Uncertain>> {
+    let mut found = Vec::new();
+    if graph.live.is_subset(reached) {
+        return Ok(found);
+    }
+    let suspects = [
+        (Doubt::InsideAllocator, inside_allocator(scene)),
+        (Doubt::BeingFreed, being_freed(scene, objects, graph)),
+        (Doubt::BeingMoved, being_moved(scene)),
+        (Doubt::SuspendedFrames, in_suspended_frames(scene, graph)),
+    ];
+    for (doubt, mut heads) in suspects {
+        heads.retain(|id| graph.live[id.index()] && !reached[id.index()]);
+        let mut totals = Totals::default();
+        let measure = |id| totals += Totals::one(scene.heap.block(id).span.len());
+        spread(&graph.edges, reached, heads.iter().map(|id| id.0), measure)?;
+        found.extend((totals.count > 0).then_some(Uncertain { doubt, heads, totals }));
+    }
+    Ok(found)
+}
+
+fn inside_allocator(scene: &Scene) -> Vec<AllocId> {
+    let spans = scene.heap.instances.iter().flat_map(|instance| &instance.in_flight);
+    spans.flat_map(|span| scene.heap.blocks_in(*span)).map(|block| block.id).collect()
+}
+
+fn being_freed(scene: &Scene, objects: &Objects, graph: &Graph) -> Vec<AllocId> {
+    let points =
+        graph.anchor_points(|kind| matches!(kind, AnchorKind::Stack | AnchorKind::Register));
+    let held: Vec<Block> = scene.heap.blocks_of(points.ones()).collect();
+    objects.models().flat_map(|model| model.being_freed(&objects.labels, &held)).collect()
+}
+
+/// A running thread may have the only copy of a pointer in a vector register, or in a block whose
+/// type does not account for it yet, as when an item is stored before the length grows. A thread
+/// that waits has only leftovers there.
+fn being_moved(scene: &Scene) -> Vec<AllocId> {
+    let (dump, heap) = (&scene.dump, &scene.heap);
+    let running = || dump.threads.iter().filter(|thread| !is_waiting(dump.arch, thread));
+    let mut at_hand: Vec<AllocId> = running()
+        .flat_map(|thread| words_at_hand(dump, thread).chain(thread.vector_words.iter().copied()))
+        .filter_map(|word| heap.find(word))
+        .collect();
+    at_hand.sort_unstable();
+    at_hand.dedup();
+    let used = at_hand.iter().map(|id| heap.block(*id)).filter(|block| !block.state.is_free());
+    let contents: Vec<AllocId> = used.flat_map(|block| targets(scene, block.span)).collect();
+    [at_hand, contents].concat()
+}
+
+/// A signal handler or a coroutine may run on an array in a caller's frame. The frames that it
+/// interrupted then lie below the stack pointer, among dead ones.
+fn in_suspended_frames(scene: &Scene, graph: &Graph) -> Vec<AllocId> {
+    let Scene { dump, heap, ranges, .. } = scene;
+    let stacks = ranges.stacks.iter().filter(|stack| stack.span.start < stack.live.start);
+    let running: Vec<(&Stack, &Thread)> =
+        stacks.filter_map(|stack| Some((stack, &dump.threads[stack.thread?]))).collect();
+    let points = graph.anchor_points(|kind| kind != AnchorKind::External);
+    let contexts = heap.blocks_of(points.ones()).map(|block| block.span);
+    let places = (contexts.map(|span| span.intersect(Span::sized(span.start, CONTEXT_REACH))))
+        .chain(dump.modules.iter().flat_map(|module| module.data.iter().copied()))
+        .chain(running.iter().map(|(stack, _)| stack.live));
+    let mut nested = vec![false; running.len()];
+    for (address, base) in places.flat_map(|span| dump.memory.words(span)) {
+        if let Some(index) = Span::search(&running, base, |(stack, _)| stack.span) {
+            let (stack, thread) = running[index];
+            nested[index] |= described_stack(scene, address).is_some_and(|inner| {
+                inner.contains(thread.stack_pointer)
+                    && stack.span.start < inner.start
+                    && inner.end < stack.span.end
+            });
+        }
+    }
+    let below = running.iter().zip(nested).filter(|(_, is_nested)| *is_nested);
+    let below = below.map(|((stack, _), _)| Span::new(stack.span.start, stack.live.start));
+    below.flat_map(|span| targets(scene, span)).collect()
+}
+
+/// The `stack_t` at `address`, as in a signal's frame or a `ucontext_t`: a base, flags and a size.
+fn described_stack(scene: &Scene, address: Addr) -> Option<Span> {
+    let field = |index| scene.dump.memory.word_at(address, index);
+    let (flags, size) = (field(1)? as u32, field(2)?);
+    (flags & !STACK_FLAGS == 0 && NESTED_STACK.contains(&size))
+        .then_some(Span::sized(field(0)?, size))
+}
+
+fn targets(scene: &Scene, span: Span) -> impl Iterator<Item = AllocId> {
+    scene.dump.memory.words(span).filter_map(|(_, word)| scene.heap.find(word))
+}
