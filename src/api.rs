@@ -121,7 +121,7 @@ impl Core {
             return Err(Error::command(format!("`{text}` works only in the heapcore program")));
         }
         let mut bytes = Vec::new();
-        write(&mut bytes, self.session.answer(&command.action)?)?;
+        write(&mut bytes, self.session.answer(&command)?)?;
         Ok(bytes)
     }
 }

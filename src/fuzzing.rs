@@ -49,7 +49,7 @@ impl Core {
 
     fn answer(&self, command: &str, json: bool) -> Result<()> {
         let command = parse(command)?;
-        let answer = self.0.answer(&command.action);
+        let answer = self.0.answer(command);
         black_box(self.0.current().findings());
         let out = &mut &mut vec![0; OUTPUT][..];
         if json {

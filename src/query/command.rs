@@ -14,6 +14,8 @@ pub struct Command {
     pub file_suffix: String,
     /// Whether `/redirectSuffix` asked for such a file.
     pub wants_file: bool,
+    /// About words that may not mean what they seem to.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug)]

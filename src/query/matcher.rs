@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use super::lookalikes::signature_warning;
 use super::parse::hex;
 use super::vocabulary::closest;
 use crate::analysis::sizes;
@@ -35,6 +36,7 @@ impl<'a> Matcher<'a> {
         let wanted: Vec<bool> = labels.types().iter().map(|info| is_named(info, name)).collect();
         if !wanted.contains(&true) {
             if let Ok(word) = hex(name) {
+                notices.borrow_mut().extend(signature_warning(name, word));
                 return Ok(Matcher::FirstWord(&snapshot.dump.memory, word));
             }
             let similar = closest(name, labels.types().iter().map(|info| info.name.as_str()));

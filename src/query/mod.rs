@@ -6,6 +6,7 @@ mod describe;
 mod evaluate;
 mod extend;
 mod help;
+mod lookalikes;
 mod matcher;
 mod neighbors;
 mod parse;

@@ -6,8 +6,8 @@ use super::command::{
     Action, BlockSet, Bound, Command, Query, SetOperation, Side, Subject, Summary, Switches, Verb,
 };
 use super::rule::{Annotation, Rule};
-use super::script;
 use super::vocabulary::{COMMANDS, SETS, SWITCHES, VERBS, look_up, unknown};
+use super::{lookalikes, script};
 use crate::allocators::Allocator;
 use crate::base::{Error, Result, Span};
 
@@ -28,9 +28,15 @@ pub fn parse(text: &str) -> Result<Command> {
             known.name, known.arguments, known.meaning
         ))
     };
-    let unredirected =
-        |action| Ok(Command { action, file_suffix: known.name.into(), wants_file: false });
-    match (known.name, script::path(rest)) {
+    let unredirected = |action| {
+        Ok(Command {
+            action,
+            file_suffix: known.name.into(),
+            wants_file: false,
+            warnings: Vec::new(),
+        })
+    };
+    match (known.name, script::path(rest).as_str()) {
         ("open" | "source", "") => return Err(usage()),
         ("open", path) => return unredirected(Action::Open(path.into())),
         ("source", path) => return unredirected(Action::Source(path.into())),
@@ -47,7 +53,7 @@ pub fn parse(text: &str) -> Result<Command> {
     let action = match (known.name, words.as_slice()) {
         ("path", [address]) => Action::Path(hex(address)?),
         ("dump", [address, size]) => Action::Dump {
-            span: Span::sized(hex(address)?, hex(size)?),
+            span: Span::sized(hex(address)?, hex_size(size)?),
             ascii: switches.show_ascii,
         },
         ("why", []) => Action::Why,
@@ -72,18 +78,33 @@ pub fn parse(text: &str) -> Result<Command> {
             [known.name].iter().chain(words.first()).copied().collect::<Vec<_>>().join(" ");
         return Err(Error::command(format!("`{switch}` does not apply to `{command}`")));
     }
+    let warnings = size_warnings(&action, &words, &given);
     let file_suffix =
         chosen_suffix.map_or_else(|| file_suffix(known.name, &words, &given), str::to_owned);
     Ok(Command {
         action,
         file_suffix: file_suffix.replace('/', "_"),
         wants_file: chosen_suffix.is_some(),
+        warnings,
     })
+}
+
+fn size_warnings(action: &Action, words: &[&str], given: &Given<'_>) -> Vec<String> {
+    let dumped = words.last().filter(|_| matches!(action, Action::Dump { .. }));
+    let switches = SWITCHES.iter().filter(|switch| switch.arguments == "SIZE");
+    let values = switches.flat_map(|switch| {
+        given.get(switch.name).into_iter().flatten().map(|value| (value, switch.name == "/size"))
+    });
+    let sizes = values.chain(dumped.map(|size| (size, false)));
+    sizes.filter_map(|(word, is_exact)| lookalikes::size_warning(word, is_exact)).collect()
 }
 
 fn split_switches(all: Vec<&str>) -> Result<(Vec<&str>, Given<'_>)> {
     let (mut words, mut given, mut all) = (Vec::new(), Given::new(), all.into_iter());
     while let Some(word) = all.next() {
+        if let Some(error) = lookalikes::dashed_switch(word) {
+            return Err(error);
+        }
         if !word.starts_with('/') {
             words.push(word);
             continue;
@@ -192,7 +213,7 @@ fn switches(given: &Given<'_>) -> Result<Switches> {
     {
         match name {
             "/size" | "/minsize" | "/maxsize" => {
-                let size = hex(value)?;
+                let size = hex_size(value)?;
                 if name != "/maxsize" {
                     all.min_size = all.min_size.max(Some(size));
                 }
@@ -227,7 +248,7 @@ fn switches(given: &Given<'_>) -> Result<Switches> {
             "/sortby" => {
                 all.sort_by_bytes = choice("key", value, &[("bytes", true), ("count", false)])?
             }
-            "/showUpTo" => all.show_up_to = Some(hex(value)?),
+            "/showUpTo" => all.show_up_to = Some(hex_size(value)?),
             "/showAscii" => all.show_ascii = truth(value)?,
             "/annotate" => all.annotations.push(Annotation::parse(value)?),
             "/top" => all.top = Some(decimal(value)? as usize),
@@ -262,6 +283,10 @@ pub(super) fn hex(word: &str) -> Result<u64> {
     let digits = word.strip_prefix("0x").or(word.strip_prefix("0X")).unwrap_or(word);
     u64::from_str_radix(digits, 16)
         .map_err(|_| Error::command(format!("`{word}` is not a 64-bit hexadecimal number")))
+}
+
+fn hex_size(word: &str) -> Result<u64> {
+    hex(word).map_err(|error| lookalikes::size_error(word).unwrap_or(error))
 }
 
 fn decimal(word: &str) -> Result<u64> {

@@ -64,7 +64,13 @@ fn split_word(text: &str) -> Option<(&str, &str)> {
 
 fn without_comment(line: &str) -> &str {
     let mut rest = line.trim_start();
-    while !rest.is_empty() && !rest.starts_with('#') {
+    let takes_path = after_path_command(line).is_some();
+    // As in `open take\ #2.core`. A lone backslash continues the line.
+    let is_in_path = |rest: &str| {
+        let before = line[..line.len() - rest.len()].strip_suffix("\\ ");
+        takes_path && before.is_some_and(|before| !before.ends_with(char::is_whitespace))
+    };
+    while !rest.is_empty() && (!rest.starts_with('#') || is_in_path(rest)) {
         rest = split_word(rest).map_or("", |(_, rest)| rest.trim_start());
     }
     &line[..line.len() - rest.len()]
@@ -81,11 +87,34 @@ pub(super) fn words(command: &str) -> Result<Vec<&str>> {
     Ok(words)
 }
 
-/// A path may have spaces, with or without quotes.
-pub(super) fn path(text: &str) -> &str {
-    split_word(text.trim())
-        .filter(|(_, rest)| rest.is_empty())
-        .map_or(text.trim(), |(word, _)| word)
+/// What follows `open` or `source`, if the line begins with one of them.
+pub fn after_path_command(line: &str) -> Option<&str> {
+    let (first, rest) = line.trim_start().split_once(char::is_whitespace)?;
+    ["open", "source"]
+        .iter()
+        .any(|name| first.eq_ignore_ascii_case(name))
+        .then(|| rest.trim_start())
+}
+
+/// A path may have spaces: bare, within quotes, or after backslashes as in a shell.
+pub fn path(text: &str) -> String {
+    let text = text.trim_start();
+    let quoted = text.chars().next().and_then(|opening| Some((opening, closing_quote(opening)?)));
+    if let Some((opening, closing)) = quoted {
+        let inner = text[opening.len_utf8()..].trim_end();
+        // Tab completion leaves a quote open.
+        if let Some(path) =
+            inner.strip_suffix(closing).or((!inner.contains(closing)).then_some(inner))
+        {
+            return path.into();
+        }
+    }
+    let (mut path, mut characters) = (String::new(), text.chars().peekable());
+    while let Some(character) = characters.next() {
+        let is_escaped = |next: &char| character == '\\' && !next.is_alphanumeric();
+        path.push(characters.next_if(is_escaped).unwrap_or(character));
+    }
+    path
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::answer::{Answer, Comparison, CoreReport, Words};
-use super::command::{Action, Query};
+use super::command::{Action, Command, Query};
 use super::evaluate::evaluate;
 use super::matcher::Matcher;
 use super::{help, sets};
@@ -84,10 +84,11 @@ impl Session {
         self.cores.get(number.wrapping_sub(1)).ok_or_else(absent)
     }
 
-    /// The result of an action. Those that only change the session or its front end have none.
-    pub fn answer<'a>(&'a self, action: &'a Action) -> Result<Answer<'a>> {
+    /// The result of a command. Those that only change the session or its front end have none.
+    pub fn answer<'a>(&'a self, command: &'a Command) -> Result<Answer<'a>> {
+        self.current().notices.borrow_mut().extend_from_slice(&command.warnings);
         let snapshot = &self.current().snapshot;
-        Ok(match action {
+        Ok(match &command.action {
             Action::Query(query) if query.switches.all_cores => {
                 Answer::Comparison(self.compare(query)?)
             }

@@ -4,8 +4,8 @@ use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::{Context, Helper, highlight::Highlighter, hint::Hinter, validate::Validator};
 
 use crate::allocators::Allocator;
-use crate::query::sets_of;
 use crate::query::vocabulary::{COMMANDS, SETS, SWITCHES, VERBS, names};
+use crate::query::{script, sets_of};
 
 #[derive(Default)]
 pub(super) struct Completion {
@@ -41,6 +41,17 @@ impl Completion {
     }
 }
 
+/// Whole paths with backslashes, however the start of one was typed.
+fn paths(typed: &str) -> rustyline::Result<Vec<Pair>> {
+    /// Where rustyline would end the word.
+    const BREAKS: &str = " \t\"\\'`@$><=;|&{(";
+    let mut escaped = String::new();
+    for character in script::path(typed).chars() {
+        escaped.extend(BREAKS.contains(character).then_some('\\').into_iter().chain([character]));
+    }
+    Ok(FilenameCompleter::new().complete_path(&escaped, escaped.len())?.1)
+}
+
 impl Completer for Completion {
     type Candidate = Pair;
 
@@ -48,14 +59,15 @@ impl Completer for Completion {
         &self,
         line: &str,
         position: usize,
-        context: &Context<'_>,
+        _: &Context<'_>,
     ) -> rustyline::Result<(usize, Vec<Pair>)> {
+        if let Some(typed) = script::after_path_command(&line[..position]) {
+            return Ok((position - typed.len(), paths(typed)?));
+        }
         let start = line[..position].rfind(' ').map_or(0, |space| space + 1);
         let (before, typed): (Vec<&str>, _) =
             (line[..start].split_whitespace().collect(), &line[start..position]);
-        if matches!(before.first(), Some(&("open" | "source"))) {
-            return FilenameCompleter::new().complete(line, position, context);
-        }
+
         let matching =
             self.candidates(&before, typed).into_iter().filter(|word| word.starts_with(typed));
         Ok((

@@ -95,7 +95,7 @@ impl<'c> Runner<'c> {
             Action::Quit => self.has_quit = true,
             _ => {}
         }
-        let answer = self.session.answer(&command.action);
+        let answer = self.session.answer(command);
         warn(&self.session, self.console);
         let answer = answer?;
         let is_result = !matches!(command.action, Action::Help(_) | Action::Cores)

@@ -53,6 +53,75 @@ fn scripts_work_as_people_save_them() {
 }
 
 #[apply(trial)]
+fn a_path_may_be_written_as_in_a_shell() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy(example("first"), folder.path().join("my file #(1).core")).unwrap();
+    fs::write(folder.path().join("it's mine"), r"open my\ file\ #\(1\).core # why").unwrap();
+    let expected = text(&example("first"), "count used");
+    for script in [r"open my\ file\ \#(1).core", "open 'my file #(1).core'", r"source it\'s\ mine"]
+    {
+        let mut command = Command::new(HEAPCORE);
+        command.arg(example("start")).args(["-c", script, "-c", "count used"]).current_dir(&folder);
+        assert_eq!(Outcome::of(&mut command).stdout, expected, "{script}");
+    }
+}
+
+#[apply(trial)]
+fn tab_completes_a_path_with_spaces() {
+    require(fs::exists("/dev/ptmx").unwrap(), "pseudo-terminals");
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("my cores")).unwrap();
+    fs::copy(example("first"), folder.path().join("my cores/it's #1.core")).unwrap();
+    let mut command = Command::new(HEAPCORE);
+    command.arg(example("start")).current_dir(&folder).env("XDG_STATE_HOME", folder.path());
+    command.env("TERM", "xterm");
+    let mut terminal = rexpect::session::spawn_command(command, Some(30_000)).unwrap();
+    terminal.exp_string("chap> ").unwrap();
+    for typed in
+        ["open my\ti\t", "open my\\ c\ti\t", "open my cores/i\t", "open \"my cores/it's \t"]
+    {
+        for (keys, answer) in
+            [(typed, "[it's #1.core] chap> "), ("use 1", "[start.core.zst] chap> ")]
+        {
+            terminal.send(&format!("{keys}\r")).unwrap();
+            terminal.flush().unwrap();
+            terminal.exp_string(answer).unwrap();
+        }
+    }
+}
+
+#[apply(trial)]
+fn a_gate_keeps_its_status_when_nobody_reads_its_output() {
+    let cores = Workload::compile("native/linked.c", &[]).cores();
+    let (leaky, cut) = (cores.core("linked"), cores.core("cut"));
+    let whole = fs::read(&leaky).unwrap();
+    fs::write(&cut, &whole[..whole.len() / 2]).unwrap();
+    let (start, first) = (example("start"), example("first"));
+    let gates: [&[&dyn AsRef<std::ffi::OsStr>]; 4] = [
+        &[&"check", &leaky],
+        &[&"diff", &start, &first, &"--max-growth=1K", &"--top=0"],
+        &[&"-t", &cut],
+        &[&"-t", &leaky, &cut, &leaky],
+    ];
+    let closed = || Stdio::from(std::io::pipe().unwrap().1);
+    let streams: [fn() -> Stdio; 2] = [closed, Stdio::null];
+    for (number, gate) in gates.into_iter().enumerate() {
+        for (format, out, err) in [None, Some("--json")]
+            .into_iter()
+            .flat_map(|format| [(format, 0, 0), (format, 0, 1), (format, 1, 0)])
+        {
+            let mut command = Command::new(HEAPCORE);
+            command.args(gate).args(format).stdout(streams[out]()).stderr(streams[err]());
+            assert_eq!(
+                command.status().unwrap().code(),
+                Some(1),
+                "{number} {format:?} {out} {err}"
+            );
+        }
+    }
+}
+
+#[apply(trial)]
 fn several_cores_are_counted_side_by_side() {
     let (start, first) = (example("start"), example("first"));
     let run = |script: &str| heapcore(&[&start, &first, &"--json", &"-c", &script]);

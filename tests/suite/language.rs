@@ -155,3 +155,56 @@ fn a_pointer_deep_inside_a_block_owns_it_only_if_nothing_else_does() {
     assert_eq!(path("held_twice"), "owner->@0\n");
     assert_eq!(path("held_deeply"), "cursor\n");
 }
+
+#[apply(trial)]
+fn a_word_that_is_hexadecimal_by_accident_is_pointed_out() {
+    let core = fixture("cores/first.core.zst");
+    let run = |command: &str| heapcore(&[&core, &"-c", &command]);
+    for (command, warning) in [
+        ("count used /minsize 100B", "`100B` is 4,107 bytes; for 100 write 0x64"),
+        ("count used /maxsize=1b", "for 1 write 0x1"),
+        ("count used /minsize 10e6", "for 10,000,000 write 0x989680"),
+        ("count used /minsize 1e8", "for 100,000,000"),
+        ("count used Face", "write 0xface"),
+        ("count used /minincoming Add=1", "write 0xadd"),
+        ("count used Ed25519", "read as a signature"),
+    ] {
+        let outcome = run(command);
+        assert!(outcome.status == 0 && outcome.stderr.contains(warning), "{command}: {outcome:?}");
+    }
+    assert_eq!(run("count used /minsize 100B").stdout, run("count used /minsize 0x100b").stdout);
+    assert!(json(&core, "count used /minsize 100B")["warnings"].to_string().contains("100B"));
+
+    let meant = [
+        "/minsize 1000000",
+        "/minsize 0x100B",
+        "/size 1e8",
+        "/minsize 3e8",
+        "/maxsize 2e0",
+        "/size ab",
+        "0xface",
+        "7f12ab00",
+        "f7a01230",
+        "- /extend ->",
+    ];
+    let outcome = run(&meant.map(|words| format!("count used {words}\n")).concat());
+    assert!(outcome.status == 0 && !outcome.stderr.contains("write"), "{outcome:?}");
+}
+
+#[apply(trial)]
+fn units_and_dashed_switches_are_refused_with_the_mend() {
+    for (words, mend) in [
+        ("/minsize 100MB", "for 100,000,000 bytes write 0x5f5e100"),
+        ("/size 4KiB", "write 0x1000"),
+        ("/minsize 4K", "write 0xfa0"),
+        ("/minsize 1,000", "write 0x3e8"),
+        ("--minsize 100", "write `/minsize SIZE`"),
+        ("dict --min-size=100", "write `/minsize SIZE`"),
+        ("-top 3", "write `/top N`"),
+        ("--json", "outside the command"),
+    ] {
+        let outcome =
+            heapcore(&[&fixture("cores/first.core.zst"), &"-c", &format!("count used {words}")]);
+        assert!(outcome.status == 2 && outcome.stderr.contains(mend), "{words}: {outcome:?}");
+    }
+}
