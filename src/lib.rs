@@ -35,6 +35,8 @@ mod snapshot;
 mod symbols;
 
 pub use api::{Allocation, Core};
+#[doc(hidden)]
+pub use base::address_space::{out_of_memory, prepare as prepare_address_space};
 pub use base::{Error, Result};
 #[doc(hidden)]
 pub use cli::main;

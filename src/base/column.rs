@@ -9,7 +9,7 @@ use rustix::fs::{FallocateFlags, fallocate};
 use rustix::io::Errno;
 
 use super::budget::{self, Reservation};
-use super::{Error, Result};
+use super::{Error, Result, address_space, output};
 
 /// Smaller columns stay in memory whatever the budget: a file for each would cost more.
 const SMALLEST_SPILL: usize = 64 << 10;
@@ -56,7 +56,8 @@ impl<T: Pod> Column<T> {
 
 fn map_memory(bytes: usize) -> Result<MmapMut> {
     let map = MmapMut::map_anon(bytes).map_err(|cause| {
-        Error::Resource(format!("cannot allocate {bytes} bytes: {cause}; lower --memory-limit"))
+        let mend = address_space::limit().map_or("lower --memory-limit", |_| address_space::MEND);
+        Error::Resource(format!("cannot allocate {bytes} bytes: {cause}; {mend}"))
     })?;
     // Only a hint: a kernel without huge pages refuses it.
     let _ = map.advise(Advice::HugePage);
@@ -64,6 +65,7 @@ fn map_memory(bytes: usize) -> Result<MmapMut> {
 }
 
 fn map_file(bytes: usize) -> Result<MmapMut> {
+    output::survive_size_limit();
     let map = || -> io::Result<MmapMut> {
         let file = tempfile::tempfile()?;
         // Claiming the blocks now makes a full disk an error here, not a SIGBUS later.
@@ -77,10 +79,15 @@ fn map_file(bytes: usize) -> Result<MmapMut> {
         unsafe { MmapMut::map_mut(&file) }
     };
     map().map_err(|cause| {
+        let mend = match cause.kind() {
+            io::ErrorKind::OutOfMemory => address_space::MEND,
+            io::ErrorKind::FileTooLarge => "raise `ulimit -f` or --memory-limit",
+            _ => "free some space, set TMPDIR to a larger disk or raise --memory-limit",
+        };
+        let folder = std::env::temp_dir();
         Error::Resource(format!(
-            "cannot spill {bytes} bytes to {}: {cause}; free some space, set TMPDIR to a larger \
-             disk or raise --memory-limit",
-            std::env::temp_dir().display()
+            "cannot spill {bytes} bytes to {}: {cause}; {mend}",
+            folder.display()
         ))
     })
 }

@@ -1,5 +1,6 @@
 //! Vocabulary and plumbing that every stage shares.
 
+pub mod address_space;
 pub mod bits;
 pub mod budget;
 pub mod cancel;

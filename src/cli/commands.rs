@@ -38,6 +38,10 @@ impl Arguments {
         })
     }
 
+    pub fn is_interactive(&self) -> bool {
+        self.commands.is_empty() && !self.truncation && io::stdin().is_terminal()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.cores.is_empty() && self.commands.is_empty() && !self.truncation
     }
@@ -64,7 +68,7 @@ pub(super) fn run(
     session.choose(1)?;
 
     let mut runner = Runner::new(session, console);
-    let is_interactive = commands.is_empty() && io::stdin().is_terminal();
+    let is_interactive = arguments.is_interactive();
     if is_interactive {
         interact(&mut runner)?;
     } else if commands.is_empty() {

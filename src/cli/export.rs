@@ -1,6 +1,5 @@
 //! `heapcore export CORE --format F -o P`
 
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -9,12 +8,22 @@ use serde_json::json;
 
 use super::{Options, Status};
 use crate::analysis::digest::Digest;
-use crate::base::output::write_whole;
+use crate::base::output::{Draft, FOR_ALL, finish_together};
 use crate::base::{Error, Result};
-use crate::render::export::fleet::Tables;
+use crate::render::export::fleet::{Out, Tables};
 use crate::render::export::pprof;
 use crate::repl::Console;
 use crate::snapshot::Snapshot;
+
+type WriteTable = fn(&Tables<'_>, Out<'_>) -> Result<()>;
+
+/// An export to one file has only the first.
+const TABLES: [(&str, WriteTable); 4] = [
+    ("allocations", |tables, out| tables.allocations(out)),
+    ("references", |tables, out| tables.references(out)),
+    ("retainers", |tables, out| tables.retainers(out)),
+    ("cores", |tables, out| tables.cores(out)),
+];
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -58,50 +67,31 @@ pub(super) fn run(
     console: &mut Console,
 ) -> Result<Status> {
     let Arguments { core, format, output, privacy } = arguments;
-    spare(core, output)?;
+    let is_one_table = output.extension().is_some_and(|end| end == "parquet") && !output.is_dir();
+    let is_folder = matches!(format, Format::Parquet) && !is_one_table;
+    let table = |(name, _): &(&str, _)| output.join(name).with_extension("parquet");
+    let files = if is_folder { TABLES.iter().map(table).collect() } else { vec![output.clone()] };
+    files.iter().chain([output]).try_for_each(|file| spare(core, file))?;
+    // A wrong path should not wait for the analysis.
+    let create = if is_folder { Draft::create_ahead_of_folders } else { Draft::create };
+    let drafts = files.iter().map(|file| create(file, FOR_ALL)).collect::<Result<Vec<_>>>()?;
+
     let snapshot = options.open(core)?;
     let digest = privacy.digest(&snapshot)?;
     console.warn(None, &snapshot.findings());
-    let is_one_table = output.extension().is_some_and(|end| end == "parquet") && !output.is_dir();
     match format {
         Format::Pprof => {
-            write_whole(output, |out| pprof::write(out, &digest.identity.program, &digest.tree))?;
-        }
-        Format::Parquet if is_one_table => {
-            write_whole(output, |out| Tables::new(&snapshot, &digest)?.allocations(out))?;
+            drafts[0].fill(|out| pprof::write(out, &digest.identity.program, &digest.tree))?
         }
         Format::Parquet => {
-            let files = ["allocations", "references", "retainers", "cores"]
-                .map(|table| output.join(table).with_extension("parquet"));
-            files.iter().try_for_each(|file| spare(core, file))?;
-            write_folder(&Tables::new(&snapshot, &digest)?, output, &files)?;
-            return announce(console, &files);
+            let tables = Tables::new(&snapshot, &digest)?;
+            for (draft, (_, write)) in drafts.iter().zip(TABLES) {
+                draft.fill(|out| write(&tables, out))?;
+            }
         }
     }
-    announce(console, std::slice::from_ref(output))
-}
-
-/// No table gets its name before all are written.
-fn write_folder(tables: &Tables<'_>, folder: &Path, files: &[PathBuf; 4]) -> Result<()> {
-    let is_new = !folder.exists();
-    fs::create_dir_all(folder)
-        .map_err(|cause| Error::file(folder, format!("cannot make a folder: {}", cause.kind())))?;
-    let [allocations, references, retainers, cores] = files;
-    let outcome = write_whole(allocations, |out| {
-        tables.allocations(out)?;
-        write_whole(references, |out| {
-            tables.references(out)?;
-            write_whole(retainers, |out| {
-                tables.retainers(out)?;
-                write_whole(cores, |out| tables.cores(out))
-            })
-        })
-    });
-    if outcome.is_err() && is_new {
-        // The error that matters is the first.
-        let _ = fs::remove_dir(folder);
-    }
-    outcome
+    finish_together(&drafts)?;
+    announce(console, &files)
 }
 
 /// Refuses an output that would replace the core.

@@ -5,6 +5,7 @@ mod check;
 mod commands;
 mod diff;
 mod export;
+mod interruption;
 mod manual;
 mod options;
 mod report;
@@ -15,6 +16,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use options::Options;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::base::{Error, Result};
 use crate::repl::Console;
@@ -90,6 +92,14 @@ pub fn main() -> ExitCode {
 
 fn run(Cli { task, commands, options }: Cli, console: &mut Console) -> Result<Status> {
     options.apply()?;
+    match task {
+        // At the prompt Ctrl-C cancels one command.
+        None if commands.is_interactive() => interruption::watch(&[SIGTERM, SIGHUP])?,
+        None | Some(Task::Report(_) | Task::Export(_)) => {
+            interruption::watch(&[SIGINT, SIGTERM, SIGHUP])?
+        }
+        Some(_) => {}
+    }
     match task {
         None => {
             commands

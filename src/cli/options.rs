@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 use clap::{Args, ColorChoice};
 
-use crate::base::{Error, Result, budget, progress};
+use crate::base::{Error, Result, address_space, budget, output, progress};
 use crate::snapshot::Snapshot;
 use crate::symbols::Search;
 
@@ -40,6 +40,8 @@ pub(super) struct Options {
 impl Options {
     /// Sets what holds for the whole process.
     pub fn apply(&self) -> Result<()> {
+        address_space::report_in_json(self.json);
+        output::survive_size_limit();
         if let Some(absent) = self.sysroot.iter().find(|folder| !folder.is_dir()) {
             return Err(Error::file(absent, "--sysroot needs a folder"));
         }
@@ -50,9 +52,20 @@ impl Options {
             ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
             ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
         }
+        let threads = self.threads.map(NonZeroUsize::get).or_else(|| {
+            let affordable = address_space::affordable_threads()?;
+            Some(std::thread::available_parallelism().map_or(1, NonZeroUsize::get).min(affordable))
+        });
+        if threads.is_some_and(|count| count > 1 && !address_space::has_room_for_threads(count)) {
+            return Err(Error::Resource(
+                "cannot start the worker threads; raise `ulimit -v` or lower --threads".into(),
+            ));
+        }
+        let pool = rayon::ThreadPoolBuilder::new()
+            .stack_size(address_space::STACK)
+            .num_threads(threads.unwrap_or(0));
         // The main thread is one of the workers, so that a short parallel step wakes no other.
-        let pool =
-            rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, NonZeroUsize::get));
+
         pool.use_current_thread().build_global().map_err(|cause| {
             Error::Resource(format!("cannot start the worker threads: {cause}; lower --threads"))
         })

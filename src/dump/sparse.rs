@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::sync::{Arc, Once};
+
+use crate::base::output::survive_size_limit;
 
 const BLOCK: usize = 4096;
 
@@ -18,13 +19,4 @@ pub fn write_sparse(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
         }
     }
     file.write_all_at(&bytes[start..], offset + start as u64)
-}
-
-/// Makes a write past `ulimit -f` an error, as on a full disk, rather than a fatal signal.
-fn survive_size_limit() {
-    static HANDLED: Once = Once::new();
-    HANDLED.call_once(|| {
-        // It fails only for a signal that cannot be handled.
-        let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
-    });
 }

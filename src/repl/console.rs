@@ -58,7 +58,7 @@ impl Console {
             let _ =
                 render::json::write(&mut io::stdout(), json!({"error": error.to_string()}), &[]);
         }
-        print_aside(ERROR, "error", &error.to_string());
+        print_error(&error.to_string());
     }
 
     pub fn show(&mut self, answer: Answer<'_>) -> Result<()> {
@@ -101,6 +101,10 @@ fn with_stdout(write: impl FnOnce(&mut dyn Write, bool) -> Result<()>) -> Result
     let mut out = BufWriter::with_capacity(32 << 10, io::stdout().lock());
     write(&mut out, color)?;
     Ok(out.flush()?)
+}
+
+pub fn print_error(message: &str) {
+    print_aside(ERROR, "error", message);
 }
 
 fn print_aside(style: Style, kind: &str, message: &str) {

@@ -5,6 +5,6 @@ mod console;
 mod interactive;
 mod runner;
 
-pub use console::Console;
+pub use console::{Console, print_error};
 pub use interactive::interact;
 pub use runner::Runner;

@@ -13,6 +13,7 @@ use goblin::elf::{Elf, Header, ProgramHeader, SectionHeader, program_header};
 use memmap2::Mmap;
 use rustix::fs::{Mode, OFlags};
 
+use crate::base::address_space::end_if_exhausted;
 use crate::dump::{Codec, build_id_among};
 
 const ELFCOMPRESS_ZSTD: u32 = 2;
@@ -97,7 +98,7 @@ pub fn open_regular(path: &Path) -> Option<File> {
 impl ElfFile {
     pub fn open(path: &Path) -> Option<ElfFile> {
         // SAFETY: the map is only read. Installers replace binaries and do not rewrite them.
-        let map = unsafe { Mmap::map(&open_regular(path)?) }.ok()?;
+        let map = unsafe { Mmap::map(&open_regular(path)?) }.inspect_err(end_if_exhausted).ok()?;
         let whole = 0..map.len();
         ElfFile::parse(path, Bytes::Mapped(Arc::new(map), whole))
     }

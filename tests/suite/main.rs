@@ -18,6 +18,7 @@ mod diff;
 mod glibc;
 mod language;
 mod ledger;
+mod limits;
 mod mallocs;
 mod manual;
 mod matrix;
