@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{HEAPCORE, Outcome, count, fixture, heapcore, tool, toolbox};
+use crate::support::*;
 use crate::why::hoard;
 
 const SECRET: &str = "hunter2";
@@ -96,6 +96,23 @@ fn duckdb_queries_two_cores_as_one() {
     export(&cores.core("empty"), "parquet", &cores.file("fleet/one.parquet"), &[]);
     let query = "SELECT * FROM 'one.parquet' EXCEPT SELECT * FROM 'empty/allocations.parquet'";
     assert_eq!(ask(query), json!([]));
+}
+
+#[apply(trial)]
+fn four_readers_find_the_same_rows_in_parquet() {
+    let python = toolbox("readers/bin/python");
+    ["duckdb", "fastparquet", "polars", "pyarrow"]
+        .iter()
+        .for_each(|name| require_module(&python, name));
+    // More blocks than one row group takes.
+    let cores = Workload::compile("native/native_heap.c", &[]).args(["140000", "0", "1"]).cores();
+    let (core, folder) = (cores.core("native"), cores.file("tables"));
+    export(&core, "parquet", &folder, &[]);
+    let mut compare = Command::new(python);
+    let said = output_of(compare.arg(fixture("readers/compare_parquet.py")).arg(folder));
+    let (blocks, bytes) = count(&core, "allocations");
+    assert!(blocks > 1 << 17);
+    assert_eq!(said, format!("4 tables, {blocks} blocks, {bytes} bytes\n"));
 }
 
 #[apply(trial)]

@@ -75,10 +75,11 @@ impl<'w> Writer<'w> {
             .set_compression(Compression::ZSTD(Default::default()))
             .set_key_value_metadata(Some(vec![KeyValue::new(key.into(), value)]));
         let descriptor = SchemaDescriptor::new(Arc::clone(&schema));
+        // fastparquet misreads delta encoding in silence, and zstd packs plain numbers as well.
         for column in descriptor.columns().iter().filter(|c| c.physical_type() == Type::INT64) {
             properties = properties
                 .set_column_dictionary_enabled(column.path().clone(), false)
-                .set_column_encoding(column.path().clone(), Encoding::DELTA_BINARY_PACKED);
+                .set_column_encoding(column.path().clone(), Encoding::PLAIN);
         }
         let columns = descriptor.columns().iter().map(|_| Pending::default()).collect();
         let file = SerializedFileWriter::new(out, schema, Arc::new(properties.build()));
