@@ -7,6 +7,7 @@ use crate::base::{Addr, Span, Totals};
 use crate::dump::Dump;
 use crate::heap::Heap;
 use crate::objects::Scene;
+use crate::symbols::{FileStatus, Symbols};
 
 pub struct StackReport {
     pub span: Span,
@@ -34,6 +35,7 @@ pub struct ModuleReport {
     /// Divided where permissions change.
     pub ranges: Vec<Span>,
     pub build_id: Option<Vec<u8>>,
+    pub file: Option<FileStatus>,
 }
 
 impl ModuleReport {
@@ -42,8 +44,8 @@ impl ModuleReport {
     }
 }
 
-/// In the order of their paths.
-pub fn modules(dump: &Dump) -> Vec<ModuleReport> {
+/// In the order of their paths. With `symbols`, their files are looked for.
+pub fn modules(dump: &Dump, symbols: Option<&Symbols>) -> Vec<ModuleReport> {
     let mut reports = Vec::new();
     for module in &dump.modules {
         let mut ranges = Vec::new();
@@ -64,6 +66,7 @@ pub fn modules(dump: &Dump) -> Vec<ModuleReport> {
             path: module.path.clone(),
             ranges,
             build_id: module.build_id.clone(),
+            file: symbols.and_then(|symbols| symbols.file_status(module)),
         });
     }
     reports.sort_by(|a, b| a.path.cmp(&b.path));

@@ -31,7 +31,8 @@ pub(super) fn evaluate<'a>(core: &'a OpenCore, query: &'a Query) -> Result<Answe
             Ok(totals_of(Unit::Stacks, query, uses).unwrap_or(Answer::Stacks { stacks, detailed }))
         }
         Subject::Modules => {
-            let modules = ranges::modules(&snapshot.dump);
+            let symbols = (query.verb == Verb::Describe).then_some(&*snapshot.symbols);
+            let modules = ranges::modules(&snapshot.dump, symbols);
             let totals = modules.iter().map(|module| Totals::one(module.bytes())).sum();
             Ok(if query.verb == Verb::Count {
                 Answer::Count(Unit::Modules, totals)

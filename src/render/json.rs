@@ -15,6 +15,7 @@ use crate::base::units::hex;
 use crate::base::{Addr, Change, Result, Span, Totals};
 use crate::query::Answer;
 use crate::query::answer::{Comparison, Entry, Place, Words};
+use crate::symbols::{FileStatus, Fit};
 
 pub fn address(address: Addr) -> Value {
     format!("{address:#x}").into()
@@ -37,6 +38,17 @@ pub fn rows(rows: &[Row]) -> Value {
         object
     };
     rows.iter().map(row).collect()
+}
+
+fn module_file(file: &FileStatus) -> Value {
+    let status = match file.fit {
+        Fit::Matched => "matched",
+        Fit::Unchecked => "unchecked",
+        Fit::OtherBuild => "other build",
+        Fit::Missing => "missing",
+    };
+    let path = file.path.as_ref().map(|path| path.to_string_lossy());
+    json!({"path": path, "status": status, "symbols": file.has_symbols})
 }
 
 /// Also escapes the characters that JSON allows but a terminal would obey.
@@ -150,6 +162,7 @@ pub fn answer(out: &mut dyn Write, answer: Answer<'_>, warnings: &[String]) -> R
         Answer::Modules { modules, .. } => json!({"modules": list(&modules, |module| json!({
             "path": module.path,
             "build_id": module.build_id.as_deref().map(hex),
+            "file": module.file.as_ref().map(module_file),
             "bytes": module.bytes(),
             "ranges": list(&module.ranges, |range| json!({"address": address(range.start), "bytes": range.len()})),
         }))}),

@@ -9,6 +9,7 @@ use crate::analysis::threads::ThreadReport;
 use crate::base::units::hex;
 use crate::base::{Result, Span, Totals};
 use crate::query::answer::{RangeReport, Unit};
+use crate::symbols::{FileStatus, Fit};
 
 fn interval(Span { start, end }: Span) -> String {
     format!("[{start:#x}, {end:#x})")
@@ -81,8 +82,21 @@ impl Text<'_> {
             if let Some(id) = module.build_id.as_ref().filter(|_| detailed) {
                 self.line(&format!("Its build-id is {}.", hex(id)))?;
             }
+            module.file.iter().try_for_each(|file| self.module_file(file))?;
         }
         self.total(Unit::Modules, modules.iter().map(|module| Totals::one(module.bytes())).sum())
+    }
+
+    fn module_file(&mut self, file: &FileStatus) -> Result<()> {
+        let path = file.path.clone().unwrap_or_default();
+        let path = path.display();
+        self.line(&match file.fit {
+Fit::Matched => format!("Its file is {path}."),
+Fit::Unchecked => format!("Its file is {path}, unchecked for lack of a build-id; if that has changed, names are wrong."),
+Fit::OtherBuild => format!("{path} is another build, and is ignored."),
+Fit::Missing => "Its file is missing.".into(),
+})?;
+        if file.has_symbols { Ok(()) } else { self.line("It has no symbols but those it exports.") }
     }
 
     pub(super) fn arenas(&mut self, reports: &[ArenaReport]) -> Result<()> {

@@ -1,5 +1,6 @@
 //! One loaded module, with all that is read about it on demand.
 
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use goblin::elf::header::ET_EXEC;
@@ -27,6 +28,22 @@ pub struct Binary {
     debug_info: OnceLock<Option<DebugInfo>>,
 }
 
+/// What this machine has of a module.
+pub struct FileStatus {
+    pub path: Option<PathBuf>,
+    pub fit: Fit,
+    /// Beyond the exported ones.
+    pub has_symbols: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Fit {
+    Matched,
+    Unchecked,
+    OtherBuild,
+    Missing,
+}
+
 impl Binary {
     pub fn new(dump: &Arc<Dump>, locator: Option<&Arc<Locator>>, module: Module) -> Binary {
         let (located, debug_file, headers, exports, table, debug_info) = Default::default();
@@ -42,6 +59,23 @@ impl Binary {
     /// Whether a symbol was looked for, and only the exported ones could be had.
     pub fn lacked_symbols(&self) -> bool {
         matches!(self.table.get(), Some(None))
+    }
+
+    /// `None` for the vDSO. It looks afresh, so that a file that no answer needed brings neither
+    /// a warning nor a download.
+    pub fn status(&self) -> Option<FileStatus> {
+        let offline = Arc::new(self.locator.as_ref()?.offline());
+        let fresh = Binary::new(&self.dump, Some(&offline), self.module.clone());
+        let has_symbols = self.table.get().is_some_and(Option::is_some)
+            || fresh.file_that(|file| file.header(".symtab").is_some()).is_some()
+            || fresh.file().is_some_and(|file| file.header(".gnu_debugdata").is_some());
+        let (path, fit) = match self.outcome().or(fresh.outcome())? {
+            Located::Matched(file) => (Some(&file.path), Fit::Matched),
+            Located::Unchecked(file) => (Some(&file.path), Fit::Unchecked),
+            Located::OtherBuild(path) => (Some(path), Fit::OtherBuild),
+            Located::Missing => (None, Fit::Missing),
+        };
+        Some(FileStatus { path: path.cloned(), fit, has_symbols })
     }
 
     pub fn file(&self) -> Option<&ElfFile> {

@@ -4,11 +4,25 @@ use super::binary::Binary;
 use super::locate::Located;
 use crate::base::Finding;
 use crate::base::units::{first_few, hex};
+use crate::dump::Module;
 
+/// Nobody looks for a leak of theirs among the C variables of these programs.
+const INTERPRETERS: [&str; 13] = [
+    "python", "pypy", "node", "nodejs", "deno", "bun", "java", "perl", "ruby", "R", "php", "lua",
+    "luajit",
+];
+
+fn is_users_program(module: &Module) -> bool {
+    let is_version = |character: char| character.is_ascii_digit() || character == '.';
+    let name = module.name().split(is_version).next().unwrap_or_default();
+    module.is_executable && !INTERPRETERS.contains(&name)
+}
+
+/// Only what the user can mend is a warning. `describe modules` has the rest.
 pub fn of(binaries: &[Binary]) -> Vec<Finding> {
     let mut binaries: Vec<&Binary> = binaries.iter().collect();
     binaries.sort_by_key(|binary| !binary.module.is_executable);
-    let (mut missing, mut other, mut unchecked, mut stripped) = (vec![], vec![], vec![], vec![]);
+    let (mut missing, mut other, mut stripped) = (vec![], vec![], vec![]);
     for binary in binaries {
         let wanted = match &binary.module.build_id {
             Some(id) => format!("{} (build-id {})", binary.module.path, hex(id)),
@@ -17,12 +31,11 @@ pub fn of(binaries: &[Binary]) -> Vec<Finding> {
         match binary.outcome() {
             Some(Located::Missing) => missing.push(wanted),
             Some(Located::OtherBuild(path)) => other.push(path.display().to_string()),
-            // Wheels and conda ship hundreds of libraries without a build-id. Their layout agrees.
-            Some(Located::Unchecked(file)) if binary.module.is_executable => {
-                unchecked.push(file.path.display().to_string());
-            }
+
             // The system's libraries are always stripped, and their variables seldom matter.
-            Some(Located::Matched(_)) if binary.module.is_executable && binary.lacked_symbols() => {
+            Some(Located::Matched(_))
+                if is_users_program(&binary.module) && binary.lacked_symbols() =>
+            {
                 stripped.push(wanted);
             }
             _ => {}
@@ -32,11 +45,6 @@ pub fn of(binaries: &[Binary]) -> Vec<Finding> {
     let messages = [
         ("cannot find ", missing, sysroot),
         ("another build than the process ran is ignored: ", other, sysroot),
-        (
-            "without a build-id in the core, the build is unchecked for ",
-            unchecked,
-            "; if it has changed, names are wrong",
-        ),
         (
             "no symbols in ",
             stripped,

@@ -45,6 +45,11 @@ impl Locator {
         }
     }
 
+    /// The same search, but it asks no server.
+    pub fn offline(&self) -> Locator {
+        Locator { roots: self.roots.clone(), flat: self.flat.clone(), debuginfod: None }
+    }
+
     pub fn binary(&self, dump: &Dump, module: &Module) -> Located {
         let id = module.build_id.as_deref();
         let by_id = id.into_iter().flat_map(|id| self.by_build_id(id, ""));

@@ -15,6 +15,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use binary::Binary;
+pub use binary::{FileStatus, Fit};
 use locate::Locator;
 use rustc_hash::FxHashMap;
 pub use symdefs::Symdef;
@@ -150,6 +151,10 @@ impl Symbols {
         let is_runtime =
             |binary: &Binary| RUNTIMES.iter().any(|name| binary.module.name().starts_with(name));
         self.binary_at(address).filter(|binary| !is_runtime(binary))
+    }
+
+    pub fn file_status(&self, module: &Module) -> Option<FileStatus> {
+        self.binary_at(module.span.start)?.status()
     }
 
     /// `libfoo.so+0x1234`, which needs no binary.

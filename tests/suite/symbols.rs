@@ -54,6 +54,16 @@ impl Subject {
         self.ask(|command| command).0
     }
 
+    /// What `describe modules` says of the program's file. It never warns.
+    fn file_status(&self) -> serde_json::Value {
+        let outcome = heapcore(&[&self.0.core("statics"), &"--json", &"-c", &"describe modules"]);
+        assert_eq!(outcome.stderr, "");
+        let modules = outcome.json()["modules"].as_array().unwrap().clone();
+        let program =
+            modules.iter().find(|module| module["path"].as_str() == self.program().to_str());
+        program.unwrap()["file"].clone()
+    }
+
     fn path_with_sysroot(&self) -> String {
         self.ask(|command| command.arg("--sysroot").arg(self.0.file("root"))).0
     }
@@ -117,8 +127,10 @@ fn a_stripped_program_gets_its_names_from_its_mini_debug_info() {
     subject.run("objcopy --only-keep-debug program mini");
     subject.run("strip program");
     subject.assert_unnamed("no symbols in");
+    assert_eq!(subject.file_status()["symbols"], false);
     subject.run("xz mini");
     subject.run("objcopy --add-section .gnu_debugdata=mini.xz program");
+    assert_eq!(subject.file_status()["symbols"], true);
     assert_eq!(subject.path(), "settings");
 }
 
@@ -137,10 +149,12 @@ fn a_core_from_another_machine_takes_only_its_own_build() {
     let subject = Subject::new(&["-g"]);
     subject.install("program", &subject.program());
     subject.assert_unnamed("cannot find");
+    assert_eq!(subject.file_status()["status"], "missing");
     assert_eq!(subject.path_with_sysroot(), FIELD);
 
     subject.replace_with_another_build(&["-g"]);
     subject.assert_unnamed("another build");
+    assert_eq!(subject.file_status()["status"], "other build");
     assert_eq!(subject.path_with_sysroot(), FIELD);
 
     fs::write(subject.program(), b"\x7fELF\x02\x01\x01 and no more").unwrap();
@@ -156,7 +170,9 @@ fn without_a_build_id_the_cores_bytes_decide() {
     let flags = ["-g", "-Wl,--build-id=none"];
     let subject = Subject::new(&flags);
     let (path, warnings) = subject.ask(|command| command);
-    assert!(path == FIELD && warnings.contains("unchecked"), "{path}\n{warnings}");
+    assert_eq!((path.as_str(), warnings.as_str()), (FIELD, ""));
+    assert_eq!(subject.file_status()["status"], "unchecked");
+    assert!(text(&subject.0.core("statics"), "describe modules").contains("program, unchecked"));
     subject.replace_with_another_build(&flags);
     subject.assert_unnamed("another build");
 }
@@ -196,15 +212,17 @@ fn a_damaged_binary_costs_names_and_nothing_else() {
     assert_eq!(paths.len(), 2, "some damage should reach the names, and some should not");
 }
 
-/// A server on loopback that has one file, at `route`. Returns its URL.
-fn serve(route: String, file: Vec<u8>) -> String {
+/// A server on loopback that has one file, at `route`, for those who send `headers`.
+/// Returns its URL.
+fn serve(route: String, headers: &'static [&str], file: Vec<u8>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     thread::spawn(move || {
         for mut client in listener.incoming().map(Result::unwrap) {
             let lines = BufReader::new(&client).lines().map(Result::unwrap);
             let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-            let is_known = request[0].split(' ').nth(1) == Some(&route);
+            let is_known = request[0].split(' ').nth(1) == Some(&route)
+                && headers.iter().all(|header| request.contains(&header.to_string()));
             let (status, body) =
                 if is_known { ("200 OK", &file[..]) } else { ("404 Not Found", &[][..]) };
             let head = format!(
@@ -222,7 +240,7 @@ fn debuginfod_is_used_when_asked_for_and_its_files_are_checked() {
     let subject = Subject::new(&["-g"]);
     let id = subject.build_id();
     let serve_program =
-        || serve(format!("/buildid/{id}/debuginfo"), fs::read(subject.program()).unwrap());
+        || serve(format!("/buildid/{id}/debuginfo"), &[], fs::read(subject.program()).unwrap());
     let right = serve_program();
     subject.replace_with_another_build(&["-g"]);
     let wrong = serve_program();
@@ -249,6 +267,60 @@ fn debuginfod_is_used_when_asked_for_and_its_files_are_checked() {
         command
     });
     assert!(unasked.0.starts_with("program+0x"));
+}
+
+/// The path and the warnings, with the program gone and these variables set.
+fn ask_debuginfod(subject: &Subject, variables: &[(&str, &str)]) -> (String, String) {
+    subject.ask(|command| {
+        command.env("DEBUGINFOD_CACHE_PATH", subject.0.file("cache"));
+        command.envs(variables.iter().copied()).arg("--debuginfod")
+    })
+}
+
+#[apply(trial)]
+fn a_folder_serves_as_debuginfod() {
+    let subject = Subject::new(&["-g"]);
+    subject
+        .install("program", format!("my files/buildid/{}/debuginfo", subject.build_id()).as_ref());
+    let root = subject.0.file("root").display().to_string().replace(' ', "%20");
+    let ask = |urls: String| ask_debuginfod(&subject, &[("DEBUGINFOD_URLS", &urls)]);
+    assert_eq!(ask(format!("file://{root} file://{root}/my%20files/")).0, FIELD);
+    assert_eq!(ask(format!("file://localhost{root}/my%20files")).0, FIELD);
+    let (path, warnings) = ask(format!("file://{root}/absent"));
+    assert!(path != FIELD && warnings.contains("/absent: io: No such file"), "{warnings}");
+}
+
+#[apply(trial)]
+fn debuginfod_gets_the_headers_of_a_file() {
+    let subject = Subject::new(&["-g"]);
+    let route = format!("/buildid/{}/debuginfo", subject.build_id());
+    let wanted = &["authorization: Bearer a:b", "x-team: heap"];
+    let url = serve(route, wanted, fs::read(subject.program()).unwrap());
+    fs::remove_file(subject.program()).unwrap();
+    let file = subject.0.file("headers");
+    let variables =
+        [("DEBUGINFOD_URLS", &*url), ("DEBUGINFOD_HEADERS_FILE", file.to_str().unwrap())];
+    let (path, warnings) = ask_debuginfod(&subject, &variables);
+    assert!(
+        path != FIELD && warnings.contains("cannot read DEBUGINFOD_HEADERS_FILE"),
+        "{warnings}"
+    );
+
+    fs::write(&file, "Authorization: Bearer a:b\r\n\nhunter2\nX-Team:heap").unwrap();
+    let (path, warnings) = ask_debuginfod(&subject, &variables);
+    assert_eq!(path, FIELD);
+    assert!(warnings.contains("line 3 of") && !warnings.contains("hunter2"), "{warnings}");
+}
+
+#[apply(trial)]
+fn a_stripped_interpreter_gets_no_warning() {
+    for (name, is_warned) in [("node", false), ("python3.12", false), ("node_exporter", true)] {
+        let built = Workload::compile("cpp/statics.c", &["-s", "-Wl,--build-id"]);
+        let program = Path::new(built.command.get_program()).with_file_name(name);
+        fs::rename(built.command.get_program(), &program).unwrap();
+        let (_, warnings) = Subject(Workload::new(program).cores()).ask(|command| command);
+        assert_eq!(warnings.contains("no symbols in"), is_warned, "{name}: {warnings}");
+    }
 }
 
 #[apply(trial)]
