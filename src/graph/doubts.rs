@@ -1,4 +1,4 @@
-//! Blocks that no root reaches, and that may yet be in use: the core caught a thread at a bad moment.
+//! Blocks that no root reaches, and that may yet be in use: mostly, the core caught a thread at work.
 
 use super::walk::spread;
 use super::{AnchorKind, Graph};
@@ -22,6 +22,7 @@ pub enum Doubt {
     BeingFreed,
     BeingMoved,
     SuspendedFrames,
+    GeneratedCode,
 }
 
 impl Doubt {
@@ -30,6 +31,7 @@ impl Doubt {
             Doubt::InsideAllocator => "a thread inside malloc may have been handling them",
             Doubt::BeingFreed => "only a container that was being freed refers to them",
             Doubt::BeingMoved => "a running thread may have been moving the pointers to them",
+            Doubt::GeneratedCode => "only generated machine code seems to refer to them",
             Doubt::SuspendedFrames => {
                 "only frames below a signal handler's or a coroutine's stack refer to them"
             }
@@ -61,6 +63,7 @@ pub(super) fn find(
         (Doubt::BeingFreed, being_freed(scene, objects, graph)),
         (Doubt::BeingMoved, being_moved(scene)),
         (Doubt::SuspendedFrames, in_suspended_frames(scene, graph)),
+        (Doubt::GeneratedCode, in_generated_code(scene)),
     ];
     for (doubt, mut heads) in suspects {
         heads.retain(|id| graph.live[id.index()] && !reached[id.index()]);
@@ -135,6 +138,19 @@ fn described_stack(scene: &Scene, address: Addr) -> Option<Span> {
     let (flags, size) = (field(1)? as u32, field(2)?);
     (flags & !STACK_FLAGS == 0 && NESTED_STACK.contains(&size))
         .then_some(Span::sized(field(0)?, size))
+}
+
+/// A compiler at run time puts addresses inside instructions, where they are not aligned.
+fn in_generated_code(Scene { dump, heap, .. }: &Scene) -> Vec<AllocId> {
+    let code = dump.memory.mappings().iter().filter(|mapping| {
+        let start = mapping.span.start;
+        mapping.permissions.execute && dump.module_at(start).is_none()
+    });
+    let (extent, pieces) = (heap.extent(), code.flat_map(|it| dump.memory.pieces(it.span)));
+    let words =
+        pieces.flat_map(|piece| (piece.start..piece.span().end).map(move |at| piece.word(at)));
+    let pointers = words.flatten().filter(|word| extent.contains(*word));
+    pointers.filter_map(|at| Some(heap.block_at(at).filter(|it| it.span.start == at)?.id)).collect()
 }
 
 fn targets(scene: &Scene, span: Span) -> impl Iterator<Item = AllocId> {

@@ -71,7 +71,8 @@ impl Ranges {
                 claimed.push(claim.span);
             }
         }
-        let guests = undecoded::find(dump);
+        let mut guests = undecoded::find(dump);
+        guests.retain(|guest| has_started(dump, heap, guest));
         // Such a runtime runs threads on parts of its heap.
         let has_other_stacks =
             guests.iter().all(|guest| guest.runtime.territory != Territory::Anonymous);
@@ -162,6 +163,13 @@ impl Ranges {
     }
 }
 
+/// A program may link a runtime and never start it. Then none of its variables points at a block.
+fn has_started(dump: &Dump, heap: &Heap, guest: &Guest) -> bool {
+    let own = dump.modules.iter().filter(|module| guest.modules.contains(&module.span));
+    let mut words = own.flat_map(|module| dump.memory.words_in(&module.data));
+    guest.modules.is_empty() || heap.len() == 0 || words.any(|(_, word)| heap.find(word).is_some())
+}
+
 /// The writable bytes of no known use, in a process that has no heap.
 pub fn unclaimed_bytes(dump: &Dump, heap: &Heap) -> u64 {
     let regions = Ranges::new(dump, heap).regions.into_iter().filter(|region| {
@@ -242,7 +250,11 @@ impl Uses {
             let free = self.unassigned(Span::new(start, end));
             let is_buffer = |free: &&Span| free.start == start && free.len() >= SMALLEST_BUFFER;
             if let Some(buffer) = free.first().filter(is_buffer) {
-                self.assign(*buffer, Usage::LibraryBuffer(module));
+                let span = dump.modules[module].span;
+                let owner = guests.iter().find(|guest| guest.modules.contains(&span));
+                let usage =
+                    owner.map_or(Usage::LibraryBuffer(module), |it| Usage::Runtime(it.runtime));
+                self.assign(*buffer, usage);
             }
         }
         if let Some(guest) = settler {

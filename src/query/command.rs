@@ -107,6 +107,7 @@ pub enum BlockSet {
     ThreadOnlyAnchored,
     ThreadOnlyAnchorPoints,
     Garbage,
+    Uncertain,
     Overcounted,
     One,
     Incoming,

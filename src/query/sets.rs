@@ -66,6 +66,9 @@ fn id_set(core: &OpenCore, set: BlockSet) -> Result<Option<Cow<'_, BitSet>>> {
         BlockSet::Garbage => {
             snapshot.ownership()?.blocks_in(Tier::Garbage).map(AllocId::index).collect()
         }
+        BlockSet::Uncertain => {
+            snapshot.ownership()?.blocks_in(Tier::Uncertain).map(AllocId::index).collect()
+        }
         BlockSet::Overcounted => {
             let objects = snapshot.objects()?;
             let found = objects.models().map(|model| model.overcounted(&objects.labels));

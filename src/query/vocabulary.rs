@@ -76,6 +76,7 @@ pub const SETS: &[Word<Subject>] = &[
     blocks("leaked", "", "used blocks that nothing reaches", BlockSet::Leaked),
     blocks("unreferenced", "", "leaked blocks that no other block points at", BlockSet::Unreferenced),
     blocks("anchored", "", "used blocks that are not leaked", BlockSet::Anchored(None)),
+    blocks("uncertain", "", "used blocks that nothing reaches, but that a thread may have been handling", BlockSet::Uncertain),
     blocks("garbage", "", "objects that gc.collect() would free, and all that only they hold", BlockSet::Garbage),
     blocks("overcounted", "", "objects whose reference count exceeds the references found", BlockSet::Overcounted),
     blocks("anchorpoints", "", "blocks that something outside the heap points at", BlockSet::AnchorPoints(None)),

@@ -110,7 +110,12 @@ fn no_damage_gives_a_panic_a_signal_or_a_hang() {
             let damaged = damage(&victim, &file, case);
             let outputs = run_capped(&path);
             noticed += usize::from(outputs != sound);
-            if let Some(failed) = outputs.iter().find(|o| !matches!(o.status.code(), Some(0..=2))) {
+            // Running out of address space is a clean error, but no damage may lead to it.
+            let has_failed = |output: &&Output| {
+                !matches!(output.status.code(), Some(0..=2))
+                    || String::from_utf8_lossy(&output.stderr).contains("ulimit -v")
+            };
+            if let Some(failed) = outputs.iter().find(has_failed) {
                 let kept = folder.join(format!("{case}-{name}.core"));
                 fs::copy(&path, &kept).unwrap();
                 let stderr = String::from_utf8_lossy(&failed.stderr);

@@ -1,11 +1,14 @@
 //! The sentences that head the screen: where most of the memory is, and whether any is leaked.
 
 use crate::analysis::footprint::Footprint;
+use crate::analysis::share::Share;
 use crate::base::Soundness;
 use crate::base::units::{percent, size};
 
 /// A part is named from this share of the memory on.
 const LARGE_SHARE: u64 = 5;
+/// Every process has a few small mappings.
+const SMALLEST_MAPPED: u64 = 1 << 20;
 
 pub(super) fn conclude(footprint: &Footprint, soundness: Soundness) -> String {
     let (blocks, heaps, all) = (&footprint.blocks, footprint.runtime_heaps(), footprint.total());
@@ -35,6 +38,7 @@ pub(super) fn conclude(footprint: &Footprint, soundness: Soundness) -> String {
     let account =
         format!("Of the {} {measure}, {}.", size(all.real()), told.collect::<Vec<_>>().join("; "));
 
+    let mapped: Share = footprint.mappings.iter().map(|mapped| mapped.share).sum();
     let leaks = match blocks.leaked.totals.bytes {
         _ if !soundness.has_roots => Some("The core is incomplete, so this is unreliable.".into()),
         _ if !soundness.is_complete => {
@@ -45,6 +49,9 @@ pub(super) fn conclude(footprint: &Footprint, soundness: Soundness) -> String {
         0 if !names.is_empty() => None,
         0 if (blocks.used() + blocks.free()).totals.count == 0 => {
             Some("The program never called malloc.".into())
+        }
+        0 if mapped.real() >= SMALLEST_MAPPED.max(all.real() / LARGE_SHARE) => {
+            Some("No block is leaked; a leak outside the allocators cannot be seen.".into())
         }
         0 if blocks.uncertain.totals.count > 0 => Some("Nothing is surely leaked.".into()),
         0 => Some("Nothing is leaked.".into()),

@@ -102,15 +102,19 @@ impl Case<'_> {
                 format!(" in reach, but {other} leads to many of them too, and may be their owner"),
             ),
         };
-        let share = percent(bytes, self.footprint.blocks.used().real());
+        let share = percent(bytes, self.footprint.blocks.used().real().max(bytes));
+        let unwritten = (point.unwritten > point.amount.bytes / NOTABLE_SHARE as i64).then(|| {
+            format!(" Another {} of them was never written.", size(point.unwritten as u64))
+        });
         Ok(Advice {
             kind: "retainer",
             bytes,
             title: format!("{} {verb} {}, {share} of the used heap.", point.text, size(bytes)),
             evidence: format!(
-                "It{} keeps {}{rest}.",
+                "It{} keeps {}{rest}.{}",
                 entries.unwrap_or_default(),
-                counted(blocks, "block")
+                counted(blocks, "block"),
+                unwritten.unwrap_or_default()
             ),
             mend: "If a diff of two cores shows it growing, bound it or drop what is done with."
                 .into(),
@@ -186,7 +190,7 @@ impl Case<'_> {
         let held = holder.map_or(0, |point| point.real().max(0) as u64);
         let own = match runtime.territory {
             Territory::Anonymous => "anonymous memory that nothing else claims",
-            _ => "pages of its own",
+            _ => "mappings of its own",
         };
         let parts = [(mapped, own), (held, "blocks from malloc that it leads to")];
         let parts = parts.iter().filter(|(bytes, _)| *bytes > 0);
@@ -356,7 +360,7 @@ impl Case<'_> {
         let mend = match footprint.runtimes.iter().find(|it| it.territory != Territory::Nothing) {
             Some(runtime) => format!("It may belong to {}, or to a library.", runtime.name),
             None => {
-                "Look for a missing munmap, or for a library with an allocator of its own.".into()
+                "The program or a library may have an allocator of its own; if not, look for a missing munmap.".into()
             }
         };
         self.is_notable(share.real()).then(|| Advice {

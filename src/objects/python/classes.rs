@@ -48,6 +48,8 @@ pub struct Class {
     pub fields: Vec<Field>,
     /// The offsets of the words that nothing explains.
     pub opaque: Vec<Span>,
+    /// Where an instance has its first weak reference, or 0. It may be negative.
+    pub weak_list: u64,
     /// Whether its shape is its own, rather than a base's.
     pub is_exact: bool,
     /// The size of an instance of the base that gave it its shape.
@@ -154,6 +156,7 @@ fn describe(
         },
         fields: base.map(|base| base.fields.clone()).unwrap_or_default(),
         opaque: base.map(|base| base.opaque.clone()).unwrap_or_default(),
+        weak_list: py.signed(field(layout.tp_weaklistoffset)) as u64,
         is_exact: own_shape.is_some(),
         shape_size: base.filter(|_| own_shape.is_none()).map_or(basic_size, |base| base.shape_size),
         ..Class::default()

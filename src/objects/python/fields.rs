@@ -87,7 +87,12 @@ pub fn of_shape(py: &Reader, shape: Shape) -> Vec<Field> {
             (l.exception_cause, "__cause__", Counted),
         ],
         Shape::WeakReference => {
-            &[(l.wr_object, "__call__()", Weak), (l.wr_callback, "__callback__", Counted)]
+            &[
+                (l.wr_object, "__call__()", Weak),
+                (l.wr_callback, "__callback__", Counted),
+                // Past the hash and the link back.
+                (l.wr_callback + 3 * word, "<next weakref>", Weak),
+            ]
         }
         Shape::MemoryView => &[(l.memoryview_buffer, "", Counted)],
 

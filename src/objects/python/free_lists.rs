@@ -15,6 +15,7 @@ const SMALLEST_KEYS: u64 = 8;
 const SMALLEST_ENTRIES: u64 = 5;
 /// The length of the arrays of dead lists, dicts and keys.
 const FREE_ARRAY: usize = 80;
+const MOST_OWN_DICTS: usize = 8;
 /// A program that embeds Python may have any amount of static data. This much is read at a time.
 const WINDOW: u64 = 16 << 20;
 const MOST_DEAD_FLOATS: usize = 100;
@@ -145,7 +146,11 @@ impl Python {
                 }
                 let was_recycled =
                     |word: &&(Addr, u64)| self.may_have_been_recycled(labels, word.1);
-                if run.iter().filter(was_recycled).count() * 2 > run.len() {
+                // An interpreter has a few dicts of its own side by side, all of them alive.
+                let is_dead = |(_, word): &(Addr, u64)| self.object_id(labels, *word).is_none();
+                if run.iter().filter(was_recycled).count() * 2 > run.len()
+                    && (run.len() > MOST_OWN_DICTS || run.iter().any(is_dead))
+                {
                     let slots = run.iter().filter(was_recycled);
                     arrays.extend(slots.map(|(address, _)| Span::sized(*address, py.word)));
                 }

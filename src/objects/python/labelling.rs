@@ -20,6 +20,7 @@ use crate::objects::{Labels, TypeId};
 
 /// A count below this is not an address.
 const LOWEST_ADDRESS: u64 = 1 << 16;
+const HIGHEST_ADDRESS: u64 = 1 << 57;
 /// What rounding and debug hooks may add to the end of an object's block.
 const SLACK: u64 = 96;
 
@@ -209,9 +210,21 @@ impl Python {
                 self.classes.index_of(view.word(address.wrapping_add(py.layout.ob_type))?)?;
             let class = &self.classes.all[index];
             let object = Object { address, class, view };
-            let fits = class.prefix == prefix && view.span().end - address <= largest_size(class);
+            let fits = class.prefix == prefix
+                && view.span().end - address <= largest_size(class)
+                && (prefix == 0 || self.has_sound_header(object));
             Some((index, object, fits.then(|| self.is_alive(object))??))
         })
+    }
+
+    /// A C string or structure may lie over an old container, or hold its type where it would.
+    #[inline]
+    fn has_sound_header(&self, object: Object) -> bool {
+        let (py, head) = (&self.py, self.classes.headers.gc);
+        let next = object.field(head.wrapping_neg());
+        let is_link = next < HIGHEST_ADDRESS && next != object.address;
+        // Before 3.8 the links mean nothing until the object is tracked.
+        head == 0 || py.version < (3, 8) || is_link
     }
 
     /// `None` if this is no object after all, such as an array whose second pointer is to a type.

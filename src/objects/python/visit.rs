@@ -99,6 +99,10 @@ impl Python {
                 visitor.reference(target, field.link, Name::Field(index));
             }
         }
+        // A library may leave a weak reference to its referent alone, for the sake of its callback.
+        if class.weak_list != 0 && object.field(class.weak_list) != 0 {
+            visitor.reference(object.field(class.weak_list), Link::Weak, Name::Silent);
+        }
         for offsets in &class.opaque {
             visitor.opaque(object.span(*offsets));
         }
@@ -149,7 +153,11 @@ impl Python {
                 visitor.owns(object.field(layout.tp_doc), Storage::Text);
                 visitor.owns(object.field(layout.ht_tpname), Storage::Text);
             }
-            Shape::Plain if object.class.item_size != 0 => {
+            // Items of 2 or 4 bytes are numbers, and the padding after them is left over. Those of
+            // one byte may stand for any structure.
+            Shape::Plain
+                if object.class.item_size == 1 || object.class.item_size >= self.py.word =>
+            {
                 let items = Span::new(object.class.basic_size, self.size_of(object));
                 visitor.opaque(object.span(items));
             }
