@@ -1,10 +1,13 @@
 //! The process's mappings, and how much of each belongs in its core.
 
+use std::collections::BTreeSet;
+
 use goblin::elf::header::ELFMAG;
 use goblin::elf::program_header::{PF_R, PF_W, PF_X};
 
-use super::pages::Source;
-use crate::base::{Result, Span};
+use super::source::Source;
+use super::survey::Survey;
+use crate::base::{Addr, Result, Span};
 
 // The bits of `coredump_filter`.
 const ANONYMOUS_PRIVATE: u32 = 1 << 0;
@@ -28,6 +31,10 @@ pub struct Region {
     pub permissions: u32,
     pub file_offset: u64,
     pub has_file: bool,
+    pub device: u64,
+    pub inode: u64,
+    /// It is a private mapping of a file that the process runs code from.
+    pub is_of_module: bool,
     pub name: Vec<u8>,
     pub is_shared: bool,
     /// It has pages of its own, in memory or in swap.
@@ -50,7 +57,13 @@ pub fn read(source: &Source) -> Result<Vec<Region>> {
     let filter = u32::from_str_radix(source.thread.text("coredump_filter").trim(), 16);
     let filter = filter.unwrap_or(DEFAULT_FILTER);
     let mut regions = parse(&source.thread.read("smaps")?);
+    let private_file = |region: &Region| {
+        (region.has_file && !region.is_shared).then_some((region.device, region.inode))
+    };
+    let code = regions.iter().filter(|region| region.permissions & PF_X != 0);
+    let modules: BTreeSet<_> = code.filter_map(private_file).collect();
     for region in &mut regions {
+        region.is_of_module = private_file(region).is_some_and(|file| modules.contains(&file));
         region.dumped = region.size_to_dump(filter, source);
     }
     if regions.is_empty() { Err(source.thread.ended()) } else { Ok(regions) }
@@ -76,13 +89,16 @@ impl Region {
         let mut field = || str::from_utf8(fields.next()?).ok();
         let hex = |text| u64::from_str_radix(text, 16).ok();
         let ((start, end), access, offset) = (field()?.split_once('-')?, field()?, field()?);
-        let has_file = (field()?, field()?) != ("00:00", "0");
+        let ((major, minor), inode) = (field()?.split_once(':')?, field()?.parse().ok()?);
+        let device = rustix::fs::makedev(hex(major)? as u32, hex(minor)? as u32);
         let bits = [('r', PF_R), ('w', PF_W), ('x', PF_X)];
         Some(Region {
             span: Span::new(hex(start)?, hex(end)?),
             permissions: bits.iter().filter(|bit| access.contains(bit.0)).map(|bit| bit.1).sum(),
             file_offset: hex(offset)?,
-            has_file,
+            has_file: (device, inode) != (0, 0),
+            device,
+            inode,
             name: fields.next().unwrap_or_default().trim_ascii_start().to_vec(),
             ..Region::default()
         })
@@ -116,8 +132,13 @@ impl Region {
 
     /// Pages that the process does not have are zeros, rather than a file's or the kernel's.
     pub fn is_anonymous(&self) -> bool {
-        let is_huge_and_private = self.is_huge && !self.is_shared;
-        (!self.has_file && self.name != b"[vdso]") || is_huge_and_private
+        let is_blank_file = self.is_huge || self.name == b"/dev/zero";
+        (!self.has_file && self.name != b"[vdso]") || (is_blank_file && !self.is_shared)
+    }
+
+    /// Where `address` is in the region's file.
+    pub fn offset_of(&self, address: Addr) -> u64 {
+        self.file_offset.saturating_add(address - self.span.start)
     }
 
     /// The kernel's rules, but for the two sizes above.
@@ -147,9 +168,13 @@ impl Region {
     }
 
     fn starts_module(&self, source: &Source) -> bool {
-        let mut magic = [0; ELFMAG.len()];
-        (self.has_file && !self.is_shared && self.file_offset == 0 && self.permissions & PF_R != 0)
-            && source.read(self.span.start, &mut magic).is_ok()
-            && magic == *ELFMAG
+        if !self.has_file || self.is_shared || self.file_offset != 0 || self.permissions & PF_R == 0
+        {
+            return false;
+        }
+        let (page, mut magic) = (Span::sized(self.span.start, source.page_size), [0; ELFMAG.len()]);
+        Survey::of(source, self, page, page).pieces.first().is_some_and(|(_, route)| {
+            source.reader(self).read(*route, page.start, &mut magic).is_ok() && magic == *ELFMAG
+        })
     }
 }

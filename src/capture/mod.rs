@@ -1,5 +1,6 @@
 //! Takes a core of a running process, and always lets the process go on.
 
+mod backing;
 mod destination;
 mod freeze;
 mod headers;
@@ -9,16 +10,23 @@ mod pagemap;
 mod pages;
 mod procfs;
 mod refusal;
+mod source;
+mod survey;
 mod system;
 mod xsave;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use rayon::prelude::*;
+
 use self::destination::Destination;
-use self::freeze::Frozen;
+use self::maps::Region;
 use self::procfs::Task;
-use crate::base::{Error, Result};
+use self::source::Source;
+use self::survey::Survey;
+use crate::base::{Error, Result, Span, cancel};
+use crate::dump::format::encode_pages;
 
 /// A process to take cores of. It is not mistaken for a later one with the same pid.
 pub struct Target {
@@ -26,6 +34,7 @@ pub struct Target {
     started: u64,
 }
 
+#[derive(Default)]
 pub struct Captured {
     pub path: PathBuf,
     pub threads: usize,
@@ -34,6 +43,8 @@ pub struct Captured {
     pub size_on_disk: u64,
     /// The bytes in use that `MADV_DONTDUMP` or `coredump_filter` kept out.
     pub withheld: u64,
+    /// The bytes that could be read only by making the process grow.
+    pub left_out: u64,
     /// For how long the process stood still.
     pub pause: Duration,
 }
@@ -46,32 +57,44 @@ impl Target {
         Ok(Target { task, started: task.start_time().ok_or_else(missing)? })
     }
 
-    /// After an error the program should end, since only that releases a thread that was asked to
-    /// stop and had not yet done so.
     pub fn capture(&self, path: &Path) -> Result<Captured> {
         if self.task.start_time() != Some(self.started) {
             return Err(self.task.ended());
         }
         let destination = Destination::create(path)?;
         let started = Instant::now();
-        let frozen = Frozen::new(self.task)?;
-        let threads = frozen.threads();
+        let core = freeze::while_stopped(self.task, |threads| self.write(threads, &destination))?;
+        let pause = started.elapsed();
+        let size_on_disk = destination.finish(core.size)?;
+        Ok(Captured { path: path.to_owned(), size_on_disk, pause, ..core })
+    }
+
+    fn write(&self, threads: &[Task], destination: &Destination) -> Result<Captured> {
         // The first thread may have ended, and then its files in /proc are empty.
-        let source = pages::Source::open(threads[0])?;
-        let regions = maps::read(&source)?;
-        let pages = pagemap::Pagemap::open(threads[0]).and_then(|pagemap| {
-            let runs: Option<Vec<_>> = regions.iter().map(|region| pagemap.runs(region)).collect();
-            crate::dump::format::encode_pages(runs?.into_iter().flatten(), source.page_size)
-        });
-        let (arch, notes) = notes::collect(self.task, &threads, &regions, pages.as_deref())?;
+        let source = Source::open(threads[0])?;
+        let mut regions = maps::read(&source)?;
+        let withheld = regions.iter().map(Region::withheld).sum();
+        let survey = |region: &mut Region| {
+            let wanted = Span::sized(region.span.start, region.dumped);
+            let survey = Survey::of(&source, region, region.span, wanted);
+            if survey.is_futile() {
+                region.dumped = 0;
+            }
+            survey
+        };
+        let surveys: Vec<Survey> = regions.par_iter_mut().map(survey).collect();
+        cancel::check()?;
+        let runs: Option<Vec<_>> = surveys.iter().map(Survey::recorded).collect();
+        let pages =
+            runs.and_then(|runs| encode_pages(runs.into_iter().flatten(), source.page_size));
+        let (arch, notes) = notes::collect(self.task, threads, &regions, pages.as_deref())?;
         let plan = headers::Plan::new(arch, &regions, &notes);
         destination.write(&plan.head, 0)?;
-        pages::copy(&source, &regions, &plan.offsets, &destination)?;
-        drop(frozen);
-        let (threads, size, pause) = (threads.len(), plan.size, started.elapsed());
-        let size_on_disk = destination.finish(size)?;
-        let withheld = regions.iter().map(maps::Region::withheld).sum();
-        Ok(Captured { path: path.to_owned(), threads, size, size_on_disk, withheld, pause })
+        pages::copy(&source, &regions, &surveys, &plan.offsets, destination)?;
+        let left_out =
+            surveys.iter().flat_map(|survey| &survey.left_out).map(|part| part.len()).sum();
+        let (threads, size) = (threads.len(), plan.size);
+        Ok(Captured { threads, size, withheld, left_out, ..Captured::default() })
     }
 }
 

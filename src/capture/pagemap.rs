@@ -33,16 +33,16 @@ impl Pagemap {
         pagemap.entries(Span::sized(0, page_size)).map(|_| pagemap)
     }
 
-    /// The region's pages and guards, in address order, but not the kernel's page of zeros.
-    pub fn runs(&self, region: &Region) -> Option<Vec<PageRun>> {
+    /// The pages and guards in `span` of the region, in address order, but not the page of zeros.
+    pub fn runs(&self, region: &Region, span: Span) -> Option<Vec<PageRun>> {
         if !region.may_have_pages {
             return Some(Vec::new());
         }
-        match scan_pages(&self.file, region.span) {
+        match scan_pages(&self.file, span) {
             Ok(occupied) => self.read(&occupied, |_| true),
             // Before Linux 6.7 every entry must be read, and a reserve may have billions.
             Err(_) if region.held_bytes == 0 => Some(Vec::new()),
-            Err(_) => self.read(&[region.span], |flags| !is_zero_page(region, flags)),
+            Err(_) => self.read(&[span], |flags| !is_zero_page(region, flags)),
         }
     }
 

@@ -46,6 +46,12 @@ impl Task {
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Task)).collect()
     }
 
+    /// By the kernel's count. A listing skips threads when others end meanwhile.
+    pub fn living_threads(self) -> usize {
+        let status = self.status();
+        (status.number("Threads").unwrap_or(0) as usize).saturating_sub(status.is_dead().into())
+    }
+
     pub fn ended(self) -> Error {
         Error::Resource(format!("process {} has ended", self.0))
     }

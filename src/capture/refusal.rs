@@ -26,7 +26,7 @@ pub fn explain(process: Task, thread: Task, cause: io::Error) -> Error {
     let user = rustix::process::geteuid().as_raw();
     let capabilities = ours.fields("CapEff").find_map(|hex| u64::from_str_radix(hex, 16).ok());
     let circumstances = Circumstances {
-        tracer: theirs.number("TracerPid").filter(|tracer| *tracer != 0),
+        tracer: theirs.number("TracerPid").filter(|tracer| *tracer != 0).map(process_of),
         is_kernel_thread: theirs.fields("VmSize").next().is_none(),
         is_ourselves: process.0 == std::process::id(),
         other_user: theirs.fields("Uid").flat_map(str::parse).find(|theirs| *theirs != user),
@@ -38,6 +38,10 @@ pub fn explain(process: Task, thread: Task, cause: io::Error) -> Error {
     };
     let reason = circumstances.reason();
     Error::Resource(format!("ptrace cannot stop process {}: {}; {reason}", process.0, cause.kind()))
+}
+
+fn process_of(thread: u32) -> u32 {
+    Task(thread).status().number("Tgid").unwrap_or(thread)
 }
 
 impl Circumstances {

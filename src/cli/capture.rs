@@ -57,7 +57,7 @@ pub(super) fn run(arguments: &Arguments, console: &mut Console) -> Result<Status
         let path =
             if count == 1 { output.clone() } else { capture::numbered(output, number, count) };
         let core = target.capture(&path)?;
-        console.warn(None, render::capture::warning(&core).as_slice());
+        console.warn(None, &render::capture::warnings(&core));
         console.show_with(
             |text| render::capture::text(text, &core),
             || render::capture::json(&core),

@@ -3,7 +3,7 @@
 use bytesize::ByteSize;
 
 use super::{Auxv, Dump, Fault, Mapping, Truncation};
-use crate::base::units::first_few;
+use crate::base::units::{first_few, size};
 use crate::base::{Finding, Span};
 
 /// `notes` is where in the file they should be.
@@ -32,7 +32,20 @@ pub(super) fn findings(dump: &Dump, notes: &[Span]) -> Vec<Finding> {
                 .into(),
         );
     }
-    problems.into_iter().map(Finding::Missing).collect()
+    let left_out = dump.residency.as_ref().and_then(|pages| left_out_warning(pages.left_out));
+    problems.into_iter().map(Finding::Missing).chain(left_out).collect()
+}
+
+/// For the `bytes` that `capture` could read only by making the process grow.
+pub fn left_out_warning(bytes: u64) -> Option<Finding> {
+    (bytes >= 1 << 20).then(|| {
+        Finding::Warning(format!(
+            "{} of shared memory or mapped files was left out, since reading it through the \
+             process would have made that grow. It is empty or holds what others wrote; with \
+             CAP_SYS_ADMIN, capture reads shared memory directly",
+            size(bytes)
+        ))
+    })
 }
 
 fn stack_fault(dump: &Dump) -> Option<Fault> {
@@ -51,13 +64,28 @@ fn lost_memory(dump: &Dump) -> Vec<String> {
         let has_losses = mappings.iter().any(|mapping| !lost_part(mapping).is_empty());
         return has_losses.then(|| "only memory that is not writable".into()).into_iter().collect();
     };
+    // A core is in the order of addresses or, under `kernel.core_sort_vma`, of sizes.
+    let (cut, whole): (Vec<&Mapping>, Vec<&Mapping>) =
+        writable().filter(|it| it.dumped > 0).partition(|mapping| !lost_part(mapping).is_empty());
+    let largest_whole = whole.iter().map(|mapping| mapping.dumped).max().unwrap_or(0);
+    let extent = if whole.iter().all(|mapping| mapping.span.start < first.start) {
+        format!("from {:#x} up", first.start)
+    } else if cut.iter().any(|mapping| mapping.dumped < largest_whole) {
+        format!("in {} of its mappings", cut.len())
+    } else if cut.len() == 1 {
+        format!("in its largest mapping, at {:#x}", cut[0].span.start)
+    } else {
+        format!("in its {} largest mappings", cut.len())
+    };
     let mut parts = vec![format!(
-        "{} of {} of writable memory, from {:#x} up",
+        "{} of {} of writable memory, {extent}",
         ByteSize(lost.iter().map(|part| part.len()).sum()),
         ByteSize(writable().map(|mapping| mapping.dumped).sum()),
-        first.start
     )];
-    let is_lost = |span: &Span| dump.memory.fault(span.end - 1) == Some(Fault::Truncated);
+    let is_lost = |span: &Span| {
+        let next = lost.get(lost.partition_point(|part| part.end <= span.start));
+        next.is_some_and(|part| part.overlaps(*span))
+    };
     if stack_fault(dump) == Some(Fault::Truncated) {
         parts.push("the main stack".into());
     }

@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 
 pub use arch::Arch;
 pub use container::Codec;
+pub use losses::left_out_warning;
 pub use memory::{Fault, Mapping, Memory, Permissions};
 pub use modules::Module;
 pub use notes::{MappedFile, Process, Thread, build_id_among};

@@ -6,6 +6,7 @@ use super::Text;
 use crate::base::units::size;
 use crate::base::{Finding, Result};
 use crate::capture::Captured;
+use crate::dump::left_out_warning;
 
 pub fn text(text: &mut Text<'_>, core: &Captured) -> Result<()> {
     text.line(&format!(
@@ -19,13 +20,14 @@ pub fn text(text: &mut Text<'_>, core: &Captured) -> Result<()> {
     ))
 }
 
-pub fn warning(core: &Captured) -> Option<Finding> {
-    (core.withheld >= 1 << 20).then(|| {
+pub fn warnings(core: &Captured) -> Vec<Finding> {
+    let withheld = (core.withheld >= 1 << 20).then(|| {
         Finding::Warning(format!(
             "{} in use is not in the core, because of MADV_DONTDUMP or coredump_filter",
             size(core.withheld)
         ))
-    })
+    });
+    withheld.into_iter().chain(left_out_warning(core.left_out)).collect()
 }
 
 pub fn json(core: &Captured) -> Value {
@@ -34,6 +36,7 @@ pub fn json(core: &Captured) -> Value {
         "threads": core.threads,
         "bytes": core.size,
         "bytes_on_disk": core.size_on_disk,
+        "bytes_left_out": core.left_out,
         "pause_seconds": core.pause.as_secs_f64(),
     })
 }
