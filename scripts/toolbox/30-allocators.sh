@@ -21,5 +21,6 @@ wheel() {
 }
 
 wheel pyarrow-27.0.0 pyarrow==27.0.0
+wheel polars-2.2.0 polars==2.2.0 polars-runtime-32==2.2.0
 # A large C++ program that is linked against musl. Later builds need a newer musl than Debian 12 has.
 wheel cmake-musl --platform musllinux_1_1_x86_64 cmake==3.31.6

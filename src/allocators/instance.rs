@@ -50,6 +50,9 @@ pub struct Instance {
     /// Addresses in blocks, of any allocator, that it keeps for itself. Those are never leaks,
     /// and pointers in them keep nothing alive.
     pub bookkeeping: Vec<Addr>,
+    /// Memory whose blocks a thread inside it may have been handling. If nothing reaches such a
+    /// block, it is uncertain rather than leaked.
+    pub in_flight: Vec<Span>,
     /// What was recognised and how, as short sentences for `describe allocators`.
     pub facts: Vec<String>,
     pub findings: Vec<Finding>,
@@ -57,8 +60,19 @@ pub struct Instance {
 
 impl Instance {
     pub fn new(allocator: Allocator) -> Instance {
-        let (runs, claims, arenas, metadata, bookkeeping, facts, findings) = Default::default();
-        Instance { allocator, runs, claims, arenas, metadata, bookkeeping, facts, findings }
+        let (runs, claims, arenas, metadata, bookkeeping, in_flight, facts, findings) =
+            Default::default();
+        Instance {
+            allocator,
+            runs,
+            claims,
+            arenas,
+            metadata,
+            bookkeeping,
+            in_flight,
+            facts,
+            findings,
+        }
     }
 
     /// Claims `spans`, with those that touch as one.

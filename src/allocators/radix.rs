@@ -7,6 +7,8 @@ use crate::dump::{Memory, View};
 const ADDRESS_BITS: u32 = 48;
 /// The root is nearly empty, so some leaf has this many null entries on one side.
 const QUIET_ENTRIES: u64 = 16;
+/// So many of a leaf's entries are tried, since a thread may be changing one.
+const TRIED_ENTRIES: usize = 4;
 
 pub struct PageTable {
     pub page_shift: u32,
@@ -16,12 +18,14 @@ pub struct PageTable {
 }
 
 impl PageTable {
-    /// Finds the table among static `pointers`, by a leaf whose first entry names its own page.
+    /// Finds the table among static `pointers`, by a leaf whose first entries name their own pages.
+    /// An entry in use has one of `descriptor_bits`.
     /// `page_of` gives the number of the first page that an entry describes, for a page shift.
     pub fn find(
         memory: &Memory,
         pointers: &[(Addr, Addr)],
         page_shifts: &[u32],
+        descriptor_bits: u64,
         page_of: impl Fn(u64, u32) -> Option<u64>,
     ) -> Result<Option<PageTable>> {
         let is_null = |span| memory.words(span).all(|(_, word)| word == 0);
@@ -33,15 +37,17 @@ impl PageTable {
             }
             cancel::check()?;
             let longest = Span::sized(leaf, 8 << leaf_bits(page_shifts[0]));
-            let Some((at, entry)) = entries(memory, longest).next() else { continue };
-            let table = page_shifts.iter().find_map(|shift| {
-                let (page, bits) = (page_of(entry, *shift)?, leaf_bits(*shift));
-                let is_own = page % (1 << bits) == (at - leaf) / 8
-                    && page >> (ADDRESS_BITS - shift) == 0
-                    && memory.mapping_at(page << shift).is_some();
-                let root = slot.checked_sub(8 * (page >> bits)).filter(|_| is_own)?;
-                Some(PageTable::read(memory, root, *shift))
-            });
+            let in_use = entries(memory, longest).filter(|(_, entry)| entry & descriptor_bits != 0);
+            let shifted = |entry| page_shifts.iter().map(move |shift| (entry, shift));
+            let table =
+                in_use.take(TRIED_ENTRIES).flat_map(shifted).find_map(|((at, entry), shift)| {
+                    let (page, bits) = (page_of(entry, *shift)?, leaf_bits(*shift));
+                    let is_own = page % (1 << bits) == (at - leaf) / 8
+                        && page >> (ADDRESS_BITS - shift) == 0
+                        && memory.mapping_at(page << shift).is_some();
+                    let root = slot.checked_sub(8 * (page >> bits)).filter(|_| is_own)?;
+                    Some(PageTable::read(memory, root, *shift))
+                });
             if table.is_some() {
                 return Ok(table);
             }

@@ -16,7 +16,7 @@ fn subject(mode: &str) -> Workload {
     Workload::compile("native/subject.c", &[]).args([mode])
 }
 
-fn capture(pid: u32, core: &Path) -> Command {
+pub fn capture(pid: u32, core: &Path) -> Command {
     let mut command = Command::new(HEAPCORE);
     command.args(["capture", &pid.to_string(), "-o"]).arg(core);
     command
@@ -33,7 +33,7 @@ fn assert_refused(command: &mut Command, cause: &str) {
     assert!(outcome.stderr.contains(cause), "{outcome:?}");
 }
 
-fn status(pid: u32, key: &str) -> String {
+pub fn status(pid: u32, key: &str) -> String {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let value = status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
     value.unwrap().split_whitespace().next().unwrap().to_owned()

@@ -16,6 +16,7 @@ mod damage;
 mod damage_plan;
 mod diff;
 mod glibc;
+mod harmless;
 mod language;
 mod ledger;
 mod mallocs;

@@ -177,6 +177,64 @@ fn jemalloc_agrees_with_the_ledger() {
     Malloc::debian("jemalloc").check_all();
 }
 
+const JEMALLOC_OPTIONS: [&str; 7] = [
+    "retain:false",
+    "hpa:true",
+    "san_guard_small:4,san_guard_large:1",
+    "dirty_decay_ms:0,muzzy_decay_ms:60000",
+    "tcache:false,narenas:1,cache_oblivious:false",
+    "percpu_arena:percpu,metadata_thp:always,oversize_threshold:65536",
+    "dss:primary",
+];
+
+#[apply(trial)]
+fn jemalloc_agrees_with_the_ledger_under_its_options() {
+    let malloc = Malloc::debian("jemalloc");
+    for options in JEMALLOC_OPTIONS {
+        note!("{options}");
+        let workload = malloc.compile("native/workout.c", &[]).env("MALLOC_CONF", options);
+        let (cores, ledger) = malloc.recorded(workload);
+        malloc.assert_exact(&cores.core("emptied"), &ledger);
+        assert_eq!(blocks(&cores.core("emptied"), "leaked"), [], "{options}");
+    }
+}
+
+/// Each of `rounds` captures must show the blocks that the program lost, and no others.
+fn assert_only_lost_blocks_leak(mode: &str, options: &str, rounds: usize) {
+    let workload = Malloc::debian("jemalloc").compile("native/jemalloc_busy.c", &[]);
+    let mut found = Vec::new();
+    let cores = workload.env("MALLOC_CONF", options).args([mode]).cores_by(|pid, core| {
+        for _ in 0..rounds {
+            crate::capture::take(pid, core);
+            assert_quiet(core);
+            found.push(blocks(core, "leaked").iter().map(|it| it.0).collect::<BTreeSet<u64>>());
+        }
+    });
+    let lost: BTreeSet<u64> =
+        cores.output.lines().filter_map(|line| line.strip_prefix("leaked ")).map(hex).collect();
+    for found in found {
+        assert!(found.is_subset(&lost), "{mode} {options}: false leaks: {:x?}", &found - &lost);
+        // A stale pointer may hide a few.
+        assert!(found.len() + 5 >= lost.len(), "{mode} {options}: missed {:x?}", &lost - &found);
+    }
+}
+
+#[apply(trial)]
+fn jemalloc_is_decoded_after_most_slabs_were_freed() {
+    assert_only_lost_blocks_leak("emptied", "", 1);
+    assert_only_lost_blocks_leak("emptied", "retain:false,dirty_decay_ms:0", 1);
+}
+
+#[apply(trial)]
+fn threads_inside_jemalloc_cause_no_false_leak() {
+    for options in
+        ["narenas:1,background_thread:true", "tcache:false", "retain:false,dirty_decay_ms:0"]
+    {
+        assert_only_lost_blocks_leak("busy", options, 5);
+    }
+    assert_only_lost_blocks_leak("explicit", "", 5);
+}
+
 #[apply(trial)]
 fn tcmalloc_agrees_with_the_ledger() {
     Malloc::debian("tcmalloc").check_all();
@@ -279,6 +337,25 @@ fn arrows_pool_stands_beside_glibc_and_pymalloc() {
         assert!(used.len() <= buffers.len() + 8, "{used:x?}");
         assert!(bytes("glibc") > 1 << 20 && bytes("pymalloc") > 1 << 20);
         assert_eq!(count(&core, &format!("leaked /allocator {backend}")), (0, 0));
+        assert_quiet(&core);
+    }
+}
+
+#[apply(trial)]
+fn polars_own_jemalloc_is_read_with_its_thread_caches() {
+    let (python, polars) = (python("3.11"), toolbox("allocators/polars-2.2.0"));
+    // With huge pages the caches lie in jemalloc's metadata, where a missed one would look leaked.
+    for huge_pages in ["0", "1"] {
+        let workload = Workload::script(&python, "polars_frames.py")
+            .env("PYTHONPATH", std::env::join_paths([&polars, &fixture("python")]).unwrap());
+        let workload = workload.env("POLARS_THP", huge_pages).env("POLARS_MAX_THREADS", "2");
+        let cores = workload.cores_by(crate::capture::take);
+        let core = cores.core("polars");
+        let totals = |set| count(&core, &format!("{set} /allocator jemalloc"));
+        assert_within(5, totals("used").1, cores.said("allocated"));
+        assert!(totals("threadcached").0 > 100);
+        // PyO3 really loses the table of members of each class that has one.
+        assert!(totals("leaked").0 <= 5, "{:?}", totals("leaked"));
         assert_quiet(&core);
     }
 }

@@ -229,6 +229,37 @@ fn a_core_cut_at_a_size_limit_says_what_was_lost() {
     assert!(blocks(&core, "allocations").iter().any(|found| found.0 == block));
 }
 
+/// The same core with its memory ordered by size, as under `kernel.core_sort_vma`.
+fn sorted_by_size(core: &[u8]) -> Vec<u8> {
+    let mut segments = program_headers(core);
+    segments.sort_by_key(|segment| (segment.p_type == PT_LOAD, segment.p_filesz));
+    let start = with_segments(core, &segments).len();
+    let mut contents = Vec::new();
+    for segment in &mut segments {
+        let bytes = &core[segment.file_range()];
+        segment.p_offset = (start + contents.len()) as u64;
+        contents.extend(bytes);
+    }
+    [with_segments(core, &segments), contents].concat()
+}
+
+#[apply(trial)]
+fn a_cut_core_that_is_sorted_by_size_loses_its_largest_mappings() {
+    let cores = subject(&[]).args(["idle"]).cores_by(crate::capture::take);
+    let core = cores.core("subject");
+    let bytes = fs::read(&core).unwrap();
+    let largest = program_headers(&bytes).iter().map(|it| it.p_filesz as usize).max().unwrap();
+    let sorted = sorted_by_size(&bytes);
+    for (cut, extent) in
+        [(largest / 2, "in its largest mapping"), (largest + 100, "largest mapping")]
+    {
+        fs::write(&core, &sorted[..sorted.len() - cut]).unwrap();
+        let said = warnings(&core);
+        assert!(said.contains(extent) && !said.contains(" up;"), "{said}");
+        assert!(cut > largest || !said.contains("main stack"), "{said}");
+    }
+}
+
 #[apply(trial)]
 fn a_core_without_anonymous_memory_names_the_filter() {
     let filtered =

@@ -4,18 +4,22 @@ use crate::allocators::{Run, State};
 use crate::base::{Addr, Span, align_down};
 use crate::dump::Memory;
 
-/// An entry of the radix tree has the size class above the address, and flags below it.
-const ENTRY_ADDRESS: u64 = 0xffff_ffff_ffe0;
+/// An entry of the radix tree has the size class above the address, and flags below it. One that
+/// was cleared keeps a class.
+pub const ENTRY_ADDRESS: u64 = 0xffff_ffff_ffe0;
 const ENTRY_CLASS_SHIFT: u32 = 48;
 
 const ADDRESS: u64 = 8;
 const SIZE: u64 = 16;
 const BITMAP: u64 = 64;
+/// With larger pages the bitmap makes it longer.
+const DESCRIPTOR_SIZE: u64 = 128;
 const ARENA_BITS: u32 = 12;
 const CLASS_BITS: u32 = 8;
 
-/// About so many extents vote on the layout.
-const VOTERS: usize = 4096;
+/// From 5.3, set in an extent that the huge page allocator cut from one of its pages.
+const FROM_HUGE_PAGE: u64 = 1 << 14;
+const HUGE_PAGE: u64 = 2 << 20;
 
 const ACTIVE: u64 = 0;
 /// Purged, or never used. Dirty and muzzy extents, which come between, are still resident.
@@ -28,19 +32,27 @@ pub struct Layout {
     state_shift: u32,
     class_shift: u32,
     pub quantum: u64,
+    has_huge_pages: bool,
 }
 
 const LAYOUTS: [Layout; 3] = [
-    Layout { name: "5.0", state_shift: 15, class_shift: 17, quantum: 16 },
-    Layout { name: "5.1 and 5.2", state_shift: 16, class_shift: 18, quantum: 16 },
-    Layout { name: "5.3", state_shift: 17, class_shift: 20, quantum: 16 },
+    Layout { name: "5.0", state_shift: 15, class_shift: 17, quantum: 16, has_huge_pages: false },
+    Layout {
+        name: "5.1 and 5.2",
+        state_shift: 16,
+        class_shift: 18,
+        quantum: 16,
+        has_huge_pages: false,
+    },
+    Layout { name: "5.3", state_shift: 17, class_shift: 20, quantum: 16, has_huge_pages: true },
 ];
 
 #[derive(Clone, Copy)]
 pub struct Extent {
     descriptor: Addr,
     bits: u64,
-    class: u64,
+    /// Stale once the extent is freed.
+    class_in_tree: u64,
     /// A large block starts at a random offset in the first page.
     start: Addr,
     pub pages: Span,
@@ -59,9 +71,18 @@ impl Extent {
         let start = view.u64(descriptor + ADDRESS)?;
         let size = align_down(view.u64(descriptor + SIZE)?, page_size);
         let pages = Span::sized(align_down(start, page_size), size);
-        let (bits, class) = (view.u64(descriptor)?, entry >> ENTRY_CLASS_SHIFT);
-        memory.mapping_at(pages.end.checked_sub(1)?).filter(|_| size > 0)?;
-        Some(Extent { descriptor, bits, class, start, pages })
+        let (bits, class_in_tree) = (view.u64(descriptor)?, entry >> ENTRY_CLASS_SHIFT);
+        (size > 0).then_some(Extent { descriptor, bits, class_in_tree, start, pages })
+    }
+
+    pub fn descriptor(&self) -> Span {
+        Span::sized(self.descriptor, DESCRIPTOR_SIZE)
+    }
+
+    /// The huge page that it was cut from, whose free parts are in no extent.
+    pub fn huge_page(&self, layout: &Layout) -> Option<Span> {
+        (layout.has_huge_pages && self.bits & FROM_HUGE_PAGE != 0)
+            .then(|| Span::sized(align_down(self.start, HUGE_PAGE), HUGE_PAGE))
     }
 
     pub fn arena(&self) -> u64 {
@@ -78,19 +99,23 @@ impl Extent {
 
     /// `padding` is the page that makes room for the random offset, unless that is turned off.
     pub fn contents(&self, memory: &Memory, layout: &Layout, padding: u64) -> Contents {
-        let single = |start, size, state| Contents::Blocks(Run::single(start, size, state));
-        match (layout.state(self), layout.size(self.class)) {
+        match (layout.state(self), layout.size(layout.class(self))) {
             (RETAINED, _) => Contents::Purged,
             (ACTIVE, Some(size)) if self.is_slab() => {
                 self.slab(memory, size).map_or(Contents::Unsound, Contents::Blocks)
             }
             // From 5.3.1 a large block is whole pages, and may be smaller than its class.
             (ACTIVE, Some(size)) => {
-                single(self.start, size.min(self.pages.len().saturating_sub(padding)), State::Used)
+                let size = size.min(self.pages.len().saturating_sub(padding));
+                Contents::Blocks(Run::single(self.start, size, State::Used))
             }
-            // What is active and has no class is on its way into a block or out of one.
-            _ => single(self.pages.start, self.pages.len(), State::Free),
+            // What is active and has no class is cached, or on its way into a block or out of one.
+            _ => self.as_free(),
         }
+    }
+
+    pub fn as_free(&self) -> Contents {
+        Contents::Blocks(Run::single(self.pages.start, self.pages.len(), State::Free))
     }
 
     fn slab(&self, memory: &Memory, size: u64) -> Option<Run> {
@@ -106,33 +131,36 @@ impl Extent {
 impl Layout {
     /// The layout that most extents in use bear out, unless as many as half contradict it.
     pub fn choose(extents: &[Extent], page_size: u64) -> Option<Layout> {
-        let sample = || extents.iter().step_by(extents.len() / VOTERS + 1);
         let layouts =
             LAYOUTS.iter().flat_map(|layout| [8, 16].map(|quantum| Layout { quantum, ..*layout }));
         let tally = |layout: Layout| {
-            let votes = || sample().filter_map(|extent| layout.vote(extent, page_size));
-            let (for_it, against) =
-                (votes().filter(|vote| *vote).count(), votes().filter(|vote| !vote).count());
-            let exact = sample().filter(|extent| layout.fits_exactly(extent, page_size)).count();
+            let (mut for_it, mut against, mut exact) = (0usize, 0usize, 0usize);
+            for extent in extents.iter().filter(|extent| layout.is_in_use(extent)) {
+                let fits = layout.fits_exactly(extent, page_size);
+                // An extent in use has its class in `e_bits` as well as in the radix tree.
+                if layout.class(extent) == extent.class_in_tree && (fits || !extent.is_slab()) {
+                    (for_it, exact) = (for_it + 1, exact + usize::from(fits));
+                } else {
+                    against += 1;
+                }
+            }
             (against == 0 || for_it > against).then_some(((for_it, exact), layout))
         };
         layouts.filter_map(tally).max_by_key(|(score, _)| *score).map(|(_, layout)| layout)
     }
 
-    /// An extent in use has its class in `e_bits` as well as in the radix tree. The others, whose
-    /// class in the tree may be stale, abstain.
-    fn vote(&self, extent: &Extent, page_size: u64) -> Option<bool> {
-        let is_active = self.state(extent) == ACTIVE;
-        let has_class = (extent.bits >> self.class_shift) % (1 << CLASS_BITS) == extent.class;
-        if extent.is_slab() {
-            return Some(is_active && has_class && self.fits_exactly(extent, page_size));
-        }
-        is_active.then_some(has_class)
+    /// A freed slab keeps its flag, and in a cache of extents it even stays active.
+    fn is_in_use(&self, extent: &Extent) -> bool {
+        self.state(extent) == ACTIVE && self.size(self.class(extent)).is_some()
+    }
+
+    fn class(&self, extent: &Extent) -> u64 {
+        (extent.bits >> self.class_shift) % (1 << CLASS_BITS)
     }
 
     /// A slab is the fewest pages that its blocks fill; a large block has one to spare at most.
     fn fits_exactly(&self, extent: &Extent, page_size: u64) -> bool {
-        let Some(size) = self.size(extent.class) else { return false };
+        let Some(size) = self.size(self.class(extent)) else { return false };
         let shared_bits = size.trailing_zeros().min(page_size.trailing_zeros());
         if extent.is_slab() {
             size >> shared_bits == extent.pages.len() / page_size

@@ -2,13 +2,15 @@
 
 mod base;
 mod extent;
+mod in_flight;
 mod tcache;
 
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use extent::{Contents, Extent, Layout};
+use extent::{Contents, ENTRY_ADDRESS, Extent, Layout};
+use in_flight::AtHand;
 
 use super::radix::PageTable;
 use super::{Allocator, Arena, Instance, Role, marking, statics, undecoded};
@@ -22,6 +24,7 @@ const SMALLEST_STATICS: u64 = 512 << 10;
 const BASE_MASK: u64 = 0x83f;
 /// The page size is fixed when jemalloc is built, and may exceed the machine's.
 const PAGE_SHIFTS: [u32; 3] = [12, 14, 16];
+const UNUSED: &str = "jemalloc unused or purged pages";
 
 pub fn decode(dump: &Dump, _earlier: &[Instance]) -> Result<Vec<Instance>> {
     let has_base = |module: &&Module| {
@@ -49,7 +52,7 @@ fn decode_copy(dump: &Dump, module: &Module) -> Result<Instance> {
         aligned().filter(|(_, at)| Span::search(&base, *at, |block| *block).is_some()).collect();
     let page_of =
         |entry, shift: u32| Some(Extent::read(memory, entry, 1 << shift)?.pages.start >> shift);
-    let Some(tree) = PageTable::find(memory, &leaves, &PAGE_SHIFTS, page_of)? else {
+    let Some(tree) = PageTable::find(memory, &leaves, &PAGE_SHIFTS, ENTRY_ADDRESS, page_of)? else {
         return give_up("has no radix tree of a known layout");
     };
     let page_size = 1 << tree.page_shift;
@@ -61,15 +64,22 @@ fn decode_copy(dump: &Dump, module: &Module) -> Result<Instance> {
     let mut instance = Instance::new(Allocator::Jemalloc);
     let padding = if extents.iter().any(Extent::is_offset) { page_size } else { 0 };
     let progress = Progress::start("Reading jemalloc's extents", extents.len() as u64);
-    let contents = extents
-        .par_iter()
-        .map(|extent| progress.advance(1).map(|()| extent.contents(memory, &layout, padding)));
+    let at_hand = AtHand::of(dump, &base);
+    let is_in_flight = |extent: &Extent| at_hand.points_into(extent.descriptor());
+    instance.in_flight = extents.iter().filter(|it| is_in_flight(it)).map(|it| it.pages).collect();
+    let contents_of = |extent: &Extent| match extent.contents(memory, &layout, padding) {
+        Contents::Unsound if is_in_flight(extent) => extent.as_free(),
+        contents => contents,
+    };
+    let contents =
+        extents.par_iter().map(|extent| progress.advance(1).map(|()| contents_of(extent)));
     let unsound = add_extents(&mut instance, &extents, contents.collect::<Result<_>>()?);
+    instance.claim(rest_of_huge_pages(dump, &extents, &layout), UNUSED, Role::Reserve);
     if lost || unsound {
         let message = "some of jemalloc's extents are damaged or not in the core, and are left out";
         instance.findings.push(Finding::Missing(message.into()));
     }
-    let has_caches = tcache::mark(dump, &pointers, &base, &mut instance)?;
+    let has_caches = tcache::mark(dump, &pointers, &base, &at_hand, &mut instance)?;
     instance.facts.push(format!(
         "The jemalloc of {}, found by its radix tree at {:#x}, is laid out as {}, with pages of {} \
          KiB and a quantum of {} bytes. {}",
@@ -87,18 +97,29 @@ fn decode_copy(dump: &Dump, module: &Module) -> Result<Instance> {
 /// The extents in address order, and whether the tree names others that cannot be read.
 fn read_extents(dump: &Dump, tree: &PageTable) -> Result<(Vec<Extent>, bool)> {
     let (mut extents, mut lost) = (Vec::<Extent>::new(), !tree.is_whole(&dump.memory));
+    let is_mapped = |address| dump.memory.mapping_at(address).is_some();
     for (page, entry) in tree.pages(&dump.memory)? {
-        if extents.last().is_some_and(|last| page < last.pages.end) {
+        if entry & ENTRY_ADDRESS == 0 || extents.last().is_some_and(|last| page < last.pages.end) {
             continue;
         }
         match Extent::read(&dump.memory, entry, 1 << tree.page_shift) {
-            Some(extent) if extent.pages.start == page => extents.push(extent),
             // A thread is splitting or merging it.
-            Some(_) => {}
+            Some(extent) if extent.pages.start != page => {}
+            Some(extent) if is_mapped(extent.pages.end - 1) => extents.push(extent),
+            Some(_) => lost = true,
             None => lost = true,
         }
     }
     Ok((extents, lost))
+}
+
+fn rest_of_huge_pages(dump: &Dump, extents: &[Extent], layout: &Layout) -> Vec<Span> {
+    let mut huge_pages: Vec<Span> = extents.iter().filter_map(|it| it.huge_page(layout)).collect();
+    huge_pages.dedup();
+    huge_pages
+        .retain(|page| dump.memory.mapping_at(page.start).is_some_and(|it| it.span.covers(*page)));
+    let taken: Vec<Span> = extents.iter().map(|extent| extent.pages).collect();
+    huge_pages.into_iter().flat_map(|page| page.subtract(&taken)).collect()
 }
 
 /// Returns whether any extent was unsound.
@@ -124,7 +145,7 @@ fn add_extents(instance: &mut Instance, extents: &[Extent], contents: Vec<Conten
     instance.arenas = arenas.into_values().map(arena).collect();
     let any_unsound = !unsound.is_empty();
     instance.claim(occupied, "jemalloc extents", Role::Blocks);
-    instance.claim(purged, "jemalloc unused or purged pages", Role::Reserve);
+    instance.claim(purged, UNUSED, Role::Reserve);
     instance.claim(unsound, "jemalloc memory, not decoded", Role::Undecoded);
     any_unsound
 }

@@ -5,9 +5,10 @@
 
 use std::collections::BTreeSet;
 
+use super::in_flight::AtHand;
 use crate::allocators::{Instance, Run, State, marking, radix};
 use crate::base::{Addr, Result, Span, cancel};
-use crate::dump::{Dump, Memory};
+use crate::dump::{Arch, Dump, Memory};
 
 /// `tcache_ql` follows an arena's statistics, within this.
 const ARENA_FRONT: u64 = 16 << 10;
@@ -18,6 +19,7 @@ const BINS_AFTER: u64 = 8192;
 /// Static thread-local storage lies this close to the thread pointer.
 const STATIC_TLS: u64 = 16 << 10;
 const BIN: u64 = 24;
+const SLOT: u64 = 8;
 /// A cache has a row of at least so many bins; before 5.3 those of large classes form another.
 const SMALL_BINS: usize = 8;
 const SHORTEST_ROW: usize = 3;
@@ -31,17 +33,44 @@ struct Bin {
     stack: Span,
 }
 
+impl Bin {
+    /// The slots whose blocks may or may not be cached, because a thread is at work on the bin.
+    fn unsettled(&self, before: Option<&Bin>, at_hand: &AtHand) -> Span {
+        let Bin { field, host, stack } = *self;
+        if !stack.is_empty() {
+            // A free takes the next slot before it writes there.
+            let is_pushing = at_hand.has_register_in(Span::sized(stack.start, stack.len() + 1));
+            return Span::sized(stack.start, if is_pushing { SLOT } else { 0 });
+        }
+        // A refill writes all of its slots before it takes them.
+        let floor = before.filter(|bin| bin.host == host).map_or(host.start, |bin| bin.stack.end);
+        let room = Span::new(floor.max(stack.end.saturating_sub(SLOT * MOST_CACHED)), stack.end);
+        // Before 5.3 the field is the bin's last word.
+        let bin = Span::new(field.saturating_sub(BIN - SLOT), field.saturating_add(SLOT));
+        let is_filling = at_hand.points_into(bin)
+            || at_hand.points_into(Span::sized(room.start.saturating_add(1), room.len()));
+        if is_filling { room } else { Span::default() }
+    }
+}
+
 /// Marks cached blocks, and returns whether there is any cache. `instance.runs` are sorted.
 pub fn mark(
     dump: &Dump,
     statics: &[(Addr, Addr)],
     base: &[Span],
+    at_hand: &AtHand,
     instance: &mut Instance,
 ) -> Result<bool> {
     let mut bins = Vec::new();
     for window in thread_data(dump, statics, base, &instance.runs)? {
         cancel::check()?;
         bins.extend(find_bins(&dump.memory, window, base, &instance.runs));
+    }
+    for index in 0..bins.len() {
+        let unsettled = bins[index].unsettled(bins[..index].last(), at_hand);
+        let blocks = dump.memory.words(unsettled).map(|(_, block)| Span::sized(block, 1));
+        instance.in_flight.extend(blocks);
+        bins[index].stack.start = bins[index].stack.start.max(unsettled.end);
     }
     for (_, block) in bins.iter().flat_map(|bin| dump.memory.words(bin.stack)) {
         // While a bin is flushed, it still lists blocks that are free again.
@@ -73,16 +102,35 @@ fn thread_data(
     let arenas = Span::merge(arenas.map(|arena| Span::sized(arena, ARENA_FRONT)).collect());
     let heads =
         arenas.iter().flat_map(|arena| radix::entries(memory, *arena)).map(|(_, head)| head);
-    let mut members = ring_members(memory, heads.filter(is_foreign))?;
+    // A cache that the program made by itself lies in a block.
+    let mut members = ring_members(memory, heads.filter(|at| in_base(base, *at).is_none()))?;
     // Without statistics, arenas list no caches; from 5.2 a static list has all threads.
-    if members.is_empty() {
+    let has_list = !members.is_empty();
+    if !has_list {
         members = ring_members(memory, targets().filter(is_foreign))?;
     }
     let near =
         |at: Addr, before, after| Span::new(at.saturating_sub(before), at.saturating_add(after));
-    let threads = dump.threads.iter().filter_map(|thread| thread.thread_pointer);
+    let threads = || dump.threads.iter().filter_map(|thread| thread.thread_pointer);
     let listed = members.iter().map(|member| near(*member, BINS_BEFORE, BINS_AFTER));
-    Ok(Span::merge(listed.chain(threads.map(|at| near(at, STATIC_TLS, STATIC_TLS))).collect()))
+    let mut windows: Vec<Span> =
+        listed.chain(threads().map(|at| near(at, STATIC_TLS, STATIC_TLS))).collect();
+    // 5.4 has no such list, and the storage of a library that `dlopen` loaded may be anywhere.
+    if !has_list {
+        let tables = Span::merge(threads().filter_map(|at| storage_table(dump, at)).collect());
+        let storage = memory.words_in(&tables).filter(|(_, at)| memory.around(*at).is_some());
+        windows.extend(storage.map(|(_, at)| Span::sized(at, STATIC_TLS)));
+    }
+    Ok(Span::merge(windows))
+}
+
+/// glibc's `dtv`, which points to the thread's storage for each module. Its length comes before it.
+fn storage_table(dump: &Dump, thread_pointer: Addr) -> Option<Span> {
+    const ENTRY: u64 = 16;
+    const MOST_MODULES: u64 = 4096;
+    let table = dump.memory.word_at(thread_pointer, (dump.arch == Arch::X86_64).into())?;
+    let len = dump.memory.word(table.checked_sub(ENTRY)?).filter(|len| *len <= MOST_MODULES)?;
+    Some(Span::sized(table.checked_add(ENTRY)?, len * ENTRY))
 }
 
 /// Only rows of bins count, since a thread's stack has stale copies of their pointers.

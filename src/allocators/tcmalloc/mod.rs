@@ -57,7 +57,8 @@ fn decode_copy(
     let page_of =
         |entry, shift: u32| Some(PageSpan::read(memory, entry, shift)?.pages.start >> shift);
     let is_wide = memory.word_size() == 8;
-    let map = PageTable::find(memory, &pointers, &PAGE_SHIFTS, page_of)?.filter(|_| is_wide);
+    let map =
+        PageTable::find(memory, &pointers, &PAGE_SHIFTS, u64::MAX, page_of)?.filter(|_| is_wide);
     let Some(map) = map else {
         let problem = format!("the copy in {} has no page map of a known layout", module.name());
         return Ok(undecoded::instance(Allocator::Tcmalloc, &problem, Vec::new()));
