@@ -39,8 +39,12 @@ impl AtHand {
         self.registers.range(span.start..span.end).next().is_some()
     }
 
+    pub fn has_saved_in(&self, span: Span) -> bool {
+        self.frames.range(span.start..span.end).next().is_some()
+    }
+
     pub fn points_into(&self, span: Span) -> bool {
-        self.has_register_in(span) || self.frames.range(span.start..span.end).next().is_some()
+        self.has_register_in(span) || self.has_saved_in(span)
     }
 }
 

@@ -37,19 +37,28 @@ impl Bin {
     /// The slots whose blocks may or may not be cached, because a thread is at work on the bin.
     fn unsettled(&self, before: Option<&Bin>, at_hand: &AtHand) -> Span {
         let Bin { field, host, stack } = *self;
-        if !stack.is_empty() {
-            // A free takes the next slot before it writes there.
-            let is_pushing = at_hand.has_register_in(Span::sized(stack.start, stack.len() + 1));
-            return Span::sized(stack.start, if is_pushing { SLOT } else { 0 });
-        }
-        // A refill writes all of its slots before it takes them.
-        let floor = before.filter(|bin| bin.host == host).map_or(host.start, |bin| bin.stack.end);
-        let room = Span::new(floor.max(stack.end.saturating_sub(SLOT * MOST_CACHED)), stack.end);
         // Before 5.3 the field is the bin's last word.
         let bin = Span::new(field.saturating_sub(BIN - SLOT), field.saturating_add(SLOT));
-        let is_filling = at_hand.points_into(bin)
-            || at_hand.points_into(Span::sized(room.start.saturating_add(1), room.len()));
-        if is_filling { room } else { Span::default() }
+        let above = |start: Addr| Span::new(start.saturating_add(1), stack.end.saturating_add(1));
+        if stack.is_empty() {
+            // A refill writes all of its slots before it takes them.
+            let floor = before.filter(|it| it.host == host).map_or(host.start, |it| it.stack.end);
+            let room =
+                Span::new(floor.max(stack.end.saturating_sub(SLOT * MOST_CACHED)), stack.end);
+            let is_filling = at_hand.points_into(bin) || at_hand.points_into(above(room.start));
+            return if is_filling { room } else { Span::default() };
+        }
+        // A flush still lists the blocks that it has returned, which other threads may have taken.
+        let is_flushing = at_hand.has_saved_in(bin)
+            || at_hand.has_saved_in(stack)
+            || at_hand.has_register_in(above(stack.start.saturating_add(SLOT)));
+        // A free takes the next slot before it writes there.
+        let is_pushing = at_hand.has_register_in(Span::sized(stack.start, 2 * SLOT));
+        if is_flushing {
+            stack
+        } else {
+            Span::sized(stack.start, if is_pushing { SLOT } else { 0 })
+        }
     }
 }
 
