@@ -1,5 +1,6 @@
 //! Vocabulary and plumbing that every stage shares.
 
+pub mod address_space;
 pub mod bits;
 pub mod budget;
 pub mod cancel;
@@ -16,7 +17,7 @@ pub mod units;
 pub use chain::chain;
 pub use column::Column;
 pub use error::{Error, Result};
-pub use finding::{Corruption, Finding};
+pub use finding::{Corruption, Finding, Soundness};
 pub use fixedbitset::FixedBitSet as BitSet;
 pub use span::{Addr, Span, align_down, align_up};
 pub use totals::{Change, Totals};

@@ -19,6 +19,7 @@ mod glibc;
 mod harmless;
 mod language;
 mod ledger;
+mod limits;
 mod mallocs;
 mod manual;
 mod matrix;
