@@ -237,3 +237,13 @@ fn another_users_process_is_refused() {
         assert_refused(&mut stranger, "it belongs to user 0");
     });
 }
+
+#[cfg(target_arch = "x86_64")]
+#[apply(trial)]
+fn gdb_finds_the_wide_registers_in_their_places() {
+    require(is_x86_feature_detected!("avx512f"), "a processor with AVX-512");
+    let cores = Workload::compile("native/wide_registers.c", &[]).cores_by(take);
+    let seen = gdb(&cores, &["p $zmm1.v8_int64".into(), "p $zmm31.v8_int64".into()]);
+    assert_eq!(seen.stdout.matches("{1, 2, 3, 4, 5, 6, 7, 8}").count(), 2, "{seen:?}");
+    assert!(!seen.stderr.contains("xstate"), "{seen:?}");
+}

@@ -76,7 +76,9 @@ fn has_text(core: &Path, address: u64, text: &str) -> bool {
 
 /// `is_whole` says whether the core can have the pages that the process itself never touched.
 fn assert_harmless(kind: &str, lack: Lack, is_whole: bool) -> Cores {
-    Workload::compile("native/borrowed_pages.c", &[]).args([kind]).cores_by(|parent, core| {
+    // The default filter leaves out shared files that have a name.
+    let workload = Workload::compile("native/borrowed_pages.c", &[]).coredump_filter("0x3b");
+    workload.args([kind]).cores_by(|parent, core| {
         let (pid, places) = facts(core);
         let before = [parent, pid].map(footprint);
         let outcome = Outcome::of(&mut lack.capture(pid, core));

@@ -182,7 +182,7 @@ const JEMALLOC_OPTIONS: [&str; 7] = [
     "hpa:true",
     "san_guard_small:4,san_guard_large:1",
     "dirty_decay_ms:0,muzzy_decay_ms:60000",
-    "tcache:false,narenas:1,cache_oblivious:false",
+    "tcache:false,narenas:1",
     "percpu_arena:percpu,metadata_thp:always,oversize_threshold:65536",
     "dss:primary",
 ];
@@ -344,18 +344,18 @@ fn arrows_pool_stands_beside_glibc_and_pymalloc() {
 #[apply(trial)]
 fn polars_own_jemalloc_is_read_with_its_thread_caches() {
     let (python, polars) = (python("3.11"), toolbox("allocators/polars-2.2.0"));
-    // With huge pages the caches lie in jemalloc's metadata, where a missed one would look leaked.
-    for huge_pages in ["0", "1"] {
+    // `metadata_thp` puts the caches in the metadata, where a missed one would look leaked.
+    for options in ["", "metadata_thp:always", "cache_oblivious:false"] {
         let workload = Workload::script(&python, "polars_frames.py")
             .env("PYTHONPATH", std::env::join_paths([&polars, &fixture("python")]).unwrap());
-        let workload = workload.env("POLARS_THP", huge_pages).env("POLARS_MAX_THREADS", "2");
+        let workload = workload.env("_RJEM_MALLOC_CONF", options).env("POLARS_MAX_THREADS", "2");
         let cores = workload.cores_by(crate::capture::take);
         let core = cores.core("polars");
         let totals = |set| count(&core, &format!("{set} /allocator jemalloc"));
         assert_within(5, totals("used").1, cores.said("allocated"));
         assert!(totals("threadcached").0 > 100);
         // PyO3 really loses the table of members of each class that has one.
-        assert!(totals("leaked").0 <= 5, "{:?}", totals("leaked"));
+        assert!(totals("leaked").1 < 2000, "{:?}", totals("leaked"));
         assert_quiet(&core);
     }
 }
