@@ -16,7 +16,7 @@ fn subject(mode: &str) -> Workload {
     Workload::compile("native/subject.c", &[]).args([mode])
 }
 
-fn capture(pid: u32, core: &Path) -> Command {
+pub fn capture(pid: u32, core: &Path) -> Command {
     let mut command = Command::new(HEAPCORE);
     command.args(["capture", &pid.to_string(), "-o"]).arg(core);
     command
@@ -33,7 +33,7 @@ fn assert_refused(command: &mut Command, cause: &str) {
     assert!(outcome.stderr.contains(cause), "{outcome:?}");
 }
 
-fn status(pid: u32, key: &str) -> String {
+pub fn status(pid: u32, key: &str) -> String {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let value = status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
     value.unwrap().split_whitespace().next().unwrap().to_owned()
@@ -236,4 +236,14 @@ fn another_users_process_is_refused() {
         stranger.args(capture(pid, &folder.path().join("core")).get_args()).uid(NOBODY);
         assert_refused(&mut stranger, "it belongs to user 0");
     });
+}
+
+#[cfg(target_arch = "x86_64")]
+#[apply(trial)]
+fn gdb_finds_the_wide_registers_in_their_places() {
+    require(is_x86_feature_detected!("avx512f"), "a processor with AVX-512");
+    let cores = Workload::compile("native/wide_registers.c", &[]).cores_by(take);
+    let seen = gdb(&cores, &["p $zmm1.v8_int64".into(), "p $zmm31.v8_int64".into()]);
+    assert_eq!(seen.stdout.matches("{1, 2, 3, 4, 5, 6, 7, 8}").count(), 2, "{seen:?}");
+    assert!(!seen.stderr.contains("xstate"), "{seen:?}");
 }
