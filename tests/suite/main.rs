@@ -15,6 +15,8 @@ mod cpp;
 mod damage;
 mod damage_plan;
 mod diff;
+mod false_alarms;
+mod gates;
 mod glibc;
 mod harmless;
 mod language;
@@ -30,10 +32,13 @@ mod pymalloc;
 mod python;
 mod ranges;
 mod reader;
+mod restless;
+mod runtimes;
 mod scale;
 mod sharing;
 mod symbols;
 mod terminal;
+mod verdicts;
 mod why;
 
 fn main() -> std::process::ExitCode {

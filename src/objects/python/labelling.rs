@@ -11,7 +11,7 @@ use super::reader::{Count, flag};
 use super::roles::{Role, Storage};
 use super::shapes::Shape;
 use super::visit::{Name, Object, Visitor};
-use crate::allocators::Allocator;
+use crate::allocators::{Allocator, Instance};
 use crate::base::progress::Progress;
 use crate::base::{Addr, Column, Result, Span};
 use crate::dump::View;
@@ -21,6 +21,8 @@ use crate::objects::{Labels, TypeId};
 /// A count below this is not an address.
 const LOWEST_ADDRESS: u64 = 1 << 16;
 const HIGHEST_ADDRESS: u64 = 1 << 57;
+/// An object of up to this size comes from pymalloc, if that is in use.
+const LARGEST_IN_ANY_POOL: u64 = 256;
 /// What rounding and debug hooks may add to the end of an object's block.
 const SLACK: u64 = 96;
 
@@ -169,6 +171,13 @@ impl Python {
 
     fn label_run(&self, placed: &PlacedRun, labels: &mut [u32], claimer: &mut Claimer) {
         let run = self.py.memory().view(placed.run.span());
+        let is_foreign = |block: Block| {
+            let has_pools =
+                |it: &Instance| it.allocator == Allocator::Pymalloc && !it.arenas.is_empty();
+            block.allocator != Allocator::Pymalloc
+                && block.span.len() <= LARGEST_IN_ANY_POOL
+                && self.heap.instances.iter().any(has_pools)
+        };
         for (block, label) in placed.blocks().zip(labels) {
             if block.state.is_free() || *label != 0 {
                 continue;
@@ -187,6 +196,8 @@ impl Python {
                     *label = self.roles.of_class(index).0;
                     continue;
                 }
+                // Such as the last node of a C++ hash table whose keys are types.
+                Some(_) if is_foreign(block) => continue,
                 Some((_, object, false)) if object.class.has(flag::HAVE_GC) => {
                     Storage::DeadContainer
                 }

@@ -67,3 +67,22 @@ pub fn blocks(core: &Path, set: &str) -> Vec<(u64, u64)> {
 pub fn hex(text: &str) -> u64 {
     u64::from_str_radix(text.trim().trim_start_matches("0x"), 16).unwrap()
 }
+
+/// The exit status and the JSON of `heapcore check`.
+pub fn check(core: &Path, options: &[&str]) -> (i32, Value) {
+    let outcome =
+        Outcome::of(Command::new(HEAPCORE).args(["check", "--json"]).arg(core).args(options));
+    (outcome.status, outcome.json())
+}
+
+/// The one step of `heapcore diff --json`.
+pub fn step(before: &Path, after: &Path) -> Value {
+    succeeded(heapcore(&[&"diff", &before, &after, &"--json"])).json()["steps"][0].take()
+}
+
+#[track_caller]
+pub fn assert_says(text: impl ToString, present: &[&str], absent: &[&str]) {
+    let text = text.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+    present.iter().for_each(|words| assert!(text.contains(words), "no {words:?} in {text}"));
+    absent.iter().for_each(|words| assert!(!text.contains(words), "{words:?} in {text}"));
+}
