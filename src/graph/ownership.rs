@@ -10,7 +10,7 @@ use super::dominators::CrossEdges;
 use super::{Anchor, Graph, Holder, Leaks, Uncertain};
 use crate::base::progress::Progress;
 use crate::base::{Addr, BitSet, Column, Result};
-use crate::heap::{AllocId, Usage};
+use crate::heap::{AllocId, Stack, StackKind, Usage};
 use crate::objects::{Hold, Objects, Scene};
 use crate::symbols::Frame;
 
@@ -267,7 +267,12 @@ impl Namer<'_> {
             };
             return format!("({label})");
         };
-        let Some(index) = ranges.stacks[stack].thread else { return "(finished thread)".into() };
+        let index = match ranges.stacks[stack] {
+            Stack { thread: Some(index), .. } => index,
+            Stack { kind: StackKind::CachedPthread, .. } => return "(finished thread)".into(),
+            // Its thread runs on another for now.
+            Stack { kind, .. } => return format!("({})", kind.label()),
+        };
         let thread = &dump.threads[index];
         let frames = self.frames.entry(index).or_insert_with(|| symbols.frames(thread));
         match frames.iter().find(|frame| frame.stack.contains(address)) {

@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use directory::Directory;
 pub use ranges::{Ranges, Region, Usage, unclaimed_bytes};
 use rayon::prelude::*;
-pub use stacks::{Stack, blanked_stacks};
+pub use stacks::{Stack, StackKind, blanked_stacks};
 
 use crate::allocators::{Allocator, Instance, Probe, Run, State};
 use crate::base::bits::{WORD, pack};

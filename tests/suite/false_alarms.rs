@@ -16,7 +16,7 @@ fn assert_healthy(core: &Path) -> serde_json::Value {
 
 /// Only the program's three true leaks are found. Returns how many blocks are uncertain.
 fn odd_roots(kind: &str) -> u64 {
-    let cores = Workload::compile("native/odd_roots.c", &[]).args([kind]).cores();
+    let cores = Workload::compile("native/odd_roots.c", &["-Wl,-z,now"]).args([kind]).cores();
     let (status, result) = check(&cores.core("odd"), &[]);
     assert_eq!((status, &result["reliable"]), (1, &true.into()), "{result}");
     assert_eq!(result["leaked"], serde_json::json!({"count": 3, "bytes": 21000}), "{kind}");
@@ -83,12 +83,9 @@ fn merged_stacks_hide_no_leak_and_blank_ones_get_a_warning() {
 fn a_container_that_is_being_freed_leaks_nothing() {
     for version in ["3.11", "3.13", "3.14"] {
         let cores = Workload::script(&python(version), "dying.py").cores_by(take);
-        for name in ["tuple", "dict", "small_dict", "set", "instance", "nested"] {
+        for name in ["list", "tuple", "dict", "small_dict", "set", "instance", "nested"] {
             assert_healthy(&cores.core(name));
         }
-        let result = assert_healthy(&cores.core("list"));
-        note!("{version}: {result}");
-        assert_eq!(count(&cores.core("list"), "leaked").0, 0);
     }
 }
 

@@ -10,7 +10,7 @@ use crate::runtimes::undecoded::Runtime;
 
 const MOST_SENTENCES: usize = 4;
 /// Allocators take address space in steps, so less that stays untouched is not worth a word.
-const SMALLEST_RESERVE: i64 = 4 << 20;
+const SMALLEST_RESERVE: i64 = 2 << 20;
 
 struct Cause {
     verdict: Verdict,
@@ -192,6 +192,10 @@ fn left_out(growth: &Growth<'_>) -> Option<String> {
 fn reserved(step: &Step, growth: &Growth<'_>) -> Option<String> {
     let unknown = if growth.after.has_residency { 0 } else { growth.in_bytes(|all| all.left_out) };
     let bytes = step.writable.bytes.saturating_sub(step.real.max(0)).saturating_sub(unknown.max(0));
+    let state = match growth.after.has_residency {
+        true => "is only reserved",
+        false => "holds nothing but zeros, so it seems only reserved",
+    };
     (bytes >= SMALLEST_RESERVE && growth.is_large(bytes))
-        .then(|| format!("Another {} of address space is only reserved.", amount(bytes)))
+        .then(|| format!("Another {} of address space {state}.", amount(bytes)))
 }

@@ -22,7 +22,10 @@ fn references_agree_with_gc_get_referents() {
     let commands: String =
         lines.iter().map(|words| format!("list outgoing {}\n", words[0])).collect();
     let core = cores.core("referents");
-    let all = ask(&core, ["list used", "list used %ContainerPythonObject"]);
+    let all = ask(
+        &core,
+        ["list used", "list used %ContainerPythonObject", "list used weakref.ReferenceType"],
+    );
     let blocks: BTreeMap<u64, u64> = addresses(&all[0]).collect();
     let block_of = |address: u64| {
         blocks
@@ -31,7 +34,10 @@ fn references_agree_with_gc_get_referents() {
             .filter(|(at, size)| address < *at + *size)
             .map(|(at, _)| *at)
     };
-    let containers: HashSet<u64> = addresses(&all[1]).map(|(at, _)| at).collect();
+    // The collector is not told of an object's weak references either.
+    let weak: HashSet<u64> = addresses(&all[2]).map(|(at, _)| at).collect();
+    let containers: HashSet<u64> =
+        addresses(&all[1]).map(|(at, _)| at).filter(|at| !weak.contains(at)).collect();
     // Static objects have no block.
     let in_heap =
         lines.iter().zip(commands.lines()).filter(|(words, _)| block_of(hex(words[0])).is_some());
