@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use serde_json::Value;
+
 use crate::capture::take;
 use crate::support::*;
 
@@ -19,6 +21,12 @@ fn assert_named(workload: Workload, runtime: &str, tool: &str) {
     assert_says(&why["findings"], &[tool, "cannot be seen"], &["munmap", "pool of threads"]);
     assert_eq!(why["findings"][0]["kind"], "runtime");
     assert!(why["findings"][0]["bytes"].as_u64().unwrap() > 10_000_000);
+    let is_string = |row: &&Value| row["name"].as_str().unwrap().contains("std::string");
+    let mut strings = why["types"].as_array().unwrap().iter().filter(is_string);
+    assert!(
+        strings.all(|row| row["bytes"].as_u64().unwrap() < 2_000_000),
+        "buffers are no strings"
+    );
     // Some of them lose a few bytes as they start.
     let (status, result) = check(&after, &["--max-leaked", "1K"]);
     assert_eq!((status, &result["reliable"]), (0, &true.into()), "{result}");

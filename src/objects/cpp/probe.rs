@@ -31,13 +31,16 @@ pub struct Probe<'a> {
     extent: Span,
     /// No block is longer. Sizes are below this, and most pointers above.
     longest: u64,
+    /// A runtime is there whose buffers have a pointer and two sizes, as strings do.
+    has_buffers: bool,
 }
 
 impl<'a> Probe<'a> {
     pub fn new(scene: &'a Scene) -> Probe<'a> {
         let (memory, heap) = (&scene.dump.memory, &*scene.heap);
         let longest = heap.runs().iter().map(|placed| placed.run.span().len()).max().unwrap_or(0);
-        Probe { memory, heap, word: memory.word_size(), extent: heap.extent(), longest }
+        let (word, has_buffers) = (memory.word_size(), !scene.ranges.guests.is_empty());
+        Probe { memory, heap, word, extent: heap.extent(), longest, has_buffers }
     }
 
     #[inline]
@@ -98,8 +101,11 @@ impl<'a> Probe<'a> {
     /// front is more likely a structure than a string of binary data.
     fn is_text(&self, block: Span, len: u64) -> bool {
         let bytes = self.memory.view(block).bytes;
+        let front = || &bytes[..len.min(2 * self.word) as usize];
+        let is_binary = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
         bytes.get(len as usize) == Some(&0)
-            && (len >= LONG_TEXT || !bytes[..len.min(2 * self.word) as usize].contains(&0))
+            && (len >= LONG_TEXT || !front().contains(&0))
+            && !(self.has_buffers && front().iter().any(is_binary))
     }
 
     /// A stream's pointers into its buffer look just like a vector's.
