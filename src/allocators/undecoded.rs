@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Allocator, Instance, Role};
+use super::{Allocator, Instance, Role, glibc};
 use crate::base::{Finding, Result, Span};
 use crate::dump::{Dump, Module};
 
@@ -57,14 +57,17 @@ pub fn unknown_malloc(
         return None;
     }
     let libc = dump.modules.iter().find(|module| is_libc_part(module, &LIBC_PARTS[..2]));
-    let problem = match libc {
-        Some(libc) => format!("{} replaces malloc with one", interposer(dump, libc)?.name()),
-        None if unknown() == 0 => return None,
+    let problem = match libc.and_then(|libc| interposer(dump, libc)) {
+        Some(module) => format!("{} replaces malloc with one that is not known", module.name()),
+        // Python cannot start without malloc.
+        None if !instances.is_empty() || glibc::has_chunks(dump) => {
+            "malloc was called, but its state is damaged or of a layout that is not known".into()
+        }
+        None if libc.is_some() || unknown() == 0 => return None,
         None => "no allocator was recognised, and the process may have one".into(),
     };
     Some(Finding::Undecoded(format!(
-        "{problem} that heapcore cannot decode, so its blocks are not counted (try `summarize \
-         writable`)"
+        "{problem}, so its blocks are not counted (try `summarize writable`)"
     )))
 }
 

@@ -1,7 +1,5 @@
 //! Healthy programs that are easily taken for leaky or corrupt.
 
-use std::fs;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use crate::capture::take;
@@ -65,14 +63,8 @@ fn merged_stacks_hide_no_leak_and_blank_ones_get_a_warning() {
     // gcore before gdb 18 writes zeros for all of a mapping after its first guard.
     let stacks = json(&core, "list stacks");
     let stacks = stacks["stacks"].as_array().unwrap().iter().filter(|it| it["use"] != "main stack");
-    let bytes = fs::read(&core).unwrap();
-    let file = fs::File::options().write(true).open(&core).unwrap();
-    let loads = goblin::elf::Elf::parse(&bytes).unwrap().program_headers;
     for stack in stacks {
-        let start = hex(stack["address"].as_str().unwrap());
-        let load = loads.iter().find(|load| load.vm_range().contains(&(start as usize))).unwrap();
-        let zeros = vec![0; stack["bytes"].as_u64().unwrap() as usize];
-        file.write_all_at(&zeros, load.p_offset + start - load.p_vaddr).unwrap();
+        erase(&core, hex(stack["address"].as_str().unwrap()), stack["bytes"].as_u64().unwrap());
     }
     let (status, result) = check(&core, &[]);
     assert_eq!((status, &result["reliable"]), (2, &false.into()), "{result}");
@@ -99,12 +91,12 @@ fn what_only_resembles_pythons_own_is_not_leaked() {
 
 #[apply(trial)]
 fn no_object_is_taken_for_a_node_of_pymallocs_radix_tree() {
-    // It takes an arena on a 1 MiB boundary, which about every other run has.
-    for _ in 0..6 {
-        let cores = Workload::script(&python("debian"), "numpy_buffers.py").cores_by(take);
-        let core = cores.core("buffers");
+    for version in ["3.10", "3.11"] {
+        let cores = Workload::script(&python(version), "aligned_arena.py").cores_by(take);
+        let core = cores.core("aligned");
         assert_eq!(count(&core, "externalanchorpoints /allocator pymalloc").0, 0);
         assert!(count(&core, "externalanchorpoints /minsize 10000").0 >= 2);
+        assert_healthy(&core);
     }
 }
 

@@ -67,6 +67,17 @@ fn a_malloc_that_is_not_decoded_passes_no_gate() {
 }
 
 #[apply(trial)]
+fn a_heap_whose_arena_is_lost_is_not_taken_for_none() {
+    let cores = growth(&["leak"]).cores_by(take);
+    let core = cores.core("after");
+    let arena = &json(&core, "describe arenas")["arenas"][0]["address"];
+    erase(&core, hex(arena.as_str().unwrap()), 2200);
+    let (status, result) = check(&core, &[]);
+    assert_eq!((status, &result["reliable"]), (2, &false.into()), "{result}");
+    assert_says(&result["warnings"], &["malloc was called"], &[]);
+}
+
+#[apply(trial)]
 fn memory_that_is_kept_out_of_the_core_passes_with_a_warning() {
     let cores = Workload::compile("native/withheld.c", &[]).cores_by(take);
     let (status, result) = check(&cores.core("withheld"), &[]);

@@ -25,6 +25,7 @@ mod window;
 use rayon::prelude::*;
 
 use blocks::Blocks;
+use chunk::Chunks;
 use damage::Damage;
 use lists::{Links, List, Owner};
 pub use mmapped::decode as decode_mmapped;
@@ -42,6 +43,13 @@ const FAST_WORDS: u64 = 16;
 
 pub fn decode_arenas(dump: &Dump, _earlier: &[Instance]) -> Result<Vec<Instance>> {
     survey::run(dump)?.iter().map(|survey| decode(dump, survey)).collect()
+}
+
+/// Whether any mapping starts with chunks, as a heap does even if its arena cannot be found.
+pub fn has_chunks(dump: &Dump) -> bool {
+    let mut alignments = [16, 2 * dump.memory.word_size()].into_iter();
+    alignments
+        .any(|alignment| main_heap::salvage(dump, Chunks::new(dump, alignment), &[]).is_some())
 }
 
 fn decode(dump: &Dump, survey: &Survey) -> Result<Instance> {

@@ -5,9 +5,10 @@ use rustc_hash::FxHashSet;
 use super::Python;
 use super::roles::{Role, Storage};
 use super::shapes::Shape;
-use crate::base::{Addr, chain};
+use crate::base::{Addr, Span, chain};
 use crate::heap::{AllocId, Block};
 use crate::objects::{Labels, TypeId};
+use crate::runtimes::cpython::ThreadState;
 
 /// A thread's state has the list of deeply nested containers, which it frees later, within this.
 const STATE_WORDS: u64 = 40;
@@ -16,16 +17,17 @@ impl Python {
     /// A dead object that a thread points at may instead lie on a free list, with old pointers
     /// that would hide true leaks. So only what such an object cannot have is followed.
     pub(super) fn contents_of_dying(&self, labels: &Labels, held: &[Block]) -> Vec<AllocId> {
-        let py = &self.py;
-        let states = self.thread_states().flat_map(|state| py.words(state.address, STATE_WORDS));
-        let postponed = states.filter_map(|(_, word)| self.heap.block_at(word));
+        let state = |state: &ThreadState| Span::sized(state.address, STATE_WORDS * self.py.word);
+        let states = Span::merge(self.thread_states().map(state).collect());
+        let postponed =
+            self.py.memory().words_in(&states).filter_map(|(_, at)| self.heap.block_at(at));
         let is_dead = |block: &Block| self.is_dead_container(labels, *block);
         let mut pending: Vec<Block> =
             held.iter().copied().chain(postponed).filter(is_dead).collect();
         if pending.is_empty() {
             return Vec::new();
         }
-        let (mut seen, mut contents) = (self.listed_tuples(labels), Vec::new());
+        let (mut seen, mut contents) = (self.listed_tuples(labels, &states), Vec::new());
         while let Some(block) = pending.pop() {
             if !seen.insert(block.id) {
                 continue;
@@ -54,8 +56,8 @@ impl Python {
     }
 
     /// The tuples on the runtime's free lists, which link them through their first item, and from
-    /// 3.14 through their first word.
-    fn listed_tuples(&self, labels: &Labels) -> FxHashSet<AllocId> {
+    /// 3.14 through their first word. Their heads lie outside `states`.
+    fn listed_tuples(&self, labels: &Labels, states: &[Span]) -> FxHashSet<AllocId> {
         let py = &self.py;
         let dead_tuple = |address: Addr| {
             let block =
@@ -65,7 +67,8 @@ impl Python {
         };
         let link = if py.version >= (3, 14) { 0 } else { py.layout.tuple_items };
         let mut listed = FxHashSet::default();
-        let spans = self.runtime_spans();
+        let spans: Vec<Span> =
+            self.runtime_spans().into_iter().flat_map(|span| span.subtract(states)).collect();
         for (_, head) in py.memory().words_in(&spans).filter(|(_, at)| dead_tuple(*at).is_some()) {
             for id in chain(head, |tuple| Some(py.field(tuple, link))).map_while(dead_tuple) {
                 if !listed.insert(id) {

@@ -86,3 +86,12 @@ pub fn assert_says(text: impl ToString, present: &[&str], absent: &[&str]) {
     present.iter().for_each(|words| assert!(text.contains(words), "no {words:?} in {text}"));
     absent.iter().for_each(|words| assert!(!text.contains(words), "{words:?} in {text}"));
 }
+
+/// Writes zeros over memory of one segment in a core.
+pub fn erase(core: &Path, address: u64, len: u64) {
+    let mut bytes = std::fs::read(core).unwrap();
+    let loads = goblin::elf::Elf::parse(&bytes).unwrap().program_headers;
+    let load = loads.iter().find(|load| load.vm_range().contains(&(address as usize))).unwrap();
+    bytes[(load.p_offset + address - load.p_vaddr) as usize..][..len as usize].fill(0);
+    std::fs::write(core, bytes).unwrap();
+}
