@@ -8,6 +8,7 @@ mod leaks;
 mod ownership;
 mod referrers;
 mod retention;
+mod root_names;
 mod scanner;
 mod walk;
 

@@ -7,12 +7,12 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::dominators::CrossEdges;
-use super::{Anchor, Graph, Holder, Leaks, Uncertain};
+use super::root_names::RootNamer;
+use super::{Graph, Leaks, Uncertain};
 use crate::base::progress::Progress;
-use crate::base::{Addr, BitSet, Column, Result};
-use crate::heap::{AllocId, Stack, StackKind, Usage};
+use crate::base::{BitSet, Column, Result};
+use crate::heap::AllocId;
 use crate::objects::{Hold, Objects, Scene};
-use crate::symbols::Frame;
 
 /// In [`Ownership::items`]: the rest is an index in [`Ownership::roots`].
 const ROOT: u32 = 1 << 31;
@@ -95,7 +95,7 @@ impl Ownership {
             collector.extend(report.collector);
         }
         let mut grower = Grower::new(graph, collector)?;
-        let mut namer = Namer::new(scene, graph);
+        let mut namer = RootNamer::new(scene, graph);
         // No root may claim garbage: whatever points at it holds no counted reference.
         grower.seen.extend(garbage.iter().chain(&frozen).map(|id| id.index()));
         for tier in [Tier::Program, Tier::Frames, Tier::Undecoded, Tier::Static, Tier::Transient] {
@@ -203,83 +203,6 @@ impl Ownership {
 #[inline]
 fn owns(better_owned: &BitSet, hold: Hold, target: AllocId) -> bool {
     hold == Hold::Owning || hold == Hold::Doubtful && !better_owned.contains(target.index())
-}
-
-impl Anchor {
-    /// The variable or the frame that it lies in.
-    pub fn name(&self, scene: &Scene, graph: &Graph) -> String {
-        Namer::new(scene, graph).name(self)
-    }
-
-    pub fn tier(&self, scene: &Scene, graph: &Graph) -> Tier {
-        match self.holder {
-            Holder::Named(index) if graph.named[index as usize].is_internal => Tier::Static,
-            Holder::Named(index) if graph.named[index as usize].thread.is_some() => Tier::Frames,
-            Holder::Named(_) => Tier::Program,
-            Holder::Memory(at) if scene.ranges.runtime_at(at).is_some() => Tier::Undecoded,
-            Holder::Memory(at) if scene.dump.module_at(at).is_some() => Tier::Static,
-            Holder::Memory(at) if scene.symbols.thread_local(at).is_some() => Tier::Static,
-            _ => Tier::Transient,
-        }
-    }
-}
-
-/// Anchors of one name make one root, so that a variable retains all that its pointers do.
-struct Namer<'a> {
-    scene: &'a Scene,
-    graph: &'a Graph,
-    frames: FxHashMap<usize, Vec<Frame>>,
-}
-
-impl Namer<'_> {
-    fn new<'a>(scene: &'a Scene, graph: &'a Graph) -> Namer<'a> {
-        Namer { scene, graph, frames: FxHashMap::default() }
-    }
-
-    fn name(&mut self, anchor: &Anchor) -> String {
-        match anchor.holder {
-            Holder::Named(index) => self.graph.named[index as usize].name.clone(),
-            Holder::Memory(address) => self.memory_name(address),
-            Holder::Register { thread, .. } => format!("(thread {} registers)", thread + 1),
-            Holder::Allocator => "(allocator)".into(),
-        }
-    }
-
-    fn memory_name(&mut self, address: Addr) -> String {
-        let Scene { dump, symbols, ranges, .. } = self.scene;
-        if let Some(runtime) = ranges.runtime_at(address) {
-            return runtime.as_holder();
-        }
-        if let Some(offset) = symbols.module_offset(address) {
-            return symbols
-                .variable(address)
-                .map_or(offset, |variable| variable.name + &variable.field);
-        }
-        if let Some(variable) = symbols.thread_local(address) {
-            return variable.name + &variable.field;
-        }
-        let usage = ranges.region_at(address).map_or(Usage::Unknown, |region| region.usage);
-        let Usage::Stack(stack) = usage else {
-            let label = if usage == Usage::Unknown {
-                "unknown memory".into()
-            } else {
-                ranges.label(dump, usage)
-            };
-            return format!("({label})");
-        };
-        let index = match ranges.stacks[stack] {
-            Stack { thread: Some(index), .. } => index,
-            Stack { kind: StackKind::CachedPthread, .. } => return "(finished thread)".into(),
-            // Its thread runs on another for now.
-            Stack { kind, .. } => return format!("({})", kind.label()),
-        };
-        let thread = &dump.threads[index];
-        let frames = self.frames.entry(index).or_insert_with(|| symbols.frames(thread));
-        match frames.iter().find(|frame| frame.stack.contains(address)) {
-            Some(frame) => format!("(thread {}, {})", thread.number, frame.function),
-            None => format!("(thread {} stack)", thread.number),
-        }
-    }
 }
 
 struct Grower<'a> {

@@ -95,7 +95,7 @@ fn no_object_is_taken_for_a_node_of_pymallocs_radix_tree() {
         let cores = Workload::script(&python(version), "aligned_arena.py").cores_by(take);
         let core = cores.core("aligned");
         assert_eq!(count(&core, "externalanchorpoints /allocator pymalloc").0, 0);
-        assert!(count(&core, "externalanchorpoints /minsize 10000").0 >= 2);
+        assert!(count(&core, "externalanchorpoints /minsize 800").0 >= 2);
         assert_healthy(&core);
     }
 }

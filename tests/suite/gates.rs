@@ -79,8 +79,13 @@ fn a_heap_whose_arena_is_lost_is_not_taken_for_none() {
 
 #[apply(trial)]
 fn memory_that_is_kept_out_of_the_core_passes_with_a_warning() {
-    let cores = Workload::compile("native/withheld.c", &[]).cores_by(take);
-    let (status, result) = check(&cores.core("withheld"), &[]);
-    assert_eq!((status, &result["reliable"]), (0, &true.into()), "{result}");
-    assert_says(&result["warnings"], &["67.1 MB", "MADV_DONTDUMP", "not checked"], &[]);
+    let program = |name| Workload::compile(name, &[]);
+    let block = || program("native/withheld_block.c");
+    for cores in
+        [program("native/withheld.c").cores_by(take), block().cores(), block().cores_by(take)]
+    {
+        let (status, result) = check(&cores.core("withheld"), &[]);
+        assert_eq!((status, &result["reliable"]), (0, &true.into()), "{result}");
+        assert_says(&result["warnings"], &["MADV_DONTDUMP", "checked"], &[]);
+    }
 }

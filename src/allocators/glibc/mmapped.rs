@@ -4,6 +4,7 @@ use super::activity::Activity;
 use super::chunk::{Chunks, FLAGS, IS_MMAPPED};
 use super::{arena, params, unclaimed};
 use crate::allocators::{Allocator, Claim, Instance, Role, Run, State};
+use crate::base::units::size;
 use crate::base::{Addr, Finding, Result, Span, Totals, align_up, cancel};
 use crate::dump::Dump;
 
@@ -118,6 +119,17 @@ pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
     let Totals { count, bytes } = totals(&found);
     let is_exact = mains.iter().all(|main| main.layout.counts_mmapped_bytes_exactly());
     match expected {
+        Some(expected)
+            if count < expected.count
+                && (1..=withheld(dump, chunks, &claimed))
+                    .contains(&expected.bytes.saturating_sub(bytes)) =>
+        {
+            instance.findings.push(Finding::Warning(format!(
+                "{} of glibc's mmapped chunks is not in the core, as if marked MADV_DONTDUMP, and \
+                 is neither counted nor checked",
+                size(expected.bytes - bytes)
+            )));
+        }
         Some(expected) if expected.count != count || (is_exact && expected.bytes != bytes) => {
             let message = format!(
                 "glibc counts {} mmapped chunks of {} bytes, but {count} of {bytes} bytes were \
@@ -139,6 +151,22 @@ pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
         None => instance.facts.push(format!("{count} mmapped chunks, by their headers alone")),
     }
     Ok(vec![instance])
+}
+
+/// The most bytes of chunks that the program can have kept out of the core. The kernel still lists
+/// such memory. gcore leaves a gap, which a chunk's header may lead into.
+fn withheld(dump: &Dump, chunks: Chunks, claimed: &[Span]) -> u64 {
+    let in_range = |range: Span| {
+        let writable = dump.memory.mappings_in(range).filter(|mapping| mapping.permissions.write);
+        let listed = writable.map(|mapping| mapping.span.len() - mapping.dumped);
+        let last_page = Span::new(range.end.saturating_sub(chunks.page), Addr::MAX);
+        let cut = MmappedChunk::read(chunks, last_page.start, last_page, Depth::Aligned);
+        // The mark may end a page short of the chunk.
+        let rest = listed.filter(|bytes| *bytes > 0).map(|bytes| bytes.saturating_add(chunks.page));
+        rest.chain(cut.map(|chunk| chunk.mapping.len()))
+    };
+    let ranges = unclaimed::ranges(dump, claimed).into_iter().filter(|_| dump.truncation.is_none());
+    ranges.flat_map(in_range).fold(0, u64::saturating_add)
 }
 
 fn totals(found: &[MmappedChunk]) -> Totals {
