@@ -7,6 +7,8 @@ PATH=$PATH:$TOOLBOX/linters/bin
 
 git ls-files -z '*.rs' | xargs -0 rustfmt --check --edition 2024
 cargo clippy --locked --all-targets -- -D warnings
+# Nothing else builds the fuzz targets' entry points.
+cargo rustc --locked --lib --profile check -- --cfg fuzzing -D warnings
 RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --lib
 ruff check .
 ruff format --check .

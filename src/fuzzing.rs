@@ -44,12 +44,12 @@ impl Core {
     pub fn check(&self) {
         let none = Suppressions { types: Vec::new(), sizes: Vec::new() };
         let check = leaks::check(&self.0.current().snapshot, &none, 0);
-        black_box(check.ok().as_ref().map(render::check::json));
+        black_box(check.ok().map(|check| render::check::json(&check, check.outcome(false))));
     }
 
     fn answer(&self, command: &str, json: bool) -> Result<()> {
         let command = parse(command)?;
-        let answer = self.0.answer(command);
+        let answer = self.0.answer(&command);
         black_box(self.0.current().findings());
         let out = &mut &mut vec![0; OUTPUT][..];
         if json {

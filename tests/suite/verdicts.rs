@@ -54,7 +54,8 @@ fn the_holes_of_a_kernels_core_are_pages_that_were_never_written() {
     let cores = growth(&["zeros", "unwritten"]).env("ONLY_AFTER", "1").kernel_core();
     let real = |core| json(core, "why")["memory"]["real"].as_u64().unwrap() / 1_000_000;
     let (core, copy) = (cores.core("after"), cores.core("copy"));
-    assert_eq!(real(&core), 30);
+    // Huge pages may round it up.
+    assert!((30..40).contains(&real(&core)));
     // A copy that makes holes of all zeros no longer tells.
     let mut cp = std::process::Command::new(tool("cp"));
     assert!(cp.arg("--sparse=always").args([&core, &copy]).status().unwrap().success());

@@ -103,9 +103,8 @@ impl Case<'_> {
             ),
         };
         let share = percent(bytes, self.footprint.blocks.used().real().max(bytes));
-        let unwritten = (point.unwritten > point.amount.bytes / NOTABLE_SHARE as i64).then(|| {
-            format!(" Another {} of them was never written.", size(point.unwritten as u64))
-        });
+        let unwritten = (point.unwritten > point.amount.bytes / NOTABLE_SHARE as i64)
+            .then(|| format!(" Another {} there was never written.", size(point.unwritten as u64)));
         Ok(Advice {
             kind: "retainer",
             bytes,
