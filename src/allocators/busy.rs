@@ -32,10 +32,7 @@ fn sound_threads(dump: &Dump) -> impl Iterator<Item = &Thread> {
 
 /// Whether the thread is in a system call that malloc does not make.
 pub fn is_waiting(arch: Arch, thread: &Thread) -> bool {
-    let register = |name| {
-        let index = arch.register_names().iter().position(|known| *known == name)?;
-        thread.registers.get(index).copied()
-    };
+    let register = |name| arch.register(&thread.registers, name);
     let is_other_call = |call: u64, own: [u64; 6]| call < 0x1000 && !own.contains(&call);
     match arch {
         Arch::X86_64 => {

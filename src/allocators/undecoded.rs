@@ -14,8 +14,10 @@ const LIBRARIES: [(&str, Allocator); 4] = [
     ("ld-musl", Allocator::Musl),
 ];
 
+/// How the C library's own name starts.
+const LIBC: [&str; 2] = ["libc.so", "libc-"];
 /// The parts of the C library, which call one another.
-const LIBC_PARTS: [&str; 5] = ["libc.so", "libc-", "ld-", "libpthread", "linux-"];
+const LIBC_PARTS: [&str; 5] = [LIBC[0], LIBC[1], "ld-", "libpthread", "linux-"];
 
 /// An allocator of which only `spans` are known. They count as roots.
 pub fn instance(allocator: Allocator, problem: &str, spans: Vec<Span>) -> Instance {
@@ -46,7 +48,7 @@ pub fn by_library_name(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance
 }
 
 /// Says so if the process seems to allocate with a malloc that no decoder knows. Otherwise a
-/// process without a heap simply never called malloc. `unknown` is the written anonymous memory
+/// process without a heap simply never called malloc. `unknown` is the writable memory
 /// that nothing accounts for.
 pub fn unknown_malloc(
     dump: &Dump,
@@ -56,7 +58,7 @@ pub fn unknown_malloc(
     if instances.iter().any(|instance| instance.allocator != Allocator::Pymalloc) {
         return None;
     }
-    let libc = dump.modules.iter().find(|module| is_libc_part(module, &LIBC_PARTS[..2]));
+    let libc = dump.modules.iter().find(|module| is_libc_part(module, &LIBC));
     let problem = match libc.and_then(|libc| interposer(dump, libc)) {
         Some(module) => format!("{} replaces malloc with one that is not known", module.name()),
         // Python cannot start without malloc.

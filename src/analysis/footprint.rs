@@ -29,8 +29,15 @@ pub fn left_out(dump: &Dump) -> u64 {
 /// The writable bytes that were cut off with the end of the core.
 fn truncated(dump: &Dump) -> u64 {
     let writable = dump.memory.mappings().iter().filter(|mapping| mapping.permissions.write);
-    let lost = writable.map(|at| at.dumped - dump.memory.view(at.span).span().len().min(at.dumped));
-    lost.fold(0, u64::saturating_add)
+    writable.map(|mapping| dump.memory.lost_part(mapping).len()).fold(0, u64::saturating_add)
+}
+
+/// The allocators' memory that is in no block.
+pub struct AroundBlocks {
+    pub overhead: Share,
+    pub reserved: Share,
+    /// What the blocks have beyond both, since gcore leaves out the untouched end of a heap.
+    unmapped: Share,
 }
 
 /// The blocks of the heap.
@@ -230,7 +237,12 @@ impl Footprint {
 
     /// Everything that no allocator manages.
     pub fn outside_allocators(&self) -> Share {
-        self.stacks + self.modules + self.mappings.iter().map(|mapped| mapped.share).sum()
+        self.stacks + self.modules + self.mapped()
+    }
+
+    /// What is outside allocators, and neither a stack nor a module.
+    pub fn mapped(&self) -> Share {
+        self.mappings.iter().map(|mapped| mapped.share).sum()
     }
 
     /// The ranges that runtimes keep for heaps of their own.
@@ -243,23 +255,23 @@ impl Footprint {
         self.tree().share
     }
 
-    /// The allocators' memory that is in no block: their overhead, and their reserves. Last comes
-    /// what the blocks have beyond both, since gcore leaves out the untouched end of a heap.
-    pub fn around_blocks(&self) -> [Share; 3] {
+    pub fn around_blocks(&self) -> AroundBlocks {
         let in_blocks = (self.blocks.used() + self.blocks.free()).totals.bytes;
         let (managed, reserved) = (self.managed.totals.bytes, self.reserved.totals.bytes);
         // Some allocators have free blocks in their reserves, which then hold its written pages.
         let spill = in_blocks.saturating_sub(managed);
         let unmapped = spill.saturating_sub(reserved);
-        [
-            self.managed.resized(managed.saturating_sub(in_blocks)),
-            self.reserved.resized(reserved.saturating_sub(spill)),
-            Share { untouched: unmapped, absent: unmapped, ..Share::default() }.resized(unmapped),
-        ]
+        let blank = Share { untouched: unmapped, absent: unmapped, ..Share::default() };
+        AroundBlocks {
+            overhead: self.managed.resized(managed.saturating_sub(in_blocks)),
+            reserved: self.reserved.resized(reserved.saturating_sub(spill)),
+            unmapped: blank.resized(unmapped),
+        }
     }
 
     pub fn tree(&self) -> Part {
-        let (blocks, [overhead, reserved, unmapped]) = (&self.blocks, self.around_blocks());
+        let blocks = &self.blocks;
+        let AroundBlocks { overhead, reserved, unmapped } = self.around_blocks();
         let used = [
             ("live", blocks.live),
             ("leaked", blocks.leaked),

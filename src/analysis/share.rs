@@ -48,9 +48,8 @@ impl Share {
     /// As much of `part` is taken away as there is.
     pub fn less(self, part: Share) -> Share {
         let less = u64::saturating_sub;
-        let count = less(self.totals.count, part.totals.count);
         Share {
-            totals: Totals { count, bytes: less(self.totals.bytes, part.totals.bytes) },
+            totals: self.totals.less(part.totals),
             untouched: less(self.untouched, part.untouched),
             absent: less(self.absent, part.absent),
             doubtful: less(self.doubtful, part.doubtful),

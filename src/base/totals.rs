@@ -25,6 +25,14 @@ impl Totals {
     pub(crate) fn one(bytes: u64) -> Totals {
         Totals { count: 1, bytes }
     }
+
+    /// As much of `part` is taken away as there is.
+    pub(crate) fn less(self, part: Totals) -> Totals {
+        Totals {
+            count: self.count.saturating_sub(part.count),
+            bytes: self.bytes.saturating_sub(part.bytes),
+        }
+    }
 }
 
 impl Add for Totals {

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -14,6 +13,7 @@ use rustix::fs::{Mode, OFlags, SeekFrom, open, seek};
 use super::maps::Region;
 use super::procfs::Task;
 use crate::base::Span;
+use crate::base::output::descriptor_path;
 
 pub struct Files {
     thread: Task,
@@ -60,7 +60,7 @@ fn open_if(path: &Path, is_right: impl Fn(&fs::Metadata) -> bool) -> Option<File
     handle.metadata().ok().filter(|file| file.is_file() && is_right(file))?;
     // Without NONBLOCK it would wait for a lease that the stopped process holds.
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    Some(open(format!("/proc/self/fd/{}", handle.as_raw_fd()), flags, Mode::empty()).ok()?.into())
+    Some(open(descriptor_path(&handle), flags, Mode::empty()).ok()?.into())
 }
 
 /// The parts of `span` that are no holes in the region's file, nor past its end.

@@ -65,7 +65,6 @@ impl Options {
             .stack_size(address_space::STACK)
             .num_threads(threads.unwrap_or(0));
         // The main thread is one of the workers, so that a short parallel step wakes no other.
-
         pool.use_current_thread().build_global().map_err(|cause| {
             Error::Resource(format!("cannot start the worker threads: {cause}; lower --threads"))
         })

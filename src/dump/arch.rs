@@ -91,6 +91,11 @@ impl Arch {
         }
     }
 
+    /// The one of a thread's `registers` that is called `name`.
+    pub fn register(self, registers: &[u64], name: &str) -> Option<u64> {
+        registers.get(self.register_names().iter().position(|known| *known == name)?).copied()
+    }
+
     /// The bytes below the stack pointer that a leaf function may use.
     pub fn red_zone(self) -> u64 {
         if self == Arch::X86_64 { 128 } else { 0 }

@@ -53,10 +53,7 @@ fn stack_fault(dump: &Dump) -> Option<Fault> {
 }
 
 fn lost_memory(dump: &Dump) -> Vec<String> {
-    let lost_part = |mapping: &Mapping| {
-        let dumped = Span::sized(mapping.span.start, mapping.dumped);
-        Span::new(dump.memory.view(dumped).span().end, dumped.end)
-    };
+    let lost_part = |mapping: &Mapping| dump.memory.lost_part(mapping);
     let mappings = dump.memory.mappings();
     let writable = || mappings.iter().filter(|mapping| mapping.permissions.write);
     let lost: Vec<Span> = writable().map(lost_part).filter(|part| !part.is_empty()).collect();

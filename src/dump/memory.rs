@@ -158,6 +158,12 @@ impl Memory {
         self.around(span.start).map_or(nothing, |view| view.clip(span))
     }
 
+    /// The end of `mapping` that was dumped, and then cut off with the end of the core.
+    pub fn lost_part(&self, mapping: &Mapping) -> Span {
+        let dumped = Span::sized(mapping.span.start, mapping.dumped);
+        Span::new(self.view(dumped).span().end, dumped.end)
+    }
+
     /// The parts of `span` worth scanning: those in the core, less the holes of a sparse file.
     pub fn pieces(&self, span: Span) -> impl Iterator<Item = View<'_>> {
         let holes = if span.len() < SMALLEST_SPARSE_SPAN { &[][..] } else { self.holes() };

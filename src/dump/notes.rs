@@ -162,7 +162,7 @@ impl Notes {
         if registers.len() < names.len() {
             return;
         }
-        let register = |name| Some(registers[names.iter().position(|known| *known == name)?]);
+        let register = |name| arch.register(&registers, name);
         let [stack_pointer, instruction_pointer] =
             arch.stack_and_instruction_pointers().map(|name| register(name).unwrap_or(0));
         if self.threads.is_empty() {

@@ -91,11 +91,14 @@ impl Text<'_> {
         let path = file.path.clone().unwrap_or_default();
         let path = path.display();
         self.line(&match file.fit {
-Fit::Matched => format!("Its file is {path}."),
-Fit::Unchecked => format!("Its file is {path}, unchecked for lack of a build-id; if that has changed, names are wrong."),
-Fit::OtherBuild => format!("{path} is another build, and is ignored."),
-Fit::Missing => "Its file is missing.".into(),
-})?;
+            Fit::Matched => format!("Its file is {path}."),
+            Fit::Unchecked => format!(
+                "Its file is {path}, unchecked for lack of a build-id; if that has changed, names \
+                 are wrong."
+            ),
+            Fit::OtherBuild => format!("{path} is another build, and is ignored."),
+            Fit::Missing => "Its file is missing.".into(),
+        })?;
         if file.has_symbols { Ok(()) } else { self.line("It has no symbols but those it exports.") }
     }
 

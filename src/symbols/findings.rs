@@ -31,7 +31,6 @@ pub fn of(binaries: &[Binary]) -> Vec<Finding> {
         match binary.outcome() {
             Some(Located::Missing) => missing.push(wanted),
             Some(Located::OtherBuild(path)) => other.push(path.display().to_string()),
-
             // The system's libraries are always stripped, and their variables seldom matter.
             Some(Located::Matched(_))
                 if is_users_program(&binary.module) && binary.lacked_symbols() =>

@@ -50,6 +50,5 @@ impl AtHand {
 
 /// Of the system call that the thread is in.
 fn first_argument(arch: Arch, thread: &Thread) -> Option<u64> {
-    let index = arch.register_names().iter().position(|name| ["rdi", "x0"].contains(name))?;
-    thread.registers.get(index).copied()
+    ["rdi", "x0"].into_iter().find_map(|name| arch.register(&thread.registers, name))
 }

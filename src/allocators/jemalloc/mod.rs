@@ -106,8 +106,7 @@ fn read_extents(dump: &Dump, tree: &PageTable) -> Result<(Vec<Extent>, bool)> {
             // A thread is splitting or merging it.
             Some(extent) if extent.pages.start != page => {}
             Some(extent) if is_mapped(extent.pages.end - 1) => extents.push(extent),
-            Some(_) => lost = true,
-            None => lost = true,
+            _ => lost = true,
         }
     }
     Ok((extents, lost))

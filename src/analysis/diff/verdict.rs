@@ -79,9 +79,10 @@ impl<'a> Growth<'a> {
         let used = growth.of(|all| all.blocks.used());
         // Blocks that were merely freed are no growth: only what the allocators took anew counts.
         let taken = growth.of(Footprint::total).saturating_sub(mappings).saturating_sub(undecoded);
-        let spare = growth.of(|all| all.blocks.free() + all.around_blocks()[1]);
+        let spare = growth.of(|all| all.blocks.free() + all.around_blocks().reserved);
         // Headers and tables go with the used blocks, as far as those can account for them.
-        let tables = growth.of(|all| all.around_blocks()[0]).saturating_sub(used.max(0)).max(0);
+        let tables =
+            growth.of(|all| all.around_blocks().overhead).saturating_sub(used.max(0)).max(0);
         growth.kinds = vec![
             (Verdict::Leaked, growth.of(|all| all.blocks.leaked)),
             (Verdict::Garbage, growth.of(|all| all.blocks.garbage)),

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Branch, Size, Tree};
-use crate::base::{Addr, Totals};
+use crate::base::Addr;
 
 /// A smaller object is more likely a new one at an old address.
 const SMALLEST_FOLLOWED: u64 = 16 << 10;
@@ -91,13 +91,9 @@ impl Grafter {
 }
 
 fn without(size: Size, part: Size) -> Size {
-    let less = |whole: Totals, part: Totals| Totals {
-        count: whole.count.saturating_sub(part.count),
-        bytes: whole.bytes.saturating_sub(part.bytes),
-    };
     Size {
-        held: less(size.held, part.held),
-        retained: less(size.retained, part.retained),
+        held: size.held.less(part.held),
+        retained: size.retained.less(part.retained),
         unwritten: size.unwritten.saturating_sub(part.unwritten),
     }
 }

@@ -1,7 +1,6 @@
 //! The sentences that head the screen: where most of the memory is, and whether any is leaked.
 
 use crate::analysis::footprint::Footprint;
-use crate::analysis::share::Share;
 use crate::base::Soundness;
 use crate::base::units::{percent, size};
 
@@ -38,7 +37,7 @@ pub(super) fn conclude(footprint: &Footprint, soundness: Soundness) -> String {
     let account =
         format!("Of the {} {measure}, {}.", size(all.real()), told.collect::<Vec<_>>().join("; "));
 
-    let mapped: Share = footprint.mappings.iter().map(|mapped| mapped.share).sum();
+    let mapped = footprint.mapped();
     let leaks = match blocks.leaked.totals.bytes {
         _ if !soundness.has_roots => Some("The core is incomplete, so this is unreliable.".into()),
         _ if !soundness.is_complete => {
