@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::analysis::diff;
-use crate::base::{Error, Result};
+use crate::base::{Budget, Cancellation, Context, Error, Result};
 use crate::query::{Action, Answer, Session, parse};
 use crate::render::{self, Text};
 use crate::snapshot::Snapshot;
@@ -30,16 +30,64 @@ pub struct Allocation {
     pub allocator: &'static str,
 }
 
-impl Core {
+/// How to open cores. Those opened with the same options share one memory limit.
+///
+/// ```
+/// let cancellation = heapcore::Cancellation::default();
+/// let options = heapcore::Options::new().memory_limit(1 << 30).cancellation(&cancellation);
+/// let core = options.open("tests/fixtures/cores/first.core.zst")?;
+/// cancellation.cancel();
+/// assert!(matches!(core.query("why"), Err(heapcore::Error::Cancelled)));
+/// cancellation.reset();
+/// assert!(core.query("why").is_ok());
+/// # Ok::<(), heapcore::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    search: Search,
+    context: Context,
+}
+
+impl Options {
+    /// No sysroot, no cancellation, and the memory that is available now for a limit.
+    pub fn new() -> Options {
+        Options::default()
+    }
+
+    /// Looks for the process's binaries under this folder too.
+    pub fn sysroot(mut self, folder: impl AsRef<Path>) -> Options {
+        self.search.sysroots.push(folder.as_ref().into());
+        self
+    }
+
+    /// Past this many bytes, large tables spill to the temporary folder.
+    pub fn memory_limit(mut self, bytes: u64) -> Options {
+        self.context.budget = Budget::new(bytes);
+        self
+    }
+
+    /// Lets another thread stop the opening of a core, and any query of it.
+    pub fn cancellation(mut self, cancellation: &Cancellation) -> Options {
+        self.context.cancellation = cancellation.clone();
+        self
+    }
+
     /// Opens a plain or compressed core. The file is only read.
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Core> {
+        let session = Session::new(path.as_ref(), self.search.clone(), self.context.clone())?;
+        Ok(Core { session })
+    }
+}
+
+impl Core {
+    /// As [`Options::open`], with the default options.
     pub fn open(path: impl AsRef<Path>) -> Result<Core> {
-        Ok(Core { session: Session::new(path.as_ref(), Search::default())? })
+        Options::new().open(path)
     }
 
     /// As [`Core::open`], looking for the process's binaries under `sysroot`.
     pub fn open_with_sysroot(path: impl AsRef<Path>, sysroot: impl AsRef<Path>) -> Result<Core> {
-        let search = Search { sysroots: vec![sysroot.as_ref().into()], ..Search::default() };
-        Ok(Core { session: Session::new(path.as_ref(), search)? })
+        Options::new().sysroot(sysroot).open(path)
     }
 
     /// Every block, used or free, in address order.

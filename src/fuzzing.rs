@@ -16,7 +16,7 @@ const OUTPUT: usize = 64 << 10;
 
 /// Opens a core, and reads the ends of each mapping.
 pub fn read(path: &Path) {
-    let Ok(Dump { memory, .. }) = Dump::open(path) else { return };
+    let Ok(Dump { memory, .. }) = Dump::open(path, &Default::default()) else { return };
     for span in memory.mappings().iter().map(|mapping| mapping.span) {
         black_box(memory.words(span).next());
         black_box((memory.fault(span.end - 1), memory.c_string(span.end - 1, 8)));
@@ -29,7 +29,7 @@ pub struct Core(Session);
 impl Core {
     /// `None` if the file is refused.
     pub fn open(path: &Path) -> Option<Core> {
-        Session::new(path, Search::default()).ok().map(Core)
+        Session::new(path, Search::default(), Default::default()).ok().map(Core)
     }
 
     /// Runs a script, and renders the answers.

@@ -34,9 +34,9 @@ mod runtimes;
 mod snapshot;
 mod symbols;
 
-pub use api::{Allocation, Core};
+pub use api::{Allocation, Core, Options};
 #[doc(hidden)]
 pub use base::address_space::{out_of_memory, prepare as prepare_address_space};
-pub use base::{Error, Result};
+pub use base::{Cancellation, Error, Result};
 #[doc(hidden)]
 pub use cli::main;

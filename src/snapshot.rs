@@ -1,13 +1,10 @@
 //! One core, with each stage computed when it is first needed.
-//!
-//! Only the driver thread sees a `Snapshot`: stages run on rayon, and take their inputs explicitly.
 
-use std::cell::OnceCell;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::allocators;
-use crate::base::{Finding, Result, Soundness};
+use crate::base::{Context, Finding, Result, Soundness};
 use crate::dump::Dump;
 use crate::graph::{Graph, Leaks, Ownership, Referrers, Retention};
 use crate::heap::{self, Heap, Ranges};
@@ -17,28 +14,51 @@ use crate::symbols::{Search, Symbols};
 pub struct Snapshot {
     pub dump: Arc<Dump>,
     pub symbols: Arc<Symbols>,
-    heap: OnceCell<Arc<Heap>>,
-    scene: OnceCell<Scene>,
-    objects: OnceCell<Objects>,
-    graph: OnceCell<Graph>,
-    leaks: OnceCell<Leaks>,
-    referrers: OnceCell<Referrers>,
-    ownership: OnceCell<Ownership>,
-    retention: OnceCell<Retention>,
+    heap: Stage<Arc<Heap>>,
+    scene: Stage<Scene>,
+    objects: Stage<Objects>,
+    graph: Stage<Graph>,
+    leaks: Stage<Leaks>,
+    referrers: Stage<Referrers>,
+    ownership: Stage<Ownership>,
+    retention: Stage<Retention>,
 }
 
-/// A stage that fails or is cancelled is tried again when next asked for.
-fn stage<T>(cell: &OnceCell<T>, compute: impl FnOnce() -> Result<T>) -> Result<&T> {
-    if let Some(done) = cell.get() {
-        return Ok(done);
+/// A value that is computed at most once at a time. If that fails or is cancelled, it is tried
+/// again when next asked for.
+struct Stage<T> {
+    value: OnceLock<T>,
+    turn: Mutex<()>,
+}
+
+impl<T> Default for Stage<T> {
+    fn default() -> Stage<T> {
+        Stage { value: OnceLock::new(), turn: Mutex::new(()) }
     }
-    let value = compute()?;
-    Ok(cell.get_or_init(|| value))
+}
+
+impl<T> Stage<T> {
+    fn get(&self) -> Option<&T> {
+        self.value.get()
+    }
+
+    #[inline]
+    fn or_compute(&self, compute: impl FnOnce() -> Result<T>) -> Result<&T> {
+        if let Some(done) = self.get() {
+            return Ok(done);
+        }
+        // A worker of rayon's may be doing a part of this very stage, so it must not wait.
+        let _turn = rayon::current_thread_index().is_none().then(|| self.turn.lock());
+        match self.get() {
+            Some(done) => Ok(done),
+            None => compute().map(|value| self.value.get_or_init(|| value)),
+        }
+    }
 }
 
 impl Snapshot {
-    pub fn open(path: &Path, search: &Search) -> Result<Snapshot> {
-        let dump = Arc::new(Dump::open(path)?);
+    pub fn open(path: &Path, search: &Search, context: &Context) -> Result<Snapshot> {
+        let dump = Arc::new(Dump::open(path, context)?);
         let symbols = Arc::new(Symbols::new(Arc::clone(&dump), search.clone()));
         let (heap, scene, objects, graph, leaks, referrers, ownership, retention) =
             Default::default();
@@ -57,11 +77,13 @@ impl Snapshot {
     }
 
     pub fn heap(&self) -> Result<&Arc<Heap>> {
-        stage(&self.heap, || Ok(Arc::new(Heap::new(allocators::decode(&self.dump)?)?)))
+        self.heap.or_compute(|| {
+            Ok(Arc::new(Heap::new(&self.dump.context, allocators::decode(&self.dump)?)?))
+        })
     }
 
     pub fn scene(&self) -> Result<&Scene> {
-        stage(&self.scene, || {
+        self.scene.or_compute(|| {
             let heap = Arc::clone(self.heap()?);
             let ranges = Arc::new(Ranges::new(&self.dump, &heap));
             Ok(Scene {
@@ -74,27 +96,27 @@ impl Snapshot {
     }
 
     pub fn objects(&self) -> Result<&Objects> {
-        stage(&self.objects, || Objects::new(self.scene()?))
+        self.objects.or_compute(|| Objects::new(self.scene()?))
     }
 
     pub fn graph(&self) -> Result<&Graph> {
-        stage(&self.graph, || Graph::new(self.scene()?, self.objects()?))
+        self.graph.or_compute(|| Graph::new(self.scene()?, self.objects()?))
     }
 
     pub fn leaks(&self) -> Result<&Leaks> {
-        stage(&self.leaks, || Leaks::new(self.scene()?, self.objects()?, self.graph()?))
+        self.leaks.or_compute(|| Leaks::new(self.scene()?, self.objects()?, self.graph()?))
     }
 
     pub fn referrers(&self) -> Result<&Referrers> {
-        stage(&self.referrers, || Referrers::new(self.graph()?))
+        self.referrers.or_compute(|| Referrers::new(&self.dump.context, self.graph()?))
     }
 
     pub fn ownership(&self) -> Result<&Ownership> {
-        stage(&self.ownership, || Ownership::new(self.scene()?, self.objects()?, self.graph()?))
+        self.ownership.or_compute(|| Ownership::new(self.scene()?, self.objects()?, self.graph()?))
     }
 
     pub fn retention(&self) -> Result<&Retention> {
-        stage(&self.retention, || Retention::new(self.heap()?, self.ownership()?))
+        self.retention.or_compute(|| Retention::new(self.scene()?, self.ownership()?))
     }
 
     /// The types, if some command has had them found. It starts no stage.

@@ -1,8 +1,8 @@
 //! The two-level table from pages to their descriptors that jemalloc and tcmalloc both keep, with
 //! its root in static data.
 
-use crate::base::{Addr, Result, Span, cancel};
-use crate::dump::{Memory, View};
+use crate::base::{Addr, Result, Span};
+use crate::dump::{Dump, Memory, View};
 
 const ADDRESS_BITS: u32 = 48;
 /// The root is nearly empty, so some leaf has this many null entries on one side.
@@ -22,12 +22,13 @@ impl PageTable {
     /// An entry in use has one of `descriptor_bits`.
     /// `page_of` gives the number of the first page that an entry describes, for a page shift.
     pub fn find(
-        memory: &Memory,
+        dump: &Dump,
         pointers: &[(Addr, Addr)],
         page_shifts: &[u32],
         descriptor_bits: u64,
         page_of: impl Fn(u64, u32) -> Option<u64>,
     ) -> Result<Option<PageTable>> {
+        let memory = &dump.memory;
         let is_null = |span| memory.words(span).all(|(_, word)| word == 0);
         let quiet = 8 * QUIET_ENTRIES;
         for (slot, leaf) in pointers.iter().copied() {
@@ -35,7 +36,7 @@ impl PageTable {
             if !sides.iter().any(|side| is_null(Span::sized(*side, quiet))) {
                 continue;
             }
-            cancel::check()?;
+            dump.context.check()?;
             let longest = Span::sized(leaf, 8 << leaf_bits(page_shifts[0]));
             let in_use = entries(memory, longest).filter(|(_, entry)| entry & descriptor_bits != 0);
             let shifted = |entry| page_shifts.iter().map(move |shift| (entry, shift));
@@ -78,12 +79,12 @@ impl PageTable {
     }
 
     /// Each page's address with its entry, in address order.
-    pub fn pages(&self, memory: &Memory) -> Result<Vec<(Addr, u64)>> {
+    pub fn pages(&self, dump: &Dump) -> Result<Vec<(Addr, u64)>> {
         let mut pages = Vec::new();
         for (leaf, first) in &self.leaves {
-            cancel::check()?;
+            dump.context.check()?;
             let page = |slot: Addr| (first + (slot - leaf.start) / 8) << self.page_shift;
-            pages.extend(entries(memory, *leaf).map(|(slot, entry)| (page(slot), entry)));
+            pages.extend(entries(&dump.memory, *leaf).map(|(slot, entry)| (page(slot), entry)));
         }
         Ok(pages)
     }

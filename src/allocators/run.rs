@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use crate::base::{Addr, Column, Result, Span};
+use crate::base::{Addr, Column, Context, Result, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
@@ -64,11 +64,20 @@ impl Run {
     /// `gap`, which is at most 8.
     ///
     /// The index costs 1/64 of the run's extent, so a huge block belongs in a run of its own.
-    pub fn packed(base: Addr, bounds: Vec<u32>, gap: u32, states: Vec<State>) -> Result<Run> {
+    pub fn packed(
+        context: &Context,
+        base: Addr,
+        bounds: Vec<u32>,
+        gap: u32,
+        states: Vec<State>,
+    ) -> Result<Run> {
         debug_assert_eq!(bounds.len(), states.len() + 1);
         let len = bounds.last().map_or(0, |end| end.saturating_sub(gap)).into();
-        let layout =
-            Layout::Packed { bounds: Column::from_vec(bounds)?, gap, starts: OnceLock::new() };
+        let layout = Layout::Packed {
+            bounds: Column::from_vec(context, bounds)?,
+            gap,
+            starts: OnceLock::new(),
+        };
         Ok(Run { base, len, layout, states, arena: 0 })
     }
 
@@ -170,13 +179,14 @@ impl Run {
     }
 
     /// A run of some of these blocks. `blocks` is not empty.
-    pub fn part(&self, blocks: Range<usize>) -> Result<Run> {
+    pub fn part(&self, context: &Context, blocks: Range<usize>) -> Result<Run> {
         let (base, states) = (self.block(blocks.start).start, self.states[blocks.clone()].to_vec());
         let run = match &self.layout {
             Layout::Slab { stride, size } => Run::slab(base, *stride, *size, states),
             Layout::Packed { bounds, gap, .. } => {
                 let bounds = &bounds[blocks.start..=blocks.end];
                 Run::packed(
+                    context,
                     base,
                     bounds.iter().map(|bound| bound - bounds[0]).collect(),
                     *gap,
@@ -284,7 +294,7 @@ mod tests {
             for size in &granules {
                 bounds.push(bounds.last().unwrap() + size * granule);
             }
-            let run = Run::packed(0x1010, bounds, gap, vec![State::Used; granules.len()]).unwrap();
+            let run = Run::packed(&Context::default(), 0x1010, bounds, gap, vec![State::Used; granules.len()]).unwrap();
             for address in 0x1000..run.span().end + 32 {
                 let expected = (0..granules.len()).find(|index| run.block(*index).contains(address));
                 prop_assert_eq!(run.find(address), expected);

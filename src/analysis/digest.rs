@@ -11,7 +11,7 @@ use super::footprint::Footprint;
 use super::retainers::{Holders, Tree};
 use super::share::is_blank;
 use super::{Table, types};
-use crate::base::{Addr, Result, Soundness, Span, cancel};
+use crate::base::{Addr, Result, Soundness, Span};
 use crate::dump::{Auxv, Dump};
 use crate::objects::Scene;
 use crate::snapshot::Snapshot;
@@ -86,7 +86,7 @@ pub fn fingerprint(dump: &Dump) -> Result<u64> {
     for piece in writable.flat_map(|mapping| dump.memory.pieces(mapping.span)) {
         let addresses = (piece.start..piece.span().end).step_by(page as usize);
         for (bytes, address) in piece.bytes.chunks(page as usize).zip(addresses) {
-            cancel::check()?;
+            dump.context.check()?;
             if !is_blank(bytes) {
                 hasher.write_u64(address);
                 hasher.write(bytes);

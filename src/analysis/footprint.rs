@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::share::Share;
 use super::{Row, Table, sizes};
 use crate::allocators::{Allocator, Role};
-use crate::base::{Result, Span, Totals, cancel};
+use crate::base::{Result, Span, Totals};
 use crate::dump::Dump;
 use crate::graph::{Ownership, Tier};
 use crate::heap::{Shard, Usage};
@@ -66,7 +66,7 @@ impl Blocks {
     fn new(scene: &Scene, ownership: &Ownership) -> Result<Blocks> {
         let shards = scene.heap.shards().into_par_iter();
         let parts = shards.try_fold(Blocks::empty, |blocks, shard| {
-            cancel::check().map(|()| blocks.add_shard(&scene.dump, shard))
+            scene.context().check().map(|()| blocks.add_shard(&scene.dump, shard))
         });
         let mut blocks = parts.try_reduce(Blocks::empty, |a, b| Ok(a.merge(b)))?;
         let measure = |tier| -> Share {
@@ -192,7 +192,7 @@ impl Footprint {
                 Usage::StackGuard(_) => Share::of(dump, region.span).resized(region.span.len()),
                 _ => Share::of(dump, region.span),
             };
-            cancel::check().map(|()| (region.usage, share))
+            scene.context().check().map(|()| (region.usage, share))
         });
         let (managed, reserved, undecoded, stacks, modules) = Default::default();
         let (writable, table, mappings) = Default::default();

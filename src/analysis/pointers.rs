@@ -2,14 +2,13 @@
 
 use rayon::prelude::*;
 
-use crate::base::progress::Progress;
 use crate::base::{Addr, Result, Span};
-use crate::dump::{Memory, View};
+use crate::dump::{Dump, View};
 use crate::graph::slices;
 
 /// The addresses of the aligned words that point into `target`.
-pub fn into(memory: &Memory, target: Span) -> Result<Vec<Addr>> {
-    search(memory, |view, found| {
+pub fn into(dump: &Dump, target: Span) -> Result<Vec<Addr>> {
+    search(dump, |view, found| {
         view.words()
             .filter(|(_, word)| target.contains(*word))
             .for_each(|(holder, _)| found.push(holder));
@@ -17,10 +16,10 @@ pub fn into(memory: &Memory, target: Span) -> Result<Vec<Addr>> {
 }
 
 /// The addresses of the signed 32-bit numbers that, added to the address after them, give `target`.
-pub fn relative_to(memory: &Memory, target: Addr) -> Result<Vec<Addr>> {
-    search(memory, |view, found| {
+pub fn relative_to(dump: &Dump, target: Addr) -> Result<Vec<Addr>> {
+    search(dump, |view, found| {
         // The last number may reach into the next slice.
-        let longer = memory.view(Span::new(view.start, view.span().end.saturating_add(3)));
+        let longer = dump.memory.view(Span::new(view.start, view.span().end.saturating_add(3)));
         let leads_there = |at: &Addr| {
             longer.u32(*at).is_some_and(|value| {
                 at.wrapping_add(4).wrapping_add_signed((value as i32).into()) == target
@@ -32,9 +31,9 @@ pub fn relative_to(memory: &Memory, target: Addr) -> Result<Vec<Addr>> {
     })
 }
 
-fn search(memory: &Memory, scan: impl Fn(View<'_>, &mut Vec<Addr>) + Sync) -> Result<Vec<Addr>> {
-    let parts: Vec<_> = memory.pieces(Span::new(0, Addr::MAX)).flat_map(slices).collect();
-    let progress = Progress::start("searching memory", parts.len() as u64);
+fn search(dump: &Dump, scan: impl Fn(View<'_>, &mut Vec<Addr>) + Sync) -> Result<Vec<Addr>> {
+    let parts: Vec<_> = dump.memory.pieces(Span::new(0, Addr::MAX)).flat_map(slices).collect();
+    let progress = dump.context.progress("searching memory", parts.len() as u64);
     let found = parts.into_par_iter().map(|part| {
         let mut found = Vec::new();
         scan(part, &mut found);

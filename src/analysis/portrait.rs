@@ -24,7 +24,7 @@ impl Portrait {
             why: Why::new(snapshot, digest, &free)?,
             tree: digest.tree.clone(),
             arenas: free.table(),
-            maps: fragmentation::maps(&scene.heap, &free.arenas)?,
+            maps: fragmentation::maps(scene, &free.arenas)?,
             problems: snapshot.findings(),
         })
     }

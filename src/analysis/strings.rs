@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::{Addr, Result, Span, Totals, cancel};
+use crate::base::{Addr, Result, Span, Totals};
 use crate::dump::View;
 use crate::heap::Block;
 use crate::objects::{Labels, Scene, TypeId};
@@ -71,7 +71,7 @@ pub fn users(snapshot: &Snapshot) -> Result<StringUsers> {
     let (mut report, mut users) =
         (StringUsers::default(), BTreeMap::<TypeId, BTreeMap<u64, Totals>>::new());
     for block in scene.heap.blocks().filter(|block| !block.state.is_free()) {
-        cancel::check()?;
+        scene.context().check()?;
         for piece in scene.dump.memory.pieces(block.span) {
             let words = piece.words().filter(|(_, word)| *word != 0);
             for string in words.filter_map(|(address, _)| string_at(scene, labels, piece, address))

@@ -1,6 +1,6 @@
 //! What each thread was doing.
 
-use crate::base::{Result, cancel};
+use crate::base::Result;
 use crate::objects::RuntimeFrame;
 use crate::snapshot::Snapshot;
 use crate::symbols::Frame;
@@ -15,7 +15,7 @@ pub struct ThreadReport {
 pub fn describe(snapshot: &Snapshot) -> Result<Vec<ThreadReport>> {
     let objects = snapshot.objects()?;
     let report = |thread| {
-        cancel::check()?;
+        snapshot.dump.context.check()?;
         let native = snapshot.symbols.frames(thread);
         let runtime =
             objects.models().flat_map(|model| model.frames(&objects.labels, thread)).collect();

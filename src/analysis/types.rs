@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::retainers::Holders;
 use super::{Row, Table, sizes};
-use crate::base::{Column, Result, Totals, cancel};
+use crate::base::{Column, Result, Totals};
 use crate::graph::Node;
 use crate::snapshot::Snapshot;
 
@@ -62,7 +62,7 @@ impl<'a> Kinds<'a> {
 
     fn by_node(&self, holders: Holders<'_>) -> Result<Column<u32>> {
         let (ownership, labels) = (holders.paths.ownership, &holders.paths.objects.labels);
-        let mut column = Column::<u32>::zeroed(ownership.len())?;
+        let mut column = Column::<u32>::zeroed(holders.paths.scene.context(), ownership.len())?;
         let kinds = &mut column[..];
         kinds.par_chunks_mut(NODES_AT_A_TIME).enumerate().try_for_each(|(number, kinds)| {
             for (node, slot) in ((number * NODES_AT_A_TIME) as u32..).map(Node).zip(kinds) {
@@ -72,7 +72,7 @@ impl<'a> Kinds<'a> {
                     *slot = kind;
                 }
             }
-            cancel::check()
+            holders.paths.scene.context().check()
         })?;
         for node in 1..kinds.len() {
             if kinds[node] & STORAGE != 0 {
@@ -107,7 +107,7 @@ impl<'a> Kinds<'a> {
                 totals[row] +=
                     Totals { count: used * u64::from(kind & ABSORBED == 0), bytes: used * size };
             });
-            cancel::check().map(|()| totals)
+            holders.paths.scene.context().check().map(|()| totals)
         });
         parts.try_reduce(empty, |a, b| Ok(a.into_iter().zip(b).map(|(a, b)| a + b).collect()))
     }

@@ -2,33 +2,47 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-
-static LIMIT: LazyLock<AtomicU64> = LazyLock::new(|| AtomicU64::new(available_memory()));
-static RESERVED: AtomicU64 = AtomicU64::new(0);
 
 /// The tables' share of the limit. The rest is for indexes, bit sets and work lists.
 const TABLE_PERCENT: u64 = 60;
 
-pub fn set_limit(bytes: u64) {
-    LIMIT.store(bytes, Ordering::Relaxed);
+/// Its clones draw on the same memory.
+#[derive(Clone, Debug)]
+pub struct Budget {
+    left: Arc<AtomicU64>,
 }
 
 /// A part of the budget, given back when dropped.
 #[derive(Debug)]
-pub struct Reservation(u64);
+pub struct Reservation {
+    budget: Budget,
+    bytes: u64,
+}
 
-pub fn reserve(bytes: u64) -> Option<Reservation> {
-    let limit = LIMIT.load(Ordering::Relaxed) / 100 * TABLE_PERCENT;
-    let grow = |reserved: u64| reserved.checked_add(bytes).filter(|total| *total <= limit);
-    RESERVED.fetch_update(Ordering::Relaxed, Ordering::Relaxed, grow).ok()?;
-    Some(Reservation(bytes))
+impl Budget {
+    pub fn new(limit: u64) -> Budget {
+        Budget { left: Arc::new(AtomicU64::new(limit / 100 * TABLE_PERCENT)) }
+    }
+
+    pub fn reserve(&self, bytes: u64) -> Option<Reservation> {
+        let take = |left: u64| left.checked_sub(bytes);
+        self.left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).ok()?;
+        Some(Reservation { budget: self.clone(), bytes })
+    }
+}
+
+/// The memory that is available now.
+impl Default for Budget {
+    fn default() -> Budget {
+        Budget::new(available_memory())
+    }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        RESERVED.fetch_sub(self.0, Ordering::Relaxed);
+        self.budget.left.fetch_add(self.bytes, Ordering::Relaxed);
     }
 }
 

@@ -8,8 +8,8 @@ use memmap2::{Advice, MmapMut};
 use rustix::fs::{FallocateFlags, fallocate};
 use rustix::io::Errno;
 
-use super::budget::{self, Reservation};
-use super::{Error, Result, address_space, output};
+use super::budget::Reservation;
+use super::{Context, Error, Result, address_space, output};
 
 /// Smaller columns stay in memory whatever the budget: a file for each would cost more.
 const SMALLEST_SPILL: usize = 64 << 10;
@@ -29,19 +29,19 @@ enum Store<T> {
 }
 
 impl<T: Pod> Column<T> {
-    pub fn zeroed(len: usize) -> Result<Column<T>> {
+    pub fn zeroed(context: &Context, len: usize) -> Result<Column<T>> {
         let bytes = len.saturating_mul(size_of::<T>());
         if bytes < HUGE_PAGE {
-            return Column::from_vec(vec![T::zeroed(); len]);
+            return Column::from_vec(context, vec![T::zeroed(); len]);
         }
-        let reservation = budget::reserve(bytes as u64);
+        let reservation = context.budget.reserve(bytes as u64);
         let map = if reservation.is_some() { map_memory(bytes)? } else { map_file(bytes)? };
         Ok(Column { store: Store::Mapped(map), _reservation: reservation })
     }
 
-    pub fn from_vec(mut values: Vec<T>) -> Result<Column<T>> {
+    pub fn from_vec(context: &Context, mut values: Vec<T>) -> Result<Column<T>> {
         let bytes = size_of_val(values.as_slice());
-        let reservation = budget::reserve(bytes as u64);
+        let reservation = context.budget.reserve(bytes as u64);
         let store = if reservation.is_some() || bytes < SMALLEST_SPILL {
             values.shrink_to_fit();
             Store::Owned(values)
@@ -65,8 +65,8 @@ fn map_memory(bytes: usize) -> Result<MmapMut> {
 }
 
 fn map_file(bytes: usize) -> Result<MmapMut> {
-    output::survive_size_limit();
     let map = || -> io::Result<MmapMut> {
+        output::require_size_limit(bytes as u64)?;
         let file = tempfile::tempfile()?;
         // Claiming the blocks now makes a full disk an error here, not a SIGBUS later.
         match fallocate(&file, FallocateFlags::empty(), 0, bytes as u64) {

@@ -2,22 +2,27 @@
 
 pub mod address_space;
 pub mod bits;
-pub mod budget;
-pub mod cancel;
+mod budget;
+mod cancellation;
 mod chain;
 mod column;
+mod context;
 mod error;
 mod finding;
 pub mod output;
-pub mod progress;
+mod progress;
 mod span;
 mod totals;
 pub mod units;
 
+pub use budget::Budget;
+pub use cancellation::Cancellation;
 pub use chain::chain;
 pub use column::Column;
+pub use context::Context;
 pub use error::{Error, Result};
 pub use finding::{Corruption, Finding, Soundness};
 pub use fixedbitset::FixedBitSet as BitSet;
+pub use progress::Progress;
 pub use span::{Addr, Span, align_down, align_up};
 pub use totals::{Change, Totals};

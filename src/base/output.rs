@@ -5,9 +5,11 @@ use std::io::{self, BufWriter, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat};
+use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
 use tempfile::Builder;
 
 use super::{Error, Result};
@@ -70,7 +72,6 @@ impl Draft {
         if is_folder || fs::symlink_metadata(path).is_ok_and(|existing| !existing.is_file()) {
             return Err(Error::file(path, "this is not a regular file; name one for the output"));
         }
-        survive_size_limit();
         Draft::register(path, || match unnamed_file(folder, mode) {
             Some(file) => Ok((file, None)),
             None => hidden_file(folder, mode),
@@ -184,13 +185,10 @@ pub fn unwritable(path: &Path, cause: io::Error) -> Error {
     Error::file(path, format!("cannot write: {problem}"))
 }
 
-/// Makes a write past `ulimit -f` an error, as on a full disk, rather than a fatal signal.
-pub fn survive_size_limit() {
-    static HANDLED: Once = Once::new();
-    HANDLED.call_once(|| {
-        // It fails only for a signal that cannot be handled.
-        let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
-    });
+/// Growing a file past `ulimit -f` raises a signal, which would end a program that uses the library.
+pub fn require_size_limit(len: u64) -> io::Result<()> {
+    let is_within = getrlimit(Resource::Fsize).current.is_none_or(|limit| len <= limit);
+    if is_within { Ok(()) } else { Err(Errno::FBIG.into()) }
 }
 
 #[cfg(test)]

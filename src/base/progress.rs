@@ -1,24 +1,20 @@
 //! A progress bar on standard error, for steps that turn out to be long.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{Result, cancel};
+use super::{Cancellation, Result};
 
 /// Quick steps show nothing, so that nothing flickers.
 const DELAY: Duration = Duration::from_millis(300);
 
-static ENABLED: AtomicBool = AtomicBool::new(false);
-
-pub fn enable(enabled: bool) {
-    ENABLED.store(enabled, Ordering::Relaxed);
-}
-
 /// One step of work, shared by the threads that do it. Its bar is cleared when it is dropped.
-pub struct Progress {
+pub struct Progress<'a> {
+    cancellation: &'a Cancellation,
+    is_shown: bool,
     what: &'static str,
     total: u64,
     done: AtomicU64,
@@ -26,21 +22,26 @@ pub struct Progress {
     bar: OnceLock<ProgressBar>,
 }
 
-impl Progress {
-    pub fn start(what: &'static str, total: u64) -> Progress {
+impl<'a> Progress<'a> {
+    pub(super) fn start(
+        what: &'static str,
+        total: u64,
+        cancellation: &'a Cancellation,
+        is_shown: bool,
+    ) -> Progress<'a> {
         let (done, bar) = Default::default();
-        Progress { what, total, done, started: Instant::now(), bar }
+        Progress { cancellation, is_shown, what, total, done, started: Instant::now(), bar }
     }
 
     /// Records finished work, and fails if the user has cancelled. Call it once per shard.
     pub fn advance(&self, amount: u64) -> Result<()> {
-        if ENABLED.load(Ordering::Relaxed) {
+        if self.is_shown {
             let done = self.done.fetch_add(amount, Ordering::Relaxed).saturating_add(amount);
             if self.started.elapsed() > DELAY {
                 self.bar.get_or_init(|| self.new_bar()).set_position(done);
             }
         }
-        cancel::check()
+        self.cancellation.check()
     }
 
     fn new_bar(&self) -> ProgressBar {

@@ -12,7 +12,7 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use super::procfs::Task;
 use super::refusal;
 use super::system::{Request, trace};
-use crate::base::{Error, Result, cancel};
+use crate::base::{Context, Error, Result};
 
 /// The others stand still while one thread is waited for.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -36,13 +36,14 @@ enum State {
 /// main thread first if that lives.
 pub fn while_stopped<T: Send>(
     process: Task,
+    context: &Context,
     work: impl FnOnce(&[Task]) -> Result<T> + Send,
 ) -> Result<T> {
     let (seizing, has_seized) = mpsc::channel::<()>();
     // A thread that has not stopped cannot be detached. Only the end of its tracer releases it.
     let trace = move || {
         let mut seized = Seized { process, threads: BTreeMap::new() };
-        seized.stop_all()?;
+        seized.stop_all(context)?;
         drop(seizing);
         let mut threads: Vec<Task> = seized.threads.keys().copied().collect();
         threads.sort_by_key(|thread| *thread != process);
@@ -68,7 +69,7 @@ struct Seized {
 }
 
 impl Seized {
-    fn stop_all(&mut self) -> Result<()> {
+    fn stop_all(&mut self, context: &Context) -> Result<()> {
         let (started, mut empty_looks) = (Instant::now(), 0);
         loop {
             let all_stopped = self.refresh();
@@ -91,7 +92,7 @@ impl Seized {
             } else {
                 thread::sleep(POLL);
             }
-            cancel::check()?;
+            context.check()?;
             if started.elapsed() > PATIENCE {
                 return Err(self.impatience());
             }

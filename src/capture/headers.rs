@@ -95,7 +95,7 @@ mod tests {
             let regions: Vec<Region> = (1..=count).map(region).collect();
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, Plan::new(arch, &regions, &[0; 12]).head).unwrap();
-            let dump = Dump::open(file.path()).unwrap();
+            let dump = Dump::open(file.path(), &Default::default()).unwrap();
             assert_eq!((dump.arch, dump.memory.mappings().len() as u64), (arch, count));
             assert_eq!(dump.findings.len(), 1, "only threads are missing: {:?}", dump.findings);
         }

@@ -25,13 +25,14 @@ use self::maps::Region;
 use self::procfs::Task;
 use self::source::Source;
 use self::survey::Survey;
-use crate::base::{Error, Result, Span, cancel};
+use crate::base::{Context, Error, Result, Span};
 use crate::dump::format::encode_pages;
 
 /// A process to take cores of. It is not mistaken for a later one with the same pid.
 pub struct Target {
     task: Task,
     started: u64,
+    context: Context,
 }
 
 #[derive(Default)]
@@ -51,10 +52,10 @@ pub struct Captured {
 
 impl Target {
     /// `pid` may be that of any of the process's threads.
-    pub fn find(pid: u32) -> Result<Target> {
+    pub fn find(pid: u32, context: Context) -> Result<Target> {
         let missing = || Error::Resource(format!("there is no process {pid}"));
         let task = Task(Task(pid).status().number("Tgid").ok_or_else(missing)?);
-        Ok(Target { task, started: task.start_time().ok_or_else(missing)? })
+        Ok(Target { task, started: task.start_time().ok_or_else(missing)?, context })
     }
 
     pub fn capture(&self, path: &Path) -> Result<Captured> {
@@ -63,7 +64,9 @@ impl Target {
         }
         let destination = Destination::create(path)?;
         let started = Instant::now();
-        let core = freeze::while_stopped(self.task, |threads| self.write(threads, &destination))?;
+        let core = freeze::while_stopped(self.task, &self.context, |threads| {
+            self.write(threads, &destination)
+        })?;
         let pause = started.elapsed();
         let size_on_disk = destination.finish(core.size)?;
         Ok(Captured { path: path.to_owned(), size_on_disk, pause, ..core })
@@ -71,7 +74,7 @@ impl Target {
 
     fn write(&self, threads: &[Task], destination: &Destination) -> Result<Captured> {
         // The first thread may have ended, and then its files in /proc are empty.
-        let source = Source::open(threads[0])?;
+        let source = Source::open(threads[0], &self.context)?;
         let mut regions = maps::read(&source)?;
         let withheld = regions.iter().map(Region::withheld).sum();
         let survey = |region: &mut Region| {
@@ -83,7 +86,7 @@ impl Target {
             survey
         };
         let surveys: Vec<Survey> = regions.par_iter_mut().map(survey).collect();
-        cancel::check()?;
+        self.context.check()?;
         let runs: Option<Vec<_>> = surveys.iter().map(Survey::recorded).collect();
         let pages =
             runs.and_then(|runs| encode_pages(runs.into_iter().flatten(), source.page_size));

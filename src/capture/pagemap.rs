@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use super::maps::Region;
 use super::procfs::Task;
 use super::system::scan_pages;
-use crate::base::{Span, cancel};
+use crate::base::{Context, Span};
 use crate::dump::format::PageRun;
 
 /// The bits of an entry, and what each becomes in the note.
@@ -23,13 +23,14 @@ const ENTRIES_AT_ONCE: u64 = 8192;
 pub struct Pagemap {
     file: File,
     page_size: u64,
+    context: Context,
 }
 
 impl Pagemap {
     /// Sandboxed kernels lack it.
-    pub fn open(thread: Task) -> Option<Pagemap> {
+    pub fn open(thread: Task, context: Context) -> Option<Pagemap> {
         let page_size = rustix::param::page_size() as u64;
-        let pagemap = Pagemap { file: thread.open("pagemap").ok()?, page_size };
+        let pagemap = Pagemap { file: thread.open("pagemap").ok()?, page_size, context };
         pagemap.entries(Span::sized(0, page_size)).map(|_| pagemap)
     }
 
@@ -51,7 +52,7 @@ impl Pagemap {
         let (mut runs, step) = (Vec::<PageRun>::new(), ENTRIES_AT_ONCE * self.page_size);
         for span in spans {
             for start in (span.start..span.end).step_by(step as usize) {
-                cancel::check().ok()?;
+                self.context.check().ok()?;
                 let entries = self.entries(Span::sized(start, step).intersect(*span))?;
                 for (index, entry) in (0..).zip(entries).filter(|(_, entry)| *entry != 0) {
                     let span = Span::sized(start + index * self.page_size, self.page_size);

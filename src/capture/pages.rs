@@ -6,7 +6,6 @@ use super::destination::Destination;
 use super::maps::Region;
 use super::source::Source;
 use super::survey::Survey;
-use crate::base::progress::Progress;
 use crate::base::{Result, Span};
 
 /// One thread's share at a time.
@@ -21,7 +20,8 @@ pub fn copy(
     offsets: &[u64],
     destination: &Destination,
 ) -> Result<()> {
-    let progress = Progress::start("capturing", regions.iter().map(|region| region.dumped).sum());
+    let progress =
+        source.context.progress("capturing", regions.iter().map(|region| region.dumped).sum());
     let shards =
         (regions, surveys, offsets).into_par_iter().flat_map(|(region, survey, offset)| {
             let indexes = (0..region.dumped.div_ceil(SHARD)).into_par_iter();

@@ -8,7 +8,7 @@ use super::maps::Region;
 use super::pagemap::Pagemap;
 use super::procfs::Task;
 use super::system::read_memory;
-use crate::base::{Addr, Error, Result};
+use crate::base::{Addr, Context, Error, Result};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Route {
@@ -21,6 +21,7 @@ pub enum Route {
 }
 
 pub struct Source {
+    pub context: Context,
     pub thread: Task,
     pub page_size: u64,
     pub pagemap: Option<Pagemap>,
@@ -36,10 +37,10 @@ pub struct Reader<'a> {
 }
 
 impl Source {
-    pub fn open(thread: Task) -> Result<Source> {
+    pub fn open(thread: Task, context: &Context) -> Result<Source> {
         let (page_size, memory) = (rustix::param::page_size() as u64, thread.open("mem")?);
-        let (pagemap, files) = (Pagemap::open(thread), Files::new(thread));
-        Ok(Source { thread, page_size, pagemap, files, memory })
+        let (pagemap, files) = (Pagemap::open(thread, context.clone()), Files::new(thread));
+        Ok(Source { context: context.clone(), thread, page_size, pagemap, files, memory })
     }
 
     pub fn reader<'a>(&'a self, region: &'a Region) -> Reader<'a> {

@@ -9,7 +9,7 @@ use clap::Args;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP};
 
 use super::Status;
-use crate::base::{Error, Result, cancel};
+use crate::base::{Context, Error, Result};
 use crate::capture::{self, Target};
 use crate::render;
 use crate::repl::Console;
@@ -38,20 +38,26 @@ fn parse_time(text: &str) -> Result<Duration, humantime::DurationError> {
     seconds.map_or_else(|| humantime::parse_duration(text), Ok)
 }
 
-pub(super) fn run(arguments: &Arguments, console: &mut Console) -> Result<Status> {
+pub(super) fn run(
+    arguments: &Arguments,
+    context: &Context,
+    console: &mut Console,
+) -> Result<Status> {
     let Arguments { pid, output, count, interval } = arguments;
     let count = count.map_or(if interval.is_some() { 2 } else { 1 }, NonZeroU32::get);
     let interval = interval.unwrap_or(Duration::from_secs(60));
     if output.as_os_str() == "-" || output.is_dir() {
         return Err(Error::file(output, "this is not a regular file; name one for the core"));
     }
-    [SIGINT, SIGTERM, SIGHUP].into_iter().try_for_each(cancel::on_signal)?;
+    [SIGINT, SIGTERM, SIGHUP]
+        .into_iter()
+        .try_for_each(|signal| context.cancellation.on_signal(signal))?;
     // A suspended heapcore would keep the process stopped.
     signal_hook::flag::register(SIGTSTP, Arc::default())?;
-    let (target, started) = (Target::find(*pid)?, Instant::now());
+    let (target, started) = (Target::find(*pid, context.clone())?, Instant::now());
     for number in 1..=count {
         while let Some(rest) = interval.saturating_mul(number - 1).checked_sub(started.elapsed()) {
-            cancel::check()?;
+            context.check()?;
             std::thread::sleep(rest.min(POLL));
         }
         let path =

@@ -54,8 +54,10 @@ pub(super) fn run(
 ) -> Result<Status> {
     let Arguments { cores, commands, truncation } = arguments;
     if *truncation {
-        let truncated =
-            cores.iter().map(|core| is_truncated(core, console)).collect::<Result<Vec<_>>>()?;
+        let truncated = cores
+            .iter()
+            .map(|core| is_truncated(core, options, console))
+            .collect::<Result<Vec<_>>>()?;
         return Ok(if truncated.contains(&true) { Status::Found } else { Status::Done });
     }
     if commands.is_empty() && cores.iter().any(|core| core == Path::new("-")) {
@@ -63,7 +65,7 @@ pub(super) fn run(
             "standard input cannot hold both a core and commands; give the commands with -c",
         ));
     }
-    let mut session = Session::new(&cores[0], options.search())?;
+    let mut session = Session::new(&cores[0], options.search(), options.context())?;
     cores[1..].iter().try_for_each(|core| session.open(core))?;
     session.choose(1)?;
 
@@ -83,8 +85,8 @@ pub(super) fn run(
     Ok(status)
 }
 
-fn is_truncated(core: &Path, console: &mut Console) -> Result<bool> {
-    let truncation = Dump::open(core)?.truncation;
+fn is_truncated(core: &Path, options: &Options, console: &mut Console) -> Result<bool> {
+    let truncation = Dump::open(core, &options.context())?.truncation;
     let in_chaps_words = |_: &mut Text<'_>| {
         let Some(Truncation { actual, expected }) = truncation else { return Ok(()) };
         let mut text = Text { out: &mut io::stderr(), color: false };

@@ -112,7 +112,7 @@ fn run(Cli { task, commands, options }: Cli, console: &mut Console) -> Result<St
         Some(Task::Why(arguments)) => why::run(&arguments, &options, console),
         Some(Task::Diff(arguments)) => diff::run(&arguments, &options, console),
         Some(Task::Check(arguments)) => check::run(&arguments, &options, console),
-        Some(Task::Capture(arguments)) => capture::run(&arguments, console),
+        Some(Task::Capture(arguments)) => capture::run(&arguments, &options.context(), console),
         Some(Task::Report(arguments)) => report::run(&arguments, &options, console),
         Some(Task::Export(arguments)) => export::run(&arguments, &options, console),
         Some(Task::Completions { shell }) => manual::completions(shell),

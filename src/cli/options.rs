@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 use clap::{Args, ColorChoice};
 
-use crate::base::{Error, Result, address_space, budget, output, progress};
+use crate::base::{Budget, Context, Error, Result, address_space};
 use crate::snapshot::Snapshot;
 use crate::symbols::Search;
 
@@ -41,12 +41,11 @@ impl Options {
     /// Sets what holds for the whole process.
     pub fn apply(&self) -> Result<()> {
         address_space::report_in_json(self.json);
-        output::survive_size_limit();
+        // A write past `ulimit -f` is then an error, as on a full disk.
+        signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default())?;
         if let Some(absent) = self.sysroot.iter().find(|folder| !folder.is_dir()) {
             return Err(Error::file(absent, "--sysroot needs a folder"));
         }
-        progress::enable(!self.quiet && std::io::stderr().is_terminal());
-        self.memory_limit.inspect(|limit| budget::set_limit(limit.as_u64()));
         match self.color {
             ColorChoice::Auto => {}
             ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
@@ -70,6 +69,14 @@ impl Options {
         })
     }
 
+    pub fn context(&self) -> Context {
+        Context {
+            budget: self.memory_limit.map_or_else(Budget::default, |it| Budget::new(it.as_u64())),
+            shows_progress: !self.quiet && std::io::stderr().is_terminal(),
+            cancellation: Default::default(),
+        }
+    }
+
     pub fn search(&self) -> Search {
         let inherited = std::env::var_os("CHAP_MODULE_ROOTS").unwrap_or_default();
         let inherited = std::env::split_paths(&inherited).filter(|root| root.is_dir());
@@ -80,6 +87,6 @@ impl Options {
     }
 
     pub fn open(&self, core: &Path) -> Result<Snapshot> {
-        Snapshot::open(core, &self.search())
+        Snapshot::open(core, &self.search(), &self.context())
     }
 }

@@ -27,7 +27,7 @@ pub use startup::Auxv;
 pub use view::View;
 
 use self::startup::Startup;
-use crate::base::{Addr, Error, Finding, Result, Span};
+use crate::base::{Addr, Context, Error, Finding, Result, Span};
 
 /// What a writer of cores shares with their reader.
 pub mod format {
@@ -42,6 +42,8 @@ pub mod format {
 /// Everything that a core says outright, before any allocator is decoded.
 pub struct Dump {
     pub path: PathBuf,
+    /// What it was opened with. Every stage works within it.
+    pub context: Context,
     pub arch: Arch,
     pub memory: Memory,
     pub process: Process,
@@ -65,9 +67,9 @@ pub struct Truncation {
 
 impl Dump {
     /// `path` is a core or any container of one. `-` is standard input.
-    pub fn open(path: &Path) -> Result<Dump> {
+    pub fn open(path: &Path, context: &Context) -> Result<Dump> {
         let refused = |problem| Error::file(path, problem);
-        let (image, mut findings) = container::open(path)?;
+        let (image, mut findings) = container::open(path, context)?;
         let mut layout = elf::parse(&image.bytes).map_err(refused)?;
         let mut notes = notes::parse(&image.bytes, &layout).map_err(refused)?;
         findings.append(&mut layout.findings);
@@ -79,6 +81,7 @@ impl Dump {
         }
         let mut dump = Dump {
             path: path.to_owned(),
+            context: context.clone(),
             arch: layout.arch,
             modules: modules::find(&memory, &notes),
             memory,

@@ -4,13 +4,10 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use crate::base::output::survive_size_limit;
-
 const BLOCK: usize = 4096;
 
 /// Writes `bytes` at `offset` of a file that has nothing there yet.
 pub fn write_sparse(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
-    survive_size_limit();
     let mut start = 0;
     for (index, block) in bytes.chunks(BLOCK).enumerate() {
         if *block == [0; BLOCK][..block.len()] {

@@ -4,7 +4,6 @@ use rayon::prelude::*;
 
 use super::scanner::{Scanner, Targets, slices};
 use crate::allocators::State;
-use crate::base::progress::Progress;
 use crate::base::{Addr, Result, Span};
 use crate::heap::{AllocId, Region, Usage};
 use crate::objects::{Hold, NamedRoot, Roots, Scene};
@@ -66,7 +65,7 @@ pub(super) fn find(
         let pieces = span.subtract(&excluded).into_iter().flat_map(|span| dump.memory.pieces(span));
         parts.extend(pieces.flat_map(slices).map(|part| (part, kind)));
     }
-    let progress = Progress::start("finding roots", parts.len() as u64);
+    let progress = scanner.scene.context().progress("finding roots", parts.len() as u64);
     let scanned = parts.into_par_iter().map(|(part, kind)| {
         progress.advance(1)?;
         Ok((scanner.scan(part, targets), kind))

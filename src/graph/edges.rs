@@ -7,9 +7,8 @@ use rayon::prelude::*;
 
 use super::scanner::{Scanner, Targets, slices};
 use crate::allocators::Probe;
-use crate::base::progress::Progress;
-use crate::base::{Addr, Column, Error, Result, Span, bits};
-use crate::heap::{AllocId, MAX_BLOCKS};
+use crate::base::{Addr, Column, Context, Error, Result, Span, bits};
+use crate::heap::{AllocId, TaggedId};
 use crate::objects::{Hold, References};
 
 const SHARD_SHIFT: u32 = 14;
@@ -19,26 +18,26 @@ const BATCH: usize = 2048;
 /// Longer spans are scanned by all threads.
 const LONG_SPAN: u64 = 512 << 10;
 
-/// A block's id, with a [`Hold`] in the two bits above it.
+/// A block's id, tagged with a [`Hold`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(transparent)]
-pub struct Edge(u32);
+pub struct Edge(TaggedId);
 
 impl Edge {
     #[inline]
     pub(super) fn new(block: AllocId, hold: Hold) -> Edge {
-        Edge(block.0 | (hold as u32) << MAX_BLOCKS.count_ones())
+        Edge(TaggedId::new(block, hold as u8))
     }
 
     /// The block at the other end.
     #[inline]
     pub fn block(self) -> AllocId {
-        AllocId(self.0 & MAX_BLOCKS)
+        self.0.id()
     }
 
     #[inline]
     pub fn hold(self) -> Hold {
-        match self.0 >> MAX_BLOCKS.count_ones() {
+        match self.0.tag() {
             0 => Hold::Owning,
             1 => Hold::Weak,
             2 => Hold::Stale,
@@ -50,12 +49,15 @@ impl Edge {
 pub struct Edges {
     /// Each shard starts with `SHARD_IDS + 1` positions in itself, which delimit its rows.
     shards: Vec<Column<u32>>,
+    /// For the walks over them.
+    pub(super) context: Context,
 }
 
 impl Edges {
     pub(super) fn scan(scanner: &Scanner<'_>, targets: &Targets<'_>) -> Result<Edges> {
         let shards = targets.live.len().div_ceil(SHARD_IDS);
-        let progress = Progress::start("finding references", shards as u64);
+        let context = scanner.scene.context();
+        let progress = context.progress("finding references", shards as u64);
         // A huge container is read by one thread, so its shard should not be the last to start. It is
         // a huge block, or a small old one that owns such a block: old blocks lie at a heap's ends.
         let largest_block = |shard: &usize| {
@@ -75,7 +77,10 @@ impl Edges {
             order.into_iter().par_bridge().map_init(|| ShardBuilder::new(scanner, targets), scan);
         let mut scanned = scanned.collect::<Result<Vec<_>>>()?;
         scanned.sort_unstable_by_key(|(shard, _)| *shard);
-        Ok(Edges { shards: scanned.into_iter().map(|(_, rows)| rows).collect() })
+        Ok(Edges {
+            shards: scanned.into_iter().map(|(_, rows)| rows).collect(),
+            context: context.clone(),
+        })
     }
 
     /// In no order, and a target may come more than once.
@@ -98,14 +103,12 @@ impl Edges {
     pub fn to(&self, target: AllocId) -> Vec<Edge> {
         let search = |(number, shard): (usize, &Column<u32>)| {
             let (starts, edges) = shard.split_at(SHARD_IDS + 1);
-            let mut found = Vec::new();
-            if edges.iter().fold(false, |any, edge| any | (Edge(*edge).block() == target)) {
-                for (at, edge) in
-                    (starts[0]..).zip(edges).filter(|(_, e)| Edge(**e).block() == target)
-                {
+            let (edges, mut found): (&[Edge], _) = (bytemuck::cast_slice(edges), Vec::new());
+            if edges.iter().fold(false, |any, edge| any | (edge.block() == target)) {
+                for (at, edge) in (starts[0]..).zip(edges).filter(|(_, e)| e.block() == target) {
                     let source =
                         number * SHARD_IDS + starts.partition_point(|start| *start <= at) - 1;
-                    found.push(Edge::new(AllocId(source as u32), Edge(*edge).hold()));
+                    found.push(Edge::new(AllocId::at(source), edge.hold()));
                 }
             }
             found
@@ -125,7 +128,8 @@ impl Edges {
             shard[source] = shard.len() as u32;
             shard.extend(lists.get(source).into_iter().flatten());
         }
-        Edges { shards: vec![Column::from_vec(shard).unwrap()] }
+        let context = Context::default();
+        Edges { shards: vec![Column::from_vec(&context, shard).unwrap()], context }
     }
 }
 
@@ -231,7 +235,7 @@ impl<'a> ShardBuilder<'a> {
                 )
             };
             if let Some(hold) = candidate.hold.or_else(judged) {
-                self.rows.push(Edge::new(AllocId(target), hold).0);
+                self.rows.push(bytemuck::cast(Edge::new(AllocId(target), hold)));
                 self.rows[row + 1] += 1;
             }
         }
@@ -243,11 +247,11 @@ impl<'a> ShardBuilder<'a> {
         let (scanner, targets, source) = (self.scanner, self.targets, self.first + row as usize);
         let parts: Vec<_> = scanner.scene.dump.memory.pieces(span).flat_map(slices).collect();
         let scan = |part| {
-            crate::base::cancel::check()?;
+            scanner.scene.context().check()?;
             let found =
                 scanner.scan(part, targets).into_iter().filter(|found| found.1.index() != source);
             let mut edges: Vec<u32> =
-                found.map(|(_, target, hold)| Edge::new(target, hold).0).collect();
+                found.map(|(_, target, hold)| bytemuck::cast(Edge::new(target, hold))).collect();
             edges.dedup();
             edges.shrink_to_fit();
             Ok(edges)
@@ -271,6 +275,6 @@ impl<'a> ShardBuilder<'a> {
             position += *slot;
             *slot = position;
         }
-        Column::from_vec(self.rows.clone())
+        Column::from_vec(self.scanner.scene.context(), self.rows.clone())
     }
 }

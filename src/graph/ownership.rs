@@ -9,8 +9,7 @@ use rustc_hash::FxHashMap;
 use super::dominators::CrossEdges;
 use super::root_names::RootNamer;
 use super::{Graph, Leaks, Uncertain};
-use crate::base::progress::Progress;
-use crate::base::{BitSet, Column, Result};
+use crate::base::{BitSet, Column, Context, Progress, Result};
 use crate::heap::AllocId;
 use crate::objects::{Hold, Objects, Scene};
 
@@ -94,7 +93,7 @@ impl Ownership {
             garbage.extend(report.objects);
             collector.extend(report.collector);
         }
-        let mut grower = Grower::new(graph, collector)?;
+        let mut grower = Grower::new(scene.context(), graph, collector)?;
         let mut namer = RootNamer::new(scene, graph);
         // No root may claim garbage: whatever points at it holds no counted reference.
         grower.seen.extend(garbage.iter().chain(&frozen).map(|id| id.index()));
@@ -210,17 +209,19 @@ struct Grower<'a> {
     tree: Ownership,
     seen: BitSet,
     better_owned: BitSet,
-    progress: Progress,
+    context: &'a Context,
+    progress: Progress<'a>,
 }
 
 impl<'a> Grower<'a> {
-    fn new(graph: &'a Graph, collector: Vec<String>) -> Result<Grower<'a>> {
+    fn new(context: &'a Context, graph: &'a Graph, collector: Vec<String>) -> Result<Grower<'a>> {
         const UNNAMED_ROOTS: usize = 6;
         let live = graph.live.count_ones(..);
         let capacity = live + graph.anchors.len() + UNNAMED_ROOTS;
         let (roots, tiers, cross_edges, weak_sources) = Default::default();
-        let (items, parents) = (Column::zeroed(capacity)?, Column::zeroed(capacity)?);
-        let nodes = Column::zeroed(graph.live.len())?;
+        let (items, parents) =
+            (Column::zeroed(context, capacity)?, Column::zeroed(context, capacity)?);
+        let nodes = Column::zeroed(context, graph.live.len())?;
         let mut tree = Ownership {
             roots,
             len: 1,
@@ -234,12 +235,13 @@ impl<'a> Grower<'a> {
             uncertain: Vec::new(),
         };
         tree.items[0] = u32::MAX;
-        let progress = Progress::start("finding owners", live as u64);
+        let progress = context.progress("finding owners", live as u64);
         Ok(Grower {
             graph,
             tree,
             better_owned: graph.better_owned(),
             seen: BitSet::with_capacity(graph.live.len()),
+            context,
             progress,
         })
     }
@@ -253,7 +255,7 @@ impl<'a> Grower<'a> {
         let graph = self.graph;
         let mut seeds: Vec<_> =
             graph.anchors.iter().map(|a| a.target).filter(|id| !self.seen[id.index()]).collect();
-        for source in self.seen.ones().map(|id| AllocId(id as u32)) {
+        for source in self.seen.ones().map(AllocId::at) {
             for edge in graph.edges.from(source).iter().filter(|edge| edge.hold() != Hold::Owning) {
                 if !self.seen[edge.block().index()] {
                     seeds.push(edge.block());
@@ -298,7 +300,7 @@ impl<'a> Grower<'a> {
         loop {
             for [source, target] in pending.iter_mut().flat_map(|part| part.drain(..)) {
                 if self.seen.put(target as usize) {
-                    cross_edges.push(source, target)?;
+                    cross_edges.push(self.context, source, target)?;
                 } else {
                     (items[*len], parents[*len]) = (target, source);
                     *len += 1;

@@ -1,7 +1,7 @@
 //! The edges into every block, for queries that ask about many.
 
 use super::{Edge, Graph};
-use crate::base::{Column, Result, cancel};
+use crate::base::{Column, Context, Result};
 use crate::heap::AllocId;
 
 pub struct Referrers {
@@ -11,14 +11,14 @@ pub struct Referrers {
 }
 
 impl Referrers {
-    pub fn new(graph: &Graph) -> Result<Referrers> {
+    pub fn new(context: &Context, graph: &Graph) -> Result<Referrers> {
         let all_edges = || {
-            let sources = graph.live.ones().map(|id| AllocId(id as u32));
+            let sources = graph.live.ones().map(AllocId::at);
             sources
                 .flat_map(|source| graph.edges.from(source).iter().map(move |edge| (source, *edge)))
         };
         // Counted two places up, so that filling the rows leaves each start in its place.
-        let mut starts = Column::<u64>::zeroed(graph.live.len() + 2)?;
+        let mut starts = Column::<u64>::zeroed(context, graph.live.len() + 2)?;
         let cursors = &mut starts[1..];
         all_edges().for_each(|(_, edge)| cursors[edge.block().index() + 1] += 1);
         let mut total = 0;
@@ -26,8 +26,8 @@ impl Referrers {
             total += *cursor;
             *cursor = total;
         }
-        cancel::check()?;
-        let mut edges = Column::zeroed(total as usize)?;
+        context.check()?;
+        let mut edges = Column::zeroed(context, total as usize)?;
         let slots = &mut edges[..];
         all_edges().for_each(|(source, edge)| {
             let cursor = &mut cursors[edge.block().index()];

@@ -2,7 +2,7 @@
 
 use super::{Node, Ownership, dominators};
 use crate::base::{Column, Result, Totals};
-use crate::heap::Heap;
+use crate::objects::Scene;
 
 pub struct Retention {
     dominators: Column<u32>,
@@ -11,10 +11,13 @@ pub struct Retention {
 }
 
 impl Retention {
-    pub fn new(heap: &Heap, ownership: &Ownership) -> Result<Retention> {
+    pub fn new(scene: &Scene, ownership: &Ownership) -> Result<Retention> {
+        let (context, heap) = (scene.context(), &scene.heap);
         let own_sizes = || {
-            let (mut counts, mut bytes) =
-                (Column::zeroed(ownership.len())?, Column::zeroed(ownership.len())?);
+            let (mut counts, mut bytes) = (
+                Column::zeroed(context, ownership.len())?,
+                Column::zeroed(context, ownership.len())?,
+            );
             let sizes = &mut bytes[..];
             heap.blocks().for_each(|block| {
                 if let Some(node) = ownership.node(block.id) {
@@ -27,7 +30,7 @@ impl Retention {
             Result::Ok((counts, bytes))
         };
         let (dominators, sizes): (_, Result<_>) = rayon::join(
-            || dominators::immediate(ownership.parents(), &ownership.cross_edges),
+            || dominators::immediate(context, ownership.parents(), &ownership.cross_edges),
             own_sizes,
         );
         let (dominators, (mut counts, mut bytes)) = (dominators?, sizes?);

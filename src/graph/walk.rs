@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::Edges;
-use crate::base::{BitSet, Result, cancel};
+use crate::base::{BitSet, Result};
 use crate::heap::AllocId;
 
 /// A level with at least this share of all ids repays a pass over a set of them.
@@ -24,7 +24,7 @@ pub(super) fn spread(
     while !level.is_empty() {
         level.iter().for_each(|id| visit(AllocId(*id)));
         if level.len() > WIDE_LEVEL.max(seen.len() / WIDE_LEVEL) {
-            cancel::check()?;
+            edges.context.check()?;
             // Read back from a set, the next level is in order, and so its rows are read in order.
             let mut found = targets_of(edges, &level, seen.len());
             found.difference_with(seen);

@@ -1,6 +1,7 @@
 //! All allocators' blocks as one table in address order, and the use of every other range.
 
 mod directory;
+mod id;
 mod nesting;
 mod ranges;
 mod stacks;
@@ -9,24 +10,14 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use directory::Directory;
+pub use id::{AllocId, TaggedId};
 pub use ranges::{Ranges, Region, Usage, unclaimed_bytes};
 use rayon::prelude::*;
 pub use stacks::{Stack, StackKind, blanked_stacks};
 
 use crate::allocators::{Allocator, Instance, Probe, Run, State};
 use crate::base::bits::{WORD, pack};
-use crate::base::{Addr, BitSet, Error, Finding, Result, Span};
-
-/// A block's place in address order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct AllocId(pub u32);
-
-impl AllocId {
-    #[inline]
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
+use crate::base::{Addr, BitSet, Context, Error, Finding, Result, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Block {
@@ -92,20 +83,21 @@ pub struct Heap {
 
 /// Shards do not depend on the number of threads, so neither does any answer.
 const SHARD_BYTES: u64 = 4 << 20;
-/// The graph keeps two flags beside each id.
-pub const MAX_BLOCKS: u32 = (1 << 30) - 1;
 
 impl Heap {
-    pub fn new(mut instances: Vec<Instance>) -> Result<Heap> {
-        let (mut runs, containers) = nesting::flatten(&mut instances)?;
+    pub fn new(context: &Context, mut instances: Vec<Instance>) -> Result<Heap> {
+        let (mut runs, containers) = nesting::flatten(context, &mut instances)?;
         let mut len = 0u32;
         for placed in &mut runs {
             placed.first = len;
             len = u32::try_from(placed.run.states.len() + len as usize)
                 .ok()
-                .filter(|len| *len <= MAX_BLOCKS)
+                .filter(|len| *len <= AllocId::LIMIT)
                 .ok_or_else(|| {
-                    Error::Resource(format!("the heap has over {MAX_BLOCKS} blocks, the limit"))
+                    Error::Resource(format!(
+                        "the heap has over {} blocks, the limit",
+                        AllocId::LIMIT
+                    ))
                 })?;
         }
         Ok(Heap { runs, len, directory: OnceLock::new(), instances, containers })

@@ -2,10 +2,13 @@
 
 use super::PlacedRun;
 use crate::allocators::Instance;
-use crate::base::{Finding, Result, Span};
+use crate::base::{Context, Finding, Result, Span};
 
 /// Returns disjoint runs in address order, and the hosting blocks.
-pub(super) fn flatten(instances: &mut [Instance]) -> Result<(Vec<PlacedRun>, Vec<Span>)> {
+pub(super) fn flatten(
+    context: &Context,
+    instances: &mut [Instance],
+) -> Result<(Vec<PlacedRun>, Vec<Span>)> {
     let mut sorted = Vec::new();
     for instance in instances.iter_mut() {
         let runs =
@@ -34,7 +37,7 @@ pub(super) fn flatten(instances: &mut [Instance]) -> Result<(Vec<PlacedRun>, Vec
         let mut start = 0;
         for end in hosts.into_iter().chain([placed.run.states.len()]) {
             if start < end {
-                runs.push(PlacedRun { run: placed.run.part(start..end)?, ..placed });
+                runs.push(PlacedRun { run: placed.run.part(context, start..end)?, ..placed });
             }
             start = end + 1;
         }
@@ -65,7 +68,14 @@ mod tests {
         let (mut outer, mut inner) =
             (Instance::new(Allocator::Glibc), Instance::new(Allocator::Pymalloc));
         outer.runs.push(
-            Run::packed(0x1000, vec![0, 0x20, 0x420, 0x440], 8, vec![State::Used; 3]).unwrap(),
+            Run::packed(
+                &Default::default(),
+                0x1000,
+                vec![0, 0x20, 0x420, 0x440],
+                8,
+                vec![State::Used; 3],
+            )
+            .unwrap(),
         );
         inner.runs.push(Run::slab(0x1100, 0x10, 0x10, vec![State::Used, State::Free]));
         let heap = Heap::new(vec![outer, inner]).unwrap();

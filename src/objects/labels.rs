@@ -1,6 +1,6 @@
 //! The type of every block.
 
-use crate::base::{Addr, Column, Result};
+use crate::base::{Addr, Column, Context, Result};
 use crate::heap::AllocId;
 
 /// An index in the table of types.
@@ -61,9 +61,9 @@ pub struct Labels {
 }
 
 impl Labels {
-    pub(super) fn new(blocks: usize) -> Result<Labels> {
+    pub(super) fn new(context: &Context, blocks: usize) -> Result<Labels> {
         let unrecognized = TypeInfo { name: "unrecognized".into(), ..TypeInfo::default() };
-        Ok(Labels { column: Column::zeroed(blocks)?, types: vec![unrecognized] })
+        Ok(Labels { column: Column::zeroed(context, blocks)?, types: vec![unrecognized] })
     }
 
     pub fn add_type(&mut self, info: TypeInfo) -> TypeId {

@@ -13,7 +13,7 @@ pub use labels::{Labels, Signature, SignatureSource, TypeId, TypeInfo};
 pub use model::{Hold, NamedRoot, ObjectModel, References, Roots, Step};
 pub use reports::{Buffer, Duplicate, GarbageReport, ReferenceAudit, RuntimeFrame, Site};
 
-use crate::base::Result;
+use crate::base::{Context, Result};
 use crate::dump::Dump;
 use crate::heap::{Heap, Ranges};
 use crate::symbols::Symbols;
@@ -25,6 +25,13 @@ pub struct Scene {
     pub symbols: Arc<Symbols>,
     pub heap: Arc<Heap>,
     pub ranges: Arc<Ranges>,
+}
+
+impl Scene {
+    #[inline]
+    pub fn context(&self) -> &Context {
+        &self.dump.context
+    }
 }
 
 /// Labels what it recognises, and returns its model if its language is in the process.
@@ -42,7 +49,7 @@ pub struct Objects {
 
 impl Objects {
     pub fn new(scene: &Scene) -> Result<Objects> {
-        let mut labels = Labels::new(scene.heap.len())?;
+        let mut labels = Labels::new(scene.context(), scene.heap.len())?;
         let (mut models, mut model_of) = (Vec::new(), vec![None]);
         for recognise in RECOGNISERS {
             let model = recognise(scene, &mut labels)?;

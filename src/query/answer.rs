@@ -8,7 +8,7 @@ use crate::analysis::ranges::{ArenaReport, ModuleReport, StackReport};
 use crate::analysis::strings::StringUsers;
 use crate::analysis::threads::ThreadReport;
 use crate::analysis::why::Why;
-use crate::base::{Addr, Result, Span, Totals};
+use crate::base::{Addr, Cancellation, Result, Span, Totals};
 use crate::dump::View;
 use crate::heap::Block;
 use crate::objects::{Signature, SignatureSource};
@@ -100,6 +100,8 @@ pub struct Words<'a> {
     /// How many more bytes were asked for than the core has.
     pub missing: u64,
     pub ascii: bool,
+    /// Writing them out may take long.
+    pub cancellation: &'a Cancellation,
 }
 
 /// What is at an address.

@@ -61,7 +61,7 @@ impl<'a> Describer<'a> {
         }
         if let Some(limit) = switches.show_up_to.or((verb == Verb::Show).then_some(u64::MAX)) {
             let span = Span::sized(block.span.start, block.span.len().min(limit));
-            entry.words = Some(Words::read(&self.snapshot.dump.memory, span, switches.show_ascii));
+            entry.words = Some(Words::read(&self.snapshot.dump, span, switches.show_ascii));
         }
         entry.notes = self.notes(block)?;
         Ok(entry)
@@ -170,8 +170,13 @@ impl Entry<'_> {
 }
 
 impl<'a> Words<'a> {
-    pub(super) fn read(memory: &'a crate::dump::Memory, span: Span, ascii: bool) -> Words<'a> {
-        let view = memory.view(span);
-        Words { view, missing: span.len() - view.span().len(), ascii }
+    pub(super) fn read(dump: &'a crate::dump::Dump, span: Span, ascii: bool) -> Words<'a> {
+        let view = dump.memory.view(span);
+        Words {
+            view,
+            missing: span.len() - view.span().len(),
+            ascii,
+            cancellation: &dump.context.cancellation,
+        }
     }
 }

@@ -17,7 +17,7 @@ use crate::objects::{TypeId, TypeInfo};
 
 pub(super) fn evaluate<'a>(core: &'a OpenCore, query: &'a Query) -> Result<Answer<'a>> {
     let (snapshot, [address, limit, _]) = (&core.snapshot, query.numbers);
-    let (memory, detailed) = (&snapshot.dump.memory, query.verb != Verb::List);
+    let (dump, detailed) = (&snapshot.dump, query.verb != Verb::List);
     match query.subject {
         Subject::Blocks(set) => blocks(core, set, query),
         Subject::Ranges(permission) => regions(core, permission, query),
@@ -60,15 +60,13 @@ pub(super) fn evaluate<'a>(core: &'a OpenCore, query: &'a Query) -> Result<Answe
         }
         Subject::Threads => Ok(Answer::Threads(threads::describe(snapshot)?)),
         Subject::Address => addresses(core, query, vec![address]),
-        Subject::Pointers => {
-            addresses(core, query, pointers::into(memory, Span::sized(address, 1))?)
-        }
+        Subject::Pointers => addresses(core, query, pointers::into(dump, Span::sized(address, 1))?),
         Subject::RangeRefs => {
-            let mut holders = pointers::into(memory, Span::new(address, limit))?;
+            let mut holders = pointers::into(dump, Span::new(address, limit))?;
             holders.retain(|holder| !Span::new(address, limit).contains(*holder));
             addresses(core, query, holders)
         }
-        Subject::RelRefs => addresses(core, query, pointers::relative_to(memory, address)?),
+        Subject::RelRefs => addresses(core, query, pointers::relative_to(dump, address)?),
         Subject::Summary(summary) => tables::summarize(snapshot, summary, query.switches.top),
     }
 }

@@ -39,7 +39,7 @@ impl<'a> Neighbors<'a> {
         let mut ids: Vec<AllocId> = match side {
             // The graph has no edges to or from free blocks.
             Side::Incoming if block.state.is_free() => {
-                let holders = pointers::into(&self.snapshot.dump.memory, block.span)?;
+                let holders = pointers::into(&self.snapshot.dump, block.span)?;
                 let sources = holders.into_iter().filter_map(|holder| heap.block_at(holder));
                 let scanner = self.scanner()?;
                 sources

@@ -8,7 +8,7 @@ use super::extend::Extender;
 use super::neighbors::Neighbors;
 use super::session::OpenCore;
 use super::sets;
-use crate::base::{BitSet, Result, Totals, cancel};
+use crate::base::{BitSet, Result, Totals};
 use crate::heap::Block;
 
 #[derive(Clone, Copy)]
@@ -98,7 +98,10 @@ fn extended<'a>(
             base.map(|block| Ok(Member { block: block?, trail: None, is_new: true })),
         ));
     }
-    Ok(Box::new(Extender::new(core, query, base)?.map(|member| cancel::check().and(member))))
+    Ok(Box::new(
+        Extender::new(core, query, base)?
+            .map(|member| core.snapshot.dump.context.check().and(member)),
+    ))
 }
 
 fn restricted<'a>(
@@ -114,7 +117,7 @@ fn restricted<'a>(
     let bounds = bounds.collect::<Result<Vec<_>>>()?;
     let (mut passed, mut next_sample) = (0u64, 1u64);
     let mut admits = move |block: Block| -> Result<bool> {
-        cancel::check()?;
+        core.snapshot.dump.context.check()?;
         if !(switches.allows_size(block.span.len())
             && switches.allows_allocator(block.allocator)
             && matcher.matches(block))

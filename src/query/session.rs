@@ -12,7 +12,7 @@ use super::{help, sets};
 use crate::analysis::diff::{self, Diff};
 use crate::analysis::paths::Paths;
 use crate::analysis::{places, why};
-use crate::base::{Addr, BitSet, Error, Finding, Result, Totals};
+use crate::base::{Addr, BitSet, Context, Error, Finding, Result, Totals};
 use crate::snapshot::Snapshot;
 use crate::symbols::Search;
 
@@ -40,18 +40,19 @@ pub struct Session {
     cores: Vec<OpenCore>,
     current: usize,
     search: Search,
+    pub context: Context,
 }
 
 impl Session {
-    pub fn new(first: &Path, search: Search) -> Result<Session> {
-        let mut session = Session { cores: Vec::new(), current: 0, search };
+    pub fn new(first: &Path, search: Search, context: Context) -> Result<Session> {
+        let mut session = Session { cores: Vec::new(), current: 0, search, context };
         session.open(first)?;
         Ok(session)
     }
 
     /// Opens a core and makes it the current one.
     pub fn open(&mut self, path: &Path) -> Result<()> {
-        let snapshot = Snapshot::open(path, &self.search)?;
+        let snapshot = Snapshot::open(path, &self.search, &self.context)?;
         self.cores.push(OpenCore {
             snapshot,
             derived: RefCell::default(),
@@ -102,7 +103,7 @@ impl Session {
                         span.start
                     )));
                 }
-                Answer::Words(Words::read(&snapshot.dump.memory, *span, *ascii))
+                Answer::Words(Words::read(&snapshot.dump, *span, *ascii))
             }
             Action::Why => Answer::Why(Box::new(why::diagnose(snapshot)?)),
             Action::Diff(pair) => Answer::Diff(self.diff(*pair)?),

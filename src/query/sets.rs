@@ -8,7 +8,7 @@ use super::command::{BlockSet, Query, Side};
 use super::neighbors::Neighbors;
 use super::session::OpenCore;
 use crate::allocators::State;
-use crate::base::{Addr, BitSet, Error, Result};
+use crate::base::{Addr, BitSet, Context, Error, Result};
 use crate::graph::{AnchorKind, Tier};
 use crate::heap::{AllocId, Block};
 use crate::snapshot::Snapshot;
@@ -105,10 +105,10 @@ fn around(snapshot: &Snapshot, set: BlockSet, query: &Query) -> Result<Vec<Block
             });
             Ok(sources)
         }
-        BlockSet::Chain => {
-            follow(block, |last| Ok(link_of(last).and_then(|next| heap.block_at(next))))
-        }
-        BlockSet::ReverseChain => follow(block, |last| {
+        BlockSet::Chain => follow(&snapshot.dump.context, block, |last| {
+            Ok(link_of(last).and_then(|next| heap.block_at(next)))
+        }),
+        BlockSet::ReverseChain => follow(&snapshot.dump.context, block, |last| {
             let mut sources = neighbors.of(last, Side::Incoming)?;
             sources.retain(|source| {
                 link_of(*source) == Some(last.span.start.wrapping_add(target_offset))
@@ -120,10 +120,14 @@ fn around(snapshot: &Snapshot, set: BlockSet, query: &Query) -> Result<Vec<Block
 }
 
 /// A list, up to its end or to where it meets itself.
-fn follow(first: Block, next: impl Fn(Block) -> Result<Option<Block>>) -> Result<Vec<Block>> {
+fn follow(
+    context: &Context,
+    first: Block,
+    next: impl Fn(Block) -> Result<Option<Block>>,
+) -> Result<Vec<Block>> {
     let (mut chain, mut seen, mut current) = (Vec::new(), FxHashSet::default(), Some(first));
     while let Some(block) = current.filter(|block| seen.insert(block.id)) {
-        crate::base::cancel::check()?;
+        context.check()?;
         chain.push(block);
         current = next(block)?;
     }

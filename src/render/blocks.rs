@@ -4,7 +4,7 @@ use super::table::first_rows;
 use super::text::{FAINT, Text, escape};
 use crate::analysis::strings::StringUsers;
 use crate::base::units::commas;
-use crate::base::{Result, Span, Totals, cancel};
+use crate::base::{Result, Span, Totals};
 use crate::objects::SignatureSource;
 use crate::query::answer::{Entry, Kind, KindKey, Place, Status, Stream, Unit, Words};
 
@@ -130,12 +130,15 @@ impl Text<'_> {
         Ok(self.out.write_all(b"\n")?)
     }
 
-    pub(super) fn words(&mut self, Words { view, missing, ascii }: &Words<'_>) -> Result<()> {
+    pub(super) fn words(
+        &mut self,
+        Words { view, missing, ascii, cancellation }: &Words<'_>,
+    ) -> Result<()> {
         let (word_size, len) = (view.word_size as usize, view.bytes.len());
         let (line_size, width) = (WORDS_PER_LINE as usize * word_size, 2 * word_size);
         let offset_width = format!("{:x}", len.saturating_sub(1)).len();
         for (number, line) in view.bytes.chunks(line_size).enumerate() {
-            cancel::check()?;
+            cancellation.check()?;
             if len > line_size {
                 write!(self.out, "{:offset_width$x}: ", number * line_size)?;
             }

@@ -9,7 +9,7 @@ use rustyline::{CompletionType, Config, Editor};
 
 use super::Runner;
 use super::completion::Completion;
-use crate::base::{Error, Result, cancel};
+use crate::base::{Error, Result};
 use crate::query::Session;
 use crate::query::script::Joiner;
 use crate::render::{Text, escape};
@@ -23,7 +23,7 @@ pub fn interact(runner: &mut Runner<'_>) -> Result<()> {
     // History is a convenience: without a place to keep it, the prompt works all the same.
     let history = history_file();
     let _ = history.as_ref().map(|path| editor.load_history(path));
-    cancel::on_signal(signal_hook::consts::SIGINT)?;
+    runner.session.context.cancellation.on_signal(signal_hook::consts::SIGINT)?;
     greet(&runner.session)?;
     runner.warn();
 
@@ -42,7 +42,7 @@ pub fn interact(runner: &mut Runner<'_>) -> Result<()> {
         };
         let _ = history.as_ref().map(|path| editor.append_history(path));
         for command in line.lines().filter_map(|line| joiner.push(line)) {
-            cancel::reset();
+            runner.session.context.cancellation.reset();
             match runner.run(&command) {
                 Err(Error::Cancelled) => runner.fail(&Error::Cancelled),
                 outcome => outcome?,

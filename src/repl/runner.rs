@@ -4,7 +4,7 @@ use std::io::{BufRead, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::Console;
-use crate::base::{Error, Result, cancel, output};
+use crate::base::{Error, Result, output};
 use crate::query::script::{self, Joiner};
 use crate::query::{Action, Answer, Command, Session, parse};
 
@@ -77,7 +77,7 @@ impl<'c> Runner<'c> {
     fn run_lines(&mut self, mut lines: impl Iterator<Item = Result<String>>) -> Result<()> {
         let mut joiner = Joiner::default();
         while !self.has_quit {
-            cancel::check()?;
+            self.session.context.check()?;
             let Some(line) = lines.next().transpose()? else {
                 return joiner.finish().map_or(Ok(()), |command| self.run(&command));
             };

@@ -15,7 +15,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 use super::elf_file::ElfFile;
 use crate::base::output::{Draft, FOR_OWNER};
 use crate::base::units::hex;
-use crate::base::{Finding, cancel};
+use crate::base::{Context, Finding};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
 /// A download may take this many times as long as the server took to begin it.
@@ -40,6 +40,7 @@ pub struct Debuginfod {
     cache: PathBuf,
     agent: Agent,
     headers: Headers,
+    context: Context,
 }
 
 /// What `DEBUGINFOD_HEADERS_FILE` adds to each request.
@@ -86,7 +87,7 @@ impl Server {
 }
 
 impl Debuginfod {
-    pub fn from_environment() -> Debuginfod {
+    pub fn from_environment(context: Context) -> Debuginfod {
         let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
         let urls = variable("DEBUGINFOD_URLS").unwrap_or_default();
         let urls = urls
@@ -109,6 +110,7 @@ impl Debuginfod {
             .timeout_recv_response(Some(timeout))
             .timeout_recv_body(Some(timeout * DOWNLOAD_TIMEOUTS));
         Debuginfod {
+            context,
             servers: urls.map(server).collect(),
             cache: variable("DEBUGINFOD_CACHE_PATH")
                 .map_or_else(|| caches.join("debuginfod_client"), PathBuf::from),
@@ -150,7 +152,7 @@ impl Debuginfod {
         let mut draft =
             Draft::create_ahead_of_folders(path, FOR_OWNER).map_err(io::Error::other)?;
         while io::copy(&mut io::Read::take(&mut body, CHUNK), &mut draft.file)? > 0 {
-            cancel::check().map_err(io::Error::other)?;
+            self.context.check().map_err(io::Error::other)?;
         }
         require_build(&draft.present_path(), build_id)?;
         draft.finish().map_err(io::Error::other)?;

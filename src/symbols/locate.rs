@@ -41,7 +41,9 @@ impl Locator {
         Locator {
             roots: and(Some(Path::new("/"))),
             flat: and(dump.path.parent()),
-            debuginfod: search.debuginfod.then(Debuginfod::from_environment),
+            debuginfod: search
+                .debuginfod
+                .then(|| Debuginfod::from_environment(dump.context.clone())),
         }
     }
 

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::base::{Addr, Result, Span, align_down, cancel};
+use crate::base::{Addr, Result, Span, align_down};
 use crate::dump::{Auxv, Dump, Memory, Module};
 
 const BINS: u64 = 127;
@@ -170,14 +170,14 @@ pub fn main_arenas(dump: &Dump) -> Result<Vec<MallocState>> {
         .filter(|module| !has_libc || is_libc(module) || (module.is_executable && is_static));
     let mut found = Vec::new();
     for data in modules.flat_map(|module| &module.data) {
-        found.extend(search(&dump.memory, *data, MODULE_SEARCH)?);
+        found.extend(search(dump, *data, MODULE_SEARCH)?);
     }
     if found.is_empty() && !has_libc {
         let writable = dump.memory.mappings().iter().filter(|mapping| mapping.permissions.write);
         let mut spans: Vec<Span> = writable.map(|mapping| mapping.span).collect();
         spans.sort_by_key(|span| span.len());
         for span in spans {
-            found = search(&dump.memory, span, BLIND_SEARCH)?;
+            found = search(dump, span, BLIND_SEARCH)?;
             if !found.is_empty() {
                 break;
             }
@@ -187,8 +187,9 @@ pub fn main_arenas(dump: &Dump) -> Result<Vec<MallocState>> {
     Ok(found)
 }
 
-fn search(memory: &Memory, span: Span, most: u64) -> Result<Vec<MallocState>> {
-    cancel::check()?;
+fn search(dump: &Dump, span: Span, most: u64) -> Result<Vec<MallocState>> {
+    dump.context.check()?;
+    let memory = &dump.memory;
     let header = 2 * memory.word_size();
     let words = memory.words(span.intersect(Span::sized(span.start, most)));
     let empty_bins = words.filter(|(address, word)| word.wrapping_add(header) == *address);

@@ -1,6 +1,6 @@
 //! The header that precedes every block: the previous chunk's size, then its own with three flags.
 
-use crate::base::{Addr, align_up};
+use crate::base::{Addr, Context, align_up};
 use crate::dump::{Dump, Memory};
 
 pub const PREV_INUSE: u64 = 1;
@@ -11,6 +11,7 @@ pub const FLAGS: u64 = 7;
 /// Reads chunks, given the sizes that depend on the processor and on the build.
 #[derive(Clone, Copy)]
 pub struct Chunks<'a> {
+    pub context: &'a Context,
     pub memory: &'a Memory,
     pub word: u64,
     /// Of blocks and of chunk sizes.
@@ -20,8 +21,8 @@ pub struct Chunks<'a> {
 
 impl<'a> Chunks<'a> {
     pub fn new(dump: &'a Dump, alignment: u64) -> Chunks<'a> {
-        let memory = &dump.memory;
-        Chunks { memory, word: memory.word_size(), alignment, page: dump.page_size() }
+        let Dump { context, memory, .. } = dump;
+        Chunks { context, memory, word: memory.word_size(), alignment, page: dump.page_size() }
     }
 
     #[inline]

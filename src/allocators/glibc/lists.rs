@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use rustc_hash::FxHashSet;
 
 use super::chunk::Chunks;
-use crate::base::{Addr, Result, cancel};
+use crate::base::{Addr, Result};
 use crate::dump::View;
 
 /// So many lists are followed in step, so that their cache misses overlap.
@@ -103,7 +103,7 @@ impl<'a> Links<'a> {
         let nothing = self.chunks.memory.view(Default::default());
         let mut lanes: Vec<Lane> = lists.iter_mut().map(|list| Lane::new(list, nothing)).collect();
         while !lanes.is_empty() {
-            cancel::check()?;
+            self.chunks.context.check()?;
             // This loop is kept short, so that the processor has a load of each lane in flight.
             for step in 0..STRIDE {
                 for lane in &mut lanes {

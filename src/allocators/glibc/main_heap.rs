@@ -5,7 +5,7 @@ use super::chunk::{Chunks, PREV_INUSE};
 use super::mmapped::{Depth, MmappedChunk};
 use super::segment::{Ending, Segment};
 use super::unclaimed;
-use crate::base::{Addr, Result, Span, cancel};
+use crate::base::{Addr, Result, Span};
 use crate::dump::Dump;
 
 fn segment(chunks: Chunks<'_>, arena: Addr, span: Span, ending: Ending) -> Segment<'_> {
@@ -63,7 +63,7 @@ impl<'a> Scattered<'a> {
         for range in ranges {
             let mut start = range.start;
             for page in unclaimed::pages(self.chunks, range) {
-                cancel::check()?;
+                dump.context.check()?;
                 if missing == 0 {
                     return Ok(found);
                 }

@@ -5,7 +5,7 @@ use super::chunk::{Chunks, FLAGS, IS_MMAPPED};
 use super::{arena, params, unclaimed};
 use crate::allocators::{Allocator, Claim, Instance, Role, Run, State};
 use crate::base::units::size;
-use crate::base::{Addr, Finding, Result, Span, Totals, align_up, cancel};
+use crate::base::{Addr, Finding, Result, Span, Totals, align_up};
 use crate::dump::Dump;
 
 /// From 2.43, set in the first word of a chunk on huge pages.
@@ -215,7 +215,7 @@ fn search(
             if is_complete(&found) {
                 return Ok(found);
             }
-            cancel::check()?;
+            dump.context.check()?;
             if page >= next
                 && let Some(chunk) = MmappedChunk::read(chunks, page, range, depth)
             {

@@ -34,7 +34,6 @@ use tcache::{Key, Tcache};
 use walk::Walked;
 
 use super::{Allocator, Instance, State};
-use crate::base::progress::Progress;
 use crate::base::{Addr, Result, Span};
 use crate::dump::Dump;
 
@@ -94,7 +93,7 @@ struct Chunked {
 fn walk_all(dump: &Dump, survey: &Survey) -> Result<Chunked> {
     let (chunks, segments) = (survey.chunks, &survey.segments);
     let bytes = segments.iter().map(|segment| segment.span.len()).sum();
-    let progress = Progress::start("walking glibc's heap", bytes);
+    let progress = dump.context.progress("walking glibc's heap", bytes);
     let walk = |segment| walk::walk(segment, &progress);
     let mut walked: Vec<Walked> = segments.par_iter().map(walk).collect::<Result<_>>()?;
     let blocks = Blocks::new(walked.iter_mut().flat_map(|part| part.runs.drain(..)).collect());

@@ -7,8 +7,7 @@ use super::damage::{self, Damage};
 use super::segment::{Ending, Segment};
 use super::window::{self, Stretch, WINDOW};
 use crate::allocators::{Run, State};
-use crate::base::progress::Progress;
-use crate::base::{Addr, Result, Span, align_down};
+use crate::base::{Addr, Progress, Result, Span, align_down};
 
 /// After a window with so many chunks, the next ones are walked in parallel from guessed starts.
 const DENSE: usize = 2000;
@@ -220,7 +219,7 @@ impl Walker<'_> {
 
     fn pop(&mut self) -> Result<()> {
         if let Some(run) = self.out.runs.pop().filter(|run| run.states.len() > 1) {
-            self.out.runs.push(run.part(0..run.states.len() - 1)?);
+            self.out.runs.push(run.part(self.segment.chunks.context, 0..run.states.len() - 1)?);
         }
         Ok(())
     }

@@ -28,7 +28,7 @@ pub fn walk(segment: &Segment, start: Addr) -> Result<Option<Stretch>> {
     let hop = if chunks.word == 8 { hop::<8> } else { hop::<4> };
     let (bounds, states) = hop(bytes, stop as usize, segment.forbidden_bits());
     let Some(len) = bounds.last().copied().filter(|len| *len > 0) else { return Ok(None) };
-    let run = Run::packed(chunks.block(start), bounds, chunks.word as u32, states)?;
+    let run = Run::packed(chunks.context, chunks.block(start), bounds, chunks.word as u32, states)?;
     Ok(Some(Stretch { start, next: start + u64::from(len), run: run.in_arena(segment.arena) }))
 }
 

@@ -14,7 +14,6 @@ use in_flight::AtHand;
 
 use super::radix::PageTable;
 use super::{Allocator, Arena, Instance, Role, marking, statics, undecoded};
-use crate::base::progress::Progress;
 use crate::base::{Addr, Finding, Result, Span};
 use crate::dump::{Dump, Module};
 
@@ -52,7 +51,7 @@ fn decode_copy(dump: &Dump, module: &Module) -> Result<Instance> {
         aligned().filter(|(_, at)| Span::search(&base, *at, |block| *block).is_some()).collect();
     let page_of =
         |entry, shift: u32| Some(Extent::read(memory, entry, 1 << shift)?.pages.start >> shift);
-    let Some(tree) = PageTable::find(memory, &leaves, &PAGE_SHIFTS, ENTRY_ADDRESS, page_of)? else {
+    let Some(tree) = PageTable::find(dump, &leaves, &PAGE_SHIFTS, ENTRY_ADDRESS, page_of)? else {
         return give_up("has no radix tree of a known layout");
     };
     let page_size = 1 << tree.page_shift;
@@ -63,7 +62,7 @@ fn decode_copy(dump: &Dump, module: &Module) -> Result<Instance> {
 
     let mut instance = Instance::new(Allocator::Jemalloc);
     let padding = if extents.iter().any(Extent::is_offset) { page_size } else { 0 };
-    let progress = Progress::start("Reading jemalloc's extents", extents.len() as u64);
+    let progress = dump.context.progress("Reading jemalloc's extents", extents.len() as u64);
     let at_hand = AtHand::of(dump, &base);
     let is_in_flight = |extent: &Extent| at_hand.points_into(extent.descriptor());
     instance.in_flight = extents.iter().filter(|it| is_in_flight(it)).map(|it| it.pages).collect();
@@ -98,7 +97,7 @@ fn decode_copy(dump: &Dump, module: &Module) -> Result<Instance> {
 fn read_extents(dump: &Dump, tree: &PageTable) -> Result<(Vec<Extent>, bool)> {
     let (mut extents, mut lost) = (Vec::<Extent>::new(), !tree.is_whole(&dump.memory));
     let is_mapped = |address| dump.memory.mapping_at(address).is_some();
-    for (page, entry) in tree.pages(&dump.memory)? {
+    for (page, entry) in tree.pages(dump)? {
         if entry & ENTRY_ADDRESS == 0 || extents.last().is_some_and(|last| page < last.pages.end) {
             continue;
         }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::in_flight::AtHand;
 use crate::allocators::{Instance, Run, State, marking, radix};
-use crate::base::{Addr, Result, Span, cancel};
+use crate::base::{Addr, Result, Span};
 use crate::dump::{Arch, Dump, Memory};
 
 /// `tcache_ql` follows an arena's statistics, within this.
@@ -72,7 +72,7 @@ pub fn mark(
 ) -> Result<bool> {
     let mut bins = Vec::new();
     for window in thread_data(dump, statics, base, &instance.runs)? {
-        cancel::check()?;
+        dump.context.check()?;
         bins.extend(find_bins(&dump.memory, window, base, &instance.runs));
     }
     for index in 0..bins.len() {
@@ -112,11 +112,11 @@ fn thread_data(
     let heads =
         arenas.iter().flat_map(|arena| radix::entries(memory, *arena)).map(|(_, head)| head);
     // A cache that the program made by itself lies in a block.
-    let mut members = ring_members(memory, heads.filter(|at| in_base(base, *at).is_none()))?;
+    let mut members = ring_members(dump, heads.filter(|at| in_base(base, *at).is_none()))?;
     // Without statistics, arenas list no caches; from 5.2 a static list has all threads.
     let has_list = !members.is_empty();
     if !has_list {
-        members = ring_members(memory, targets().filter(is_foreign))?;
+        members = ring_members(dump, targets().filter(is_foreign))?;
     }
     let near =
         |at: Addr, before, after| Span::new(at.saturating_sub(before), at.saturating_add(after));
@@ -171,10 +171,10 @@ fn find_bins(memory: &Memory, window: Span, base: &[Span], runs: &[Run]) -> Vec<
 }
 
 /// The members of those circular lists that start at one of `heads`.
-fn ring_members(memory: &Memory, heads: impl Iterator<Item = Addr>) -> Result<BTreeSet<Addr>> {
-    let mut members = BTreeSet::new();
+fn ring_members(dump: &Dump, heads: impl Iterator<Item = Addr>) -> Result<BTreeSet<Addr>> {
+    let (memory, mut members) = (&dump.memory, BTreeSet::new());
     for head in heads.filter(|head| head.is_multiple_of(8)).collect::<BTreeSet<_>>() {
-        cancel::check()?;
+        dump.context.check()?;
         let next = |member: Addr, link: u64| {
             let next = memory.word(member.checked_add(link)?)?;
             (memory.word(next.checked_add(link + 8)?)? == member).then_some(next)

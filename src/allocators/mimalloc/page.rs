@@ -3,7 +3,6 @@
 use rayon::prelude::*;
 
 use crate::allocators::{Run, State, is_at_work_on, marking};
-use crate::base::progress::Progress;
 use crate::base::{Addr, Corruption, Finding, Result, Span};
 use crate::dump::Dump;
 
@@ -85,7 +84,7 @@ impl Page {
 /// The runs of sound pages, with their damage. `None` if most free lists make no sense, as in the
 /// secure and debug builds, which encrypt them.
 pub fn decode_all(dump: &Dump, pages: &[Page]) -> Result<Option<(Vec<Run>, Vec<Finding>)>> {
-    let progress = Progress::start("Reading mimalloc's pages", pages.len() as u64);
+    let progress = dump.context.progress("Reading mimalloc's pages", pages.len() as u64);
     let decoded = pages.par_iter().map(|page| progress.advance(1).map(|()| page.decode(dump)));
     let (runs, damage): (Vec<Run>, Vec<Option<Corruption>>) = decoded.collect::<Result<_>>()?;
     let findings: Vec<Finding> = damage.into_iter().flatten().map(Finding::Corruption).collect();

@@ -3,7 +3,7 @@
 use super::page::{self, LIST_FLAGS, Page};
 use super::{SLICE, idle};
 use crate::allocators::{Allocator, Arena, Instance, Run, marking, statics, undecoded};
-use crate::base::{Addr, Result, Span, align_down, align_up, cancel};
+use crate::base::{Addr, Result, Span, align_down, align_up};
 use crate::dump::{Dump, Memory};
 
 /// Its static data, with the main heap and the statistics, is larger than this.
@@ -45,7 +45,7 @@ const BITMAP_CHUNK: u64 = 64;
 pub fn decode(dump: &Dump) -> Result<Vec<Instance>> {
     let mut modules = Vec::new();
     for module in statics::modules_with(dump, SMALLEST_STATICS) {
-        cancel::check()?;
+        dump.context.check()?;
         let pointers = statics::pointers(dump, module, dump.page_size() - 1);
         let targets: Vec<Addr> = pointers.into_iter().map(|(_, target)| target).collect();
         let arenas =

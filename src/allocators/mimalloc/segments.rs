@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::segment::{Contents, LAYOUTS, Layout, SEGMENT, Segment};
 use super::{idle, page};
 use crate::allocators::{Allocator, Arena, Instance, State, marking, statics, undecoded};
-use crate::base::{Addr, Result, Span, align_up, cancel};
+use crate::base::{Addr, Result, Span, align_up};
 use crate::dump::Dump;
 
 /// So many segments vote on the layout.
@@ -47,7 +47,7 @@ fn find_segments(dump: &Dump) -> Result<Vec<Vec<Segment>>> {
     for mapping in dump.memory.mappings().iter().filter(|mapping| mapping.permissions.write) {
         next = align_up(next.max(mapping.span.start), SEGMENT);
         while next < mapping.span.end && dump.memory.around(next).is_some() {
-            cancel::check()?;
+            dump.context.check()?;
             let segment = Segment::read(&dump.memory, next);
             // A damaged size must not hide the segments that follow.
             let is_mapped =

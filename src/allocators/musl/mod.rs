@@ -9,7 +9,6 @@ use rayon::prelude::*;
 use group::Group;
 
 use super::{Allocator, Arena, Instance, Role, statics};
-use crate::base::progress::Progress;
 use crate::base::{Addr, Finding, Result, Span};
 use crate::dump::{Dump, Memory, Module};
 
@@ -74,7 +73,7 @@ fn decode_context(dump: &Dump, module: &Module, context: Addr, head: Addr) -> Re
     }
     let metas = areas.iter().flat_map(|area| metas(*area, memory.word_size()));
     let groups: Vec<Group> = metas.filter_map(|meta| Group::read(memory, meta)).collect();
-    let progress = Progress::start("Reading musl's groups", groups.len() as u64);
+    let progress = dump.context.progress("Reading musl's groups", groups.len() as u64);
     let decoded = groups.par_iter().map(|group| progress.advance(1).map(|()| group.decode(memory)));
     // A group in another's slot is a run within a block, which the heap sorts out.
     for (run, damage) in decoded.collect::<Result<Vec<_>>>()? {

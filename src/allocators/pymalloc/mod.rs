@@ -10,7 +10,6 @@ use layout::{ArenaObject, Geometry};
 use state::{ArenaArray, UsedPools};
 
 use super::{Allocator, Arena, Claim, Instance, Role, State, is_at_work_on, statics};
-use crate::base::progress::Progress;
 use crate::base::{Addr, Corruption, Finding, Result, Span};
 use crate::dump::Dump;
 
@@ -133,7 +132,7 @@ fn decode_arenas(
     arenas: &[(ArenaObject, Span)],
     instance: &mut Instance,
 ) -> Result<()> {
-    let progress = Progress::start("Reading Python arenas", arenas.len() as u64);
+    let progress = dump.context.progress("Reading Python arenas", arenas.len() as u64);
     let decoded = arenas.par_iter().map(|(arena, span)| {
         progress.advance(1).map(|()| pools::decode(dump, geometry, arena, *span))
     });

@@ -10,7 +10,6 @@ use span::PageSpan;
 
 use super::radix::PageTable;
 use super::{Allocator, Arena, Instance, Role, Run, State, busy, marking, statics, undecoded};
-use crate::base::progress::Progress;
 use crate::base::{Addr, Corruption, Finding, Result, Span, align_down, align_up};
 use crate::dump::{Dump, Memory, Module};
 
@@ -58,12 +57,12 @@ fn decode_copy(
         |entry, shift: u32| Some(PageSpan::read(memory, entry, shift)?.pages.start >> shift);
     let is_wide = memory.word_size() == 8;
     let map =
-        PageTable::find(memory, &pointers, &PAGE_SHIFTS, u64::MAX, page_of)?.filter(|_| is_wide);
+        PageTable::find(dump, &pointers, &PAGE_SHIFTS, u64::MAX, page_of)?.filter(|_| is_wide);
     let Some(map) = map else {
         let problem = format!("the copy in {} has no page map of a known layout", module.name());
         return Ok(undecoded::instance(Allocator::Tcmalloc, &problem, Vec::new()));
     };
-    let (spans, is_whole) = read_spans(memory, &map)?;
+    let (spans, is_whole) = read_spans(dump, &map)?;
     let all = Span::merge(spans.iter().map(|span| span.pages).collect());
     let Some(central) = caches::find_central(memory, module, sizes.len() as u64) else {
         let problem = format!("the copy in {} has central lists of no known layout", module.name());
@@ -106,9 +105,10 @@ fn decode_copy(
 
 /// The spans in address order, and whether they cover every page that the map has an entry for.
 /// The entries of a span's inner pages may be stale, but not that of its first.
-fn read_spans(memory: &Memory, map: &PageTable) -> Result<(Vec<PageSpan>, bool)> {
+fn read_spans(dump: &Dump, map: &PageTable) -> Result<(Vec<PageSpan>, bool)> {
+    let memory = &dump.memory;
     let (mut spans, mut is_whole) = (Vec::<PageSpan>::new(), map.is_whole(memory));
-    for (page, entry) in map.pages(memory)? {
+    for (page, entry) in map.pages(dump)? {
         if spans.last().is_none_or(|last| last.pages.end <= page) {
             let span = PageSpan::read(memory, entry, map.page_shift);
             let span = span.filter(|span| span.pages.start == page);
@@ -128,7 +128,7 @@ fn add_spans(
     instance: &mut Instance,
 ) -> Result<bool> {
     let (returned, resident): (Vec<_>, Vec<_>) = spans.iter().partition(|span| span.is_returned());
-    let progress = Progress::start("Reading tcmalloc's spans", resident.len() as u64);
+    let progress = dump.context.progress("Reading tcmalloc's spans", resident.len() as u64);
     let decoded =
         resident.par_iter().map(|span| progress.advance(1).map(|()| span.decode(dump, sizes)));
     let (mut occupied, mut unsound) = (Vec::new(), Vec::new());

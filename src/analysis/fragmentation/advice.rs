@@ -5,7 +5,7 @@ use super::{ArenaUse, MMAP_THRESHOLD};
 use crate::allocators::Allocator;
 use crate::analysis::advice::Advice;
 use crate::base::units::{counted, percent, size};
-use crate::base::{Result, Span, cancel};
+use crate::base::{Result, Span};
 use crate::heap::PlacedRun;
 use crate::objects::{Labels, Scene};
 
@@ -134,7 +134,7 @@ fn pinned(scene: &Scene, labels: &Labels, arenas: &[ArenaUse<'_>]) -> Result<Opt
     let written = |it: &ArenaUse<'_>| it.free.bytes.saturating_sub(it.free_pages - it.trimmable);
     for usage in arenas.iter().filter(|it| written(it) >= it.used.bytes.max(it.free.bytes) / 3) {
         for span in spans(usage) {
-            cancel::check()?;
+            scene.context().check()?;
             if allocator == Allocator::Glibc {
                 ends.add_end_of(&scene.heap, labels, span);
             }

@@ -12,7 +12,7 @@ use super::advice::Advice;
 use super::share::Share;
 use super::{Row, Table};
 use crate::allocators::{Allocator, Arena, State};
-use crate::base::{Addr, Result, Span, Totals, align_down, align_up, cancel};
+use crate::base::{Addr, Result, Span, Totals, align_down, align_up};
 use crate::dump::Dump;
 use crate::objects::{Labels, Scene};
 use crate::snapshot::Snapshot;
@@ -118,7 +118,7 @@ fn measure(scene: &Scene) -> Result<Vec<ArenaUse<'_>>> {
         arenas.extend(instance.arenas.iter().map(|a| ((instance.allocator, a.address), entry(a))));
     }
     for placed in heap.runs() {
-        cancel::check()?;
+        scene.context().check()?;
         let (run, allocator) = (&placed.run, placed.allocator);
         let key = Some((allocator, run.arena)).filter(|key| arenas.contains_key(key));
         let entry = arenas.entry(key.unwrap_or((allocator, 0)));

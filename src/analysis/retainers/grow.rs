@@ -9,7 +9,7 @@ use super::naming::{Group, Groups, Largest, MOST_FIELDS, Namer};
 use super::sample::{Member, mass, thin};
 use super::tree::{Branch, Element, Tree, is_element};
 use crate::analysis::paths::Paths;
-use crate::base::{Result, cancel};
+use crate::base::Result;
 use crate::graph::{Node, Retention, Tier};
 use crate::objects::TypeId;
 
@@ -37,7 +37,7 @@ pub(super) fn grow(paths: Paths<'_>, retention: &Retention) -> Result<Tree> {
         if grower.branches.len() >= MOST_BRANCHES || grower.namer.steps >= MOST_STEPS {
             break;
         }
-        cancel::check()?;
+        paths.scene.context().check()?;
         grower.open(index);
     }
     Ok(Tree { branches: grower.branches })

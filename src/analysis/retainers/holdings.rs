@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::sample::Member;
 use crate::analysis::paths::Paths;
 use crate::analysis::share::unwritten;
-use crate::base::{Column, Result, Totals, cancel};
+use crate::base::{Column, Result, Totals};
 use crate::graph::{Node, Ownership, Retention};
 use crate::heap::PlacedRun;
 
@@ -60,8 +60,8 @@ pub(super) struct Holdings<'a> {
 impl<'a> Holdings<'a> {
     pub fn new(paths: Paths<'a>, retention: &'a Retention) -> Result<Holdings<'a>> {
         let (ownership, unwritten) = (paths.ownership, unwritten_below(paths)?);
-        let mut shared_counts = Column::<u32>::zeroed(ownership.len())?;
-        let mut shared_bytes = Column::<u64>::zeroed(ownership.len())?;
+        let mut shared_counts = Column::<u32>::zeroed(paths.scene.context(), ownership.len())?;
+        let mut shared_bytes = Column::<u64>::zeroed(paths.scene.context(), ownership.len())?;
         let (counts, bytes) = (&mut shared_counts[..], &mut shared_bytes[..]);
         for node in (1..ownership.len() as u32).rev().map(Node) {
             let (parent, dominator) = (ownership.parent(node), retention.dominator(node));
@@ -79,7 +79,7 @@ impl<'a> Holdings<'a> {
                 bytes[parent.index()] = bytes[parent.index()].wrapping_add(size);
             }
         }
-        cancel::check()?;
+        paths.scene.context().check()?;
         let (roots, seeds) = find_roots(ownership);
         Ok(Holdings { ownership, retention, shared_counts, shared_bytes, unwritten, roots, seeds })
     }
@@ -134,7 +134,7 @@ fn unwritten_below(Paths { scene, ownership, .. }: Paths<'_>) -> Result<Column<u
     if own.iter().map(|(_, bytes)| *bytes).fold(0, u64::saturating_add) < SMALLEST {
         return Ok(Column::default());
     }
-    let mut column = Column::<u64>::zeroed(ownership.len())?;
+    let mut column = Column::<u64>::zeroed(scene.context(), ownership.len())?;
     let below = &mut column[..];
     own.into_iter().for_each(|(node, bytes)| below[node.index()] = bytes);
     for node in (1..ownership.len() as u32).rev().map(Node) {

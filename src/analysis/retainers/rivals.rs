@@ -2,7 +2,7 @@
 //! tiers, though a local variable there may be the true owner.
 
 use super::{Holders, is_live};
-use crate::base::{BitSet, Result, cancel};
+use crate::base::{BitSet, Result};
 use crate::graph::{Anchor, Graph, Holder, Node, Tier};
 use crate::heap::AllocId;
 use crate::objects::Hold;
@@ -42,7 +42,7 @@ impl Holders<'_> {
                 .extend(entering.map(|it| (Source::Block(node), ownership.tier(node), it.block())));
         }
         entries.retain(|(_, other, _)| *other > tier);
-        cancel::check()?;
+        scene.context().check()?;
 
         // A runtime counts its references, so a bare pointer to its objects is mostly borrowed.
         let is_credible = |(source, other, _): &&(Source<'_>, Tier, AllocId)| match source {

@@ -16,7 +16,7 @@ use memmap2::Mmap;
 pub use self::format::Codec;
 use self::format::{Format, HEAD_LEN};
 use super::elf;
-use crate::base::{Error, Finding, Result};
+use crate::base::{Context, Error, Finding, Result};
 
 /// The path that stands for standard input.
 const STANDARD_INPUT: &str = "-";
@@ -29,7 +29,7 @@ pub(super) struct Image {
     pub is_unpacked: bool,
 }
 
-pub(super) fn open(path: &Path) -> Result<(Image, Vec<Finding>)> {
+pub(super) fn open(path: &Path, context: &Context) -> Result<(Image, Vec<Finding>)> {
     let failed = |cause| Error::file(path, cause);
     let mut file = source(path).map_err(failed)?;
     let metadata = file.metadata().map_err(failed)?;
@@ -45,8 +45,8 @@ pub(super) fn open(path: &Path) -> Result<(Image, Vec<Finding>)> {
     let is_unpacked = !elf::is_core(&head);
     let (file, findings) = match Format::of(&head[..len]) {
         _ if !is_unpacked => (file, Vec::new()),
-        Some(Format::Zip) => unpack::zip(path, &file)?,
-        _ => unpack::stream(path, &mut file)?,
+        Some(Format::Zip) => unpack::zip(path, context, &file)?,
+        _ => unpack::stream(path, context, &mut file)?,
     };
     Ok((Image { bytes: map(path, &file)?, file, is_unpacked }, findings))
 }

@@ -4,8 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::base::progress::Progress;
-use crate::base::{Error, Result, cancel};
+use crate::base::{Context, Error, Result, output};
 use crate::dump::{elf, limits, write_sparse};
 
 const PIECE: usize = 256 << 10;
@@ -14,6 +13,7 @@ const TRAILER: u64 = 16 << 20;
 
 pub struct Spool<'a> {
     path: &'a Path,
+    context: &'a Context,
     pub file: File,
     len: u64,
     piece: Vec<u8>,
@@ -22,9 +22,9 @@ pub struct Spool<'a> {
 }
 
 impl<'a> Spool<'a> {
-    pub fn new(path: &'a Path) -> Result<Spool<'a>> {
+    pub fn new(path: &'a Path, context: &'a Context) -> Result<Spool<'a>> {
         let file = tempfile::tempfile().map_err(|cause| no_room(path, cause))?;
-        Ok(Spool { path, file, len: 0, piece: Vec::with_capacity(PIECE), fault: None })
+        Ok(Spool { path, context, file, len: 0, piece: Vec::with_capacity(PIECE), fault: None })
     }
 
     pub fn copy_all(&mut self, source: &mut dyn Read) -> Result<()> {
@@ -52,7 +52,7 @@ impl<'a> Spool<'a> {
         if size > limits::UNPACKED_BYTES {
             return Err(too_large(self.path));
         }
-        let progress = Progress::start("unpacking", size);
+        let progress = self.context.progress("unpacking", size);
         while self.len < size + TRAILER && self.copy_piece(source)? {
             progress.advance(PIECE as u64)?;
         }
@@ -63,8 +63,9 @@ impl<'a> Spool<'a> {
     fn copy_piece(&mut self, source: &mut dyn Read) -> Result<bool> {
         self.piece.clear();
         self.fault = source.take(PIECE as u64).read_to_end(&mut self.piece).err();
-        cancel::check()?;
-        write_sparse(&self.file, &self.piece, self.len)
+        self.context.check()?;
+        output::require_size_limit(self.len + self.piece.len() as u64)
+            .and_then(|()| write_sparse(&self.file, &self.piece, self.len))
             .map_err(|cause| no_room(self.path, cause))?;
         self.len += self.piece.len() as u64;
         if self.len > limits::UNPACKED_BYTES {

@@ -12,7 +12,7 @@ use zip::{ZipArchive, ZipReadOptions};
 use super::apport::CoreDump;
 use super::format::{Format, HEAD_LEN};
 use super::spool::Spool;
-use crate::base::{Error, Finding, Result, cancel};
+use crate::base::{Context, Error, Finding, Result};
 use crate::dump::{elf, limits};
 
 const BUFFER: usize = 64 << 10;
@@ -20,20 +20,25 @@ const ZIP_MEMBER: &[u8] = b"PK\x03\x04";
 /// How many members are tried in a zip archive without an index.
 const SALVAGED_MEMBERS: usize = 64;
 
-pub fn stream(path: &Path, source: &mut dyn Read) -> Result<(File, Vec<Finding>)> {
-    let mut search = Search::new(path);
+pub fn stream(
+    path: &Path,
+    context: &Context,
+    source: &mut dyn Read,
+) -> Result<(File, Vec<Finding>)> {
+    let mut search = Search::new(path, context);
     search.stream(source, 0)?;
     search.finish()
 }
 
-pub fn zip(path: &Path, archive: &File) -> Result<(File, Vec<Finding>)> {
-    let mut search = Search::new(path);
+pub fn zip(path: &Path, context: &Context, archive: &File) -> Result<(File, Vec<Finding>)> {
+    let mut search = Search::new(path, context);
     search.zip(archive, 0)?;
     search.finish()
 }
 
 struct Search<'a> {
     path: &'a Path,
+    context: &'a Context,
     /// The first core, and its name if an archive gives one.
     core: Option<(Spool<'a>, String)>,
     cores: usize,
@@ -46,9 +51,9 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(path: &'a Path) -> Search<'a> {
+    fn new(path: &'a Path, context: &'a Context) -> Search<'a> {
         let member = String::new();
-        Search { path, core: None, cores: 0, members: 0, member, instead: "", fault: None }
+        Search { path, context, core: None, cores: 0, members: 0, member, instead: "", fault: None }
     }
 
     fn stream(&mut self, source: &mut dyn Read, depth: usize) -> Result<()> {
@@ -75,7 +80,7 @@ impl<'a> Search<'a> {
             Some(Format::Tar) => self.tar(&mut source, depth)?,
             Some(Format::Zip) => {
                 // Its index is at its end.
-                let mut archive = Spool::new(self.path)?;
+                let mut archive = Spool::new(self.path, self.context)?;
                 archive.copy_all(&mut source)?;
                 self.fault = self.fault.take().or(archive.fault);
                 self.zip(&archive.file, depth)?;
@@ -87,7 +92,7 @@ impl<'a> Search<'a> {
     fn keep_core(&mut self, source: &mut dyn Read) -> Result<()> {
         self.cores += 1;
         if self.core.is_none() {
-            let mut spool = Spool::new(self.path)?;
+            let mut spool = Spool::new(self.path, self.context)?;
             spool.copy_core(source)?;
             self.core = Some((spool, self.member.clone()));
         }
@@ -145,7 +150,7 @@ impl<'a> Search<'a> {
     }
 
     fn enter(&mut self, member: &mut dyn Read, depth: usize) -> Result<()> {
-        cancel::check()?;
+        self.context.check()?;
         self.members += 1;
         if self.members > limits::ARCHIVE_MEMBERS {
             return Err(self.refusal(limits::ARCHIVE_MEMBERS, "members"));
@@ -226,7 +231,8 @@ mod tests {
         header.set_size(4 * limits::MEMBER_HEADER_BYTES);
         header.set_cksum();
         let mut archive = header.as_bytes().as_slice().chain(io::repeat(b'a'));
-        let refusal = stream(Path::new("a.tar"), &mut archive).unwrap_err().to_string();
+        let refusal =
+            stream(Path::new("a.tar"), &Context::default(), &mut archive).unwrap_err().to_string();
         assert!(refusal.contains("headers are too long"), "{refusal}");
     }
 }

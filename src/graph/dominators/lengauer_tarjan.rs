@@ -1,8 +1,7 @@
 //! Lengauer and Tarjan's dominators with path compression: O(m log n) on any graph, no recursion.
 
 use super::CrossEdges;
-use crate::base::progress::Progress;
-use crate::base::{Column, Error, Result};
+use crate::base::{Column, Context, Error, Result};
 
 const NONE: u32 = u32::MAX;
 
@@ -13,8 +12,12 @@ struct Rows {
 }
 
 impl Rows {
-    fn new<I: Iterator<Item = [u32; 2]>>(rows: usize, pairs: impl Fn() -> I) -> Result<Rows> {
-        let mut starts = Column::<u32>::zeroed(rows + 1)?;
+    fn new<I: Iterator<Item = [u32; 2]>>(
+        context: &Context,
+        rows: usize,
+        pairs: impl Fn() -> I,
+    ) -> Result<Rows> {
+        let mut starts = Column::<u32>::zeroed(context, rows + 1)?;
         let ends = &mut starts[..];
         pairs().for_each(|[row, _]| ends[row as usize] += 1);
         let mut total = 0;
@@ -22,7 +25,7 @@ impl Rows {
             total += *end;
             *end = total;
         }
-        let mut items = Column::zeroed(total as usize)?;
+        let mut items = Column::zeroed(context, total as usize)?;
         let slots = &mut items[..];
         pairs().for_each(|[row, item]| {
             ends[row as usize] -= 1;
@@ -45,10 +48,13 @@ struct Search {
     parents: Column<u32>,
 }
 
-fn depth_first(successors: &Rows, len: usize) -> Result<Search> {
-    let (mut numbers, mut nodes, mut parents) =
-        (Column::zeroed(len)?, Column::zeroed(len)?, Column::zeroed(len)?);
-    let mut taken = Column::<u32>::zeroed(len)?;
+fn depth_first(context: &Context, successors: &Rows, len: usize) -> Result<Search> {
+    let (mut numbers, mut nodes, mut parents) = (
+        Column::zeroed(context, len)?,
+        Column::zeroed(context, len)?,
+        Column::zeroed(context, len)?,
+    );
+    let mut taken = Column::<u32>::zeroed(context, len)?;
     let (mut current, mut count) = (0, 1);
     loop {
         match successors.row(nodes[current] as usize).get(taken[current] as usize) {
@@ -96,7 +102,11 @@ impl Forest<'_> {
     }
 }
 
-pub(super) fn immediate(tree: &[u32], cross: &CrossEdges) -> Result<Column<u32>> {
+pub(super) fn immediate(
+    context: &Context,
+    tree: &[u32],
+    cross: &CrossEdges,
+) -> Result<Column<u32>> {
     let len = tree.len();
     if u32::try_from(len + cross.len()).is_err() {
         return Err(Error::Resource("the graph has over 4 billion edges, the limit".into()));
@@ -104,12 +114,12 @@ pub(super) fn immediate(tree: &[u32], cross: &CrossEdges) -> Result<Column<u32>>
     let edges =
         || (1..len).map(|node| [tree[node], node as u32]).chain(cross.chunks().flatten().copied());
     let Search { mut numbers, nodes, parents: mut ancestors } =
-        depth_first(&Rows::new(len, edges)?, len)?;
-    let predecessors = Rows::new(len, || {
+        depth_first(context, &Rows::new(context, len, edges)?, len)?;
+    let predecessors = Rows::new(context, len, || {
         edges().map(|[from, to]| [numbers[to as usize], numbers[from as usize]])
     })?;
 
-    let (mut labels, mut semis) = (Column::zeroed(len)?, Column::zeroed(len)?);
+    let (mut labels, mut semis) = (Column::zeroed(context, len)?, Column::zeroed(context, len)?);
     for place in 0..len {
         (labels[place], semis[place]) = (place as u32, place as u32);
     }
@@ -120,9 +130,9 @@ pub(super) fn immediate(tree: &[u32], cross: &CrossEdges) -> Result<Column<u32>>
         path: Vec::new(),
     };
     // While a node waits in its semidominator's bucket, its slot links to the next one there.
-    let (mut dominators, buckets) = (Column::<u32>::zeroed(len)?, &mut numbers[..]);
+    let (mut dominators, buckets) = (Column::<u32>::zeroed(context, len)?, &mut numbers[..]);
     buckets.fill(NONE);
-    let progress = Progress::start("finding dominators", len as u64);
+    let progress = context.progress("finding dominators", len as u64);
     for place in (0..len as u32).rev() {
         let mut waiting = buckets[place as usize];
         while waiting != NONE {

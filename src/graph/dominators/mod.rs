@@ -8,8 +8,7 @@ mod lengauer_tarjan;
 
 use rayon::prelude::*;
 
-use crate::base::progress::Progress;
-use crate::base::{Column, Result};
+use crate::base::{Column, Context, Result};
 
 const CHUNK: usize = 1 << 18;
 const PIECE: usize = 1 << 12;
@@ -27,13 +26,13 @@ pub(super) struct CrossEdges {
 
 impl CrossEdges {
     #[inline]
-    pub fn push(&mut self, source: u32, target: u32) -> Result<()> {
+    pub fn push(&mut self, context: &Context, source: u32, target: u32) -> Result<()> {
         self.last.push([source, target]);
         if self.last.len() == CHUNK {
-            self.full.push(Column::from_vec(std::mem::replace(
-                &mut self.last,
-                Vec::with_capacity(CHUNK),
-            ))?);
+            self.full.push(Column::from_vec(
+                context,
+                std::mem::replace(&mut self.last, Vec::with_capacity(CHUNK)),
+            )?);
         }
         Ok(())
     }
@@ -56,19 +55,23 @@ impl CrossEdges {
 }
 
 /// Node 0 is the top, and every other node has a higher number than its parent.
-pub(super) fn immediate(parents: &[u32], cross: &CrossEdges) -> Result<Column<u32>> {
-    match lift(parents, cross)? {
+pub(super) fn immediate(
+    context: &Context,
+    parents: &[u32],
+    cross: &CrossEdges,
+) -> Result<Column<u32>> {
+    match lift(context, parents, cross)? {
         Some(dominators) => Ok(dominators),
-        None => lengauer_tarjan::immediate(parents, cross),
+        None => lengauer_tarjan::immediate(context, parents, cross),
     }
 }
 
 /// `None` if the graph is too deep for this method.
-fn lift(parents: &[u32], cross: &CrossEdges) -> Result<Option<Column<u32>>> {
-    let mut dominators = Column::zeroed(parents.len())?;
+fn lift(context: &Context, parents: &[u32], cross: &CrossEdges) -> Result<Option<Column<u32>>> {
+    let mut dominators = Column::zeroed(context, parents.len())?;
     dominators.copy_from_slice(parents);
     for _ in 0..MOST_PASSES {
-        let progress = Progress::start("finding dominators", cross.len() as u64);
+        let progress = context.progress("finding dominators", cross.len() as u64);
         let mut changed = false;
         for chunk in cross.chunks() {
             let Some(lifted) = relax(&mut dominators, chunk) else { return Ok(None) };
@@ -153,14 +156,14 @@ mod tests {
     /// The part of the graph that node 0 reaches, numbered breadth first.
     fn breadth_first(lists: &[Vec<u32>]) -> (Vec<Vec<u32>>, Vec<u32>, CrossEdges) {
         let (mut order, mut parents, mut cross) = (vec![0], vec![0], CrossEdges::default());
-        let mut renumbered: Vec<Vec<u32>> = Vec::new();
+        let (mut renumbered, context) = (Vec::<Vec<u32>>::new(), Context::default());
         while let Some(&old) = order.get(renumbered.len()) {
             let (source, mut targets) = (renumbered.len() as u32, Vec::new());
             for target in lists[old as usize].iter().filter(|target| **target != 0) {
                 let known = order.iter().position(|other| other == target);
                 targets.push(known.unwrap_or(order.len()) as u32);
                 if let Some(number) = known {
-                    cross.push(source, number as u32).unwrap();
+                    cross.push(&context, source, number as u32).unwrap();
                 } else {
                     order.push(*target);
                     parents.push(source);
@@ -187,8 +190,8 @@ mod tests {
         fn both_algorithms_agree_with_the_definition(lists in graphs(50)) {
             let (lists, parents, cross) = breadth_first(&lists);
             let expected = naive(&lists);
-            prop_assert_eq!(&lift(&parents, &cross).unwrap().unwrap()[..], &expected[..]);
-            prop_assert_eq!(&lengauer_tarjan::immediate(&parents, &cross).unwrap()[..], &expected[..]);
+            prop_assert_eq!(&lift(&Context::default(), &parents, &cross).unwrap().unwrap()[..], &expected[..]);
+            prop_assert_eq!(&lengauer_tarjan::immediate(&Context::default(), &parents, &cross).unwrap()[..], &expected[..]);
         }
     }
 
@@ -196,8 +199,9 @@ mod tests {
     fn a_deep_chain_that_points_back_at_its_start_exhausts_the_budget() {
         let (parents, mut cross): (Vec<u32>, _) =
             ((0..200_000u32).map(|n| n.saturating_sub(1)).collect(), CrossEdges::default());
-        (3..200_000).for_each(|source| cross.push(source, 2).unwrap());
-        assert!(lift(&parents, &cross).unwrap().is_none());
-        assert_eq!(immediate(&parents, &cross).unwrap()[..], parents[..]);
+        let context = Context::default();
+        (3..200_000).for_each(|source| cross.push(&context, source, 2).unwrap());
+        assert!(lift(&Context::default(), &parents, &cross).unwrap().is_none());
+        assert_eq!(immediate(&Context::default(), &parents, &cross).unwrap()[..], parents[..]);
     }
 }

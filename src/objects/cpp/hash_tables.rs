@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::headers::{FIRST_NODE_FIELD, HashTable, SINGLE_BUCKET_FIELD, fits};
 use super::part::{Claim, Part, Parts};
 use super::probe::{Found, Probe};
-use crate::base::{Addr, Result, cancel};
+use crate::base::{Addr, Result};
 use crate::heap::{AllocId, Block};
 
 const LARGEST_WALKED_TABLE: u64 = 4096;
@@ -57,7 +57,7 @@ impl Probe<'_> {
         let entries = self.memory.words(table.buckets).map(|(_, entry)| entry);
         let mut front: Vec<Addr> = entries.chain(self.memory.word(table.first)).collect();
         while !front.is_empty() {
-            cancel::check()?;
+            self.context.check()?;
             front.retain(|address| *address != 0);
             front.par_sort_unstable();
             let advance = |addresses: &[Addr]| -> (Vec<Addr>, Vec<AllocId>) {

@@ -10,8 +10,7 @@ use super::part::{Claim, Part, Parts};
 use super::signatures::{Sharing, Signed, Targets, object_offset};
 use super::survey::each_unlabelled;
 use crate::allocators::State;
-use crate::base::progress::Progress;
-use crate::base::{Addr, Result, cancel};
+use crate::base::{Addr, Result};
 use crate::dump::View;
 use crate::heap::{AllocId, Shard};
 use crate::objects::{Labels, Scene, TypeId, TypeInfo};
@@ -76,7 +75,7 @@ impl Signatures {
     /// Also finds OpenSSL's structures, since this is the only pass over a C program's heap.
     pub fn find(scene: &Scene, labels: &Labels, parts: &mut Parts) -> Result<Signatures> {
         let (targets, shards) = (Targets::new(scene), scene.heap.shards());
-        let progress = Progress::start("finding signatures", shards.len() as u64);
+        let progress = scene.context().progress("finding signatures", shards.len() as u64);
         let scan = |shard: Shard<'_>| {
             let mut seen = Sightings::default();
             each_unlabelled(scene, labels, shard, |index, block, view| {
@@ -98,7 +97,7 @@ impl Signatures {
         words.dedup_by_key(|(word, ..)| *word);
         let mut known = BTreeMap::new();
         for &(word, is_writable, example) in words {
-            cancel::check()?;
+            scene.context().check()?;
             known.extend(
                 Signed::read(scene, word, is_writable, example).map(|signed| (word, signed)),
             );
@@ -121,7 +120,7 @@ impl Signatures {
         };
         let mut pointees = Vec::new();
         for (shard, seen) in scene.heap.shards().into_iter().zip(sightings) {
-            cancel::check()?;
+            scene.context().check()?;
             let signed: Vec<_> =
                 seen.words.iter().map(|(word, ..)| Some((*word, self.known.get(word)?))).collect();
             for Sighting { index, number, has_owners } in seen.blocks {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::headers::LIST_LINKS;
 use super::part::{Claim, LINKED, Part, Parts};
 use super::probe::Probe;
-use crate::base::{Addr, Result, cancel};
+use crate::base::{Addr, Result};
 use crate::heap::{AllocId, Block};
 
 /// glibc may answer equal requests with blocks that differ by this much.
@@ -18,7 +18,7 @@ impl Probe<'_> {
         while let Some(skipped) = parts.codes[from..].iter().position(|code| code & LINKED != 0) {
             from += skipped;
             ring.clear();
-            let first = self.heap.block(AllocId(from as u32));
+            let first = self.heap.block(AllocId::at(from));
             if let Some(header) = self.walk(first, parts, &mut ring)? {
                 let is_counted = self.count_at(header) == Some(ring.len() as u64);
                 let part = if is_counted { Part::ListNode } else { Part::RingNode };
@@ -48,7 +48,7 @@ impl Probe<'_> {
                 parts.codes[block.id.index()] &= !LINKED;
                 ring.push(block.id);
                 if ring.len().is_multiple_of(NODES_BETWEEN_CHECKS) {
-                    cancel::check()?;
+                    self.context.check()?;
                 }
             } else if outsider.replace(address).is_some() {
                 return Ok(None);

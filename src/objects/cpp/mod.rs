@@ -35,7 +35,7 @@ struct CppModel {
 }
 
 pub fn recognise(scene: &Scene, labels: &mut Labels) -> Result<Option<Box<dyn ObjectModel>>> {
-    let mut parts = Parts::new(scene.heap.len())?;
+    let mut parts = Parts::new(scene.context(), scene.heap.len())?;
     let mut signatures = Signatures::find(scene, labels, &mut parts)?;
     // C's own lists and buffers have the same shapes, and would get the wrong names.
     if survey::find_library(scene, &mut parts)

@@ -1,6 +1,6 @@
 //! The roles that a block can play in a library's data structures.
 
-use crate::base::{Column, Result, Span};
+use crate::base::{Column, Context, Result, Span};
 use crate::heap::{AllocId, Block};
 use crate::objects::TypeInfo;
 
@@ -107,10 +107,10 @@ pub struct Parts {
 }
 
 impl Parts {
-    pub fn new(blocks: usize) -> Result<Parts> {
+    pub fn new(context: &Context, blocks: usize) -> Result<Parts> {
         Ok(Parts {
-            codes: Column::zeroed(blocks)?,
-            extents: Column::zeroed(blocks)?,
+            codes: Column::zeroed(context, blocks)?,
+            extents: Column::zeroed(context, blocks)?,
             starts: Vec::new(),
         })
     }

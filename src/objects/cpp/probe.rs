@@ -3,7 +3,7 @@
 use super::headers::{Deque, HashTable, LongString, SINGLE_BUCKET_FIELD, Vector, fits, words};
 use super::part::{Claim, Part};
 use crate::allocators::{Allocator, State};
-use crate::base::{Addr, Span};
+use crate::base::{Addr, Context, Span};
 use crate::dump::{Memory, View};
 use crate::heap::{Block, Heap};
 use crate::objects::Scene;
@@ -25,6 +25,7 @@ pub struct Found {
 
 #[derive(Clone, Copy)]
 pub struct Probe<'a> {
+    pub context: &'a Context,
     pub memory: &'a Memory,
     pub heap: &'a Heap,
     pub word: u64,
@@ -40,7 +41,15 @@ impl<'a> Probe<'a> {
         let (memory, heap) = (&scene.dump.memory, &*scene.heap);
         let longest = heap.runs().iter().map(|placed| placed.run.span().len()).max().unwrap_or(0);
         let (word, has_buffers) = (memory.word_size(), !scene.ranges.guests.is_empty());
-        Probe { memory, heap, word, extent: heap.extent(), longest, has_buffers }
+        Probe {
+            context: scene.context(),
+            memory,
+            heap,
+            word,
+            extent: heap.extent(),
+            longest,
+            has_buffers,
+        }
     }
 
     #[inline]

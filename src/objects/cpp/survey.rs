@@ -7,8 +7,7 @@ use super::nodes::Shape;
 use super::part::{Claim, LINKED, Part, Parts};
 use super::probe::{Found, Probe};
 use crate::allocators::State;
-use crate::base::progress::Progress;
-use crate::base::{Result, Span, cancel};
+use crate::base::{Result, Span};
 use crate::dump::View;
 use crate::heap::{Block, Shard};
 use crate::objects::{Labels, Scene, TypeId};
@@ -56,7 +55,7 @@ pub fn find_library(scene: &Scene, parts: &mut Parts) -> bool {
 pub fn find_containers(scene: &Scene, labels: &Labels, parts: &mut Parts) -> Result<()> {
     let probe = Probe::new(scene);
     let shards = scene.heap.shards();
-    let progress = Progress::start("finding C++ containers", shards.len() as u64);
+    let progress = probe.context.progress("finding C++ containers", shards.len() as u64);
     let mut large_tables = Vec::new();
     let mut apply = |parts: &mut Parts, found: Found| {
         found.claims.into_iter().for_each(|claim| parts.add(claim));
@@ -133,7 +132,7 @@ fn scan_shard(
 /// A destroyed element leaves its header in spare capacity, pointing at a block since reused.
 fn claims_of_the_dead(probe: &Probe<'_>, parts: &Parts, shard: Shard<'_>) -> Result<Vec<Claim>> {
     const SMALLEST_HEADER: u64 = 3;
-    cancel::check()?;
+    probe.context.check()?;
     let mut found = Found::default();
     let is_body = |id: &usize| {
         matches!(Part::from_code(parts.codes[*id]), Part::VectorBody | Part::DequeBlock)
@@ -166,7 +165,7 @@ fn scan_long_spans(probe: &Probe<'_>, spans: &[Span]) -> Result<Vec<Found>> {
         let starts = (piece.start..piece.span().end).step_by(ROOT_BYTES_PER_TASK as usize);
         tasks.extend(starts.map(|start| (piece, Span::sized(start, ROOT_BYTES_PER_TASK))));
     }
-    let progress = Progress::start("finding C++ containers", tasks.len() as u64);
+    let progress = probe.context.progress("finding C++ containers", tasks.len() as u64);
     let scan = |(piece, starts)| {
         let mut found = Found::default();
         probe.scan(piece, starts, &mut found);

@@ -8,7 +8,6 @@ use super::fields::Link;
 use super::reader::{Count, flag};
 use super::roles::{Role, Storage};
 use super::visit::{Name, Visitor};
-use crate::base::progress::Progress;
 use crate::base::{Addr, Column, Result, Span};
 use crate::heap::{AllocId, Block, Shard, Usage};
 use crate::objects::{Labels, ReferenceAudit};
@@ -134,8 +133,9 @@ impl Python {
 
     pub(super) fn find_overcounted(&self, labels: &Labels) -> Result<Vec<AllocId>> {
         let (shards, excluded) = (self.heap.shards(), Span::merge(self.free_arrays(labels)));
-        let progress = Progress::start("counting Python references", 2 * shards.len() as u64);
-        let mut found: Column<u32> = Column::zeroed(self.heap.len())?;
+        let progress =
+            self.py.context().progress("counting Python references", 2 * shards.len() as u64);
+        let mut found: Column<u32> = Column::zeroed(self.py.context(), self.heap.len())?;
         let mut note = |id: AllocId| found[id.index()] = found[id.index()].saturating_add(1);
         for batch in shards.chunks(BATCH) {
             let targets = |shard: &Shard| {

@@ -8,7 +8,7 @@ use super::reader::Count;
 use super::shapes::Shape;
 use super::torch::Tensor;
 use super::visit::Object;
-use crate::base::{Addr, Result, cancel};
+use crate::base::{Addr, Result};
 use crate::heap::AllocId;
 use crate::objects::{Buffer, Labels};
 
@@ -21,7 +21,7 @@ impl Python {
     pub(super) fn find_buffers(&self, labels: &Labels) -> Result<Vec<Buffer>> {
         let (mut arrays, mut tensors, mut buffers) = (Vec::new(), Vec::new(), Vec::new());
         for shard in self.heap.shards() {
-            cancel::check()?;
+            self.py.context().check()?;
             for block in shard.blocks() {
                 let found = || Some((block.id, self.object(labels, block)?));
                 match self.class_for(labels.type_of(block.id)).map(|class| class.shape) {

@@ -7,7 +7,6 @@ use rustc_hash::FxBuildHasher;
 
 use super::Python;
 use super::shapes::Shape;
-use crate::base::progress::Progress;
 use crate::base::{Column, Result};
 use crate::heap::{AllocId, Block, Shard};
 use crate::objects::{Duplicate, Labels};
@@ -21,9 +20,9 @@ impl Python {
             Some((address, (class.address, self.py.text(address)?)))
         };
         // For each block, half a hash of its text above its id, or 0.
-        let mut keys: Column<u64> = Column::zeroed(self.heap.len())?;
+        let mut keys: Column<u64> = Column::zeroed(self.py.context(), self.heap.len())?;
         let shards = self.heap.shards_with(&mut keys);
-        let progress = Progress::start("comparing strings", shards.len() as u64);
+        let progress = self.py.context().progress("comparing strings", shards.len() as u64);
         shards.into_par_iter().try_for_each(|(shard, keys): (Shard, &mut [u64])| {
             for (block, key) in shard.blocks().zip(keys) {
                 let hash = content(block).map(|(_, value)| FxBuildHasher.hash_one(value) | 1);

@@ -8,33 +8,33 @@ use super::fields::Link;
 use super::reader::{Count, flag, gc_bit};
 use super::roles::Storage;
 use super::visit::{Name, Object, Visitor};
-use crate::base::progress::Progress;
 use crate::base::{Addr, BitSet, Column, Result, Span};
-use crate::heap::{AllocId, Block, Shard};
+use crate::heap::{AllocId, Block, Shard, TaggedId};
 use crate::objects::{GarbageReport, Labels};
 
 /// A count that references cannot use up.
 const ALIVE: u32 = u32::MAX >> 1;
 /// Marks a count that leaves out some references, as a free-threaded build's may.
 const PARTIAL: u32 = 1 << 31;
-/// Marks an edge that keeps its target alive without being in its count.
-const UNCOUNTED: u32 = 1 << 31;
-/// Marks an edge found by scanning, which may be a borrowed pointer.
-const GUESSED: u32 = 1 << 30;
-const ID: u32 = GUESSED - 1;
+/// The tags of edges. This one is in its target's count.
+const COUNTED: u8 = 0;
+/// It keeps its target alive without being in its count.
+const UNCOUNTED: u8 = 1;
+/// It was found by scanning, and may be a borrowed pointer.
+const GUESSED: u8 = 2;
 
 /// The tracked objects of one shard, with their references to containers.
 struct Tracked {
     first: usize,
     /// An id, its reference count, and where its edges end.
     objects: Column<[u32; 3]>,
-    edges: Column<u32>,
+    edges: Column<TaggedId>,
     /// Those that `gc.freeze()` marked, in a free-threaded build.
     frozen: Vec<AllocId>,
 }
 
 impl Tracked {
-    fn edges_of(&self, place: usize) -> &[u32] {
+    fn edges_of(&self, place: usize) -> &[TaggedId] {
         let start = place.checked_sub(1).map_or(0, |before| self.objects[before][2]);
         &self.edges[start as usize..self.objects[place][2] as usize]
     }
@@ -43,14 +43,14 @@ impl Tracked {
 struct EdgeList<'a> {
     python: &'a Python,
     labels: &'a Labels,
-    edges: Vec<u32>,
+    edges: Vec<TaggedId>,
 }
 
 impl Visitor for EdgeList<'_> {
     #[inline]
     fn reference(&mut self, target: Addr, link: Link, _: Name) {
         let mark = match link {
-            Link::Counted | Link::Scope | Link::Repeated => 0,
+            Link::Counted | Link::Scope | Link::Repeated => COUNTED,
             Link::Uncounted => UNCOUNTED,
             Link::Weak | Link::Ignored => return,
         };
@@ -59,7 +59,9 @@ impl Visitor for EdgeList<'_> {
                 .class_for(self.labels.type_of(*id))
                 .is_some_and(|class| class.has(flag::HAVE_GC))
         };
-        self.edges.extend(self.python.heap.find(target).filter(is_container).map(|id| id.0 | mark));
+        self.edges.extend(
+            self.python.heap.find(target).filter(is_container).map(|id| TaggedId::new(id, mark)),
+        );
     }
 
     #[inline]
@@ -70,7 +72,7 @@ impl Visitor for EdgeList<'_> {
         self.edges.extend(
             words
                 .filter_map(|(_, word)| self.python.object_id(self.labels, word))
-                .map(|id| id.0 | GUESSED),
+                .map(|id| TaggedId::new(id, GUESSED)),
         );
     }
 }
@@ -85,7 +87,7 @@ impl Python {
         frozen: &[Addr],
     ) -> Result<GarbageReport> {
         let shards = self.heap.shards();
-        let progress = Progress::start("finding Python garbage", shards.len() as u64);
+        let progress = self.py.context().progress("finding Python garbage", shards.len() as u64);
         let in_shard =
             |shard| progress.advance(1).and_then(|()| self.tracked(labels, shard, among, unrooted));
         let shards = shards.into_par_iter().map(in_shard).collect::<Result<Vec<_>>>()?;
@@ -94,7 +96,7 @@ impl Python {
         }
 
         // For each block, the references from tracked objects, and its place in its shard.
-        let mut found: Column<[u32; 2]> = Column::zeroed(self.heap.len())?;
+        let mut found: Column<[u32; 2]> = Column::zeroed(self.py.context(), self.heap.len())?;
         let (mut unreached, mut guessed) =
             (BitSet::with_capacity(self.heap.len()), BitSet::with_capacity(self.heap.len()));
         for shard in &shards {
@@ -102,11 +104,11 @@ impl Python {
                 found[*id as usize][1] = place;
                 unreached.insert(*id as usize);
             }
-            for edge in shard.edges.iter().filter(|edge| *edge & UNCOUNTED == 0) {
-                let references = &mut found[(edge & ID) as usize][0];
+            for edge in shard.edges.iter().filter(|edge| edge.tag() != UNCOUNTED) {
+                let references = &mut found[edge.id().index()][0];
                 *references = references.saturating_add(1);
-                if edge & GUESSED != 0 {
-                    guessed.insert((edge & ID) as usize);
+                if edge.tag() == GUESSED {
+                    guessed.insert(edge.id().index());
                 }
             }
         }
@@ -116,7 +118,7 @@ impl Python {
             while let Some(id) = pending.pop() {
                 let shard = &shards[shards.partition_point(|shard| shard.first <= id) - 1];
                 for target in
-                    shard.edges_of(found[id][1] as usize).iter().map(|edge| (edge & ID) as usize)
+                    shard.edges_of(found[id][1] as usize).iter().map(|edge| edge.id().index())
                 {
                     if unreached.contains(target) {
                         unreached.remove(target);
@@ -147,7 +149,7 @@ impl Python {
         let listed = frozen.iter().filter_map(|address| self.heap.find(*address));
         keep(&mut unreached, listed.chain(marked).collect());
         unreachable.difference_with(&unreached);
-        let ids = |set: BitSet| set.ones().map(|id| AllocId(id as u32)).collect();
+        let ids = |set: BitSet| set.ones().map(AllocId::at).collect();
         Ok(GarbageReport {
             objects: ids(unreached),
             frozen: ids(unreachable),
@@ -193,8 +195,8 @@ impl Python {
         }
         Ok(Tracked {
             first: shard.ids().start,
-            objects: Column::from_vec(objects)?,
-            edges: Column::from_vec(list.edges)?,
+            objects: Column::from_vec(self.py.context(), objects)?,
+            edges: Column::from_vec(self.py.context(), list.edges)?,
             frozen,
         })
     }

@@ -12,7 +12,6 @@ use super::roles::{Role, Storage};
 use super::shapes::Shape;
 use super::visit::{Name, Object, Visitor};
 use crate::allocators::{Allocator, Instance};
-use crate::base::progress::Progress;
 use crate::base::{Addr, Column, Result, Span};
 use crate::dump::View;
 use crate::heap::{AllocId, Block, PlacedRun, Shard};
@@ -80,7 +79,7 @@ impl Python {
     pub(super) fn label(&mut self, labels: &mut Labels) -> Result<()> {
         let heap = std::sync::Arc::clone(&self.heap);
         let shards = heap.shards_with(&mut labels.column);
-        let progress = Progress::start("finding Python objects", shards.len() as u64);
+        let progress = self.py.context().progress("finding Python objects", shards.len() as u64);
         let in_shard = |(shard, column): (Shard, &mut [u32])| {
             progress.advance(1)?;
             let mut claims = self.label_shard(shard, column);
@@ -90,7 +89,7 @@ impl Python {
                 let label = column.get_mut((*id as usize).wrapping_sub(first));
                 label.map(|label| self.apply(label, TypeId(*kind))).is_none()
             });
-            Ok((Column::from_vec(std::mem::take(&mut claims.storage))?, claims))
+            Ok((Column::from_vec(self.py.context(), std::mem::take(&mut claims.storage))?, claims))
         };
         let found = shards.into_par_iter().map(in_shard).collect::<Result<Vec<_>>>()?;
 

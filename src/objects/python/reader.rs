@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::base::{Addr, Span};
+use crate::base::{Addr, Context, Span};
 use crate::dump::{Dump, Memory, View};
 use crate::runtimes::cpython::{ABSENT, Cpython, Layout};
 
@@ -85,6 +85,10 @@ impl Reader {
     pub fn new(dump: Arc<Dump>, runtime: Cpython) -> Reader {
         let (layout, build) = (runtime.layout.clone(), runtime.build);
         Reader { dump, runtime, layout, version: build.version, word: build.word_size }
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.dump.context
     }
 
     #[inline]

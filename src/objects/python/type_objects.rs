@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reader::{Count, Fields, Reader, flag};
 use crate::allocators::Allocator;
-use crate::base::{Addr, Result, Span, cancel};
+use crate::base::{Addr, Result, Span};
 use crate::dump::View;
 use crate::heap::{Heap, Shard};
 
@@ -52,7 +52,7 @@ pub struct TypeObjects {
 
 impl TypeObjects {
     pub fn find(py: &Reader, heap: &Heap) -> Result<TypeObjects> {
-        let in_shard = |shard: Shard| cancel::check().map(|()| in_blocks(py, shard));
+        let in_shard = |shard: Shard| py.context().check().map(|()| in_blocks(py, shard));
         let on_heap =
             heap.shards().into_par_iter().map(in_shard).collect::<Result<Vec<_>>>()?.concat();
         let headers = on_heap

@@ -8,7 +8,6 @@ use crate::allocators::{Allocator, State};
 use crate::analysis::digest::{Digest, fingerprint};
 use crate::analysis::retainers::{Holders, points};
 use crate::base::Result;
-use crate::base::progress::Progress;
 use crate::base::units::hex;
 use crate::graph::{AnchorKind, Graph, Node, Tier};
 use crate::heap::AllocId;
@@ -96,7 +95,8 @@ impl<'a> Tables<'a> {
             ["used", "free", "threadcached", "unknown"].map(Cell::from);
         let [live, garbage, leaked] = ["live", "garbage", "leaked"].map(Cell::from);
         let address = |node: Node| Some(self.address(ownership.block(node)?));
-        let progress = Progress::start("writing allocations", heap.len() as u64);
+        let progress =
+            self.holders.paths.scene.context().progress("writing allocations", heap.len() as u64);
         for shard in heap.shards() {
             for block in shard.blocks() {
                 let node = ownership.node(block.id);
@@ -150,8 +150,10 @@ impl<'a> Tables<'a> {
             };
             push(Cell::Null, root.into(), anchor.target, anchor.hold)?;
         }
-        let (progress, mut row) =
-            (Progress::start("writing references", heap.len() as u64), Vec::new());
+        let (progress, mut row) = (
+            self.holders.paths.scene.context().progress("writing references", heap.len() as u64),
+            Vec::new(),
+        );
         for shard in heap.shards() {
             for block in shard.blocks() {
                 row.extend(self.graph.edges.from(block.id).iter().map(|e| (e.block(), e.hold())));

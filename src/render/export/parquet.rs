@@ -12,7 +12,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use parquet::schema::types::SchemaDescriptor;
 
-use crate::base::{Error, Result, cancel};
+use crate::base::{Error, Result};
 use crate::render::escape;
 
 const GROUP_ROWS: usize = 1 << 17;
@@ -96,7 +96,6 @@ impl<'w> Writer<'w> {
             }
         }
         if self.columns[0].levels.len() == GROUP_ROWS {
-            cancel::check()?;
             self.flush().map_err(failure)?;
         }
         Ok(())

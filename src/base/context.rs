@@ -1,0 +1,27 @@
+//! What the caller decides about the work on a core. Nothing of it is global, so that one program
+//! can run several analyses that know nothing of each other.
+
+use super::budget::Budget;
+use super::progress::Progress;
+use super::{Cancellation, Result};
+
+/// Its clones share their cancellation and their budget.
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    pub cancellation: Cancellation,
+    pub budget: Budget,
+    /// Whether long steps draw a bar on standard error.
+    pub shows_progress: bool,
+}
+
+impl Context {
+    /// Fails if the work was cancelled.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        self.cancellation.check()
+    }
+
+    pub fn progress(&self, what: &'static str, total: u64) -> Progress<'_> {
+        Progress::start(what, total, &self.cancellation, self.shows_progress)
+    }
+}
