@@ -143,7 +143,7 @@ impl Core {
 
     /// What is missing, damaged or guessed, as far as the analyses so far have found.
     pub fn warnings(&self) -> Vec<String> {
-        self.session.current().findings().iter().map(render::finding).collect()
+        self.session.current().caveats().iter().map(render::caveat).collect()
     }
 
     fn snapshot(&self) -> &Snapshot {

@@ -50,7 +50,7 @@ impl Core {
     fn answer(&self, command: &str, json: bool) -> Result<()> {
         let command = parse(command)?;
         let answer = self.0.answer(&command);
-        black_box(self.0.current().findings());
+        black_box(self.0.current().caveats());
         let out = &mut &mut vec![0; OUTPUT][..];
         if json {
             render::json::answer(out, answer?, &[])

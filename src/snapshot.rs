@@ -4,18 +4,18 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::allocators;
-use crate::base::{Context, Finding, Result, Soundness};
+use crate::base::{Caveat, Context, Result, Soundness};
 use crate::dump::Dump;
 use crate::graph::{Graph, Leaks, Ownership, Referrers, Retention};
 use crate::heap::{self, Heap, Ranges};
-use crate::objects::{Objects, Scene, TypeInfo};
+use crate::objects::{Objects, ProcessImage, TypeInfo};
 use crate::symbols::{Search, Symbols};
 
 pub struct Snapshot {
     pub dump: Arc<Dump>,
     pub symbols: Arc<Symbols>,
     heap: Stage<Arc<Heap>>,
-    scene: Stage<Scene>,
+    image: Stage<ProcessImage>,
     objects: Stage<Objects>,
     graph: Stage<Graph>,
     leaks: Stage<Leaks>,
@@ -60,13 +60,13 @@ impl Snapshot {
     pub fn open(path: &Path, search: &Search, context: &Context) -> Result<Snapshot> {
         let dump = Arc::new(Dump::open(path, context)?);
         let symbols = Arc::new(Symbols::new(Arc::clone(&dump), search.clone()));
-        let (heap, scene, objects, graph, leaks, referrers, ownership, retention) =
+        let (heap, image, objects, graph, leaks, referrers, ownership, retention) =
             Default::default();
         Ok(Snapshot {
             dump,
             symbols,
             heap,
-            scene,
+            image,
             objects,
             graph,
             leaks,
@@ -82,11 +82,11 @@ impl Snapshot {
         })
     }
 
-    pub fn scene(&self) -> Result<&Scene> {
-        self.scene.or_compute(|| {
+    pub fn image(&self) -> Result<&ProcessImage> {
+        self.image.or_compute(|| {
             let heap = Arc::clone(self.heap()?);
             let ranges = Arc::new(Ranges::new(&self.dump, &heap));
-            Ok(Scene {
+            Ok(ProcessImage {
                 dump: Arc::clone(&self.dump),
                 symbols: Arc::clone(&self.symbols),
                 heap,
@@ -96,15 +96,15 @@ impl Snapshot {
     }
 
     pub fn objects(&self) -> Result<&Objects> {
-        self.objects.or_compute(|| Objects::new(self.scene()?))
+        self.objects.or_compute(|| Objects::new(self.image()?))
     }
 
     pub fn graph(&self) -> Result<&Graph> {
-        self.graph.or_compute(|| Graph::new(self.scene()?, self.objects()?))
+        self.graph.or_compute(|| Graph::new(self.image()?, self.objects()?))
     }
 
     pub fn leaks(&self) -> Result<&Leaks> {
-        self.leaks.or_compute(|| Leaks::new(self.scene()?, self.objects()?, self.graph()?))
+        self.leaks.or_compute(|| Leaks::new(self.image()?, self.objects()?, self.graph()?))
     }
 
     pub fn referrers(&self) -> Result<&Referrers> {
@@ -112,11 +112,11 @@ impl Snapshot {
     }
 
     pub fn ownership(&self) -> Result<&Ownership> {
-        self.ownership.or_compute(|| Ownership::new(self.scene()?, self.objects()?, self.graph()?))
+        self.ownership.or_compute(|| Ownership::new(self.image()?, self.objects()?, self.graph()?))
     }
 
     pub fn retention(&self) -> Result<&Retention> {
-        self.retention.or_compute(|| Retention::new(self.scene()?, self.ownership()?))
+        self.retention.or_compute(|| Retention::new(self.image()?, self.ownership()?))
     }
 
     /// The types, if some command has had them found. It starts no stage.
@@ -125,30 +125,30 @@ impl Snapshot {
     }
 
     /// What the stages that have run so far have noticed. It starts no stage.
-    pub fn findings(&self) -> Vec<Finding> {
-        let mut findings = self.dump.findings.clone();
+    pub fn caveats(&self) -> Vec<Caveat> {
+        let mut caveats = self.dump.caveats.clone();
         if let Some(heap) = self.heap.get() {
-            findings.extend(heap.findings().cloned());
+            caveats.extend(heap.caveats().cloned());
             let unknown = || heap::unclaimed_bytes(&self.dump, heap);
-            findings.extend(allocators::unknown_malloc(&self.dump, &heap.instances, unknown));
+            caveats.extend(allocators::unknown_malloc(&self.dump, &heap.instances, unknown));
         }
-        findings.extend(
+        caveats.extend(
             self.objects
                 .get()
                 .into_iter()
                 .flat_map(Objects::models)
-                .flat_map(|model| model.findings()),
+                .flat_map(|model| model.caveats()),
         );
-        findings.extend(self.symbols.findings());
+        caveats.extend(self.symbols.caveats());
         if self.graph.get().is_some() {
-            findings.extend(heap::blanked_stacks(&self.dump));
-            if !Soundness::of(&findings).is_reliable {
-                findings.push(Finding::Warning(
+            caveats.extend(heap::blanked_stacks(&self.dump));
+            if !Soundness::of(&caveats).is_reliable {
+                caveats.push(Caveat::Warning(
                     "roots or heap bytes are missing or damaged, so leak results are unreliable"
                         .into(),
                 ));
             }
         }
-        findings
+        caveats
     }
 }

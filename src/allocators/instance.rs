@@ -1,7 +1,7 @@
 //! What a decoder reports about one allocator, in terms that all of them share.
 
 use super::Run;
-use crate::base::{Addr, Finding, Span};
+use crate::base::{Addr, Caveat, Span};
 
 /// An allocator that heapcore can decode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -55,12 +55,12 @@ pub struct Instance {
     pub in_flight: Vec<Span>,
     /// What was recognised and how, as short sentences for `describe allocators`.
     pub facts: Vec<String>,
-    pub findings: Vec<Finding>,
+    pub caveats: Vec<Caveat>,
 }
 
 impl Instance {
     pub fn new(allocator: Allocator) -> Instance {
-        let (runs, claims, arenas, metadata, bookkeeping, in_flight, facts, findings) =
+        let (runs, claims, arenas, metadata, bookkeeping, in_flight, facts, caveats) =
             Default::default();
         Instance {
             allocator,
@@ -71,7 +71,7 @@ impl Instance {
             bookkeeping,
             in_flight,
             facts,
-            findings,
+            caveats,
         }
     }
 

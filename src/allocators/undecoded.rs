@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Allocator, Instance, Role, glibc};
-use crate::base::{Finding, Result, Span};
+use crate::base::{Caveat, Result, Span};
 use crate::dump::{Dump, Module};
 
 /// How the file name of each allocator's library starts.
@@ -29,7 +29,7 @@ pub fn instance(allocator: Allocator, problem: &str, spans: Vec<Span>) -> Instan
     };
     let mut instance = Instance::new(allocator);
     instance.claim(spans, label, Role::Undecoded);
-    instance.findings.push(Finding::Undecoded(format!(
+    instance.caveats.push(Caveat::Undecoded(format!(
         "{} is not decoded: {problem}; its blocks are not counted, and its memory counts as roots",
         allocator.name()
     )));
@@ -54,7 +54,7 @@ pub fn unknown_malloc(
     dump: &Dump,
     instances: &[Instance],
     unknown: impl Fn() -> u64,
-) -> Option<Finding> {
+) -> Option<Caveat> {
     if instances.iter().any(|instance| instance.allocator != Allocator::Pymalloc) {
         return None;
     }
@@ -68,7 +68,7 @@ pub fn unknown_malloc(
         None if libc.is_some() || unknown() == 0 => return None,
         None => "no allocator was recognised, and the process may have one".into(),
     };
-    Some(Finding::Undecoded(format!(
+    Some(Caveat::Undecoded(format!(
         "{problem}, so its blocks are not counted (try `summarize writable`)"
     )))
 }

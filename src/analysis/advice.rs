@@ -4,7 +4,7 @@
 pub struct Advice {
     /// A stable name for scripts, such as `leak`.
     pub kind: &'static str,
-    /// The memory at stake, by which findings are ranked.
+    /// The memory at stake, by which caveats are ranked.
     pub bytes: u64,
     pub title: String,
     pub evidence: String,

@@ -4,7 +4,7 @@ use super::{places, strings};
 use crate::base::{Addr, Span};
 use crate::dump::View;
 use crate::heap::{Block, Usage};
-use crate::objects::{Labels, Scene};
+use crate::objects::{Labels, ProcessImage};
 
 const PREVIEW: u64 = 80;
 
@@ -36,19 +36,19 @@ impl Annotator {
     /// Where what it recognises at `address` ends, and what that is.
     fn recognise(
         self,
-        scene: &Scene,
+        image: &ProcessImage,
         labels: &Labels,
         view: View<'_>,
         address: Addr,
     ) -> Option<(Addr, String)> {
         let (word, end) = (view.word(address)?, address + view.word_size);
-        let usage = || scene.ranges.region_at(word).map(|region| region.usage);
-        let place = || (end, format!("Address {word:#x} {}.", places::describe(scene, word)));
+        let usage = || image.ranges.region_at(word).map(|region| region.usage);
+        let place = || (end, format!("Address {word:#x} {}.", places::describe(image, word)));
         match self {
             Annotator::SsoString => {
-                let string = strings::string_at(scene, labels, view, address)?;
+                let string = strings::string_at(image, labels, view, address)?;
                 let text =
-                    scene.dump.memory.bytes(string.text.start, string.text.len().min(PREVIEW))?;
+                    image.dump.memory.bytes(string.text.start, string.text.len().min(PREVIEW))?;
                 let (len, text) = (string.text.len(), String::from_utf8_lossy(text));
                 Some((
                     string.span.end,
@@ -58,7 +58,7 @@ impl Annotator {
             Annotator::ModuleAddress => matches!(usage()?, Usage::Module(_)).then(place),
             Annotator::StackAddress => matches!(usage()?, Usage::Stack(_)).then(place),
             Annotator::AllocationAddress => {
-                let target = scene.heap.block_at(word)?;
+                let target = image.heap.block_at(word)?;
                 let kind =
                     if target.state.is_free() { "free" } else { &labels.info(target.id).name };
                 Some((
@@ -83,12 +83,12 @@ pub struct Note {
 
 /// `allows` says whether an annotator is wanted at an offset.
 pub fn annotate(
-    scene: &Scene,
+    image: &ProcessImage,
     labels: &Labels,
     block: Block,
     allows: impl Fn(Annotator, u64) -> bool,
 ) -> Vec<Note> {
-    let (view, start) = (scene.dump.memory.view(block.span), block.span.start);
+    let (view, start) = (image.dump.memory.view(block.span), block.span.start);
     let mut notes = Vec::<Note>::new();
     for (address, _) in view.words() {
         let offset = address - start;
@@ -96,7 +96,7 @@ pub fn annotate(
             notes.extend(
                 Annotator::ALL.into_iter().filter(|annotator| allows(*annotator, offset)).find_map(
                     |annotator| {
-                        let (end, text) = annotator.recognise(scene, labels, view, address)?;
+                        let (end, text) = annotator.recognise(image, labels, view, address)?;
                         Some(Note { annotator, offsets: Span::new(offset, end - start), text })
                     },
                 ),

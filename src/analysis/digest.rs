@@ -13,7 +13,7 @@ use super::share::is_blank;
 use super::{Table, types};
 use crate::base::{Addr, Result, Soundness, Span};
 use crate::dump::{Auxv, Dump};
-use crate::objects::Scene;
+use crate::objects::ProcessImage;
 use crate::snapshot::Snapshot;
 
 /// The number of random bytes that the kernel gives each new program.
@@ -39,12 +39,12 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn of(scene: &Scene) -> Identity {
-        let dump = &scene.dump;
+    pub fn of(image: &ProcessImage) -> Identity {
+        let dump = &image.dump;
         let executable = dump.modules.iter().find(|module| module.is_executable);
         let random = dump.auxv.get(Auxv::RANDOM).and_then(|at| dump.memory.bytes(at, RANDOM_BYTES));
         let program = executable.map_or(dump.process.name.as_str(), |module| module.name());
-        let arenas = scene.heap.instances.iter().flat_map(|instance| &instance.arenas);
+        let arenas = image.heap.instances.iter().flat_map(|instance| &instance.arenas);
         let growing = arenas.filter(|arena| arena.top.is_some());
         Identity {
             path: dump.path.clone(),
@@ -107,22 +107,22 @@ pub struct Digest {
 
 impl Digest {
     pub fn new(snapshot: &Snapshot) -> Result<Digest> {
-        Digest::of(Holders::of(snapshot)?, Soundness::of(&snapshot.findings()))
+        Digest::of(Holders::of(snapshot)?, Soundness::of(&snapshot.caveats()))
     }
 
     pub fn of(holders: Holders<'_>, soundness: Soundness) -> Result<Digest> {
-        let (scene, ownership) = (holders.paths.scene, holders.paths.ownership);
+        let (image, ownership) = (holders.paths.image, holders.paths.ownership);
         let (tree, (types, footprint)) = rayon::join(
             || holders.tree(),
-            || rayon::join(|| types::table(holders), || Footprint::new(scene, ownership)),
+            || rayon::join(|| types::table(holders), || Footprint::new(image, ownership)),
         );
         Ok(Digest {
-            identity: Identity::of(scene),
+            identity: Identity::of(image),
             footprint: footprint?,
             types: types?,
             tree: tree?,
             soundness,
-            is_truncated: scene.dump.truncation.is_some(),
+            is_truncated: image.dump.truncation.is_some(),
         })
     }
 

@@ -76,7 +76,7 @@ impl<'a> Explainer<'a> {
             Some(count) => format!("Reference count {count}, references found {found}."),
         });
         list(lines, "Referred to by", &audit.holders, |holder| {
-            match self.paths.scene.heap.block_at(*holder) {
+            match self.paths.image.heap.block_at(*holder) {
                 Some(referrer) => self.referrer(referrer, block),
                 None => self.memory(*holder),
             }
@@ -91,7 +91,7 @@ impl<'a> Explainer<'a> {
     }
 
     fn anchor(&self, anchor: &Anchor) -> String {
-        let dump = &self.paths.scene.dump;
+        let dump = &self.paths.image.dump;
         match anchor.holder {
             Holder::Named(index) => self.graph.named[index as usize].name.clone(),
             Holder::Memory(address) => self.memory(address),
@@ -107,9 +107,9 @@ impl<'a> Explainer<'a> {
     }
 
     fn memory(&self, address: Addr) -> String {
-        match places::static_name(self.paths.scene, address) {
+        match places::static_name(self.paths.image, address) {
             Some(name) => format!("{name} at {address:x}"),
-            None => format!("{address:x}, which {}", places::describe(self.paths.scene, address)),
+            None => format!("{address:x}, which {}", places::describe(self.paths.image, address)),
         }
     }
 }

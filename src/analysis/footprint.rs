@@ -11,7 +11,7 @@ use crate::base::{Result, Span, Totals};
 use crate::dump::Dump;
 use crate::graph::{Ownership, Tier};
 use crate::heap::{Shard, Usage};
-use crate::objects::Scene;
+use crate::objects::ProcessImage;
 use crate::runtimes::undecoded::Runtime;
 
 /// The anonymous writable bytes that the core describes but does not hold. Most were never
@@ -63,16 +63,16 @@ impl Blocks {
         Blocks { live, leaked, garbage, uncertain, in_runtimes, used_by, free_in, by_size }
     }
 
-    fn new(scene: &Scene, ownership: &Ownership) -> Result<Blocks> {
-        let shards = scene.heap.shards().into_par_iter();
+    fn new(image: &ProcessImage, ownership: &Ownership) -> Result<Blocks> {
+        let shards = image.heap.shards().into_par_iter();
         let parts = shards.try_fold(Blocks::empty, |blocks, shard| {
-            scene.context().check().map(|()| blocks.add_shard(&scene.dump, shard))
+            image.context().check().map(|()| blocks.add_shard(&image.dump, shard))
         });
         let mut blocks = parts.try_reduce(Blocks::empty, |a, b| Ok(a.merge(b)))?;
         let measure = |tier| -> Share {
             ownership
                 .blocks_in(tier)
-                .map(|id| Share::of_used(&scene.dump, scene.heap.block(id).span))
+                .map(|id| Share::of_used(&image.dump, image.heap.block(id).span))
                 .sum()
         };
         (blocks.leaked, blocks.garbage) = (measure(Tier::Leaked), measure(Tier::Garbage));
@@ -179,9 +179,9 @@ pub struct Footprint {
 }
 
 impl Footprint {
-    pub fn new(scene: &Scene, ownership: &Ownership) -> Result<Footprint> {
-        let Scene { dump, ranges, .. } = scene;
-        let blocks = Blocks::new(scene, ownership)?;
+    pub fn new(image: &ProcessImage, ownership: &Ownership) -> Result<Footprint> {
+        let ProcessImage { dump, ranges, .. } = image;
+        let blocks = Blocks::new(image, ownership)?;
         let regions = ranges.regions.par_iter().filter(|region| region.permissions.write);
         let measured = regions.map(|region| {
             let share = match region.usage {
@@ -192,7 +192,7 @@ impl Footprint {
                 Usage::StackGuard(_) => Share::of(dump, region.span).resized(region.span.len()),
                 _ => Share::of(dump, region.span),
             };
-            scene.context().check().map(|()| (region.usage, share))
+            image.context().check().map(|()| (region.usage, share))
         });
         let (managed, reserved, undecoded, stacks, modules) = Default::default();
         let (writable, table, mappings) = Default::default();

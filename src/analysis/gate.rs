@@ -3,8 +3,8 @@
 use super::diff::{Core, Diff};
 use super::footprint::left_out;
 use crate::base::units::size;
-use crate::base::{Finding, Totals};
-use crate::objects::Scene;
+use crate::base::{Caveat, Totals};
+use crate::objects::ProcessImage;
 
 /// Less that is not in the core is not worth a warning.
 const SMALLEST_LEFT_OUT: u64 = 1 << 20;
@@ -28,10 +28,10 @@ impl Outcome {
 }
 
 /// What a gate cannot look at even in a whole core.
-pub fn unchecked(scene: &Scene) -> Vec<Finding> {
-    let runtimes = scene.ranges.guests.iter().map(|guest| guest.runtime.blind_spot());
-    let withheld = Some(left_out(&scene.dump)).filter(|bytes| *bytes >= SMALLEST_LEFT_OUT);
-    let cause = if scene.dump.residency.is_some() { "is" } else { "was never written or is" };
+pub fn unchecked(image: &ProcessImage) -> Vec<Caveat> {
+    let runtimes = image.ranges.guests.iter().map(|guest| guest.runtime.blind_spot());
+    let withheld = Some(left_out(&image.dump)).filter(|bytes| *bytes >= SMALLEST_LEFT_OUT);
+    let cause = if image.dump.residency.is_some() { "is" } else { "was never written or is" };
     let withheld = withheld.map(|bytes| {
         format!(
             "{} that {cause} marked MADV_DONTDUMP is not in the core, and was not checked; a block \
@@ -39,7 +39,7 @@ pub fn unchecked(scene: &Scene) -> Vec<Finding> {
             size(bytes)
         )
     });
-    runtimes.chain(withheld).map(Finding::Warning).collect()
+    runtimes.chain(withheld).map(Caveat::Warning).collect()
 }
 
 #[derive(Clone, Copy, Debug)]

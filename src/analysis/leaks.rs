@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::gate::Outcome;
 use super::{Row, Table};
-use crate::base::{Addr, Corruption, Finding, Result, Soundness, Totals};
+use crate::base::{Addr, Caveat, Corruption, Result, Soundness, Totals};
 use crate::graph::Uncertain;
 use crate::heap::Block;
 use crate::objects::{TypeId, TypeInfo};
@@ -73,9 +73,9 @@ pub fn check(snapshot: &Snapshot, suppressions: &Suppressions, budget: u64) -> R
         numbers: vec![("head_count", heads)],
         ..Row::new(format!("{} of {size} bytes", labels.types()[kind.index()].name), totals)
     });
-    let findings = snapshot.findings();
-    let corruption = findings.iter().filter_map(|finding| match finding {
-        Finding::Corruption(corruption) => Some(corruption.clone()),
+    let caveats = snapshot.caveats();
+    let corruption = caveats.iter().filter_map(|caveat| match caveat {
+        Caveat::Corruption(corruption) => Some(corruption.clone()),
         _ => None,
     });
     Ok(Check {
@@ -83,7 +83,7 @@ pub fn check(snapshot: &Snapshot, suppressions: &Suppressions, budget: u64) -> R
         suppressed,
         corruption: corruption.collect(),
         uncertain: snapshot.leaks()?.uncertain.clone(),
-        soundness: Soundness::of(&findings),
+        soundness: Soundness::of(&caveats),
         budget,
     })
 }

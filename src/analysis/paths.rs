@@ -3,7 +3,7 @@
 use crate::base::Result;
 use crate::graph::{Node, Ownership};
 use crate::heap::{AllocId, Block};
-use crate::objects::{Objects, Scene, Step};
+use crate::objects::{Objects, ProcessImage, Step};
 use crate::snapshot::Snapshot;
 
 /// A longer path is shown by its two ends.
@@ -13,7 +13,7 @@ const WEAK_HOPS: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct Paths<'a> {
-    pub scene: &'a Scene,
+    pub image: &'a ProcessImage,
     pub objects: &'a Objects,
     pub ownership: &'a Ownership,
 }
@@ -21,7 +21,7 @@ pub struct Paths<'a> {
 impl<'a> Paths<'a> {
     pub fn of(snapshot: &'a Snapshot) -> Result<Paths<'a>> {
         Ok(Paths {
-            scene: snapshot.scene()?,
+            image: snapshot.image()?,
             objects: snapshot.objects()?,
             ownership: snapshot.ownership()?,
         })
@@ -68,7 +68,7 @@ impl<'a> Paths<'a> {
     }
 
     fn extend(&self, path: &mut Step, ids: &[AllocId]) {
-        let chain: Vec<Block> = ids.iter().map(|id| self.scene.heap.block(*id)).collect();
+        let chain: Vec<Block> = ids.iter().map(|id| self.image.heap.block(*id)).collect();
         (1..chain.len()).for_each(|next| append(path, &self.step(&chain, next - 1)));
     }
 
@@ -85,7 +85,7 @@ impl<'a> Paths<'a> {
     fn offset_step(&self, source: Block, target: Block) -> Step {
         /// A larger block is taken for an array, whose offsets mean nothing in another core.
         const LARGEST_STRUCT: u64 = 1024;
-        let mut words = self.scene.dump.memory.words(source.span);
+        let mut words = self.image.dump.memory.words(source.span);
         let Some((holder, _)) = words.find(|(_, word)| target.span.contains(*word)) else {
             return literal("->?");
         };

@@ -3,7 +3,7 @@
 use crate::base::{Addr, Span};
 use crate::dump::{Dump, Fault};
 use crate::heap::{Region, Usage};
-use crate::objects::Scene;
+use crate::objects::ProcessImage;
 
 /// Which process a core is of.
 pub fn process(dump: &Dump) -> String {
@@ -24,8 +24,8 @@ pub fn process(dump: &Dump) -> String {
 }
 
 /// What a region belongs to, where its label does not say.
-pub fn owner(scene: &Scene, region: &Region) -> Option<String> {
-    let dump = &scene.dump;
+pub fn owner(image: &ProcessImage, region: &Region) -> Option<String> {
+    let dump = &image.dump;
     match region.usage {
         Usage::Module(index) | Usage::ModuleGap(index) => {
             Some(format!("module {}", dump.modules[index].path))
@@ -36,7 +36,7 @@ pub fn owner(scene: &Scene, region: &Region) -> Option<String> {
         )),
         Usage::File(index) => Some(format!("file {}", dump.files[index].path)),
         Usage::Stack(index) | Usage::StackGuard(index) => {
-            let thread = &dump.threads[scene.ranges.stacks[index].thread?];
+            let thread = &dump.threads[image.ranges.stacks[index].thread?];
             Some(format!("thread {} (tid {})", thread.number, thread.tid))
         }
         Usage::Allocator { allocator, .. } => Some(format!("the allocator {}", allocator.name())),
@@ -46,15 +46,15 @@ pub fn owner(scene: &Scene, region: &Region) -> Option<String> {
 }
 
 /// The rest of a sentence that begins with the address.
-pub fn describe(scene: &Scene, address: Addr) -> String {
-    let Some(region) = scene.ranges.region_at(address) else { return "is not mapped".into() };
+pub fn describe(image: &ProcessImage, address: Addr) -> String {
+    let Some(region) = image.ranges.region_at(address) else { return "is not mapped".into() };
     let Span { start, end } = region.span;
-    let label = scene.ranges.label(&scene.dump, region.usage);
+    let label = image.ranges.label(&image.dump, region.usage);
     let mut text =
         format!("is at offset {:#x} in [{start:#x}, {end:#x}): {label}", address - start);
-    text.extend(owner(scene, region).map(|owner| format!(", for {owner}")));
-    text.extend(detail(scene, region, address).map(|detail| format!(", {detail}")));
-    text += match scene.dump.memory.fault(address) {
+    text.extend(owner(image, region).map(|owner| format!(", for {owner}")));
+    text.extend(detail(image, region, address).map(|detail| format!(", {detail}")));
+    text += match image.dump.memory.fault(address) {
         Some(Fault::NotDumped) => ", and was left out of the core",
         Some(Fault::Truncated) => ", and was lost when the core was cut short",
         Some(Fault::Unmapped) | None => "",
@@ -62,22 +62,22 @@ pub fn describe(scene: &Scene, address: Addr) -> String {
     text
 }
 
-fn detail(scene: &Scene, region: &Region, address: Addr) -> Option<String> {
+fn detail(image: &ProcessImage, region: &Region, address: Addr) -> Option<String> {
     match region.usage {
-        Usage::Module(_) => Some(format!("in {}", static_name(scene, address)?)),
+        Usage::Module(_) => Some(format!("in {}", static_name(image, address)?)),
         Usage::Stack(index) => {
-            let stack = &scene.ranges.stacks[index];
+            let stack = &image.ranges.stacks[index];
             if !stack.live.contains(address) {
                 return Some("in its dead part".into());
             }
-            let frames = scene.symbols.frames(&scene.dump.threads[stack.thread?]);
+            let frames = image.symbols.frames(&image.dump.threads[stack.thread?]);
             let frame = frames.iter().find(|frame| frame.stack.contains(address));
             Some(frame.map_or("in its live part".into(), |frame| {
                 format!("in the frame of {}", frame.function)
             }))
         }
         Usage::Allocator { .. } => {
-            let containers = &scene.heap.containers;
+            let containers = &image.heap.containers;
             let host = Span::search(containers, address, |span| *span)
                 .map(|index| containers[index].start);
             Some(host.map_or("outside any block".into(), |host| {
@@ -89,7 +89,7 @@ fn detail(scene: &Scene, region: &Region, address: Addr) -> Option<String> {
 }
 
 /// A variable's name, or else module+offset.
-pub fn static_name(scene: &Scene, address: Addr) -> Option<String> {
-    let variable = scene.symbols.variable(address).map(|variable| variable.name + &variable.field);
-    variable.or_else(|| scene.symbols.module_offset(address))
+pub fn static_name(image: &ProcessImage, address: Addr) -> Option<String> {
+    let variable = image.symbols.variable(address).map(|variable| variable.name + &variable.field);
+    variable.or_else(|| image.symbols.module_offset(address))
 }

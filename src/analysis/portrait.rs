@@ -5,7 +5,7 @@ use super::digest::Digest;
 use super::fragmentation::{self, Fragmentation, HeapMap};
 use super::retainers::Tree;
 use super::why::Why;
-use crate::base::{Finding, Result};
+use crate::base::{Caveat, Result};
 use crate::snapshot::Snapshot;
 
 pub struct Portrait {
@@ -13,19 +13,19 @@ pub struct Portrait {
     pub tree: Tree,
     pub arenas: Table,
     pub maps: Vec<HeapMap>,
-    pub problems: Vec<Finding>,
+    pub problems: Vec<Caveat>,
 }
 
 impl Portrait {
     pub fn new(snapshot: &Snapshot, digest: &Digest) -> Result<Portrait> {
-        let scene = snapshot.scene()?;
-        let free = Fragmentation::new(scene, &snapshot.objects()?.labels)?;
+        let image = snapshot.image()?;
+        let free = Fragmentation::new(image, &snapshot.objects()?.labels)?;
         Ok(Portrait {
             why: Why::new(snapshot, digest, &free)?,
             tree: digest.tree.clone(),
             arenas: free.table(),
-            maps: fragmentation::maps(scene, &free.arenas)?,
-            problems: snapshot.findings(),
+            maps: fragmentation::maps(image, &free.arenas)?,
+            problems: snapshot.caveats(),
         })
     }
 }

@@ -6,7 +6,7 @@ use crate::allocators::{Allocator, Arena, State};
 use crate::base::{Addr, Span, Totals};
 use crate::dump::Dump;
 use crate::heap::Heap;
-use crate::objects::Scene;
+use crate::objects::ProcessImage;
 use crate::symbols::{FileStatus, Symbols};
 
 pub struct StackReport {
@@ -17,8 +17,8 @@ pub struct StackReport {
     pub peak_usage: Option<u64>,
 }
 
-pub fn stacks(scene: &Scene, with_usage: bool) -> Vec<StackReport> {
-    let dump = &scene.dump;
+pub fn stacks(image: &ProcessImage, with_usage: bool) -> Vec<StackReport> {
+    let dump = &image.dump;
     let report = |stack: &crate::heap::Stack| StackReport {
         span: stack.span,
         label: stack.kind.label(),
@@ -27,7 +27,7 @@ pub fn stacks(scene: &Scene, with_usage: bool) -> Vec<StackReport> {
             .map(|index| (dump.threads[index].number, dump.threads[index].stack_pointer)),
         peak_usage: with_usage.then(|| stack.peak_usage(&dump.memory)),
     };
-    scene.ranges.stacks.iter().map(report).collect()
+    image.ranges.stacks.iter().map(report).collect()
 }
 
 pub struct ModuleReport {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::base::{Addr, Result, Span, Totals};
 use crate::dump::View;
 use crate::heap::Block;
-use crate::objects::{Labels, Scene, TypeId};
+use crate::objects::{Labels, ProcessImage, TypeId};
 use crate::snapshot::Snapshot;
 
 /// After the pointer and the length comes a buffer for the text of a short string.
@@ -21,7 +21,7 @@ pub struct StdString {
 
 /// The string object at `address` in `holder`, if there is one.
 pub fn string_at(
-    scene: &Scene,
+    image: &ProcessImage,
     labels: &Labels,
     holder: View<'_>,
     address: Addr,
@@ -33,7 +33,7 @@ pub fn string_at(
     let body = if text.start == buffer {
         (text.len() < LOCAL_BUFFER).then_some(None)?
     } else {
-        let body = scene
+        let body = image
             .heap
             .block_at(text.start)
             .filter(|body| body.span.start == text.start && body.span.contains(text.end))?;
@@ -42,7 +42,7 @@ pub fn string_at(
             .is_some_and(|capacity| (text.len()..body.span.len()).contains(&capacity));
         (has_room && labels.info(body.id).pattern == Some("LongString")).then_some(Some(body))?
     };
-    (holder.span().covers(span) && scene.dump.memory.u8(text.end) == Some(0)).then_some(StdString {
+    (holder.span().covers(span) && image.dump.memory.u8(text.end) == Some(0)).then_some(StdString {
         span,
         text,
         body,
@@ -67,14 +67,14 @@ pub struct StringUser {
 pub fn users(snapshot: &Snapshot) -> Result<StringUsers> {
     /// In a larger block, which is an array, the strings are counted together.
     const LARGEST_OFFSET: u64 = 0x400;
-    let (scene, labels) = (snapshot.scene()?, &snapshot.objects()?.labels);
+    let (image, labels) = (snapshot.image()?, &snapshot.objects()?.labels);
     let (mut report, mut users) =
         (StringUsers::default(), BTreeMap::<TypeId, BTreeMap<u64, Totals>>::new());
-    for block in scene.heap.blocks().filter(|block| !block.state.is_free()) {
-        scene.context().check()?;
-        for piece in scene.dump.memory.pieces(block.span) {
+    for block in image.heap.blocks().filter(|block| !block.state.is_free()) {
+        image.context().check()?;
+        for piece in image.dump.memory.pieces(block.span) {
             let words = piece.words().filter(|(_, word)| *word != 0);
-            for string in words.filter_map(|(address, _)| string_at(scene, labels, piece, address))
+            for string in words.filter_map(|(address, _)| string_at(image, labels, piece, address))
             {
                 report.strings += 1;
                 report.empty += u64::from(string.text.is_empty());

@@ -62,7 +62,7 @@ impl<'a> Kinds<'a> {
 
     fn by_node(&self, holders: Holders<'_>) -> Result<Column<u32>> {
         let (ownership, labels) = (holders.paths.ownership, &holders.paths.objects.labels);
-        let mut column = Column::<u32>::zeroed(holders.paths.scene.context(), ownership.len())?;
+        let mut column = Column::<u32>::zeroed(holders.paths.image.context(), ownership.len())?;
         let kinds = &mut column[..];
         kinds.par_chunks_mut(NODES_AT_A_TIME).enumerate().try_for_each(|(number, kinds)| {
             for (node, slot) in ((number * NODES_AT_A_TIME) as u32..).map(Node).zip(kinds) {
@@ -72,7 +72,7 @@ impl<'a> Kinds<'a> {
                     *slot = kind;
                 }
             }
-            holders.paths.scene.context().check()
+            holders.paths.image.context().check()
         })?;
         for node in 1..kinds.len() {
             if kinds[node] & STORAGE != 0 {
@@ -90,7 +90,7 @@ impl<'a> Kinds<'a> {
     fn tally(&self, holders: Holders<'_>, by_node: &[u32]) -> Result<Vec<Totals>> {
         let (ownership, labels) = (holders.paths.ownership, &holders.paths.objects.labels);
         let empty = || vec![Totals::default(); self.names.len() + sizes::CLASSES];
-        let shards = holders.paths.scene.heap.shards().into_par_iter();
+        let shards = holders.paths.image.heap.shards().into_par_iter();
         let parts = shards.try_fold(empty, |mut totals, shard| {
             shard.blocks().for_each(|block| {
                 let (mut kind, size) =
@@ -107,7 +107,7 @@ impl<'a> Kinds<'a> {
                 totals[row] +=
                     Totals { count: used * u64::from(kind & ABSORBED == 0), bytes: used * size };
             });
-            holders.paths.scene.context().check().map(|()| totals)
+            holders.paths.image.context().check().map(|()| totals)
         });
         parts.try_reduce(empty, |a, b| Ok(a.into_iter().zip(b).map(|(a, b)| a + b).collect()))
     }

@@ -97,7 +97,7 @@ mod tests {
             std::fs::write(&file, Plan::new(arch, &regions, &[0; 12]).head).unwrap();
             let dump = Dump::open(file.path(), &Default::default()).unwrap();
             assert_eq!((dump.arch, dump.memory.mappings().len() as u64), (arch, count));
-            assert_eq!(dump.findings.len(), 1, "only threads are missing: {:?}", dump.findings);
+            assert_eq!(dump.caveats.len(), 1, "only threads are missing: {:?}", dump.caveats);
         }
     }
 }

@@ -8,7 +8,7 @@ use clap::Args;
 use super::{Options, Status};
 use crate::analysis::gate;
 use crate::analysis::leaks::{self, Suppressions};
-use crate::base::{Finding, Result};
+use crate::base::{Caveat, Result};
 use crate::render;
 use crate::repl::Console;
 
@@ -43,10 +43,10 @@ pub(super) fn run(
     let suppressions =
         Suppressions { types: arguments.suppress.clone(), sizes: arguments.suppress_size.clone() };
     let check = leaks::check(&snapshot, &suppressions, arguments.max_leaked.as_u64())?;
-    let mut findings = snapshot.findings();
-    findings.retain(|finding| !matches!(finding, Finding::Corruption(_)));
-    findings.extend(gate::unchecked(snapshot.scene()?));
-    console.warn(None, &findings);
+    let mut caveats = snapshot.caveats();
+    caveats.retain(|caveat| !matches!(caveat, Caveat::Corruption(_)));
+    caveats.extend(gate::unchecked(snapshot.image()?));
+    console.warn(None, &caveats);
     let outcome = check.outcome(arguments.allow_incomplete);
     console.show_with(
         |text| render::check::text(text, &check, outcome),

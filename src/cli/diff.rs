@@ -9,7 +9,7 @@ use super::{Options, Status};
 use crate::analysis::diff::{Diff, Differ};
 use crate::analysis::digest::Digest;
 use crate::analysis::gate::{self, Budget, Measure, Outcome};
-use crate::base::{Finding, Result};
+use crate::base::{Caveat, Result};
 use crate::render::{self, Text, diff};
 use crate::repl::Console;
 use crate::snapshot::Snapshot;
@@ -54,7 +54,7 @@ pub(super) fn run(
 ) -> Result<Status> {
     let (is_gate, mut unchecked) = (arguments.limits().next().is_some(), Vec::new());
     let diff = compare(&arguments.cores, options, console, |snapshot| {
-        unchecked = gate::unchecked(snapshot.scene()?);
+        unchecked = gate::unchecked(snapshot.image()?);
         Digest::new(snapshot)
     })?;
     if is_gate {
@@ -102,9 +102,9 @@ pub(super) fn compare(
         let snapshot = options.open(core)?;
         differ.push(reduce(&snapshot)?);
         let name = core.display().to_string();
-        console.warn((cores.len() > 1).then_some(&name), &snapshot.findings());
+        console.warn((cores.len() > 1).then_some(&name), &snapshot.caveats());
     }
     let diff = differ.finish();
-    console.warn(None, &diff.warnings.iter().cloned().map(Finding::Warning).collect::<Vec<_>>());
+    console.warn(None, &diff.warnings.iter().cloned().map(Caveat::Warning).collect::<Vec<_>>());
     Ok(diff)
 }

@@ -78,7 +78,7 @@ pub(super) fn run(
 
     let snapshot = options.open(core)?;
     let digest = privacy.digest(&snapshot)?;
-    console.warn(None, &snapshot.findings());
+    console.warn(None, &snapshot.caveats());
     match format {
         Format::Pprof => {
             drafts[0].fill(|out| pprof::write(out, &digest.identity.program, &digest.tree))?

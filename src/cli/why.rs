@@ -23,7 +23,7 @@ pub(super) fn run(
 ) -> Result<Status> {
     let snapshot = options.open(&arguments.core)?;
     let why = why::diagnose(&snapshot)?;
-    console.warn(None, &snapshot.findings());
+    console.warn(None, &snapshot.caveats());
     console.show(Answer::Why(Box::new(why)))?;
     // The system reclaims it all at once, faster than dropping it would.
     std::mem::forget(snapshot);

@@ -11,7 +11,7 @@ use goblin::elf::program_header::{PT_LOAD, PT_NOTE};
 use goblin::elf::{Elf, Header, ProgramHeader, SectionHeader};
 
 use super::{Arch, limits};
-use crate::base::{Finding, Span};
+use crate::base::{Caveat, Span};
 
 /// In `e_phnum`: the true count is in the first section header.
 pub const PN_XNUM: u16 = 0xffff;
@@ -28,7 +28,7 @@ pub(super) struct Layout {
     pub notes: Vec<Span>,
     /// The least size that a file with these headers should have.
     pub file_size: u64,
-    pub findings: Vec<Finding>,
+    pub caveats: Vec<Caveat>,
 }
 
 struct Table {
@@ -147,9 +147,9 @@ impl Table {
     }
 
     fn into_layout(self, arch: Arch) -> Result<Layout, String> {
-        let (count, mut findings) = (self.segments.len(), Vec::new());
+        let (count, mut caveats) = (self.segments.len(), Vec::new());
         if let Some(declared) = self.declared.filter(|said| *said != count && !self.is_cut) {
-            findings.push(Finding::Warning(format!(
+            caveats.push(Caveat::Warning(format!(
                 "the ELF header counts {declared} segments, but there are {count}; all were read"
             )));
         }
@@ -160,13 +160,13 @@ impl Table {
             return Err("the core describes no memory; its headers are damaged or truncated".into());
         }
         if damaged > 0 {
-            findings.push(Finding::Missing(format!(
+            caveats.push(Caveat::Missing(format!(
                 "the headers of {damaged} segments are damaged, so memory may be missing"
             )));
         }
         let parts = loads.iter().map(in_file).chain(notes.iter().copied());
         let file_size = parts.filter(|part| !part.is_empty()).map(|part| part.end).max();
-        Ok(Layout { arch, loads, notes, file_size: file_size.unwrap_or(0), findings })
+        Ok(Layout { arch, loads, notes, file_size: file_size.unwrap_or(0), caveats })
     }
 }
 
@@ -181,7 +181,7 @@ impl Layout {
             return Err(limits::exceeded(limits::SHARED_BYTES, "bytes that segments share"));
         }
         if shared > 0 {
-            self.findings.push(Finding::Missing(format!(
+            self.caveats.push(Caveat::Missing(format!(
                 "the headers are damaged: {shared} bytes of the file belong to several segments"
             )));
         }

@@ -4,10 +4,10 @@ use bytesize::ByteSize;
 
 use super::{Auxv, Dump, Fault, Mapping, Truncation};
 use crate::base::units::{first_few, size};
-use crate::base::{Finding, Span};
+use crate::base::{Caveat, Span};
 
 /// `notes` is where in the file they should be.
-pub(super) fn findings(dump: &Dump, notes: &[Span]) -> Vec<Finding> {
+pub(super) fn caveats(dump: &Dump, notes: &[Span]) -> Vec<Caveat> {
     let mut problems = Vec::new();
     let mut notes_are_cut = false;
     if let Some(Truncation { actual, expected }) = dump.truncation {
@@ -33,13 +33,13 @@ pub(super) fn findings(dump: &Dump, notes: &[Span]) -> Vec<Finding> {
         );
     }
     let left_out = dump.residency.as_ref().and_then(|pages| left_out_warning(pages.left_out));
-    problems.into_iter().map(Finding::Missing).chain(left_out).collect()
+    problems.into_iter().map(Caveat::Missing).chain(left_out).collect()
 }
 
 /// For the `bytes` that `capture` could read only by making the process grow.
-pub fn left_out_warning(bytes: u64) -> Option<Finding> {
+pub fn left_out_warning(bytes: u64) -> Option<Caveat> {
     (bytes >= 1 << 20).then(|| {
-        Finding::Warning(format!(
+        Caveat::Warning(format!(
             "{} of shared memory or mapped files was left out, since reading it through the \
              process would have made that grow. It is empty or holds what others wrote; with \
              CAP_SYS_ADMIN, capture reads shared memory directly",

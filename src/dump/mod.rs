@@ -27,7 +27,7 @@ pub use startup::Auxv;
 pub use view::View;
 
 use self::startup::Startup;
-use crate::base::{Addr, Context, Error, Finding, Result, Span};
+use crate::base::{Addr, Caveat, Context, Error, Result, Span};
 
 /// What a writer of cores shares with their reader.
 pub mod format {
@@ -56,7 +56,7 @@ pub struct Dump {
     /// Only `capture` records it.
     pub residency: Option<Residency>,
     pub truncation: Option<Truncation>,
-    pub findings: Vec<Finding>,
+    pub caveats: Vec<Caveat>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -69,11 +69,11 @@ impl Dump {
     /// `path` is a core or any container of one. `-` is standard input.
     pub fn open(path: &Path, context: &Context) -> Result<Dump> {
         let refused = |problem| Error::file(path, problem);
-        let (image, mut findings) = container::open(path, context)?;
+        let (image, mut caveats) = container::open(path, context)?;
         let mut layout = elf::parse(&image.bytes).map_err(refused)?;
         let mut notes = notes::parse(&image.bytes, &layout).map_err(refused)?;
-        findings.append(&mut layout.findings);
-        findings.append(&mut notes.findings);
+        caveats.append(&mut layout.caveats);
+        caveats.append(&mut notes.caveats);
         let (actual, expected) = (image.bytes.len() as u64, layout.file_size);
         let memory = Memory::new(image, &layout, &notes.files);
         if let Some(startup) = Startup::find(&memory, &notes) {
@@ -91,9 +91,9 @@ impl Dump {
             files: notes.files,
             residency: notes.residency,
             truncation: (actual < expected).then_some(Truncation { actual, expected }),
-            findings,
+            caveats,
         };
-        dump.findings.extend(losses::findings(&dump, &layout.notes));
+        dump.caveats.extend(losses::caveats(&dump, &layout.notes));
         Ok(dump)
     }
 

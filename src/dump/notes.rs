@@ -5,7 +5,7 @@ use goblin::elf::note::{NT_FILE, NT_GNU_BUILD_ID, NT_PRPSINFO, NT_PRSTATUS};
 use super::elf::Layout;
 use super::residency::{NOTE_OWNER, NT_PAGES, Residency};
 use super::{Arch, Auxv, View, limits};
-use crate::base::{Addr, Finding, Span, align_up};
+use crate::base::{Addr, Caveat, Span, align_up};
 
 pub const NT_PRFPREG: u32 = 2;
 pub const NT_AUXV: u32 = 6;
@@ -72,7 +72,7 @@ pub(super) struct Notes {
     /// In address order, and disjoint.
     pub files: Vec<MappedFile>,
     pub residency: Option<Residency>,
-    pub findings: Vec<Finding>,
+    pub caveats: Vec<Caveat>,
 }
 
 struct Note<'a> {
@@ -121,7 +121,7 @@ pub(super) fn parse(bytes: &[u8], layout: &Layout) -> Result<Notes, String> {
         // Some writers pad the segment with zeros.
         let is_padding = segment.u64(span.start.saturating_add(end)).is_none_or(|next| next == 0);
         if segment.span() == *span && !is_padding {
-            notes.findings.push(Finding::Missing(format!(
+            notes.caveats.push(Caveat::Missing(format!(
                 "the notes are damaged after {end} of their {} bytes, so threads may be missing",
                 span.len()
             )));

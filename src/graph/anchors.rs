@@ -6,7 +6,7 @@ use super::scanner::{Scanner, Targets, slices};
 use crate::allocators::State;
 use crate::base::{Addr, Result, Span};
 use crate::heap::{AllocId, Region, Usage};
-use crate::objects::{Hold, NamedRoot, Roots, Scene};
+use crate::objects::{Hold, NamedRoot, ProcessImage, Roots};
 
 /// chap's classes of anchors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +44,7 @@ pub(super) fn find(
     scanner: &Scanner<'_>,
     targets: &Targets<'_>,
 ) -> Result<(Vec<Anchor>, Vec<NamedRoot>)> {
-    let Scene { dump, heap, ranges, .. } = scanner.scene;
+    let ProcessImage { dump, heap, ranges, .. } = scanner.image;
     let live = targets.live;
     let mut roots = Roots::default();
     scanner.objects.models().for_each(|model| model.roots(&scanner.objects.labels, &mut roots));
@@ -60,12 +60,12 @@ pub(super) fn find(
     roots.excluded.extend(heap.instances.iter().flat_map(|instance| &instance.metadata));
     let excluded = Span::merge(roots.excluded);
     let mut parts = Vec::new();
-    for (span, kind) in ranges.regions.iter().filter_map(|region| root_span(scanner.scene, region))
+    for (span, kind) in ranges.regions.iter().filter_map(|region| root_span(scanner.image, region))
     {
         let pieces = span.subtract(&excluded).into_iter().flat_map(|span| dump.memory.pieces(span));
         parts.extend(pieces.flat_map(slices).map(|part| (part, kind)));
     }
-    let progress = scanner.scene.context().progress("finding roots", parts.len() as u64);
+    let progress = scanner.image.context().progress("finding roots", parts.len() as u64);
     let scanned = parts.into_par_iter().map(|(part, kind)| {
         progress.advance(1)?;
         Ok((scanner.scan(part, targets), kind))
@@ -98,12 +98,12 @@ pub(super) fn find(
 }
 
 /// The part of a region whose words are roots.
-fn root_span(scene: &Scene, region: &Region) -> Option<(Span, AnchorKind)> {
+fn root_span(image: &ProcessImage, region: &Region) -> Option<(Span, AnchorKind)> {
     match region.usage {
-        _ if scene.ranges.is_sealed(&scene.dump, region) => Some((region.span, AnchorKind::Static)),
-        Usage::Stack(index) if scene.ranges.stacks[index].thread.is_some() => {
-            Some((scene.ranges.variables_in(region)?, AnchorKind::Stack))
+        _ if image.ranges.is_sealed(&image.dump, region) => Some((region.span, AnchorKind::Static)),
+        Usage::Stack(index) if image.ranges.stacks[index].thread.is_some() => {
+            Some((image.ranges.variables_in(region)?, AnchorKind::Stack))
         }
-        _ => Some((scene.ranges.variables_in(region)?, AnchorKind::Static)),
+        _ => Some((image.ranges.variables_in(region)?, AnchorKind::Static)),
     }
 }

@@ -56,12 +56,12 @@ pub struct Edges {
 impl Edges {
     pub(super) fn scan(scanner: &Scanner<'_>, targets: &Targets<'_>) -> Result<Edges> {
         let shards = targets.live.len().div_ceil(SHARD_IDS);
-        let context = scanner.scene.context();
+        let context = scanner.image.context();
         let progress = context.progress("finding references", shards as u64);
         // A huge container is read by one thread, so its shard should not be the last to start. It is
         // a huge block, or a small old one that owns such a block: old blocks lie at a heap's ends.
         let largest_block = |shard: &usize| {
-            let runs = scanner.scene.heap.runs_in(shard * SHARD_IDS..(shard + 1) * SHARD_IDS);
+            let runs = scanner.image.heap.runs_in(shard * SHARD_IDS..(shard + 1) * SHARD_IDS);
             runs.map(|(placed, indexes)| placed.run.block(indexes.start).len() / LONG_SPAN).max()
         };
         let mut order: Vec<usize> = (0..shards).collect();
@@ -175,8 +175,8 @@ impl<'a> ShardBuilder<'a> {
             [scanner.bookkeeping.partition_point(|id| id.index() < ids.start)..];
         let bookkeeping = &bookkeeping[..bookkeeping.partition_point(|id| id.index() < ids.end)];
         let mut references = std::mem::take(&mut self.references);
-        for (placed, indexes) in scanner.scene.heap.runs_in(ids) {
-            let view = scanner.scene.dump.memory.view(placed.run.span());
+        for (placed, indexes) in scanner.image.heap.runs_in(ids) {
+            let view = scanner.image.dump.memory.view(placed.run.span());
             let has_edges = |index: usize| {
                 let id = AllocId(placed.first + index as u32);
                 !placed.run.states[index].is_free() & !scanner.objects.labels.info(id).is_leaf
@@ -213,7 +213,7 @@ impl<'a> ShardBuilder<'a> {
     }
 
     fn resolve(&mut self) {
-        let heap = &self.scanner.scene.heap;
+        let heap = &self.scanner.image.heap;
         self.ids.clear();
         self.probes.extend(self.candidates.iter().map(|candidate| heap.probe(candidate.pointer)));
         Probe::preload(&self.probes);
@@ -245,9 +245,9 @@ impl<'a> ShardBuilder<'a> {
     fn scan_in_parallel(&mut self, row: u32, span: Span) -> Result<()> {
         self.resolve();
         let (scanner, targets, source) = (self.scanner, self.targets, self.first + row as usize);
-        let parts: Vec<_> = scanner.scene.dump.memory.pieces(span).flat_map(slices).collect();
+        let parts: Vec<_> = scanner.image.dump.memory.pieces(span).flat_map(slices).collect();
         let scan = |part| {
-            scanner.scene.context().check()?;
+            scanner.image.context().check()?;
             let found =
                 scanner.scan(part, targets).into_iter().filter(|found| found.1.index() != source);
             let mut edges: Vec<u32> =
@@ -275,6 +275,6 @@ impl<'a> ShardBuilder<'a> {
             position += *slot;
             *slot = position;
         }
-        Column::from_vec(self.scanner.scene.context(), self.rows.clone())
+        Column::from_vec(self.scanner.image.context(), self.rows.clone())
     }
 }

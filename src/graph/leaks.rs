@@ -4,7 +4,7 @@ use super::walk::spread;
 use super::{Edges, Graph, Uncertain, doubts};
 use crate::base::{BitSet, Result, Totals};
 use crate::heap::{AllocId, Heap};
-use crate::objects::{Objects, Scene};
+use crate::objects::{Objects, ProcessImage};
 
 pub struct Leaks {
     pub leaked: BitSet,
@@ -20,7 +20,7 @@ pub struct LeakGroup {
 }
 
 impl Leaks {
-    pub fn new(scene: &Scene, objects: &Objects, graph: &Graph) -> Result<Leaks> {
+    pub fn new(image: &ProcessImage, objects: &Objects, graph: &Graph) -> Result<Leaks> {
         let mut reached = graph.anchored(|_| true)?;
         let unrooted = graph.outside(&reached);
         // What a collector will free is no leak, nor what it was told to keep.
@@ -29,17 +29,17 @@ impl Leaks {
             let ids = report.iter().flat_map(|report| report.objects.iter().chain(&report.frozen));
             spread(&graph.edges, &mut reached, ids.map(|id| id.0), |_| {})?;
         }
-        Leaks::beyond(scene, objects, graph, reached)
+        Leaks::beyond(image, objects, graph, reached)
     }
 
     /// `reached` is all that roots and garbage lead to.
     pub(super) fn beyond(
-        scene: &Scene,
+        image: &ProcessImage,
         objects: &Objects,
         graph: &Graph,
         mut reached: BitSet,
     ) -> Result<Leaks> {
-        let uncertain = doubts::find(scene, objects, graph, &mut reached)?;
+        let uncertain = doubts::find(image, objects, graph, &mut reached)?;
         Ok(Leaks { leaked: graph.outside(&reached), uncertain })
     }
 

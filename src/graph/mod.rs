@@ -25,7 +25,7 @@ use rayon::prelude::*;
 
 use crate::base::{BitSet, Result};
 use crate::heap::AllocId;
-use crate::objects::{Hold, NamedRoot, Objects, Scene};
+use crate::objects::{Hold, NamedRoot, Objects, ProcessImage};
 
 pub struct Graph {
     /// The ids of the blocks that are not free. Only they have edges.
@@ -38,9 +38,9 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn new(scene: &Scene, objects: &Objects) -> Result<Graph> {
-        let live = scene.heap.select(|placed, index| !placed.run.states[index].is_free());
-        let scanner = Scanner::new(scene, objects);
+    pub fn new(image: &ProcessImage, objects: &Objects) -> Result<Graph> {
+        let live = image.heap.select(|placed, index| !placed.run.states[index].is_free());
+        let scanner = Scanner::new(image, objects);
         let targets = scanner.targets(&live);
         let edges = Edges::scan(&scanner, &targets)?;
         let (anchors, named) = anchors::find(&scanner, &targets)?;

@@ -11,7 +11,7 @@ use super::root_names::RootNamer;
 use super::{Graph, Leaks, Uncertain};
 use crate::base::{BitSet, Column, Context, Progress, Result};
 use crate::heap::AllocId;
-use crate::objects::{Hold, Objects, Scene};
+use crate::objects::{Hold, Objects, ProcessImage};
 
 /// In [`Ownership::items`]: the rest is an index in [`Ownership::roots`].
 const ROOT: u32 = 1 << 31;
@@ -84,7 +84,7 @@ pub struct Ownership {
 }
 
 impl Ownership {
-    pub fn new(scene: &Scene, objects: &Objects, graph: &Graph) -> Result<Ownership> {
+    pub fn new(image: &ProcessImage, objects: &Objects, graph: &Graph) -> Result<Ownership> {
         let (mut garbage, mut frozen, mut collector) = (Vec::new(), Vec::new(), Vec::new());
         for model in objects.models() {
             let report = model.garbage(&objects.labels, &graph.live, &|| graph.unrooted())?;
@@ -93,8 +93,8 @@ impl Ownership {
             garbage.extend(report.objects);
             collector.extend(report.collector);
         }
-        let mut grower = Grower::new(scene.context(), graph, collector)?;
-        let mut namer = RootNamer::new(scene, graph);
+        let mut grower = Grower::new(image.context(), graph, collector)?;
+        let mut namer = RootNamer::new(image, graph);
         // No root may claim garbage: whatever points at it holds no counted reference.
         grower.seen.extend(garbage.iter().chain(&frozen).map(|id| id.index()));
         for tier in [Tier::Program, Tier::Frames, Tier::Undecoded, Tier::Static, Tier::Transient] {
@@ -110,7 +110,7 @@ impl Ownership {
             let anchors = graph.anchors.iter().filter(|anchor| {
                 !grower.seen[anchor.target.index()]
                     && owns(&grower.better_owned, anchor.hold, anchor.target)
-                    && anchor.tier(scene, graph) == tier
+                    && anchor.tier(image, graph) == tier
             });
             let (mut names, mut seeds) = (FxHashMap::default(), Vec::new());
             for anchor in anchors {
@@ -122,10 +122,10 @@ impl Ownership {
             grower.grow(tier, names.into_iter().map(|(name, _)| name), &seeds)?;
         }
         grower.grow_unattributed()?;
-        let leaks = Leaks::beyond(scene, objects, graph, grower.seen.clone())?;
+        let leaks = Leaks::beyond(image, objects, graph, grower.seen.clone())?;
         let heads: Vec<_> = leaks.uncertain.iter().flat_map(|part| &part.heads).copied().collect();
         grower.grow_from_one(Tier::Uncertain, "(uncertain)", &heads)?;
-        let groups = leaks.groups(&graph.edges, &scene.heap)?;
+        let groups = leaks.groups(&graph.edges, &image.heap)?;
         let heads: Vec<_> = groups.iter().map(|group| group.head).collect();
         grower.tree.uncertain = leaks.uncertain;
         grower.grow_from_one(Tier::Leaked, "(leaked)", &heads)?;

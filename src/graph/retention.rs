@@ -2,7 +2,7 @@
 
 use super::{Node, Ownership, dominators};
 use crate::base::{Column, Result, Totals};
-use crate::objects::Scene;
+use crate::objects::ProcessImage;
 
 pub struct Retention {
     dominators: Column<u32>,
@@ -11,8 +11,8 @@ pub struct Retention {
 }
 
 impl Retention {
-    pub fn new(scene: &Scene, ownership: &Ownership) -> Result<Retention> {
-        let (context, heap) = (scene.context(), &scene.heap);
+    pub fn new(image: &ProcessImage, ownership: &Ownership) -> Result<Retention> {
+        let (context, heap) = (image.context(), &image.heap);
         let own_sizes = || {
             let (mut counts, mut bytes) = (
                 Column::zeroed(context, ownership.len())?,

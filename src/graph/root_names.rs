@@ -5,23 +5,23 @@ use rustc_hash::FxHashMap;
 use super::{Anchor, Graph, Holder, Tier};
 use crate::base::Addr;
 use crate::heap::{Stack, StackKind, Usage};
-use crate::objects::Scene;
+use crate::objects::ProcessImage;
 use crate::symbols::Frame;
 
 impl Anchor {
     /// The variable or the frame that it lies in.
-    pub fn name(&self, scene: &Scene, graph: &Graph) -> String {
-        RootNamer::new(scene, graph).name(self)
+    pub fn name(&self, image: &ProcessImage, graph: &Graph) -> String {
+        RootNamer::new(image, graph).name(self)
     }
 
-    pub fn tier(&self, scene: &Scene, graph: &Graph) -> Tier {
+    pub fn tier(&self, image: &ProcessImage, graph: &Graph) -> Tier {
         match self.holder {
             Holder::Named(index) if graph.named[index as usize].is_internal => Tier::Static,
             Holder::Named(index) if graph.named[index as usize].thread.is_some() => Tier::Frames,
             Holder::Named(_) => Tier::Program,
-            Holder::Memory(at) if scene.ranges.runtime_at(at).is_some() => Tier::Undecoded,
-            Holder::Memory(at) if scene.dump.module_at(at).is_some() => Tier::Static,
-            Holder::Memory(at) if scene.symbols.thread_local(at).is_some() => Tier::Static,
+            Holder::Memory(at) if image.ranges.runtime_at(at).is_some() => Tier::Undecoded,
+            Holder::Memory(at) if image.dump.module_at(at).is_some() => Tier::Static,
+            Holder::Memory(at) if image.symbols.thread_local(at).is_some() => Tier::Static,
             _ => Tier::Transient,
         }
     }
@@ -29,14 +29,14 @@ impl Anchor {
 
 /// Anchors of one name make one root, so that a variable retains all that its pointers do.
 pub(super) struct RootNamer<'a> {
-    scene: &'a Scene,
+    image: &'a ProcessImage,
     graph: &'a Graph,
     frames: FxHashMap<usize, Vec<Frame>>,
 }
 
 impl RootNamer<'_> {
-    pub fn new<'a>(scene: &'a Scene, graph: &'a Graph) -> RootNamer<'a> {
-        RootNamer { scene, graph, frames: FxHashMap::default() }
+    pub fn new<'a>(image: &'a ProcessImage, graph: &'a Graph) -> RootNamer<'a> {
+        RootNamer { image, graph, frames: FxHashMap::default() }
     }
 
     pub fn name(&mut self, anchor: &Anchor) -> String {
@@ -49,7 +49,7 @@ impl RootNamer<'_> {
     }
 
     fn memory_name(&mut self, address: Addr) -> String {
-        let Scene { dump, symbols, ranges, .. } = self.scene;
+        let ProcessImage { dump, symbols, ranges, .. } = self.image;
         if let Some(runtime) = ranges.runtime_at(address) {
             return runtime.as_holder();
         }

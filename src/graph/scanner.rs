@@ -3,7 +3,7 @@
 use crate::base::{Addr, BitSet, Span};
 use crate::dump::View;
 use crate::heap::{AllocId, Block};
-use crate::objects::{Hold, Objects, References, Scene};
+use crate::objects::{Hold, Objects, ProcessImage, References};
 
 /// A pointer this far into a block is past any header or padding for alignment. It is doubtful,
 /// because large blocks catch many half-overwritten pointers.
@@ -32,7 +32,7 @@ pub struct Link {
 }
 
 pub struct Scanner<'a> {
-    pub scene: &'a Scene,
+    pub image: &'a ProcessImage,
     pub objects: &'a Objects,
     extent: Span,
     /// The allocators' own blocks, in order. Their pointers keep nothing alive.
@@ -40,11 +40,11 @@ pub struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(scene: &'a Scene, objects: &'a Objects) -> Scanner<'a> {
-        let addresses = scene.heap.instances.iter().flat_map(|instance| &instance.bookkeeping);
-        let mut bookkeeping: Vec<_> = addresses.filter_map(|at| scene.heap.find(*at)).collect();
+    pub fn new(image: &'a ProcessImage, objects: &'a Objects) -> Scanner<'a> {
+        let addresses = image.heap.instances.iter().flat_map(|instance| &instance.bookkeeping);
+        let mut bookkeeping: Vec<_> = addresses.filter_map(|at| image.heap.find(*at)).collect();
         bookkeeping.sort_unstable();
-        Scanner { scene, objects, extent: scene.heap.extent(), bookkeeping }
+        Scanner { image, objects, extent: image.heap.extent(), bookkeeping }
     }
 
     pub fn is_bookkeeping(&self, id: AllocId) -> bool {
@@ -76,7 +76,7 @@ impl<'a> Scanner<'a> {
 
     /// How a pointer that was found blindly holds its target, if at all.
     pub(super) fn judge(&self, holder: Addr, pointer: Addr, target: AllocId) -> Option<Hold> {
-        let (labels, block) = (&self.objects.labels, self.scene.heap.block(target));
+        let (labels, block) = (&self.objects.labels, self.image.heap.block(target));
         let hold = match self.objects.model(labels.type_of(target)) {
             Some(model) if labels.info(target).judges_pointers => {
                 model.judge(labels, holder, pointer, block)?
@@ -94,7 +94,7 @@ impl<'a> Scanner<'a> {
         let labels = &self.objects.labels;
         let judges: Vec<bool> = labels.types().iter().map(|info| info.judges_pointers).collect();
         let (kinds, has_judges) = (&labels.column[..], judges.contains(&true));
-        let judged = self.scene.heap.select(|placed, index| {
+        let judged = self.image.heap.select(|placed, index| {
             (has_judges && judges[kinds[placed.first as usize + index] as usize])
                 | (placed.run.size(index) > DEEP)
         });
@@ -122,7 +122,7 @@ impl<'a> Scanner<'a> {
         let mut found = Vec::new();
         self.candidates(view, |holder, pointer| {
             if let Some(target) =
-                self.scene.heap.find(pointer).filter(|id| targets.live[id.index()])
+                self.image.heap.find(pointer).filter(|id| targets.live[id.index()])
             {
                 found.extend(
                     self.hold(targets, holder, pointer, target).map(|hold| (holder, target, hold)),
@@ -138,12 +138,12 @@ impl<'a> Scanner<'a> {
         self.references(source, &mut references);
         let link = |pointer, hold| {
             let target =
-                self.scene.heap.block_at(pointer).filter(|target| target.id != source.id)?;
+                self.image.heap.block_at(pointer).filter(|target| target.id != source.id)?;
             Some(Link { target, hold })
         };
         let mut links: Vec<Link> =
             references.exact.iter().filter_map(|(to, hold)| link(*to, *hold)).collect();
-        for piece in references.blind.iter().flat_map(|span| self.scene.dump.memory.pieces(*span)) {
+        for piece in references.blind.iter().flat_map(|span| self.image.dump.memory.pieces(*span)) {
             self.candidates(piece, |holder, pointer| {
                 let judged = |link: Link| {
                     Some(Link { hold: self.judge(holder, pointer, link.target.id)?, ..link })

@@ -17,7 +17,7 @@ pub use stacks::{Stack, StackKind, blanked_stacks};
 
 use crate::allocators::{Allocator, Instance, Probe, Run, State};
 use crate::base::bits::{WORD, pack};
-use crate::base::{Addr, BitSet, Context, Error, Finding, Result, Span};
+use crate::base::{Addr, BitSet, Caveat, Context, Error, Result, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Block {
@@ -236,7 +236,7 @@ impl Heap {
         self.directory.get_or_init(|| Directory::new(&self.runs)).find(&self.runs, address)
     }
 
-    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.instances.iter().flat_map(|instance| &instance.findings)
+    pub fn caveats(&self) -> impl Iterator<Item = &Caveat> {
+        self.instances.iter().flat_map(|instance| &instance.caveats)
     }
 }

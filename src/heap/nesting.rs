@@ -2,7 +2,7 @@
 
 use super::PlacedRun;
 use crate::allocators::Instance;
-use crate::base::{Context, Finding, Result, Span};
+use crate::base::{Caveat, Context, Result, Span};
 
 /// Returns disjoint runs in address order, and the hosting blocks.
 pub(super) fn flatten(
@@ -52,7 +52,7 @@ pub(super) fn flatten(
         let message = format!(
             "{dropped} runs of blocks overlap others and are left out; the heap may be damaged"
         );
-        instance.findings.push(Finding::Missing(message));
+        instance.caveats.push(Caveat::Missing(message));
     }
     Ok((runs, containers))
 }
@@ -78,7 +78,7 @@ mod tests {
             .unwrap(),
         );
         inner.runs.push(Run::slab(0x1100, 0x10, 0x10, vec![State::Used, State::Free]));
-        let heap = Heap::new(vec![outer, inner]).unwrap();
+        let heap = Heap::new(&Context::default(), vec![outer, inner]).unwrap();
         let starts: Vec<_> = heap.blocks().map(|block| block.span.start).collect();
         assert_eq!(starts, [0x1000, 0x1100, 0x1110, 0x1420]);
         assert_eq!(heap.containers, [Span::sized(0x1020, 0x3f8)]);

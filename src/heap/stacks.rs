@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::base::units::counted;
-use crate::base::{Addr, Finding, Span, align_down, align_up};
+use crate::base::{Addr, Caveat, Span, align_down, align_up};
 use crate::dump::{Auxv, Dump, Memory, Thread};
 
 /// How far below the end of its stack a `struct pthread` can start.
@@ -164,7 +164,7 @@ impl Stack {
 
 /// A thread's stack always has a return address near its pointer. But gcore gives up at the first
 /// page of a mapping that it cannot read, as a guard inside it, and writes zeros for the rest.
-pub fn blanked_stacks(dump: &Dump) -> Option<Finding> {
+pub fn blanked_stacks(dump: &Dump) -> Option<Caveat> {
     let is_blank = |start: Addr| {
         let mut words = dump.memory.view(Span::sized(start, SIGNS_OF_LIFE)).words().peekable();
         words.peek().is_some() && words.all(|(_, word)| word == 0)
@@ -175,7 +175,7 @@ pub fn blanked_stacks(dump: &Dump) -> Option<Finding> {
     };
     let lost = dump.threads.iter().filter(is_lost).count() as u64;
     (lost > 0).then(|| {
-        Finding::Missing(format!(
+        Caveat::Missing(format!(
             "the core has only zeros for the stacks of {}: gcore before gdb 18 cannot read past \
              the guards of glibc 2.42 and later; take it again with `heapcore capture`",
             counted(lost, "thread")

@@ -20,14 +20,14 @@ use crate::symbols::Symbols;
 
 /// The stages that a model stands on.
 #[derive(Clone)]
-pub struct Scene {
+pub struct ProcessImage {
     pub dump: Arc<Dump>,
     pub symbols: Arc<Symbols>,
     pub heap: Arc<Heap>,
     pub ranges: Arc<Ranges>,
 }
 
-impl Scene {
+impl ProcessImage {
     #[inline]
     pub fn context(&self) -> &Context {
         &self.dump.context
@@ -35,7 +35,7 @@ impl Scene {
 }
 
 /// Labels what it recognises, and returns its model if its language is in the process.
-type Recogniser = fn(&Scene, &mut Labels) -> Result<Option<Box<dyn ObjectModel>>>;
+type Recogniser = fn(&ProcessImage, &mut Labels) -> Result<Option<Box<dyn ObjectModel>>>;
 
 /// Firm evidence comes first, because the first label of a block stands.
 const RECOGNISERS: &[Recogniser] = &[python::recognise, cpp::recognise];
@@ -48,11 +48,11 @@ pub struct Objects {
 }
 
 impl Objects {
-    pub fn new(scene: &Scene) -> Result<Objects> {
-        let mut labels = Labels::new(scene.context(), scene.heap.len())?;
+    pub fn new(image: &ProcessImage) -> Result<Objects> {
+        let mut labels = Labels::new(image.context(), image.heap.len())?;
         let (mut models, mut model_of) = (Vec::new(), vec![None]);
         for recognise in RECOGNISERS {
-            let model = recognise(scene, &mut labels)?;
+            let model = recognise(image, &mut labels)?;
             model_of.resize(labels.types().len(), model.as_ref().map(|_| models.len()));
             models.extend(model);
         }

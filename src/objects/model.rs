@@ -1,7 +1,7 @@
 //! What a language's object model tells the rest of heapcore.
 
 use super::{Buffer, Duplicate, GarbageReport, Labels, ReferenceAudit, RuntimeFrame, Site, TypeId};
-use crate::base::{Addr, BitSet, Finding, Result, Span};
+use crate::base::{Addr, BitSet, Caveat, Result, Span};
 use crate::dump::Thread;
 use crate::heap::{AllocId, Block};
 
@@ -95,7 +95,7 @@ pub trait ObjectModel: Send + Sync {
         Vec::new()
     }
 
-    fn findings(&self) -> Vec<Finding> {
+    fn caveats(&self) -> Vec<Caveat> {
         Vec::new()
     }
 

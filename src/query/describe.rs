@@ -48,7 +48,7 @@ impl<'a> Describer<'a> {
     pub fn place(&mut self, address: Addr) -> Result<Place<'a>> {
         Ok(match self.snapshot.heap()?.block_at(address) {
             Some(block) => Place::Block(address, Box::new(self.entry(block)?)),
-            None => Place::Other(address, places::describe(self.snapshot.scene()?, address)),
+            None => Place::Other(address, places::describe(self.snapshot.image()?, address)),
         })
     }
 
@@ -70,7 +70,7 @@ impl<'a> Describer<'a> {
     fn signature(&mut self, block: Block) -> Result<Option<Signature>> {
         let reader = match &mut self.signatures {
             Some(reader) => reader,
-            unset => unset.insert(SignatureReader::new(self.snapshot.scene()?)),
+            unset => unset.insert(SignatureReader::new(self.snapshot.image()?)),
         };
         Ok(reader.of(block).cloned())
     }
@@ -140,7 +140,7 @@ impl<'a> Describer<'a> {
             })
         };
         Ok(annotations::annotate(
-            self.snapshot.scene()?,
+            self.snapshot.image()?,
             &self.snapshot.objects()?.labels,
             block,
             allows,

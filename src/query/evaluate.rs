@@ -23,7 +23,7 @@ pub(super) fn evaluate<'a>(core: &'a OpenCore, query: &'a Query) -> Result<Answe
         Subject::Ranges(permission) => regions(core, permission, query),
         Subject::Stacks => {
             let mut stacks = ranges::stacks(
-                snapshot.scene()?,
+                snapshot.image()?,
                 matches!(query.verb, Verb::Describe | Verb::Explain),
             );
             stacks.retain(|stack| query.switches.allows_size(stack.span.len()));
@@ -150,8 +150,8 @@ fn kind_key(info: &TypeInfo) -> KindKey {
 }
 
 fn regions<'a>(core: &OpenCore, permission: Permission, query: &Query) -> Result<Answer<'a>> {
-    let (scene, switches, unit) =
-        (core.snapshot.scene()?, &query.switches, Unit::Ranges(permission));
+    let (image, switches, unit) =
+        (core.snapshot.image()?, &query.switches, Unit::Ranges(permission));
     let is_wanted = |region: &&Region| {
         let owner = if let Usage::Allocator { allocator, .. } = region.usage {
             Some(allocator)
@@ -162,14 +162,14 @@ fn regions<'a>(core: &OpenCore, permission: Permission, query: &Query) -> Result
             && switches.allows_size(region.span.len())
             && (switches.allocator.is_none() || switches.allocator == owner)
     };
-    let regions = scene.ranges.regions.iter().filter(is_wanted);
-    let label = |region: &Region| scene.ranges.label(&scene.dump, region.usage);
+    let regions = image.ranges.regions.iter().filter(is_wanted);
+    let label = |region: &Region| image.ranges.label(&image.dump, region.usage);
     let uses = regions.clone().map(|region| (label(region), region.span)).collect();
     Ok(totals_of(unit, query, uses).unwrap_or_else(|| {
         let report = |region: &Region| RangeReport {
             span: region.span,
             label: label(region),
-            detail: places::owner(scene, region),
+            detail: places::owner(image, region),
         };
         Answer::Ranges {
             unit,

@@ -73,8 +73,8 @@ impl<'a> Neighbors<'a> {
     }
 
     fn scanner(&self) -> Result<&Scanner<'a>> {
-        let (scene, objects) = (self.snapshot.scene()?, self.snapshot.objects()?);
-        Ok(self.scanner.get_or_init(|| Scanner::new(scene, objects)))
+        let (image, objects) = (self.snapshot.image()?, self.snapshot.objects()?);
+        Ok(self.scanner.get_or_init(|| Scanner::new(image, objects)))
     }
 
     fn links(&self, source: Block) -> Result<Vec<Link>> {

@@ -12,7 +12,7 @@ use super::{help, sets};
 use crate::analysis::diff::{self, Diff};
 use crate::analysis::paths::Paths;
 use crate::analysis::{places, why};
-use crate::base::{Addr, BitSet, Context, Error, Finding, Result, Totals};
+use crate::base::{Addr, BitSet, Caveat, Context, Error, Result, Totals};
 use crate::snapshot::Snapshot;
 use crate::symbols::Search;
 
@@ -28,10 +28,10 @@ impl OpenCore {
         Matcher::new(&self.snapshot, name, &self.notices)
     }
 
-    /// The core's findings, and the notices given since the last call.
-    pub fn findings(&self) -> Vec<Finding> {
-        let notices = self.notices.take().into_iter().map(Finding::Warning);
-        self.snapshot.findings().into_iter().chain(notices).collect()
+    /// The core's caveats, and the notices given since the last call.
+    pub fn caveats(&self) -> Vec<Caveat> {
+        let notices = self.notices.take().into_iter().map(Caveat::Warning);
+        self.snapshot.caveats().into_iter().chain(notices).collect()
     }
 }
 
@@ -97,7 +97,7 @@ impl Session {
             Action::Path(address) => Answer::Path(path(snapshot, *address)?),
             Action::Dump { span, ascii } => {
                 if snapshot.dump.memory.fault(span.start).is_some() {
-                    let place = places::describe(snapshot.scene()?, span.start);
+                    let place = places::describe(snapshot.image()?, span.start);
                     return Err(Error::command(format!(
                         "cannot read {:x}: it {place}",
                         span.start

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Text;
 use crate::base::units::size;
-use crate::base::{Finding, Result};
+use crate::base::{Caveat, Result};
 use crate::capture::Captured;
 use crate::dump::left_out_warning;
 
@@ -20,9 +20,9 @@ pub fn text(text: &mut Text<'_>, core: &Captured) -> Result<()> {
     ))
 }
 
-pub fn warnings(core: &Captured) -> Vec<Finding> {
+pub fn warnings(core: &Captured) -> Vec<Caveat> {
     let withheld = (core.withheld >= 1 << 20).then(|| {
-        Finding::Warning(format!(
+        Caveat::Warning(format!(
             "{} in use is not in the core, because of MADV_DONTDUMP or coredump_filter",
             size(core.withheld)
         ))

@@ -1,4 +1,4 @@
-//! What a gate says beside its findings.
+//! What a gate says beside its verdict.
 
 use serde_json::{Value, json};
 

@@ -16,15 +16,15 @@ mod why;
 
 pub use text::{Text, escape};
 
-use crate::base::{Corruption, Finding};
+use crate::base::{Caveat, Corruption};
 
 /// One line for standard error.
-pub fn finding(finding: &Finding) -> String {
-    match finding {
-        Finding::Warning(message) | Finding::Missing(message) | Finding::Undecoded(message) => {
+pub fn caveat(caveat: &Caveat) -> String {
+    match caveat {
+        Caveat::Warning(message) | Caveat::Missing(message) | Caveat::Undecoded(message) => {
             message.clone()
         }
-        Finding::Corruption(damage) => format!("heap corruption: {}", corruption(damage)),
+        Caveat::Corruption(damage) => format!("heap corruption: {}", corruption(damage)),
     }
 }
 

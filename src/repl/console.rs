@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
-use crate::base::{Error, Finding, Result};
+use crate::base::{Caveat, Error, Result};
 use crate::query::Answer;
 use crate::render::{self, Text};
 
@@ -29,15 +29,15 @@ impl Console {
         Console { json, quiet, said: FxHashSet::default(), pending: Vec::new() }
     }
 
-    /// `core` says which core the findings are about, where there are several.
-    pub fn warn(&mut self, core: Option<&str>, findings: &[Finding]) {
+    /// `core` says which core the caveats are about, where there are several.
+    pub fn warn(&mut self, core: Option<&str>, caveats: &[Caveat]) {
         let (damage, others): (Vec<_>, Vec<_>) =
-            findings.iter().partition(|found| matches!(found, Finding::Corruption(_)));
+            caveats.iter().partition(|found| matches!(found, Caveat::Corruption(_)));
         let shown = others.into_iter().chain(damage.iter().copied().take(CORRUPTION_WARNINGS));
         let more = (damage.len() > CORRUPTION_WARNINGS).then(|| {
             format!("heap corruption in {} places in all; see `heapcore check`", damage.len())
         });
-        for message in shown.map(render::finding).chain(more) {
+        for message in shown.map(render::caveat).chain(more) {
             let message = core.map(|core| format!("{core}: {message}")).unwrap_or(message);
             if !self.quiet && self.said.insert(message.clone()) {
                 print_aside(WARNING, "warning", &message);

@@ -142,7 +142,7 @@ fn warn(session: &Session, console: &mut Console) {
     for core in session.cores() {
         let name =
             (session.cores().len() > 1).then(|| core.snapshot.dump.path.display().to_string());
-        console.warn(name.as_deref(), &core.findings());
+        console.warn(name.as_deref(), &core.caveats());
     }
 }
 

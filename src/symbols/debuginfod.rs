@@ -15,7 +15,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 use super::elf_file::ElfFile;
 use crate::base::output::{Draft, FOR_OWNER};
 use crate::base::units::hex;
-use crate::base::{Context, Finding};
+use crate::base::{Caveat, Context};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
 /// A download may take this many times as long as the server took to begin it.
@@ -159,11 +159,11 @@ impl Debuginfod {
         Ok(path.to_owned())
     }
 
-    pub fn findings(&self) -> impl Iterator<Item = Finding> {
+    pub fn caveats(&self) -> impl Iterator<Item = Caveat> {
         let failures = self.servers.iter().filter_map(|Server { url, failure }| {
             Some(format!("nothing more is fetched from {url}: {}", failure.get()?))
         });
-        self.headers.problems.iter().cloned().chain(failures).map(Finding::Warning)
+        self.headers.problems.iter().cloned().chain(failures).map(Caveat::Warning)
     }
 }
 

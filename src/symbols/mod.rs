@@ -1,11 +1,11 @@
 //! Binaries and DWARF, where they can be had. Nothing later requires them.
 
 mod binary;
+mod caveats;
 mod debuginfod;
 pub mod demangle;
 mod dwarf;
 mod elf_file;
-mod findings;
 mod locate;
 mod symdefs;
 mod table;
@@ -21,7 +21,7 @@ use rustc_hash::FxHashMap;
 pub use symdefs::Symdef;
 pub use table::Symbol;
 
-use crate::base::{Addr, Finding, Span};
+use crate::base::{Addr, Caveat, Span};
 use crate::dump::{Auxv, Dump, Module};
 
 /// The fields of these modules' variables are not the program's, and not worth reading DWARF for.
@@ -164,9 +164,9 @@ impl Symbols {
     }
 
     /// The binaries that were needed so far and are missing, or are of another build.
-    pub fn findings(&self) -> Vec<Finding> {
-        let mut findings = findings::of(&self.binaries);
-        findings.extend(self.locator.debuginfod.iter().flat_map(|client| client.findings()));
-        findings
+    pub fn caveats(&self) -> Vec<Caveat> {
+        let mut caveats = caveats::of(&self.binaries);
+        caveats.extend(self.locator.debuginfod.iter().flat_map(|client| client.caveats()));
+        caveats
     }
 }

@@ -5,7 +5,7 @@ use super::chunk::{Chunks, FLAGS, IS_MMAPPED};
 use super::{arena, params, unclaimed};
 use crate::allocators::{Allocator, Claim, Instance, Role, Run, State};
 use crate::base::units::size;
-use crate::base::{Addr, Finding, Result, Span, Totals, align_up};
+use crate::base::{Addr, Caveat, Result, Span, Totals, align_up};
 use crate::dump::Dump;
 
 /// From 2.43, set in the first word of a chunk on huge pages.
@@ -124,7 +124,7 @@ pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
                 && (1..=withheld(dump, chunks, &claimed))
                     .contains(&expected.bytes.saturating_sub(bytes)) =>
         {
-            instance.findings.push(Finding::Warning(format!(
+            instance.caveats.push(Caveat::Warning(format!(
                 "{} of glibc's mmapped chunks is not in the core, as if marked MADV_DONTDUMP, and \
                  is neither counted nor checked",
                 size(expected.bytes - bytes)
@@ -143,8 +143,8 @@ pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
             let working = working.max().unwrap_or(0);
             let is_in_flight = working > 0 && expected.count <= count + working;
             let is_lost = bytes < expected.bytes && !is_in_flight;
-            let finding = if is_lost { Finding::Missing } else { Finding::Warning };
-            instance.findings.push(finding(message));
+            let caveat = if is_lost { Caveat::Missing } else { Caveat::Warning };
+            instance.caveats.push(caveat(message));
         }
         _ if count == 0 => return Ok(Vec::new()),
         Some(_) => instance.facts.push(format!("{count} mmapped chunks, as glibc itself counts")),

@@ -13,7 +13,7 @@ use super::tcache::Tcache;
 use super::unclaimed;
 use super::walk::Walked;
 use crate::allocators::{Arena, Claim, Instance, Role};
-use crate::base::{Addr, Corruption, Finding, Span};
+use crate::base::{Addr, Caveat, Corruption, Span};
 use crate::dump::Dump;
 
 /// After so many, further reports of corruption are only counted.
@@ -65,12 +65,12 @@ pub fn memory(instance: &mut Instance, survey: &Survey, walked: &[Walked]) {
     if lost > 0 {
         let message =
             format!("{lost} bytes of glibc's heap are not in the core or cannot be decoded");
-        instance.findings.push(Finding::Missing(message));
+        instance.caveats.push(Caveat::Missing(message));
     }
     if survey.main().is_none() || !spans.is_empty() {
         let message = "the core lacks an arena of glibc's malloc, so some small blocks that may be \
                        free have an unknown state";
-        instance.findings.push(Finding::Missing(message.into()));
+        instance.caveats.push(Caveat::Missing(message.into()));
     }
 }
 
@@ -128,7 +128,7 @@ pub fn corruption(
     blocks: &Blocks,
     damage: Vec<Damage>,
 ) {
-    let findings = &mut instance.findings;
+    let caveats = &mut instance.caveats;
     let message = AbortMessage::find(dump, &survey.libc_data(dump));
     let has_aborted = message.as_ref().is_some_and(AbortMessage::is_from_malloc);
     let mut activity = Activity::new(dump, &survey.arenas, has_aborted);
@@ -136,7 +136,7 @@ pub fn corruption(
     instance.in_flight = in_flight::find(survey.chunks, blocks, &activity.at_hand, &unfinished);
     let mut real: Vec<Corruption> = real.into_iter().map(|damage| damage.corruption).collect();
     if let Some(message) = message {
-        findings.push(Finding::Warning(format!("glibc aborted the process: {}", message.0)));
+        caveats.push(Caveat::Warning(format!("glibc aborted the process: {}", message.0)));
         let refused = message.freed_twice(dump, survey.chunks, blocks).filter(|_| real.is_empty());
         real.extend(refused.map(|address| Corruption {
             address,
@@ -146,7 +146,7 @@ pub fn corruption(
         }));
     }
     if let Some(first) = unfinished.first() {
-        findings.push(Finding::Warning(format!(
+        caveats.push(Caveat::Warning(format!(
             "a thread was inside malloc, so the heap is not consistent near {:#x}; this is not \
              counted as corruption",
             first.corruption.address
@@ -156,7 +156,7 @@ pub fn corruption(
     real.dedup_by_key(|corruption| corruption.address);
     if real.len() > MOST_REPORTS {
         let more = real.len() - MOST_REPORTS;
-        findings.push(Finding::Warning(format!("{more} more damaged glibc chunks are not listed")));
+        caveats.push(Caveat::Warning(format!("{more} more damaged glibc chunks are not listed")));
     }
-    findings.extend(real.into_iter().take(MOST_REPORTS).map(Finding::Corruption));
+    caveats.extend(real.into_iter().take(MOST_REPORTS).map(Caveat::Corruption));
 }

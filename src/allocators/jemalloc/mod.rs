@@ -14,7 +14,7 @@ use in_flight::AtHand;
 
 use super::radix::PageTable;
 use super::{Allocator, Arena, Instance, Role, marking, statics, undecoded};
-use crate::base::{Addr, Finding, Result, Span};
+use crate::base::{Addr, Caveat, Result, Span};
 use crate::dump::{Dump, Module};
 
 /// The root of the radix tree is at least this large on a 64-bit machine.
@@ -76,7 +76,7 @@ fn decode_copy(dump: &Dump, module: &Module) -> Result<Instance> {
     instance.claim(rest_of_huge_pages(dump, &extents, &layout), UNUSED, Role::Reserve);
     if lost || unsound {
         let message = "some of jemalloc's extents are damaged or not in the core, and are left out";
-        instance.findings.push(Finding::Missing(message.into()));
+        instance.caveats.push(Caveat::Missing(message.into()));
     }
     let has_caches = tcache::mark(dump, &pointers, &base, &at_hand, &mut instance)?;
     instance.facts.push(format!(

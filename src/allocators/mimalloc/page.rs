@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::allocators::{Run, State, is_at_work_on, marking};
-use crate::base::{Addr, Corruption, Finding, Result, Span};
+use crate::base::{Addr, Caveat, Corruption, Result, Span};
 use crate::dump::Dump;
 
 /// The low bits of `xthread_free` are flags.
@@ -83,17 +83,17 @@ impl Page {
 
 /// The runs of sound pages, with their damage. `None` if most free lists make no sense, as in the
 /// secure and debug builds, which encrypt them.
-pub fn decode_all(dump: &Dump, pages: &[Page]) -> Result<Option<(Vec<Run>, Vec<Finding>)>> {
+pub fn decode_all(dump: &Dump, pages: &[Page]) -> Result<Option<(Vec<Run>, Vec<Caveat>)>> {
     let progress = dump.context.progress("Reading mimalloc's pages", pages.len() as u64);
     let decoded = pages.par_iter().map(|page| progress.advance(1).map(|()| page.decode(dump)));
     let (runs, damage): (Vec<Run>, Vec<Option<Corruption>>) = decoded.collect::<Result<_>>()?;
-    let findings: Vec<Finding> = damage.into_iter().flatten().map(Finding::Corruption).collect();
+    let caveats: Vec<Caveat> = damage.into_iter().flatten().map(Caveat::Corruption).collect();
     let with_lists = pages.iter().filter(|page| page.lists != [0; 3]).count();
-    Ok((findings.len() <= (with_lists / 2).max(1)).then_some((runs, findings)))
+    Ok((caveats.len() <= (with_lists / 2).max(1)).then_some((runs, caveats)))
 }
 
-pub fn unsound(count: usize) -> Option<Finding> {
+pub fn unsound(count: usize) -> Option<Caveat> {
     let message =
         format!("{count} mimalloc pages are damaged or not in the core, and are left out");
-    (count > 0).then_some(Finding::Missing(message))
+    (count > 0).then_some(Caveat::Missing(message))
 }

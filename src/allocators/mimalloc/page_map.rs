@@ -215,12 +215,12 @@ fn decode_copy(
     pages.dedup_by(|next, kept| next.0.span().overlaps(kept.0.span()));
     occupied.extend(pages.iter().map(|(_, span)| *span));
     let pages: Vec<Page> = pages.into_iter().map(|(page, _)| page).collect();
-    let Some((runs, findings)) = page::decode_all(dump, &pages)? else {
+    let Some((runs, caveats)) = page::decode_all(dump, &pages)? else {
         let problem = "its free lists are encrypted, as in a secure or debug build";
         return Ok(Some(give_up(problem, arenas)));
     };
-    let mut instance = Instance { runs, findings, ..Instance::new(Allocator::Mimalloc) };
-    instance.findings.extend(page::unsound(unsound.len()));
+    let mut instance = Instance { runs, caveats, ..Instance::new(Allocator::Mimalloc) };
+    instance.caveats.extend(page::unsound(unsound.len()));
     instance.facts.push(format!(
         "The mimalloc of {owner}, found by its page map at {:#x}, has pages laid out as in {}.",
         map.tables[0].start, layout.name

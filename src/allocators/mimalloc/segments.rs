@@ -117,10 +117,10 @@ fn decode_copy(dump: &Dump, segments: &[Segment], reserved: &[Reservation]) -> R
     };
     let contents: Vec<Contents> = segments.iter().map(|s| s.contents(memory, layout)).collect();
     let pages: Vec<_> = contents.iter().flat_map(|contents| &contents.pages).copied().collect();
-    let Some((runs, findings)) = page::decode_all(dump, &pages)? else {
+    let Some((runs, caveats)) = page::decode_all(dump, &pages)? else {
         return give_up("its free lists are encrypted, as in a secure or debug build");
     };
-    let mut instance = Instance { runs, findings, ..Instance::new(Allocator::Mimalloc) };
+    let mut instance = Instance { runs, caveats, ..Instance::new(Allocator::Mimalloc) };
     instance.facts.push(format!(
         "The mimalloc whose first segment is at {:#x} has pages laid out as in {}.",
         spans[0].start, layout.name
@@ -141,7 +141,7 @@ fn decode_copy(dump: &Dump, segments: &[Segment], reserved: &[Reservation]) -> R
     let dirty = reserved.iter().flat_map(|reservation| &reservation.dirty);
     dirty.flat_map(|dirty| dirty.subtract(&spans)).for_each(|span| retain(span, 0));
     occupied.extend(contents.iter().flat_map(|contents| &contents.occupied));
-    instance.findings.extend(page::unsound(unsound.len()));
+    instance.caveats.extend(page::unsound(unsound.len()));
     instance.arenas = spans.iter().map(|span| Arena::of(span.start, vec![*span])).collect();
     super::divide(&mut instance, &whole, occupied, metadata, unsound);
     Ok(instance)

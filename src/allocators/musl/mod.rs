@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use group::Group;
 
 use super::{Allocator, Arena, Instance, Role, statics};
-use crate::base::{Addr, Finding, Result, Span};
+use crate::base::{Addr, Caveat, Result, Span};
 use crate::dump::{Dump, Memory, Module};
 
 /// A `meta_area` is this large and so aligned. It starts with the context's secret.
@@ -69,7 +69,7 @@ fn decode_context(dump: &Dump, module: &Module, context: Addr, head: Addr) -> Re
     let (areas, is_whole) = areas(memory, head);
     if !is_whole {
         let message = "musl's list of groups is damaged or cut short, so blocks are left out";
-        instance.findings.push(Finding::Missing(message.into()));
+        instance.caveats.push(Caveat::Missing(message.into()));
     }
     let metas = areas.iter().flat_map(|area| metas(*area, memory.word_size()));
     let groups: Vec<Group> = metas.filter_map(|meta| Group::read(memory, meta)).collect();
@@ -78,7 +78,7 @@ fn decode_context(dump: &Dump, module: &Module, context: Addr, head: Addr) -> Re
     // A group in another's slot is a run within a block, which the heap sorts out.
     for (run, damage) in decoded.collect::<Result<Vec<_>>>()? {
         instance.runs.push(run.in_arena(context));
-        instance.findings.extend(damage.into_iter().map(Finding::Corruption));
+        instance.caveats.extend(damage.into_iter().map(Caveat::Corruption));
     }
     // The dynamic linker gives malloc the spare bytes of each module's first and last data page.
     let donated =

@@ -10,7 +10,7 @@ use layout::{ArenaObject, Geometry};
 use state::{ArenaArray, UsedPools};
 
 use super::{Allocator, Arena, Claim, Instance, Role, State, is_at_work_on, statics};
-use crate::base::{Addr, Corruption, Finding, Result, Span};
+use crate::base::{Addr, Caveat, Corruption, Result, Span};
 use crate::dump::Dump;
 
 /// CPython's own static data is larger than this in every version.
@@ -61,7 +61,7 @@ fn decode_state(
 ) -> Result<Instance> {
     let mut instance = Instance::new(Allocator::Pymalloc);
     let Some(array) = table.arenas(&dump.memory, statics) else {
-        instance.findings.push(Finding::Missing(format!(
+        instance.caveats.push(Caveat::Missing(format!(
             "pymalloc of {owner} is in use, but its list of arenas is damaged or not in the core"
         )));
         return Ok(instance);
@@ -73,7 +73,7 @@ fn decode_state(
         table.span.start,
         pool_size >> 10,
     ));
-    let arenas = live_arenas(dump, &table.geometry, &array, &mut instance.findings);
+    let arenas = live_arenas(dump, &table.geometry, &array, &mut instance.caveats);
     decode_arenas(dump, &table.geometry, &arenas, &mut instance)?;
 
     let hosts = earlier.iter().flat_map(|host| &host.claims).map(|claim| claim.span);
@@ -98,13 +98,13 @@ fn live_arenas(
     dump: &Dump,
     geometry: &Geometry,
     array: &ArenaArray,
-    findings: &mut Vec<Finding>,
+    caveats: &mut Vec<Caveat>,
 ) -> Vec<(ArenaObject, Span)> {
     let memory = &dump.memory;
     let (mut arenas, mut damaged) = (Vec::new(), 0u64);
     for index in 0..array.len {
         let Some(arena) = ArenaObject::read(memory, array.address, index) else {
-            findings.push(Finding::Missing("the core lacks part of pymalloc's arena list".into()));
+            caveats.push(Caveat::Missing("the core lacks part of pymalloc's arena list".into()));
             break;
         };
         let entry = ArenaObject::address(array.address, index, memory.word_size());
@@ -117,9 +117,9 @@ fn live_arenas(
     }
     if damaged > 0 {
         let detail = format!("{damaged} entries of pymalloc's list of arenas make no sense");
-        findings.push(Finding::Missing(format!("{detail}; their blocks are left out")));
+        caveats.push(Caveat::Missing(format!("{detail}; their blocks are left out")));
         let (address, kind) = (array.address, "broken pymalloc arena list");
-        findings.push(Finding::Corruption(Corruption { address, kind, detail, suspect: None }));
+        caveats.push(Caveat::Corruption(Corruption { address, kind, detail, suspect: None }));
     }
     arenas.sort_unstable_by_key(|(_, pools)| *pools);
     arenas.dedup_by(|next, kept| next.1.overlaps(kept.1));
@@ -139,11 +139,11 @@ fn decode_arenas(
     let mut absent = 0;
     for pools in decoded.collect::<Result<Vec<_>>>()? {
         instance.runs.extend(pools.runs);
-        instance.findings.extend(pools.damage.into_iter().map(Finding::Corruption));
+        instance.caveats.extend(pools.damage.into_iter().map(Caveat::Corruption));
         absent += pools.absent;
     }
     if absent > 0 {
-        instance.findings.push(Finding::Missing(format!("the core lacks {absent} pymalloc pools")));
+        instance.caveats.push(Caveat::Missing(format!("the core lacks {absent} pymalloc pools")));
     }
     Ok(())
 }

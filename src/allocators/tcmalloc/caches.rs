@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::allocators::{Instance, Run, State, marking};
-use crate::base::{Addr, Finding, Span};
+use crate::base::{Addr, Caveat, Span};
 use crate::dump::{Memory, Module};
 
 /// A `ThreadCache` starts with a `FreeList` for each class, and has its links after the last.
@@ -45,7 +45,7 @@ pub fn mark_threads(
         if let Err(damage) =
             marking::mark_list(memory, &mut instance.runs, cache, head, State::Cached)
         {
-            instance.findings.push(Finding::Corruption(damage));
+            instance.caveats.push(Caveat::Corruption(damage));
         }
     }
     caches.into_iter().map(|cache| Span::new(cache, list(cache, sizes.len()))).collect()

@@ -10,7 +10,7 @@ use span::PageSpan;
 
 use super::radix::PageTable;
 use super::{Allocator, Arena, Instance, Role, Run, State, busy, marking, statics, undecoded};
-use crate::base::{Addr, Corruption, Finding, Result, Span, align_down, align_up};
+use crate::base::{Addr, Caveat, Corruption, Result, Span, align_down, align_up};
 use crate::dump::{Dump, Memory, Module};
 
 /// Its cache of size classes alone is this large.
@@ -80,14 +80,14 @@ fn decode_copy(
     let is_sound = add_spans(dump, &spans, sizes, &map, &mut instance)?;
     if !(is_sound && is_whole) {
         let message = "some of tcmalloc's spans are damaged or not in the core, and are left out";
-        instance.findings.push(Finding::Missing(message.into()));
+        instance.caveats.push(Caveat::Missing(message.into()));
     }
     let mut structures = caches::mark_threads(memory, &pointers, sizes, &mut instance);
     caches::mark_central(memory, central, &mut instance.runs);
     // A list that runs into memory that the core lacks is no fault of the program's. Nor is one
     // that a thread is building, which ends in whatever its last block held before.
-    instance.findings.retain(|finding| match finding {
-        Finding::Corruption(Corruption { address, .. }) => {
+    instance.caveats.retain(|caveat| match caveat {
+        Caveat::Corruption(Corruption { address, .. }) => {
             let near = Span::sized(address.saturating_sub(LARGEST_SIZE), 2 * LARGEST_SIZE + 1);
             memory.around(*address).is_some() && !busy::is_at_work_in(dump, module.span, near)
         }
@@ -139,7 +139,7 @@ fn add_spans(
         };
         occupied.push(span.pages);
         instance.runs.push(run.in_arena(map.root.start));
-        instance.findings.extend(damage.map(Finding::Corruption));
+        instance.caveats.extend(damage.map(Caveat::Corruption));
     }
     marking::sort_runs(&mut instance.runs);
     let (is_sound, occupied) = (unsound.is_empty(), Span::merge(occupied));

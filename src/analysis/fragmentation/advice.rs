@@ -7,7 +7,7 @@ use crate::analysis::advice::Advice;
 use crate::base::units::{counted, percent, size};
 use crate::base::{Result, Span};
 use crate::heap::PlacedRun;
-use crate::objects::{Labels, Scene};
+use crate::objects::{Labels, ProcessImage};
 
 /// Less than this is not worth a word.
 const SMALLEST_NOTED: u64 = 1 << 20;
@@ -40,16 +40,20 @@ pub(super) fn summary(arenas: &[ArenaUse<'_>]) -> String {
     text
 }
 
-pub(super) fn advise(scene: &Scene, labels: &Labels, all: &[ArenaUse<'_>]) -> Result<Vec<Advice>> {
+pub(super) fn advise(
+    image: &ProcessImage,
+    labels: &Labels,
+    all: &[ArenaUse<'_>],
+) -> Result<Vec<Advice>> {
     let mut advice = Vec::new();
     for arenas in all.chunk_by(|a, b| a.allocator == b.allocator) {
         if total(arenas, |arena| arena.free.bytes) < SMALLEST_NOTED {
             continue;
         }
-        advice.extend(pinned(scene, labels, arenas)?);
+        advice.extend(pinned(image, labels, arenas)?);
         if arenas[0].allocator == Allocator::Glibc {
             advice.extend(
-                [trim(arenas), threads(arenas), threshold(scene, arenas)].into_iter().flatten(),
+                [trim(arenas), threads(arenas), threshold(image, arenas)].into_iter().flatten(),
             );
         }
     }
@@ -94,12 +98,12 @@ fn threads(arenas: &[ArenaUse<'_>]) -> Option<Advice> {
 
 /// glibc raises its threshold when a mapped block is freed. That shows as large blocks in an
 /// arena, or as a top that is larger than the default allows.
-fn threshold(scene: &Scene, arenas: &[ArenaUse<'_>]) -> Option<Advice> {
+fn threshold(image: &ProcessImage, arenas: &[ArenaUse<'_>]) -> Option<Advice> {
     let bytes = total(arenas, |arena| arena.in_wide_gaps);
     if bytes < total(arenas, |arena| arena.free.bytes) / 2 {
         return None;
     }
-    let runs = arenas.iter().flat_map(spans).flat_map(|span| runs_within(&scene.heap, span));
+    let runs = arenas.iter().flat_map(spans).flat_map(|span| runs_within(&image.heap, span));
     let blocks = runs.flat_map(PlacedRun::blocks);
     let large = blocks.filter(|b| !b.state.is_free() && b.span.len() >= MMAP_THRESHOLD).count();
     let main = arenas.iter().find(|usage| usage.arena.is_some_and(|arena| arena.is_main));
@@ -127,18 +131,22 @@ fn threshold(scene: &Scene, arenas: &[ArenaUse<'_>]) -> Option<Advice> {
     })
 }
 
-fn pinned(scene: &Scene, labels: &Labels, arenas: &[ArenaUse<'_>]) -> Result<Option<Advice>> {
+fn pinned(
+    image: &ProcessImage,
+    labels: &Labels,
+    arenas: &[ArenaUse<'_>],
+) -> Result<Option<Advice>> {
     let (mut ends, mut scattered) = (Pins::default(), Pins::default());
     let allocator = arenas[0].allocator;
     // Pages that were trimmed or never touched cost nothing.
     let written = |it: &ArenaUse<'_>| it.free.bytes.saturating_sub(it.free_pages - it.trimmable);
     for usage in arenas.iter().filter(|it| written(it) >= it.used.bytes.max(it.free.bytes) / 3) {
         for span in spans(usage) {
-            scene.context().check()?;
+            image.context().check()?;
             if allocator == Allocator::Glibc {
-                ends.add_end_of(&scene.heap, labels, span);
+                ends.add_end_of(&image.heap, labels, span);
             }
-            scattered.add_sparse_parts_of(&scene.heap, labels, span);
+            scattered.add_sparse_parts_of(&image.heap, labels, span);
         }
     }
     let at_ends = ends.pinned.bytes >= scattered.pinned.bytes / 2;

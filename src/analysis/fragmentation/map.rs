@@ -5,7 +5,7 @@ use super::pins::runs_within;
 use crate::allocators::Allocator;
 use crate::base::{Result, Span, Totals};
 use crate::heap::PlacedRun;
-use crate::objects::Scene;
+use crate::objects::ProcessImage;
 
 const CELLS: u64 = 512;
 const MOST_MAPS: usize = 64;
@@ -21,17 +21,17 @@ pub struct HeapMap {
 }
 
 /// The largest first. All of pymalloc's small arenas make one map.
-pub fn maps(scene: &Scene, arenas: &[ArenaUse<'_>]) -> Result<Vec<HeapMap>> {
+pub fn maps(image: &ProcessImage, arenas: &[ArenaUse<'_>]) -> Result<Vec<HeapMap>> {
     let is_pool = |usage: &ArenaUse<'_>| usage.allocator == Allocator::Pymalloc;
     let bytes =
         |group: &[ArenaUse<'_>]| group.iter().map(|a| a.used + a.free).sum::<Totals>().bytes;
     let mut groups: Vec<_> = arenas.chunk_by(|a, b| is_pool(a) && is_pool(b)).collect();
     groups.retain(|group| bytes(group) > 0 && group.iter().any(|usage| usage.arena.is_some()));
     groups.sort_by_key(|group| std::cmp::Reverse(bytes(group)));
-    groups.into_iter().take(MOST_MAPS).map(|group| map(scene, group)).collect()
+    groups.into_iter().take(MOST_MAPS).map(|group| map(image, group)).collect()
 }
 
-fn map(scene: &Scene, group: &[ArenaUse<'_>]) -> Result<HeapMap> {
+fn map(image: &ProcessImage, group: &[ArenaUse<'_>]) -> Result<HeapMap> {
     let arenas = group.iter().filter_map(|usage| usage.arena);
     let spans: Vec<Span> = arenas.flat_map(|arena| arena.spans.iter().copied()).collect();
     let length = spans.iter().map(|span| span.len()).fold(0, u64::saturating_add);
@@ -40,8 +40,8 @@ fn map(scene: &Scene, group: &[ArenaUse<'_>]) -> Result<HeapMap> {
     let mut cells = vec![[0u64; 2]; length.div_ceil(cell_bytes) as usize];
     let mut offset = 0u64;
     for span in spans {
-        scene.context().check()?;
-        for block in runs_within(&scene.heap, span).iter().flat_map(PlacedRun::blocks) {
+        image.context().check()?;
+        for block in runs_within(&image.heap, span).iter().flat_map(PlacedRun::blocks) {
             let inside = block.span.intersect(span);
             let part = Span::sized(offset.saturating_add(inside.start - span.start), inside.len());
             let covered = (part.start / cell_bytes..part.end.div_ceil(cell_bytes)).zip(0..CELLS);

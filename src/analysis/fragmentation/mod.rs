@@ -14,7 +14,7 @@ use super::{Row, Table};
 use crate::allocators::{Allocator, Arena, State};
 use crate::base::{Addr, Result, Span, Totals, align_down, align_up};
 use crate::dump::Dump;
-use crate::objects::{Labels, Scene};
+use crate::objects::{Labels, ProcessImage};
 use crate::snapshot::Snapshot;
 
 /// The default size from which glibc maps a block by itself.
@@ -77,9 +77,9 @@ pub struct Fragmentation<'a> {
 }
 
 impl<'a> Fragmentation<'a> {
-    pub fn new(scene: &'a Scene, labels: &Labels) -> Result<Fragmentation<'a>> {
-        let arenas = measure(scene)?;
-        let advice = advice::advise(scene, labels, &arenas)?;
+    pub fn new(image: &'a ProcessImage, labels: &Labels) -> Result<Fragmentation<'a>> {
+        let arenas = measure(image)?;
+        let advice = advice::advise(image, labels, &arenas)?;
         Ok(Fragmentation { arenas, advice })
     }
 
@@ -100,11 +100,11 @@ impl<'a> Fragmentation<'a> {
 }
 
 pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
-    Ok(Fragmentation::new(snapshot.scene()?, &snapshot.objects()?.labels)?.table())
+    Ok(Fragmentation::new(snapshot.image()?, &snapshot.objects()?.labels)?.table())
 }
 
-fn measure(scene: &Scene) -> Result<Vec<ArenaUse<'_>>> {
-    let Scene { dump, heap, .. } = scene;
+fn measure(image: &ProcessImage) -> Result<Vec<ArenaUse<'_>>> {
+    let ProcessImage { dump, heap, .. } = image;
     let empty = |allocator, arena| {
         let (used, free, trimmable, free_pages, top, in_wide_gaps) = Default::default();
         let usage =
@@ -118,7 +118,7 @@ fn measure(scene: &Scene) -> Result<Vec<ArenaUse<'_>>> {
         arenas.extend(instance.arenas.iter().map(|a| ((instance.allocator, a.address), entry(a))));
     }
     for placed in heap.runs() {
-        scene.context().check()?;
+        image.context().check()?;
         let (run, allocator) = (&placed.run, placed.allocator);
         let key = Some((allocator, run.arena)).filter(|key| arenas.contains_key(key));
         let entry = arenas.entry(key.unwrap_or((allocator, 0)));

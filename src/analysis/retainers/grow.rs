@@ -37,7 +37,7 @@ pub(super) fn grow(paths: Paths<'_>, retention: &Retention) -> Result<Tree> {
         if grower.branches.len() >= MOST_BRANCHES || grower.namer.steps >= MOST_STEPS {
             break;
         }
-        paths.scene.context().check()?;
+        paths.image.context().check()?;
         grower.open(index);
     }
     Ok(Tree { branches: grower.branches })

@@ -60,8 +60,8 @@ pub(super) struct Holdings<'a> {
 impl<'a> Holdings<'a> {
     pub fn new(paths: Paths<'a>, retention: &'a Retention) -> Result<Holdings<'a>> {
         let (ownership, unwritten) = (paths.ownership, unwritten_below(paths)?);
-        let mut shared_counts = Column::<u32>::zeroed(paths.scene.context(), ownership.len())?;
-        let mut shared_bytes = Column::<u64>::zeroed(paths.scene.context(), ownership.len())?;
+        let mut shared_counts = Column::<u32>::zeroed(paths.image.context(), ownership.len())?;
+        let mut shared_bytes = Column::<u64>::zeroed(paths.image.context(), ownership.len())?;
         let (counts, bytes) = (&mut shared_counts[..], &mut shared_bytes[..]);
         for node in (1..ownership.len() as u32).rev().map(Node) {
             let (parent, dominator) = (ownership.parent(node), retention.dominator(node));
@@ -79,7 +79,7 @@ impl<'a> Holdings<'a> {
                 bytes[parent.index()] = bytes[parent.index()].wrapping_add(size);
             }
         }
-        paths.scene.context().check()?;
+        paths.image.context().check()?;
         let (roots, seeds) = find_roots(ownership);
         Ok(Holdings { ownership, retention, shared_counts, shared_bytes, unwritten, roots, seeds })
     }
@@ -123,18 +123,18 @@ impl<'a> Holdings<'a> {
     }
 }
 
-fn unwritten_below(Paths { scene, ownership, .. }: Paths<'_>) -> Result<Column<u64>> {
+fn unwritten_below(Paths { image, ownership, .. }: Paths<'_>) -> Result<Column<u64>> {
     /// Less is not worth a column.
     const SMALLEST: u64 = 1 << 20;
-    let (dump, page) = (&scene.dump, scene.dump.page_size());
-    let runs = scene.heap.runs().iter().filter(|placed| unwritten(dump, placed.run.span()) > 0);
+    let (dump, page) = (&image.dump, image.dump.page_size());
+    let runs = image.heap.runs().iter().filter(|placed| unwritten(dump, placed.run.span()) > 0);
     let large = runs.flat_map(PlacedRun::blocks).filter(|block| block.span.len() >= page);
     let own = large.filter_map(|it| Some((ownership.node(it.id)?, unwritten(dump, it.span))));
     let own: Vec<(Node, u64)> = own.filter(|(_, bytes)| *bytes > 0).collect();
     if own.iter().map(|(_, bytes)| *bytes).fold(0, u64::saturating_add) < SMALLEST {
         return Ok(Column::default());
     }
-    let mut column = Column::<u64>::zeroed(scene.context(), ownership.len())?;
+    let mut column = Column::<u64>::zeroed(image.context(), ownership.len())?;
     let below = &mut column[..];
     own.into_iter().for_each(|(node, bytes)| below[node.index()] = bytes);
     for node in (1..ownership.len() as u32).rev().map(Node) {

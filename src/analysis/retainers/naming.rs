@@ -199,7 +199,7 @@ impl Namer<'_> {
     }
 
     pub fn block(&self, node: Node) -> Option<Block> {
-        Some(self.paths.scene.heap.block(self.paths.ownership.block(node)?))
+        Some(self.paths.image.heap.block(self.paths.ownership.block(node)?))
     }
 
     pub fn kind(&self, node: Node) -> TypeId {

@@ -27,13 +27,13 @@ enum Source<'a> {
 
 impl Holders<'_> {
     pub fn rivals(self, graph: &Graph, holder: Node) -> Result<Rivals> {
-        let (scene, ownership) = (self.paths.scene, self.paths.ownership);
+        let (image, ownership) = (self.paths.image, self.paths.ownership);
         let (mut held, is_aliased) = self.held_by(holder);
         let tier = ownership.tier(holder);
         let holds = |hold| matches!(hold, Hold::Owning | Hold::Doubtful);
         let mut entries: Vec<(Source<'_>, Tier, AllocId)> = Vec::new();
         for anchor in graph.anchors.iter().filter(|it| holds(it.hold) && held[it.target.index()]) {
-            entries.push((Source::Anchor(anchor), anchor.tier(scene, graph), anchor.target));
+            entries.push((Source::Anchor(anchor), anchor.tier(image, graph), anchor.target));
         }
         for node in ownership.nodes_after(tier) {
             let edges = ownership.block(node).into_iter().flat_map(|id| graph.edges.from(id));
@@ -42,7 +42,7 @@ impl Holders<'_> {
                 .extend(entering.map(|it| (Source::Block(node), ownership.tier(node), it.block())));
         }
         entries.retain(|(_, other, _)| *other > tier);
-        scene.context().check()?;
+        image.context().check()?;
 
         // A runtime counts its references, so a bare pointer to its objects is mostly borrowed.
         let is_credible = |(source, other, _): &&(Source<'_>, Tier, AllocId)| match source {
@@ -56,14 +56,14 @@ impl Holders<'_> {
             while let Some(id) = pending.pop().filter(|_| bytes <= notable) {
                 if held.contains(id.index()) {
                     held.remove(id.index());
-                    bytes += scene.heap.block(id).span.len();
+                    bytes += image.heap.block(id).span.len();
                     let edges = graph.edges.from(id).iter().filter(|edge| holds(edge.hold()));
                     pending.extend(edges.map(|edge| edge.block()));
                 }
             }
             if bytes > notable {
                 return Ok(Rivals::Root(match source {
-                    Source::Anchor(anchor) => anchor.name(scene, graph),
+                    Source::Anchor(anchor) => anchor.name(image, graph),
                     Source::Block(node) => ownership
                         .route(*node)
                         .map(|(root, _)| root.name.clone())
@@ -78,7 +78,7 @@ impl Holders<'_> {
     fn held_by(self, holder: Node) -> (BitSet, bool) {
         let (ownership, retention) = (self.paths.ownership, self.retention);
         let mut nodes = BitSet::with_capacity(ownership.len());
-        let (mut ids, mut is_aliased) = (BitSet::with_capacity(self.paths.scene.heap.len()), false);
+        let (mut ids, mut is_aliased) = (BitSet::with_capacity(self.paths.image.heap.len()), false);
         let is_root = ownership.block(holder).is_none();
         for node in (holder.0..ownership.len() as u32).map(Node) {
             let dominator = retention.dominator(node);

@@ -6,7 +6,7 @@ use crate::analysis::footprint::Footprint;
 use crate::analysis::fragmentation::Fragmentation;
 use crate::analysis::retainers::{Holders, Point, Rivals, is_live};
 use crate::base::units::{commas, counted, percent, size};
-use crate::base::{Finding, Result, Totals};
+use crate::base::{Caveat, Result, Totals};
 use crate::graph::Tier;
 use crate::objects::Objects;
 use crate::runtimes::undecoded::{Runtime, Territory};
@@ -40,7 +40,7 @@ pub(super) fn of(
     findings.extend(case.stacks());
     findings.extend(case.mappings());
     findings.extend(footprint.runtimes.iter().map(|runtime| case.runtime(runtime)));
-    findings.extend(corruption(&snapshot.findings()));
+    findings.extend(corruption(&snapshot.caveats()));
     findings.sort_by_key(|advice| (advice.kind != "corruption", std::cmp::Reverse(advice.bytes)));
     findings.extend(case.reservations());
     findings.extend(case.left_out());
@@ -376,9 +376,9 @@ impl Case<'_> {
     }
 }
 
-fn corruption(problems: &[Finding]) -> Option<Advice> {
+fn corruption(problems: &[Caveat]) -> Option<Advice> {
     let mut damage = problems.iter().filter_map(|finding| match finding {
-        Finding::Corruption(corruption) => Some(corruption),
+        Caveat::Corruption(corruption) => Some(corruption),
         _ => None,
     });
     let first = damage.next()?;

@@ -29,10 +29,10 @@ pub struct Why {
 
 pub fn diagnose(snapshot: &Snapshot) -> Result<Why> {
     let holders = Holders::of(snapshot)?;
-    let soundness = Soundness::of(&snapshot.findings());
+    let soundness = Soundness::of(&snapshot.caveats());
     let (digest, free) = rayon::join(
         || Digest::of(holders, soundness),
-        || Fragmentation::new(holders.paths.scene, &holders.paths.objects.labels),
+        || Fragmentation::new(holders.paths.image, &holders.paths.objects.labels),
     );
     Why::new(snapshot, &digest?, &free?)
 }

@@ -16,7 +16,7 @@ use memmap2::Mmap;
 pub use self::format::Codec;
 use self::format::{Format, HEAD_LEN};
 use super::elf;
-use crate::base::{Context, Error, Finding, Result};
+use crate::base::{Caveat, Context, Error, Result};
 
 /// The path that stands for standard input.
 const STANDARD_INPUT: &str = "-";
@@ -29,7 +29,7 @@ pub(super) struct Image {
     pub is_unpacked: bool,
 }
 
-pub(super) fn open(path: &Path, context: &Context) -> Result<(Image, Vec<Finding>)> {
+pub(super) fn open(path: &Path, context: &Context) -> Result<(Image, Vec<Caveat>)> {
     let failed = |cause| Error::file(path, cause);
     let mut file = source(path).map_err(failed)?;
     let metadata = file.metadata().map_err(failed)?;
@@ -43,12 +43,12 @@ pub(super) fn open(path: &Path, context: &Context) -> Result<(Image, Vec<Finding
     let is_seekable = metadata.is_file() && file.stream_position().is_ok_and(|at| at == 0);
     let len = if is_seekable { file.read_at(&mut head, 0).map_err(failed)? } else { 0 };
     let is_unpacked = !elf::is_core(&head);
-    let (file, findings) = match Format::of(&head[..len]) {
+    let (file, caveats) = match Format::of(&head[..len]) {
         _ if !is_unpacked => (file, Vec::new()),
         Some(Format::Zip) => unpack::zip(path, context, &file)?,
         _ => unpack::stream(path, context, &mut file)?,
     };
-    Ok((Image { bytes: map(path, &file)?, file, is_unpacked }, findings))
+    Ok((Image { bytes: map(path, &file)?, file, is_unpacked }, caveats))
 }
 
 fn source(path: &Path) -> io::Result<File> {

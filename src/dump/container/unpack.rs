@@ -12,7 +12,7 @@ use zip::{ZipArchive, ZipReadOptions};
 use super::apport::CoreDump;
 use super::format::{Format, HEAD_LEN};
 use super::spool::Spool;
-use crate::base::{Context, Error, Finding, Result};
+use crate::base::{Caveat, Context, Error, Result};
 use crate::dump::{elf, limits};
 
 const BUFFER: usize = 64 << 10;
@@ -24,13 +24,13 @@ pub fn stream(
     path: &Path,
     context: &Context,
     source: &mut dyn Read,
-) -> Result<(File, Vec<Finding>)> {
+) -> Result<(File, Vec<Caveat>)> {
     let mut search = Search::new(path, context);
     search.stream(source, 0)?;
     search.finish()
 }
 
-pub fn zip(path: &Path, context: &Context, archive: &File) -> Result<(File, Vec<Finding>)> {
+pub fn zip(path: &Path, context: &Context, archive: &File) -> Result<(File, Vec<Caveat>)> {
     let mut search = Search::new(path, context);
     search.zip(archive, 0)?;
     search.finish()
@@ -166,7 +166,7 @@ impl<'a> Search<'a> {
         Error::file(self.path, limits::exceeded(limit, what))
     }
 
-    fn finish(self) -> Result<(File, Vec<Finding>)> {
+    fn finish(self) -> Result<(File, Vec<Caveat>)> {
         let Some((core, name)) = self.core else {
             return Err(match self.fault {
                 Some(fault) => {
@@ -175,23 +175,23 @@ impl<'a> Search<'a> {
                 None => Error::file(self.path, self.instead),
             });
         };
-        let mut findings = Vec::new();
+        let mut caveats = Vec::new();
         match (core.fault, self.fault) {
             (Some(fault), _) if fault.kind() != ErrorKind::UnexpectedEof => {
-                findings.push(Finding::Missing(describe(&fault) + ", so memory may read wrongly"));
+                caveats.push(Caveat::Missing(describe(&fault) + ", so memory may read wrongly"));
             }
             (Some(fault), _) | (None, Some(fault)) => {
-                findings.push(Finding::Warning(describe(&fault)));
+                caveats.push(Caveat::Warning(describe(&fault)));
             }
             (None, None) => {}
         }
         if self.cores > 1 {
-            findings.push(Finding::Warning(format!(
+            caveats.push(Caveat::Warning(format!(
                 "the archive holds {} cores, and this is the first, {name}; unpack it for the rest",
                 self.cores
             )));
         }
-        Ok((core.file, findings))
+        Ok((core.file, caveats))
     }
 }
 

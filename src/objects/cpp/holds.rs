@@ -20,7 +20,7 @@ impl CppModel {
                 out.exact.push((word, hold));
             }
         };
-        let memory = &self.scene.dump.memory;
+        let memory = &self.image.dump.memory;
         match span.len() {
             0 => {}
             1..SHORT => memory.view(span).words().for_each(add),
@@ -29,7 +29,7 @@ impl CppModel {
     }
 
     pub(super) fn part_references(&self, block: Block, part: Part, out: &mut References) {
-        let (span, memory) = (block.span, &self.scene.dump.memory);
+        let (span, memory) = (block.span, &self.image.dump.memory);
         let links: &[Hold] = match part {
             // chap favours the way back from a root to the block that holds its header.
             Part::TreeRoot => &[Hold::Stale, Hold::Owning, Hold::Owning, Hold::Owning],
@@ -60,7 +60,7 @@ impl CppModel {
 
     /// Whether the pointer at `holder` is the container's own, and no iterator, view or old copy.
     pub(super) fn is_owner(&self, holder: Addr, pointer: Addr, target: Block) -> Option<bool> {
-        let (memory, part) = (&self.scene.dump.memory, self.parts.of(target.id));
+        let (memory, part) = (&self.image.dump.memory, self.parts.of(target.id));
         let (word, span) = (memory.word_size(), target.span);
         let offset = if part == Part::CowString { COW_HEADER * word } else { 0 };
         if part == Part::RingNode {

@@ -13,7 +13,7 @@ use crate::allocators::State;
 use crate::base::{Addr, Result};
 use crate::dump::View;
 use crate::heap::{AllocId, Shard};
-use crate::objects::{Labels, Scene, TypeId, TypeInfo};
+use crate::objects::{Labels, ProcessImage, TypeId, TypeInfo};
 
 /// The blocks of one shard that start with a possible signature.
 #[derive(Default)]
@@ -29,8 +29,8 @@ struct Sightings {
 // Out of line, so that the loop over the blocks stays small enough for its reads to overlap.
 impl Sightings {
     #[inline(never)]
-    fn note_openssl(&mut self, scene: &Scene, id: AllocId, block: View<'_>) {
-        self.claims.extend(openssl::part(&scene.dump, block).map(|part| Claim::new(id, part, 0)));
+    fn note_openssl(&mut self, image: &ProcessImage, id: AllocId, block: View<'_>) {
+        self.claims.extend(openssl::part(&image.dump, block).map(|part| Claim::new(id, part, 0)));
     }
 
     #[inline(never)]
@@ -73,14 +73,14 @@ pub enum Kind {
 
 impl Signatures {
     /// Also finds OpenSSL's structures, since this is the only pass over a C program's heap.
-    pub fn find(scene: &Scene, labels: &Labels, parts: &mut Parts) -> Result<Signatures> {
-        let (targets, shards) = (Targets::new(scene), scene.heap.shards());
-        let progress = scene.context().progress("finding signatures", shards.len() as u64);
+    pub fn find(image: &ProcessImage, labels: &Labels, parts: &mut Parts) -> Result<Signatures> {
+        let (targets, shards) = (Targets::new(image), image.heap.shards());
+        let progress = image.context().progress("finding signatures", shards.len() as u64);
         let scan = |shard: Shard<'_>| {
             let mut seen = Sightings::default();
-            each_unlabelled(scene, labels, shard, |index, block, view| {
+            each_unlabelled(image, labels, shard, |index, block, view| {
                 if block.span.len() >= openssl::SMALLEST {
-                    seen.note_openssl(scene, block.id, view);
+                    seen.note_openssl(image, block.id, view);
                 }
                 let word = view.word(view.start).unwrap_or(0);
                 if targets.may_hold(word) {
@@ -97,9 +97,9 @@ impl Signatures {
         words.dedup_by_key(|(word, ..)| *word);
         let mut known = BTreeMap::new();
         for &(word, is_writable, example) in words {
-            scene.context().check()?;
+            image.context().check()?;
             known.extend(
-                Signed::read(scene, word, is_writable, example).map(|signed| (word, signed)),
+                Signed::read(image, word, is_writable, example).map(|signed| (word, signed)),
             );
         }
         Ok(Signatures { sightings, known })
@@ -108,7 +108,7 @@ impl Signatures {
     /// Returns what each type that it added stands for.
     pub fn label(
         &mut self,
-        scene: &Scene,
+        image: &ProcessImage,
         parts: &mut Parts,
         labels: &mut Labels,
     ) -> Result<FxHashMap<TypeId, Kind>> {
@@ -119,8 +119,8 @@ impl Signatures {
             *types.entry(kind).or_insert_with(add)
         };
         let mut pointees = Vec::new();
-        for (shard, seen) in scene.heap.shards().into_iter().zip(sightings) {
-            scene.context().check()?;
+        for (shard, seen) in image.heap.shards().into_iter().zip(sightings) {
+            image.context().check()?;
             let signed: Vec<_> =
                 seen.words.iter().map(|(word, ..)| Some((*word, self.known.get(word)?))).collect();
             for Sighting { index, number, has_owners } in seen.blocks {
@@ -131,7 +131,7 @@ impl Signatures {
                     parts.codes[id.index()] = Part::None as u8;
                 }
                 if has_owners && matches!(signed.sharing, Sharing::Plain(_)) {
-                    pointees.extend(pointee(scene, id).map(|object| (object, address)));
+                    pointees.extend(pointee(image, id).map(|object| (object, address)));
                 }
                 let kind = match signed.sharing {
                     Sharing::InPlace(_) if !has_owners => Kind::Expired(address),
@@ -193,9 +193,9 @@ impl Signatures {
     }
 }
 
-fn pointee(scene: &Scene, control_block: AllocId) -> Option<AllocId> {
-    let field = scene.heap.block(control_block).span.start.checked_add(object_offset(scene))?;
-    let address = scene.dump.memory.word(field)?;
-    let block = scene.heap.block_at(address)?;
+fn pointee(image: &ProcessImage, control_block: AllocId) -> Option<AllocId> {
+    let field = image.heap.block(control_block).span.start.checked_add(object_offset(image))?;
+    let address = image.dump.memory.word(field)?;
+    let block = image.heap.block_at(address)?;
     (block.span.start == address && block.state == State::Used).then_some(block.id)
 }

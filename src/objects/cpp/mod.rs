@@ -21,12 +21,12 @@ use part::{Part, Parts};
 use rustc_hash::FxHashMap;
 pub use signatures::SignatureReader;
 
-use super::{Hold, Labels, ObjectModel, References, Scene, Step, TypeId};
+use super::{Hold, Labels, ObjectModel, ProcessImage, References, Step, TypeId};
 use crate::base::{Addr, Result, Span};
 use crate::heap::Block;
 
 struct CppModel {
-    scene: Scene,
+    image: ProcessImage,
     /// The addresses that a block can have.
     extent: Span,
     parts: Parts,
@@ -34,22 +34,25 @@ struct CppModel {
     kinds: FxHashMap<TypeId, Kind>,
 }
 
-pub fn recognise(scene: &Scene, labels: &mut Labels) -> Result<Option<Box<dyn ObjectModel>>> {
-    let mut parts = Parts::new(scene.context(), scene.heap.len())?;
-    let mut signatures = Signatures::find(scene, labels, &mut parts)?;
+pub fn recognise(
+    image: &ProcessImage,
+    labels: &mut Labels,
+) -> Result<Option<Box<dyn ObjectModel>>> {
+    let mut parts = Parts::new(image.context(), image.heap.len())?;
+    let mut signatures = Signatures::find(image, labels, &mut parts)?;
     // C's own lists and buffers have the same shapes, and would get the wrong names.
-    if survey::find_library(scene, &mut parts)
+    if survey::find_library(image, &mut parts)
         || signatures.known.values().any(|signed| signed.is_vtable)
     {
-        survey::find_containers(scene, labels, &mut parts)?;
+        survey::find_containers(image, labels, &mut parts)?;
     }
-    let kinds = signatures.label(scene, &mut parts, labels)?;
+    let kinds = signatures.label(image, &mut parts, labels)?;
     if kinds.is_empty() {
         return Ok(None);
     }
     Ok(Some(Box::new(CppModel {
-        scene: scene.clone(),
-        extent: scene.heap.extent(),
+        image: image.clone(),
+        extent: image.heap.extent(),
         parts,
         signatures,
         kinds,

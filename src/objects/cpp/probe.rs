@@ -6,7 +6,7 @@ use crate::allocators::{Allocator, State};
 use crate::base::{Addr, Context, Span};
 use crate::dump::{Memory, View};
 use crate::heap::{Block, Heap};
-use crate::objects::Scene;
+use crate::objects::ProcessImage;
 
 /// glibc's `FILE` starts with this in the upper half of its flags.
 const FILE_MAGIC: u32 = 0xfbad;
@@ -37,12 +37,12 @@ pub struct Probe<'a> {
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(scene: &'a Scene) -> Probe<'a> {
-        let (memory, heap) = (&scene.dump.memory, &*scene.heap);
+    pub fn new(image: &'a ProcessImage) -> Probe<'a> {
+        let (memory, heap) = (&image.dump.memory, &*image.heap);
         let longest = heap.runs().iter().map(|placed| placed.run.span().len()).max().unwrap_or(0);
-        let (word, has_buffers) = (memory.word_size(), !scene.ranges.guests.is_empty());
+        let (word, has_buffers) = (memory.word_size(), !image.ranges.guests.is_empty());
         Probe {
-            context: scene.context(),
+            context: image.context(),
             memory,
             heap,
             word,

@@ -17,7 +17,7 @@ const SAMPLED_BYTES: u64 = 4096;
 
 impl CppModel {
     pub(super) fn entries(&self, block: Block) -> Option<u64> {
-        let memory = &self.scene.dump.memory;
+        let memory = &self.image.dump.memory;
         match self.parts.of(block.id) {
             Part::TreeRoot => memory.word_at(memory.word_at(block.span.start, 1)?, TREE_LINKS),
             Part::Buckets => Some(self.parts.extent(block.id).into()),
@@ -43,7 +43,7 @@ impl CppModel {
             let bases = &signed.info.bases;
             return (!bases.is_empty()).then(|| format!("It derives from {}.", bases.join(", ")));
         }
-        let view = self.scene.dump.memory.view(block.span);
+        let view = self.image.dump.memory.view(block.span);
         let counts = view.u64(view.start.checked_add(view.word_size)?)?;
         let owners = counts as u32;
         // The owners together count as one weak reference.
@@ -52,7 +52,7 @@ impl CppModel {
     }
 
     fn part_description(&self, block: Block, part: Part) -> Option<String> {
-        let memory = &self.scene.dump.memory;
+        let memory = &self.image.dump.memory;
         let (start, live) = (block.span.start, self.parts.live(block));
         let string = |text: Span| {
             format!("The string has {} bytes: {}", text.len(), self.quoted(text, LONGEST_PREVIEW))
@@ -80,19 +80,19 @@ impl CppModel {
     }
 
     fn cow_text(&self, body: Addr) -> Option<Span> {
-        let memory = &self.scene.dump.memory;
+        let memory = &self.image.dump.memory;
         Some(Span::sized(body + COW_HEADER * memory.word_size(), memory.word(body)?))
     }
 
     fn quoted(&self, text: Span, limit: u64) -> String {
         let bytes =
-            self.scene.dump.memory.view(Span::sized(text.start, text.len().min(limit))).bytes;
+            self.image.dump.memory.view(Span::sized(text.start, text.len().min(limit))).bytes;
         let more = if (bytes.len() as u64) < text.len() { "..." } else { "" };
         format!("{:?}{more}", String::from_utf8_lossy(bytes))
     }
 
     pub(super) fn step_between(&self, source: Block, kind: Kind, target: Block) -> Option<Step> {
-        let (memory, part) = (&self.scene.dump.memory, self.parts.of(source.id));
+        let (memory, part) = (&self.image.dump.memory, self.parts.of(source.id));
         let values = match part {
             Part::VectorBody | Part::DequeBlock => self.parts.live(source),
             _ => payload(source.span, part, memory.word_size()),
@@ -127,23 +127,23 @@ impl CppModel {
             (Sharing::Plain(object), Kind::Pointee(_)) => (object, offset),
             (Sharing::Plain(_) | Sharing::Custom(_), _) => return Some(Step::default()),
             (Sharing::InPlace(object), _) => {
-                (object, offset.checked_sub(object_offset(&self.scene))?)
+                (object, offset.checked_sub(object_offset(&self.image))?)
             }
             (Sharing::None, _) if signed.is_vtable => (&signed.info.name, offset),
             (Sharing::None, _) => return None,
         };
-        let field = self.scene.symbols.class_field(vtable, class, offset)?;
+        let field = self.image.symbols.class_field(vtable, class, offset)?;
         let text = format!("->{}", field.strip_prefix('.')?);
         Some(Step { shape: text.clone(), text })
     }
 
     /// A key that is a `std::string`, or a small number that fills its word.
     fn key(&self, at: Addr) -> Option<String> {
-        let memory = &self.scene.dump.memory;
+        let memory = &self.image.dump.memory;
         let (view, word) = (memory.around(at)?, memory.word_size());
         let [first, second] = words(view, at)?;
         let text =
-            match self.scene.heap.block_at(first).map(|block| (block, self.parts.of(block.id))) {
+            match self.image.heap.block_at(first).map(|block| (block, self.parts.of(block.id))) {
                 _ if first == at + 2 * word && second <= SHORT_STRING => Span::sized(first, second),
                 Some((_, Part::LongString)) => {
                     Span::sized(first, LongString::parse(words(view, at)?)?.len)
@@ -159,7 +159,7 @@ impl CppModel {
 
     /// The size of a vector's elements, if they are plainly pointers or `shared_ptr`s.
     fn pointer_stride(&self, live: Span) -> Option<u64> {
-        let (memory, heap) = (&self.scene.dump.memory, &self.scene.heap);
+        let (memory, heap) = (&self.image.dump.memory, &self.image.heap);
         let sample = memory.view(Span::sized(live.start, live.len().min(SAMPLED_BYTES)));
         let pointers: Vec<Addr> = sample.words().map(|(_, word)| word).collect();
         let is_control_block = |pointer| {

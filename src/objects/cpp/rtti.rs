@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::base::Addr;
-use crate::objects::Scene;
+use crate::objects::ProcessImage;
 use crate::symbols::demangle;
 
 const LONGEST_MANGLED_NAME: u64 = 1 << 14;
@@ -14,24 +14,24 @@ const MOST_BASES: usize = 256;
 const VMI_FLAGS: u32 = 0x1f;
 
 pub struct Rtti<'a> {
-    pub scene: &'a Scene,
+    pub image: &'a ProcessImage,
 }
 
 impl Rtti<'_> {
     fn word(&self, base: Addr, index: i64) -> Option<u64> {
-        let offset = index * self.scene.dump.memory.word_size() as i64;
-        self.scene.symbols.word(base.checked_add_signed(offset)?)
+        let offset = index * self.image.dump.memory.word_size() as i64;
+        self.image.symbols.word(base.checked_add_signed(offset)?)
     }
 
     /// A word that points into a module.
     fn link(&self, base: Addr, index: i64) -> Option<Addr> {
-        self.word(base, index).filter(|target| self.scene.dump.module_at(*target).is_some())
+        self.word(base, index).filter(|target| self.image.dump.module_at(*target).is_some())
     }
 
     /// The `type_info` of the whole object whose first word is `vtable`.
     pub fn type_info(&self, vtable: Addr) -> Option<Addr> {
-        let is_aligned = vtable.is_multiple_of(self.scene.dump.memory.word_size());
-        self.scene.dump.module_at(vtable).filter(|_| is_aligned)?;
+        let is_aligned = vtable.is_multiple_of(self.image.dump.memory.word_size());
+        self.image.dump.module_at(vtable).filter(|_| is_aligned)?;
         self.word(vtable, -2).filter(|offset_to_top| *offset_to_top == 0)?;
         self.link(vtable, -1).filter(|info| self.is_type_info(*info))
     }
@@ -42,9 +42,9 @@ impl Rtti<'_> {
             // The loader copies some vtables into a program, and gcore may leave the rest out.
             self.word(vtable, -2).is_none_or(|top| top == 0 && self.link(vtable, -1).is_some())
         };
-        let is_name = |name| match self.scene.symbols.bytes(name, 1) {
+        let is_name = |name| match self.image.symbols.bytes(name, 1) {
             Some(first) => first[0].is_ascii_digit() || CLASS_NAME_STARTS.contains(&first[0]),
-            None => self.scene.dump.memory.mapping_at(name).is_none_or(|m| !m.permissions.write),
+            None => self.image.dump.memory.mapping_at(name).is_none_or(|m| !m.permissions.write),
         };
         self.link(info, 0).is_some_and(is_vtable) && self.link(info, 1).is_some_and(is_name)
     }
@@ -53,8 +53,8 @@ impl Rtti<'_> {
     pub fn name(&self, info: Addr) -> Option<(String, bool)> {
         let address = self.link(info, 1)?;
         let name =
-            demangle::type_name(self.scene.symbols.c_string(address, LONGEST_MANGLED_NAME)?)?;
-        Some((name, self.scene.dump.memory.c_string(address, LONGEST_MANGLED_NAME).is_some()))
+            demangle::type_name(self.image.symbols.c_string(address, LONGEST_MANGLED_NAME)?)?;
+        Some((name, self.image.dump.memory.c_string(address, LONGEST_MANGLED_NAME).is_some()))
     }
 
     pub fn bases(&self, info: Addr) -> Vec<String> {
@@ -75,8 +75,8 @@ impl Rtti<'_> {
             return vec![only];
         }
         let several = || -> Option<Vec<Addr>> {
-            let fields = info.checked_add(2 * self.scene.dump.memory.word_size())?;
-            let bytes = self.scene.symbols.bytes(fields, 8)?.as_chunks().0;
+            let fields = info.checked_add(2 * self.image.dump.memory.word_size())?;
+            let bytes = self.image.symbols.bytes(fields, 8)?.as_chunks().0;
             let [flags, count] = [bytes[0], bytes[1]].map(u32::from_le_bytes);
             let count = Some(count).filter(|n| flags <= VMI_FLAGS && *n as usize <= MOST_BASES)?;
             // Each base comes with a word for its offset.

@@ -6,7 +6,7 @@ use super::rtti::Rtti;
 use crate::allocators::State;
 use crate::base::{Addr, Span};
 use crate::heap::{Block, Region, Usage};
-use crate::objects::{Scene, Signature, SignatureSource, TypeInfo};
+use crate::objects::{ProcessImage, Signature, SignatureSource, TypeInfo};
 use crate::symbols::{Symdef, demangle};
 
 /// A control block of `shared_ptr` has a vtable and two counts, and then the object or its address.
@@ -24,7 +24,7 @@ const FILTER_SHIFT: u32 = 20;
 const FILTER_BITS: u64 = 1 << 16;
 
 impl Targets {
-    pub fn new(scene: &Scene) -> Targets {
+    pub fn new(image: &ProcessImage) -> Targets {
         let is_constant = |region: &&Region| {
             let is_reserve = matches!(
                 region.usage,
@@ -33,9 +33,9 @@ impl Targets {
             let is_readable = region.permissions.read || region.permissions.execute;
             is_readable && !region.permissions.write && !is_reserve
         };
-        let modules = &scene.dump.modules;
+        let modules = &image.dump.modules;
         let data = Span::merge(modules.iter().flat_map(|module| module.data.clone()).collect());
-        let regions = scene.ranges.regions.iter().filter(is_constant).map(|region| region.span);
+        let regions = image.ranges.regions.iter().filter(is_constant).map(|region| region.span);
         // gcore leaves out some of the modules' mappings altogether.
         let segments =
             modules.iter().flat_map(|module| &module.segments).flat_map(|s| s.subtract(&data));
@@ -67,21 +67,21 @@ impl Targets {
 
 /// Reads single blocks' signatures, for answers that need no pass over the whole heap.
 pub struct SignatureReader<'a> {
-    scene: &'a Scene,
+    image: &'a ProcessImage,
     targets: Targets,
     known: FxHashMap<Addr, Option<Signature>>,
 }
 
 impl<'a> SignatureReader<'a> {
-    pub fn new(scene: &'a Scene) -> SignatureReader<'a> {
-        SignatureReader { scene, targets: Targets::new(scene), known: FxHashMap::default() }
+    pub fn new(image: &'a ProcessImage) -> SignatureReader<'a> {
+        SignatureReader { image, targets: Targets::new(image), known: FxHashMap::default() }
     }
 
     pub fn of(&mut self, block: Block) -> Option<&Signature> {
         let start = block.span.start;
-        let word = self.scene.dump.memory.word(start).filter(|_| block.state == State::Used)?;
+        let word = self.image.dump.memory.word(start).filter(|_| block.state == State::Used)?;
         let is_writable = self.targets.find(word)?;
-        let read = || Signed::read(self.scene, word, is_writable, start)?.info.signature;
+        let read = || Signed::read(self.image, word, is_writable, start)?.info.signature;
         self.known.entry(word).or_insert_with(read).as_ref()
     }
 }
@@ -122,11 +122,16 @@ impl Sharing {
 
 impl Signed {
     /// `example` is a block that starts with `address`.
-    pub fn read(scene: &Scene, address: Addr, is_writable: bool, example: Addr) -> Option<Signed> {
+    pub fn read(
+        image: &ProcessImage,
+        address: Addr,
+        is_writable: bool,
+        example: Addr,
+    ) -> Option<Signed> {
         use SignatureSource::{VtableFromBinary, VtableFromSymdefs};
-        let rtti = Rtti { scene };
+        let rtti = Rtti { image };
         let type_info = rtti.type_info(address);
-        let (name, source) = identify(scene, address, type_info, is_writable)?;
+        let (name, source) = identify(image, address, type_info, is_writable)?;
         let is_vtable =
             type_info.is_some() || matches!(source, VtableFromSymdefs | VtableFromBinary);
         let class = name.as_deref().filter(|_| is_vtable);
@@ -134,20 +139,20 @@ impl Signed {
         let mut bases = type_info.map(|info| rtti.bases(info)).unwrap_or_default();
         let shown = match &sharing {
             Sharing::None => {
-                class.map_or_else(|| unnamed(scene, address, is_vtable), str::to_owned)
+                class.map_or_else(|| unnamed(image, address, is_vtable), str::to_owned)
             }
             Sharing::Plain(object) | Sharing::Custom(object) => {
                 format!("std::shared_ptr<{object}> control block")
             }
             Sharing::InPlace(object) => {
-                let vtable = scene.dump.memory.word(example.saturating_add(object_offset(scene)));
+                let vtable = image.dump.memory.word(example.saturating_add(object_offset(image)));
                 let own = vtable.and_then(|vtable| rtti.type_info(vtable));
                 bases.extend(own.into_iter().flat_map(|info| rtti.bases(info)));
                 object.clone()
             }
         };
         // Like chap, take no address for a signature that the core does not even list, unless named.
-        let is_signature = name.is_some() || scene.dump.memory.mapping_at(address).is_some();
+        let is_signature = name.is_some() || image.dump.memory.mapping_at(address).is_some();
         let name = name.as_deref().map(chap_spelling);
         let signature = is_signature.then_some(Signature { address, name, source });
         let info = TypeInfo { name: shown, signature, bases, ..TypeInfo::default() };
@@ -156,18 +161,18 @@ impl Signed {
 }
 
 /// Where in a control block the object starts, unless its alignment is larger.
-pub fn object_offset(scene: &Scene) -> u64 {
-    COUNTS_LEN + scene.dump.memory.word_size()
+pub fn object_offset(image: &ProcessImage) -> u64 {
+    COUNTS_LEN + image.dump.memory.word_size()
 }
 
 fn identify(
-    scene: &Scene,
+    image: &ProcessImage,
     address: Addr,
     type_info: Option<Addr>,
     is_writable: bool,
 ) -> Option<(Option<String>, SignatureSource)> {
     use SignatureSource::*;
-    match type_info.and_then(|info| Rtti { scene }.name(info)) {
+    match type_info.and_then(|info| Rtti { image }.name(info)) {
         Some((name, true)) if is_writable => return Some((Some(name), WritableVtableFromCore)),
         Some((name, true)) => return Some((Some(name), VtableFromCore)),
         Some((name, false)) => return Some((Some(name), VtableFromBinary)),
@@ -175,13 +180,13 @@ fn identify(
         None => {}
     }
     // Without RTTI, only the symbol table knows a vtable.
-    let symbol = scene.symbols.symbol_at(address);
+    let symbol = image.symbols.symbol_at(address);
     if let Some(name) =
         symbol.and_then(|symbol| demangle::type_name(symbol.mangled.strip_prefix(b"_ZTV")?))
     {
         return Some((Some(name), VtableFromBinary));
     }
-    Some(match scene.symbols.symdef(address) {
+    Some(match image.symbols.symdef(address) {
         Some(Symdef::Symbol { name, .. }) => match name.strip_prefix("vtable for ") {
             Some(class) => (Some(class.to_owned()), VtableFromSymdefs),
             None => (Some(name.clone()), UnwritableFromSymdefs),
@@ -192,9 +197,9 @@ fn identify(
 }
 
 /// A name that is the same in every core of the program.
-fn unnamed(scene: &Scene, address: Addr, is_vtable: bool) -> String {
-    let symbol = scene.symbols.symbol_at(address).filter(|symbol| symbol.span.start == address);
-    match (scene.symbols.module_offset(address), symbol) {
+fn unnamed(image: &ProcessImage, address: Addr, is_vtable: bool) -> String {
+    let symbol = image.symbols.symbol_at(address).filter(|symbol| symbol.span.start == address);
+    match (image.symbols.module_offset(address), symbol) {
         (Some(place), _) if is_vtable => format!("class with vtable {place}"),
         (_, Some(symbol)) => format!("struct starting with &{}", demangle::symbol(symbol.mangled)),
         _ => "unrecognized".into(),

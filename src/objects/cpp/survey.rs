@@ -10,7 +10,7 @@ use crate::allocators::State;
 use crate::base::{Result, Span};
 use crate::dump::View;
 use crate::heap::{Block, Shard};
-use crate::objects::{Labels, Scene, TypeId};
+use crate::objects::{Labels, ProcessImage, TypeId};
 
 /// Claims are applied after each batch of shards, which bounds the memory that they take.
 const SHARDS_PER_BATCH: usize = 64;
@@ -21,12 +21,12 @@ const LONG_BLOCK: u64 = 1 << 20;
 /// Calls `visit` with each used block that has no type yet, its bytes and its place in the shard.
 #[inline]
 pub fn each_unlabelled<'a>(
-    scene: &'a Scene,
+    image: &'a ProcessImage,
     labels: &Labels,
     shard: Shard<'_>,
     mut visit: impl FnMut(usize, Block, View<'a>),
 ) {
-    let (memory, shard_start) = (&scene.dump.memory, shard.ids().start);
+    let (memory, shard_start) = (&image.dump.memory, shard.ids().start);
     for placed in shard.runs {
         let (view, first) = (memory.view(placed.run.span()), placed.first as usize);
         for (index, (state, kind)) in
@@ -43,18 +43,18 @@ pub fn each_unlabelled<'a>(
 
 /// Marks libstdc++'s reserve for exceptions, and says whether the library is in the process. It may
 /// be linked into any module.
-pub fn find_library(scene: &Scene, parts: &mut Parts) -> bool {
-    let (probe, modules) = (Probe::new(scene), &scene.dump.modules);
+pub fn find_library(image: &ProcessImage, parts: &mut Parts) -> bool {
+    let (probe, modules) = (Probe::new(image), &image.dump.modules);
     let data = modules.iter().flat_map(|module| &module.data);
-    let pieces = data.flat_map(|data| scene.dump.memory.pieces(*data));
+    let pieces = data.flat_map(|data| image.dump.memory.pieces(*data));
     let pools: Vec<_> = pieces.filter_map(|piece| probe.exception_pool(piece)).collect();
     pools.iter().for_each(|pool| parts.add(*pool));
     !pools.is_empty() || modules.iter().any(|module| module.name().starts_with("libstdc++"))
 }
 
-pub fn find_containers(scene: &Scene, labels: &Labels, parts: &mut Parts) -> Result<()> {
-    let probe = Probe::new(scene);
-    let shards = scene.heap.shards();
+pub fn find_containers(image: &ProcessImage, labels: &Labels, parts: &mut Parts) -> Result<()> {
+    let probe = Probe::new(image);
+    let shards = image.heap.shards();
     let progress = probe.context.progress("finding C++ containers", shards.len() as u64);
     let mut large_tables = Vec::new();
     let mut apply = |parts: &mut Parts, found: Found| {
@@ -62,7 +62,7 @@ pub fn find_containers(scene: &Scene, labels: &Labels, parts: &mut Parts) -> Res
         large_tables.extend(found.large_tables);
     };
     let mut long_spans: Vec<Span> =
-        scene.ranges.regions.iter().filter_map(|r| scene.ranges.variables_in(r)).collect();
+        image.ranges.regions.iter().filter_map(|r| image.ranges.variables_in(r)).collect();
     for batch in shards.chunks(SHARDS_PER_BATCH) {
         let mut codes = &mut parts.codes[batch[0].ids().start..];
         let mut split =
@@ -70,7 +70,7 @@ pub fn find_containers(scene: &Scene, labels: &Labels, parts: &mut Parts) -> Res
         let tasks: Vec<_> = batch.iter().map(|shard| (*shard, split(*shard))).collect();
         let scan = |(shard, codes): (Shard<'_>, &mut [u8])| {
             progress.advance(1)?;
-            Ok(scan_shard(scene, labels, &probe, shard, codes))
+            Ok(scan_shard(image, labels, &probe, shard, codes))
         };
         for (found, long_blocks) in tasks.into_par_iter().map(scan).collect::<Result<Vec<_>>>()? {
             apply(parts, found);
@@ -90,7 +90,7 @@ pub fn find_containers(scene: &Scene, labels: &Labels, parts: &mut Parts) -> Res
 /// Marks the blocks that show their own part in `codes`. Returns the headers' claims, and the blocks
 /// that are too long to scan here.
 fn scan_shard(
-    scene: &Scene,
+    image: &ProcessImage,
     labels: &Labels,
     probe: &Probe<'_>,
     shard: Shard<'_>,
@@ -102,7 +102,7 @@ fn scan_shard(
             *code = part as u8;
         }
     };
-    each_unlabelled(scene, labels, shard, |index, block, view| {
+    each_unlabelled(image, labels, shard, |index, block, view| {
         let mut values = block.span;
         match probe.shape(view) {
             Shape::Other => {}

@@ -43,10 +43,10 @@ use type_objects::TypeObjects;
 use visit::Object;
 
 use super::{
-    Buffer, Duplicate, GarbageReport, Hold, Labels, ObjectModel, ReferenceAudit, References, Roots,
-    RuntimeFrame, Scene, Site, Step, TypeId,
+    Buffer, Duplicate, GarbageReport, Hold, Labels, ObjectModel, ProcessImage, ReferenceAudit,
+    References, Roots, RuntimeFrame, Site, Step, TypeId,
 };
-use crate::base::{Addr, BitSet, Finding, Result};
+use crate::base::{Addr, BitSet, Caveat, Result};
 use crate::dump::Thread;
 use crate::heap::{AllocId, Block, Heap, Ranges};
 use crate::runtimes::cpython::{Cpython, Unsupported};
@@ -70,18 +70,18 @@ struct Python {
 }
 
 pub(super) fn recognise(
-    scene: &Scene,
+    image: &ProcessImage,
     labels: &mut Labels,
 ) -> Result<Option<Box<dyn ObjectModel>>> {
-    let runtime = match Cpython::find(&scene.dump) {
+    let runtime = match Cpython::find(&image.dump) {
         None => return Ok(None),
         Some(Err(unsupported)) => return Ok(Some(Box::new(unsupported))),
         Some(Ok(runtime)) => runtime,
     };
-    let py = Reader::new(Arc::clone(&scene.dump), runtime);
+    let py = Reader::new(Arc::clone(&image.dump), runtime);
     let (types, imports) =
-        rayon::join(|| TypeObjects::find(&py, &scene.heap), || Imports::find(&py));
-    let classes = Classes::new(&py, &scene.symbols, &types?, &imports);
+        rayon::join(|| TypeObjects::find(&py, &image.heap), || Imports::find(&py));
+    let classes = Classes::new(&py, &image.symbols, &types?, &imports);
     let exact = |shape, flags| {
         classes
             .all
@@ -92,8 +92,8 @@ pub(super) fn recognise(
         dict_class: exact(Shape::Dict, flag::DICT),
         old_instance_class: exact(Shape::OldInstance, flag::HAVE_GC),
         roles: Roles::register(&py, &classes, labels),
-        heap: Arc::clone(&scene.heap),
-        ranges: Arc::clone(&scene.ranges),
+        heap: Arc::clone(&image.heap),
+        ranges: Arc::clone(&image.ranges),
         py,
         imports,
         classes,
@@ -186,7 +186,7 @@ impl ObjectModel for Python {
         self.describe_runtime()
     }
 
-    fn findings(&self) -> Vec<Finding> {
+    fn caveats(&self) -> Vec<Caveat> {
         let release = &self.py.runtime.release;
         let warning = format!(
             "the interpreter of CPython {release} was not found, so paths lack the names of modules and \
@@ -195,7 +195,7 @@ impl ObjectModel for Python {
         self.imports
             .interpreters
             .is_empty()
-            .then_some(Finding::Warning(warning))
+            .then_some(Caveat::Warning(warning))
             .into_iter()
             .collect()
     }
@@ -261,8 +261,8 @@ impl ObjectModel for Unsupported {
         Vec::new()
     }
 
-    fn findings(&self) -> Vec<Finding> {
-        vec![Finding::Warning(format!(
+    fn caveats(&self) -> Vec<Caveat> {
+        vec![Caveat::Warning(format!(
             "the layout of this build of CPython {} is unknown: its blocks are counted, but its objects \
              have no types or names (docs/python.md says how to add a version)",
             self.release

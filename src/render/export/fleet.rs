@@ -82,12 +82,12 @@ impl<'a> Tables<'a> {
     }
 
     fn address(&self, id: AllocId) -> u64 {
-        self.holders.paths.scene.heap.block(id).span.start
+        self.holders.paths.image.heap.block(id).span.start
     }
 
     pub fn allocations(&self, out: Out<'_>) -> Result<()> {
         let (Holders { paths, retention }, mut table) = (self.holders, writer(out, ALLOCATIONS)?);
-        let (heap, ownership, labels) = (&paths.scene.heap, paths.ownership, &paths.objects.labels);
+        let (heap, ownership, labels) = (&paths.image.heap, paths.ownership, &paths.objects.labels);
         let types: Vec<Cell> =
             labels.types().iter().map(|info| info.name.as_str().into()).collect();
         let allocators = Allocator::ALL.map(|allocator| Cell::from(allocator.name()));
@@ -96,7 +96,7 @@ impl<'a> Tables<'a> {
         let [live, garbage, leaked] = ["live", "garbage", "leaked"].map(Cell::from);
         let address = |node: Node| Some(self.address(ownership.block(node)?));
         let progress =
-            self.holders.paths.scene.context().progress("writing allocations", heap.len() as u64);
+            self.holders.paths.image.context().progress("writing allocations", heap.len() as u64);
         for shard in heap.shards() {
             for block in shard.blocks() {
                 let node = ownership.node(block.id);
@@ -131,7 +131,7 @@ impl<'a> Tables<'a> {
     }
 
     pub fn references(&self, out: Out<'_>) -> Result<()> {
-        let (heap, mut table) = (&self.holders.paths.scene.heap, writer(out, REFERENCES)?);
+        let (heap, mut table) = (&self.holders.paths.image.heap, writer(out, REFERENCES)?);
         let [owning, weak, stale] = ["owning", "weak", "stale"].map(Cell::from);
         let mut push = |source: Cell, root: Cell, target, hold| {
             let hold = match hold {
@@ -151,7 +151,7 @@ impl<'a> Tables<'a> {
             push(Cell::Null, root.into(), anchor.target, anchor.hold)?;
         }
         let (progress, mut row) = (
-            self.holders.paths.scene.context().progress("writing references", heap.len() as u64),
+            self.holders.paths.image.context().progress("writing references", heap.len() as u64),
             Vec::new(),
         );
         for shard in heap.shards() {

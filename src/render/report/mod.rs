@@ -5,7 +5,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use super::{diff, escape, finding, json, why};
+use super::{caveat, diff, escape, json, why};
 use crate::analysis::diff::{Core, Diff};
 use crate::analysis::fragmentation::HeapMap;
 use crate::analysis::portrait::Portrait;
@@ -38,7 +38,7 @@ pub fn write(
     has_values: bool,
 ) -> Result<()> {
     let Portrait { why, tree, arenas, maps, problems } = portrait;
-    let warnings = problems.iter().map(finding).chain(diff.warnings.iter().cloned());
+    let warnings = problems.iter().map(caveat).chain(diff.warnings.iter().cloned());
     let data = json!({
         "version": env!("CARGO_PKG_VERSION"),
         "hasValues": has_values,

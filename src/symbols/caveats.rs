@@ -2,7 +2,7 @@
 
 use super::binary::Binary;
 use super::locate::Located;
-use crate::base::Finding;
+use crate::base::Caveat;
 use crate::base::units::{first_few, hex};
 use crate::dump::Module;
 
@@ -19,7 +19,7 @@ fn is_users_program(module: &Module) -> bool {
 }
 
 /// Only what the user can mend is a warning. `describe modules` has the rest.
-pub fn of(binaries: &[Binary]) -> Vec<Finding> {
+pub fn of(binaries: &[Binary]) -> Vec<Caveat> {
     let mut binaries: Vec<&Binary> = binaries.iter().collect();
     binaries.sort_by_key(|binary| !binary.module.is_executable);
     let (mut missing, mut other, mut stripped) = (vec![], vec![], vec![]);
@@ -52,7 +52,7 @@ pub fn of(binaries: &[Binary]) -> Vec<Finding> {
     ];
     let warning = |(before, files, after): (&str, Vec<String>, &str)| {
         let named = first_few(&files);
-        (!files.is_empty()).then(|| Finding::Warning(format!("{before}{named}{after}")))
+        (!files.is_empty()).then(|| Caveat::Warning(format!("{before}{named}{after}")))
     };
     messages.into_iter().filter_map(warning).collect()
 }

@@ -3,7 +3,7 @@
 use super::Addr;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Finding {
+pub enum Caveat {
     /// Something is unsupported or guessed.
     Warning(String),
     /// Roots or heap bytes are missing, so what seems leaked may not be.
@@ -26,11 +26,11 @@ pub struct Soundness {
 }
 
 impl Soundness {
-    pub fn of(findings: &[Finding]) -> Soundness {
-        let lacks = |is_kind: fn(&Finding) -> bool| !findings.iter().any(is_kind);
-        let has_roots = lacks(|found| matches!(found, Finding::Missing(_)));
-        let is_complete = has_roots && lacks(|found| matches!(found, Finding::Undecoded(_)));
-        let is_reliable = is_complete && lacks(|found| matches!(found, Finding::Corruption(_)));
+    pub fn of(caveats: &[Caveat]) -> Soundness {
+        let lacks = |is_kind: fn(&Caveat) -> bool| !caveats.iter().any(is_kind);
+        let has_roots = lacks(|found| matches!(found, Caveat::Missing(_)));
+        let is_complete = has_roots && lacks(|found| matches!(found, Caveat::Undecoded(_)));
+        let is_reliable = is_complete && lacks(|found| matches!(found, Caveat::Corruption(_)));
         Soundness { has_roots, is_complete, is_reliable }
     }
 }
