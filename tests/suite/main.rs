@@ -36,6 +36,7 @@ mod restless;
 mod runtimes;
 mod scale;
 mod sharing;
+mod snapshots;
 mod symbols;
 mod terminal;
 mod verdicts;
