@@ -100,7 +100,7 @@ fn an_object_that_only_a_stack_holds_is_named_by_its_type() {
     let cores = cpp("local_rows");
     let first = &steps(&cores, &["0", "1"])[0]["retainers"][0];
     let name = first["name"].as_str().unwrap();
-    assert!(name.starts_with("(thread 1") && name.ends_with(") Batch->rows"), "{first}");
+    assert!(name.starts_with("(thread 1, ") && name.ends_with(") Batch->rows"), "{first}");
 }
 
 #[apply(trial)]
@@ -109,7 +109,7 @@ fn stacks_that_pile_up_are_mappings() {
     let step = &steps(&cores, &["0", "1"])[0];
     assert_eq!(step["verdict"], "mappings");
     assert_eq!(step["ranges"][0]["count"], 19);
-    assert!(step["conclusion"].as_str().unwrap().contains("19 more stacks"), "{step}");
+    assert!(step["conclusion"].as_str().unwrap().contains(" 19 more stacks"), "{step}");
 }
 
 #[apply(trial)]
@@ -177,11 +177,16 @@ fn steady_growth_breaks_a_budget_and_the_wrong_order_gets_a_warning() {
     let all = ["0", "1", "2"].map(|name| cores.core(name));
     let over = diff(&all, &["--max-growth", "1M", "--json"]);
     assert_eq!((over.status, &over.json()["trend"]), (1, &"steady".into()));
-    assert_eq!(diff(&all, &["--max-growth", "10M", "--max-leaked-growth", "1K"]).status, 0);
+    let budget = &over.json()["budgets"][0];
+    assert_eq!((&budget["limit"], &budget["passed"]), (&1_000_000.into(), &false.into()));
+    assert!((2_000_000..4_000_000).contains(&budget["growth"].as_i64().unwrap()), "{budget}");
+    let within = diff(&all, &["--max-growth", "10M", "--max-leaked-growth", "1K"]);
+    assert_eq!((within.status, within.stdout.matches("Within budget: ").count()), (0, 2));
 
     let backwards =
         diff(&[cores.core("2"), cores.core("0")], &["--max-used-growth", "0", "--json"]);
-    assert!(backwards.status == 0 && backwards.stderr.contains("wrong order"), "{backwards:?}");
+    assert_eq!(backwards.status, 0, "{backwards:?}");
+    assert_says(&backwards.stderr, &["0.core are in the wrong order: malloc's peak size"], &[]);
     let step = &backwards.json()["steps"][0];
     assert_eq!(step["verdict"], "none");
     assert!(row(&step["retainers"], "__main__.results")["bytes"].as_i64().unwrap() < -2_000_000);
@@ -199,6 +204,10 @@ fn two_runs_of_one_program_compare_and_two_programs_get_a_warning() {
     assert!(programs.stderr.contains("different programs"), "{programs:?}");
 
     let absent = diff(&[short.core("0"), Path::new("absent.core").into()], &[]);
-    assert!(absent.status == 2 && absent.stderr.contains("absent.core"), "{absent:?}");
-    assert_eq!(diff(&[short.core("0")], &[]).status, 2);
+    assert!(
+        absent.status == 2 && absent.stderr.contains("absent.core: no such file"),
+        "{absent:?}"
+    );
+    let alone = diff(&[short.core("0")], &[]);
+    assert!(alone.status == 2 && alone.stderr.contains("2 values required"), "{alone:?}");
 }

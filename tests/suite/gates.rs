@@ -10,7 +10,11 @@ use crate::verdicts::growth;
 
 fn budget(before: &Path, after: &Path, options: &str) -> i32 {
     let mut diff = Command::new(HEAPCORE);
-    Outcome::of(diff.arg("diff").args([before, after]).args(options.split(' '))).status
+    let outcome = Outcome::of(diff.arg("diff").args([before, after]).args(options.split(' ')));
+    // Wrong usage and an unreadable core exit with 2 as well, but judge no budget.
+    let judged = outcome.stdout.matches(" against --max-").count();
+    assert_eq!(judged, options.matches("--max-").count(), "{outcome:?}");
+    outcome.status
 }
 
 #[apply(trial)]
@@ -18,7 +22,8 @@ fn a_core_that_is_cut_short_passes_no_gate() {
     let cores = growth(&["leak"]).cores();
     let (before, after, cut) = (cores.core("before"), cores.core("after"), cores.core("cut"));
     fs::write(&cut, &fs::read(&after).unwrap()[..1_000_000]).unwrap();
-    assert_eq!(check(&after, &[]).0, 1);
+    let (status, result) = check(&after, &[]);
+    assert_eq!((status, &result["reliable"], &result["passed"]), (1, &true.into(), &false.into()));
     let (status, result) = check(&cut, &[]);
     assert_eq!((status, &result["reliable"], &result["passed"]), (2, &false.into(), &false.into()));
     assert_eq!(check(&cut, &["--allow-incomplete"]).0, 0);
@@ -81,11 +86,14 @@ fn a_heap_whose_arena_is_lost_is_not_taken_for_none() {
 fn memory_that_is_kept_out_of_the_core_passes_with_a_warning() {
     let program = |name| Workload::compile(name, &[]);
     let block = || program("native/withheld_block.c");
-    for cores in
-        [program("native/withheld.c").cores_by(take), block().cores(), block().cores_by(take)]
-    {
+    let (range, chunk) = ("was not checked", "neither counted nor checked");
+    for (cores, words) in [
+        (program("native/withheld.c").cores_by(take), range),
+        (block().cores(), chunk),
+        (block().cores_by(take), range),
+    ] {
         let (status, result) = check(&cores.core("withheld"), &[]);
         assert_eq!((status, &result["reliable"]), (0, &true.into()), "{result}");
-        assert_says(&result["warnings"], &["MADV_DONTDUMP", "checked"], &[]);
+        assert_says(&result["warnings"], &["MADV_DONTDUMP", words], &[]);
     }
 }

@@ -36,7 +36,8 @@ fn the_report_works_in_a_browser_and_keeps_secrets_unless_asked() {
     );
 
     assert_eq!(heapcore(&[&"report", &full, &"-o", &page, &"--include-values"]).status, 0);
-    assert!(fs::read_to_string(&page).unwrap().contains(SECRET));
+    let html = fs::read_to_string(&page).unwrap();
+    assert!(html.contains(SECRET) && html.contains("hoard.py"));
 }
 
 #[apply(trial)]
@@ -94,8 +95,11 @@ fn duckdb_queries_two_cores_as_one() {
     assert_eq!(paths, json!([["__main__.images"], ["__main__.vault[*]"]]));
 
     export(&cores.core("empty"), "parquet", &cores.file("fleet/one.parquet"), &[]);
-    let query = "SELECT * FROM 'one.parquet' EXCEPT SELECT * FROM 'empty/allocations.parquet'";
-    assert_eq!(ask(query), json!([]));
+    let query =
+        "SELECT count(*) FROM (FROM 'one.parquet' INTERSECT FROM 'empty/allocations.parquet')
+         UNION ALL SELECT count(*) FROM 'one.parquet'";
+    let blocks = count(&cores.core("empty"), "allocations").0;
+    assert_eq!(ask(query), json!([[blocks], [blocks]]));
 }
 
 #[apply(trial)]
@@ -126,7 +130,9 @@ fn no_output_replaces_a_core_or_is_left_half_written() {
         heapcore(&[&"report", &core, &"absent.core", &"-o", &page]),
         heapcore(&[&"report", &core, &"-o", &cores.file("absent/page.html")]),
     ];
-    for outcome in refusals {
+    let causes = ["is an input", "is an input", "no such file", "its folder does not exist"];
+    for (outcome, cause) in refusals.iter().zip(causes) {
+        assert_says(&outcome.stderr, &[cause], &[]);
         assert_eq!((outcome.status, outcome.stderr.lines().count()), (2, 1), "{outcome:?}");
     }
     assert_eq!(core.metadata().unwrap().len(), size);

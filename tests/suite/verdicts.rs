@@ -22,27 +22,38 @@ fn assert_verdict(cores: &Cores, verdict: &str, present: &[&str], absent: &[&str
 fn address_space_is_mentioned_and_decides_nothing() {
     for cores in [growth(&["kept", "threads"]).cores(), growth(&["kept", "reserve"]).cores_by(take)]
     {
-        let step = assert_verdict(&cores, "used", &["20.0 MB", "in kept", "only reserved"], &[]);
+        let step = assert_verdict(
+            &cores,
+            "used",
+            &["is 20.0 MB of live", "in kept.", "only reserved"],
+            &[],
+        );
         assert!((20_000_000..21_000_000).contains(&step["touched"]["bytes"].as_i64().unwrap()));
     }
     assert_verdict(
         &growth(&["reserve"]).cores_by(take),
         "none",
-        &["100.0 MB of address space"],
+        &["Another 100.0 MB of address space"],
         &[],
     );
 }
 
 #[apply(trial)]
 fn growth_inside_reserved_space_counts() {
-    let step = assert_verdict(&growth(&["arena"]).cores(), "mappings", &["30.0 MB"], &[]);
+    let step =
+        assert_verdict(&growth(&["arena"]).cores(), "mappings", &["is 30.0 MB outside"], &[]);
     assert_eq!(step["writable"]["bytes"], 0);
 }
 
 #[apply(trial)]
 fn zeros_count_unless_the_core_shows_that_they_were_never_written() {
     let doubt = "may not be resident";
-    assert_verdict(&growth(&["zeros"]).cores(), "used", &["30.0 MB", "in zeros", doubt], &[]);
+    assert_verdict(
+        &growth(&["zeros"]).cores(),
+        "used",
+        &["is 30.0 MB of live", "in zeros.", doubt],
+        &[],
+    );
     let captured = growth(&["zeros", "unwritten"]).cores_by(take);
     assert_verdict(&captured, "used", &["in zeros"], &[doubt, "in unwritten"]);
     let why = json(&captured.core("after"), "why");

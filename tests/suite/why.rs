@@ -38,16 +38,24 @@ fn why_accounts_for_all_memory_and_names_its_holders() {
     let retainers = why["retainers"].as_array().unwrap();
     let names: Vec<&str> = retainers.iter().map(|row| row["name"].as_str().unwrap()).collect();
     assert_eq!(names[0], "__main__.images");
-    assert!(names[1].starts_with("__main__.vault['hunter2"), "{names:?}");
+    assert_eq!(names[1], r"__main__.vault['hunter2\x1b[2J']");
     assert_eq!(names[2], "__main__.chain");
     assert!(!names.contains(&"__main__"));
-    assert!(retainers.iter().map(bytes).sum::<u64>() <= count(&core, "used").1);
+    let (retained, used) = (retainers.iter().map(bytes).sum::<u64>(), count(&core, "used").1);
+    assert!((used / 100 * 98..=used).contains(&retained), "{retained} of {used}");
 
     let findings = why["findings"].as_array().unwrap();
     let kinds: Vec<&str> = findings.iter().map(|found| found["kind"].as_str().unwrap()).collect();
     assert_eq!(kinds, ["retainer", "retainer", "garbage", "leak", "untouched"]);
-    for finding in findings {
-        assert!(!text(&core, finding["command"].as_str().unwrap()).is_empty());
+    let evidence = [
+        "It has 2000 entries",
+        "It has 1200 entries",
+        "have 400 instances",
+        "bytearray of 64 bytes",
+        "for use: unknown",
+    ];
+    for (finding, words) in findings.iter().zip(evidence) {
+        assert_says(text(&core, finding["command"].as_str().unwrap()), &[words], &[]);
     }
 }
 
@@ -58,9 +66,14 @@ fn why_fits_a_screen_and_no_escape_reaches_the_terminal() {
     let why = heapcore(&[&"why", &full]).stdout;
     assert!(why.lines().count() <= 50, "{why}");
     let diff = heapcore(&[&"diff", &empty, &full]).stdout;
-    for output in [why, diff, text(&full, "summarize types"), text(&full, "summarize retainers")] {
-        assert!(output.contains("red") || output.contains("hunter2"), "{output}");
-        assert!(!output.contains(['\x1b', '\x07']), "{output:?}");
+    let (class, key) = (r"__main__.\u{1b}[31mred\u{1b}]0;title\u{7}", r"vault['hunter2\x1b[2J']");
+    for (output, escaped) in [
+        (why, &[class, key][..]),
+        (diff, &[class]),
+        (text(&full, "summarize types"), &[class]),
+        (text(&full, "summarize retainers"), &[key]),
+    ] {
+        assert_says(output, escaped, &["\x1b", "\x07"]);
     }
 }
 

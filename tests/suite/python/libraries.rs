@@ -82,7 +82,7 @@ fn tensors_have_their_device_and_views_their_base() {
     assert_eq!(row(buffers, "tensor uint8 (2, 3, 4, 5, 6, 7)  __main__.deep")["bytes"], 5040);
     let view = row(buffers, "tensor int64 (400,)  __main__.row");
     assert_eq!(view["bytes"], 1_600_000);
-    assert!(view["view"].as_str().unwrap().contains("3200"));
+    assert_eq!(view["view"], "shows 3200 of the bytes that it pins");
     assert_eq!(row(buffers, "tensor float16 (1000, 1000)  __main__.planned")["device"], "meta");
     assert_eq!(buffers["totals"]["meta"]["bytes"], 2_000_000);
     assert_eq!(answers[1]["path"], "__main__.boxes[2]");

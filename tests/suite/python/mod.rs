@@ -34,6 +34,8 @@ fn ask(core: &Path, commands: impl IntoIterator<Item: AsRef<str>>) -> Vec<Value>
     arguments.extend(commands.iter().flat_map(|command| [&"-c" as &dyn AsRef<OsStr>, command]));
     let outcome = heapcore(&arguments);
     assert_eq!(outcome.status, 0, "{outcome:?}");
+    // Callers zip the answers with what they expect, which would hide a missing one.
+    assert_eq!(outcome.stdout.lines().count(), commands.len(), "{}", outcome.stderr);
     outcome.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::{ask, lose_binaries, number, rewrite, row, script};
-use crate::support::{fixture, heapcore, hex, text};
+use crate::support::{assert_says, fixture, heapcore, hex, text};
 
 /// The two words after `key`, on each line that starts with it.
 fn pairs<'a>(output: &'a str, key: &'a str) -> Vec<(&'a str, &'a str)> {
@@ -33,7 +33,7 @@ pub fn check_holders(core: &Path, output: &str) {
     let wrong_counts = census
         .iter()
         .zip(&rest[paths.len()..])
-        .filter(|((_, count), answer)| answer["count"].as_u64() != count.parse().ok());
+        .filter(|((_, count), answer)| number(&answer["count"]).to_string() != *count);
     let wrong: Vec<String> = wrong_paths
         .chain(wrong_counts)
         .map(|(told, answer)| format!("{told:?}: {} {}", answer["path"], answer["count"]))
@@ -126,7 +126,8 @@ fn strings_are_previewed_compared_and_audited() {
     assert!(described.contains(r"100004: '\x1b[2Jéé") && described.len() < 1000, "{described}");
     let explained = text(&core, &format!("explain {}", cores.said("shared")));
     assert!(
-        explained.contains("reference count 4") && explained.contains("__main__.holders[2]"),
+        explained.contains("Reference count 4, references found 4.")
+            && explained.contains("as __main__.holders[2]['key']"),
         "{explained}"
     );
 }
@@ -140,7 +141,9 @@ fn a_damaged_object_is_unreadable_and_stops_nothing() {
     let intact: Vec<u8> = words.flat_map(u64::to_le_bytes).collect();
     let mut damaged = intact.clone();
     damaged[16..24].fill(0x7f);
+    let describe = || text(&core, &format!("describe {list}"));
+    assert_says(describe(), &["[1.5]"], &["unreadable"]);
     rewrite(&core, &[(&intact, &damaged)]);
-    assert!(text(&core, &format!("describe {list}")).contains("unreadable"));
+    assert_says(describe(), &["unreadable"], &["[1.5]"]);
     assert_eq!(ask(&core, [format!("path {list}")])[0]["path"], "__main__.shared");
 }
