@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::support::imports::Imports;
+
 fn sources(path: PathBuf) -> Vec<PathBuf> {
     let Ok(entries) = fs::read_dir(&path) else { return vec![path] };
     entries.flat_map(|entry| sources(entry.unwrap().path())).collect()
@@ -53,6 +55,55 @@ fn imports_run_in_one_direction() {
         }
     }
     assert!(imports > 100);
+}
+
+/// Shared types move down and dispatch moves up, until a folder can be read from the bottom.
+#[apply(trial)]
+fn no_folder_imports_in_a_circle() {
+    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let circles = Imports::read(&|file| fs::read_to_string(src.join(file)).ok()).circles();
+    assert!(circles.is_empty(), "imports run in circles:\n\n{}", circles.join("\n\n"));
+}
+
+#[apply(trial)]
+fn a_circle_is_found_however_its_names_are_reached() {
+    const CLEAN: [(&str, &str); 5] = [
+        ("lib.rs", "mod shop;"),
+        (
+            "shop/mod.rs",
+            "mod cart; mod stock; pub use {cart::Cart, stock::Item}; struct Shop(Cart);",
+        ),
+        ("shop/cart.rs", "use super::Item; pub struct Cart(Item);"),
+        ("shop/stock/mod.rs", "mod item; pub use item::Item;"),
+        ("shop/stock/item.rs", "pub struct Item;"),
+    ];
+    let circles_with = |addition: &str| {
+        let read = |file: &str| {
+            let (_, code) = CLEAN.iter().find(|(name, _)| *name == file)?;
+            Some(format!("{code} {}", if file.ends_with("item.rs") { addition } else { "" }))
+        };
+        Imports::read(&read).circles()
+    };
+    for harmless in [
+        "",
+        "#[cfg(test)] mod tests { use crate::shop::Cart; }",
+        "/// See [`crate::shop::Cart`].\nfn price() {}",
+    ] {
+        assert_eq!(circles_with(harmless), [""; 0], "{harmless}");
+    }
+    for closing in [
+        "use crate::shop::Cart;",
+        "use crate::shop::cart::*;",
+        "fn add(to: super::super::Cart) {}",
+        "use crate::shop::cart::{self as basket}; fn add() { basket::Cart::new(); }",
+        "fn add() { vec![(crate::shop::Cart::new(), 1)]; }",
+    ] {
+        let [circle] = &circles_with(closing)[..] else { panic!("{closing}") };
+        assert!(circle.contains("cart -> stock: Item\n  stock -> cart: "), "{circle}");
+    }
+    let through_the_parent =
+        "in src/shop/\n  cart -> stock: Item\n  mod.rs -> cart: Cart\n  stock -> mod.rs: Shop";
+    assert_eq!(circles_with("use crate::shop::Shop;"), [through_the_parent]);
 }
 
 /// Without Rust's own harness, the compiler drops such a function in silence.

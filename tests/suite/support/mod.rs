@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod harness;
+pub mod imports;
 mod machine;
 mod run;
 mod tools;
