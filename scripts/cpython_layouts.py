@@ -181,7 +181,7 @@ def tables() -> str:
     lines = [
         "//! Written by scripts/cpython_layouts.py. A row has a column for each build; X is absent.",
         "",
-        "super::layout::layouts! {",
+        "super::schema::layouts! {",
         "    builds:",
     ]
     for build in BUILDS:

@@ -10,8 +10,8 @@ use std::sync::OnceLock;
 
 use rustix::fs::{Mode, OFlags, SeekFrom, open, seek};
 
-use super::maps::Region;
 use super::procfs::Task;
+use super::region::Region;
 use crate::base::Span;
 use crate::base::output::descriptor_path;
 

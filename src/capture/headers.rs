@@ -5,7 +5,7 @@ use goblin::elf::program_header::{PT_LOAD, PT_NOTE};
 use goblin::elf::{Header, ProgramHeader, SectionHeader};
 use scroll::ctx::TryIntoCtx;
 
-use super::maps::Region;
+use super::region::Region;
 use crate::base::align_up;
 use crate::dump::Arch;
 use crate::dump::format::{PN_XNUM, context};

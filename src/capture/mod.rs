@@ -10,6 +10,7 @@ mod pagemap;
 mod pages;
 mod procfs;
 mod refusal;
+mod region;
 mod source;
 mod survey;
 mod system;
@@ -21,8 +22,8 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use self::destination::Destination;
-use self::maps::Region;
 use self::procfs::Task;
+use self::region::Region;
 use self::source::Source;
 use self::survey::Survey;
 use crate::base::{Context, Error, Result, Span};

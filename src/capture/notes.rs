@@ -2,8 +2,8 @@
 
 use goblin::elf::note::{NT_FILE, NT_PRPSINFO, NT_PRSTATUS};
 
-use super::maps::Region;
 use super::procfs::Task;
+use super::region::Region;
 use super::system::registers;
 use super::xsave;
 use crate::base::{Error, Result};

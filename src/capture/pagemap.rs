@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use super::maps::Region;
 use super::procfs::Task;
+use super::region::Region;
 use super::system::scan_pages;
 use crate::base::{Context, Span};
 use crate::dump::format::PageRun;

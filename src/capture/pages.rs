@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::destination::Destination;
-use super::maps::Region;
+use super::region::Region;
 use super::source::Source;
 use super::survey::Survey;
 use crate::base::{Result, Span};

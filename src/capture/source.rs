@@ -4,9 +4,9 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use super::backing::Files;
-use super::maps::Region;
 use super::pagemap::Pagemap;
 use super::procfs::Task;
+use super::region::Region;
 use super::system::read_memory;
 use crate::base::{Addr, Context, Error, Result};
 

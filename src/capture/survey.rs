@@ -1,7 +1,7 @@
 //! Decides where each page is read from, so that the process gains none and unshares none.
 
 use super::backing;
-use super::maps::Region;
+use super::region::Region;
 use super::source::{Route, Source};
 use crate::base::Span;
 use crate::dump::format::PageRun;

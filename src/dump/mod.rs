@@ -1,7 +1,9 @@
 //! A core file becomes [`Memory`], threads and modules.
 
 mod arch;
+mod auxv;
 mod container;
+mod contents;
 mod elf;
 mod limits;
 mod losses;
@@ -13,21 +15,22 @@ mod sparse;
 mod startup;
 mod view;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub use arch::Arch;
+pub use auxv::Auxv;
 pub use container::Codec;
+pub use contents::{Dump, Truncation};
 pub use losses::left_out_warning;
 pub use memory::{Fault, Mapping, Memory, Permissions};
 pub use modules::Module;
 pub use notes::{MappedFile, Process, Thread, build_id_among};
 pub use residency::Residency;
 pub use sparse::write_sparse;
-pub use startup::Auxv;
 pub use view::View;
 
 use self::startup::Startup;
-use crate::base::{Addr, Caveat, Context, Error, Result, Span};
+use crate::base::{Context, Error, Result};
 
 /// What a writer of cores shares with their reader.
 pub mod format {
@@ -37,32 +40,6 @@ pub mod format {
         NT_X86_XSTATE, XSAVE_HEADER_END,
     };
     pub use super::residency::{NOTE_OWNER, NT_PAGES, PageRun, encode_pages};
-}
-
-/// Everything that a core says outright, before any allocator is decoded.
-pub struct Dump {
-    pub path: PathBuf,
-    /// What it was opened with. Every stage works within it.
-    pub context: Context,
-    pub arch: Arch,
-    pub memory: Memory,
-    pub process: Process,
-    pub auxv: Auxv,
-    pub threads: Vec<Thread>,
-    /// Every file mapping that the core names, in address order.
-    pub files: Vec<MappedFile>,
-    /// The executable and its libraries, in address order.
-    pub modules: Vec<Module>,
-    /// Only `capture` records it.
-    pub residency: Option<Residency>,
-    pub truncation: Option<Truncation>,
-    pub caveats: Vec<Caveat>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Truncation {
-    pub actual: u64,
-    pub expected: u64,
 }
 
 impl Dump {
@@ -95,17 +72,5 @@ impl Dump {
         };
         dump.caveats.extend(losses::caveats(&dump, &layout.notes));
         Ok(dump)
-    }
-
-    pub fn page_size(&self) -> u64 {
-        self.auxv.page_size()
-    }
-
-    pub fn module_at(&self, address: Addr) -> Option<&Module> {
-        Some(&self.modules[Span::search(&self.modules, address, |module| module.span)?])
-    }
-
-    pub fn file_at(&self, address: Addr) -> Option<&MappedFile> {
-        Some(&self.files[Span::search(&self.files, address, |file| file.span)?])
     }
 }

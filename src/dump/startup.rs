@@ -1,54 +1,19 @@
 //! What the kernel puts on a new process's stack: `argc`, `argv`, `envp` and the auxiliary vector.
 //! It stands in for notes that were lost.
 
+use super::auxv::{Auxv, LARGEST_KEY, is_key, is_page_size};
 use super::notes::Notes;
 use super::{Memory, View};
 use crate::base::{Addr, Span};
 
 /// Arguments and environment take at most 6 MiB.
 const DEEPEST: u64 = 8 << 20;
-const LARGEST_KEY: u64 = 64;
 const MAX_PATH: u64 = 4096;
 /// More arguments than this are not worth reading.
 const MAX_ARGUMENTS: u64 = 16;
 const MAX_COMMAND: usize = 200;
 /// No pointer is this small, so such a word is `argc`.
 const SMALLEST_POINTER: u64 = 0x10000;
-
-/// What the kernel told the process at its start.
-#[derive(Clone, Debug, Default)]
-pub struct Auxv(Vec<(u64, u64)>);
-
-impl Auxv {
-    pub const PHDR: u64 = 3;
-    pub const PAGESZ: u64 = 6;
-    pub const BASE: u64 = 7;
-    pub const RANDOM: u64 = 25;
-    pub const EXECFN: u64 = 31;
-    pub const SYSINFO_EHDR: u64 = 33;
-
-    pub(super) fn parse(view: View<'_>) -> Auxv {
-        let mut words = view.words().map(|(_, word)| word);
-        let pairs = std::iter::from_fn(|| words.next().zip(words.next()));
-        Auxv(pairs.take_while(|(key, _)| is_key(*key)).take(LARGEST_KEY as usize).collect())
-    }
-
-    pub fn get(&self, key: u64) -> Option<u64> {
-        self.0.iter().find(|entry| entry.0 == key).map(|entry| entry.1)
-    }
-
-    pub(super) fn page_size(&self) -> u64 {
-        self.get(Auxv::PAGESZ).filter(|size| is_page_size(*size)).unwrap_or(0x1000)
-    }
-}
-
-fn is_key(word: u64) -> bool {
-    (1..LARGEST_KEY).contains(&word)
-}
-
-fn is_page_size(size: u64) -> bool {
-    size.is_power_of_two() && (0x1000..=0x10000).contains(&size)
-}
 
 pub(super) struct Startup {
     auxv: Auxv,

@@ -19,8 +19,8 @@ fn is_users_program(module: &Module) -> bool {
 }
 
 /// Only what the user can mend is a warning. `describe modules` has the rest.
-pub fn of(binaries: &[Binary]) -> Vec<Caveat> {
-    let mut binaries: Vec<&Binary> = binaries.iter().collect();
+pub fn of<'a>(binaries: impl Iterator<Item = &'a Binary>) -> Vec<Caveat> {
+    let mut binaries: Vec<&Binary> = binaries.collect();
     binaries.sort_by_key(|binary| !binary.module.is_executable);
     let (mut missing, mut other, mut stripped) = (vec![], vec![], vec![]);
     for binary in binaries {

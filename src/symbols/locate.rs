@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use goblin::elf::program_header::{PT_DYNAMIC, PT_LOAD, PT_NOTE};
 
-use super::Search;
 use super::debuginfod::{Artifact, Debuginfod};
 use super::elf_file::ElfFile;
 use crate::base::Span;
@@ -15,6 +14,13 @@ use crate::dump::{Dump, Module, build_id_among};
 const DEBUG_FOLDER: &str = "usr/lib/debug";
 /// How much of each segment is compared when there is no build-id.
 const COMPARED_BYTES: u64 = 1 << 20;
+
+/// Where to look for the process's binaries.
+#[derive(Clone, Debug, Default)]
+pub struct Search {
+    pub sysroots: Vec<PathBuf>,
+    pub debuginfod: bool,
+}
 
 /// What the search for a module's binary gave.
 pub enum Located {

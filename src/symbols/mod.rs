@@ -1,5 +1,6 @@
 //! Binaries and DWARF, where they can be had. Nothing later requires them.
 
+mod binaries;
 mod binary;
 mod caveats;
 mod debuginfod;
@@ -11,36 +12,31 @@ mod symdefs;
 mod table;
 mod unwind;
 
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use binaries::Binaries;
 use binary::Binary;
 pub use binary::{FileStatus, Fit};
 use locate::Locator;
+pub use locate::Search;
 use rustc_hash::FxHashMap;
 pub use symdefs::Symdef;
 pub use table::Symbol;
+pub use unwind::Frame;
+use unwind::Unwinder;
 
-use crate::base::{Addr, Caveat, Span};
-use crate::dump::{Auxv, Dump, Module};
+use crate::base::{Addr, Caveat};
+use crate::dump::{Dump, Module, Thread};
 
 /// The fields of these modules' variables are not the program's, and not worth reading DWARF for.
 const RUNTIMES: [&str; 7] =
     ["libc.so", "libc-2", "ld-", "libpthread", "libstdc++", "libpython", "python"];
 
-/// Where to look for the process's binaries.
-#[derive(Clone, Debug, Default)]
-pub struct Search {
-    pub sysroots: Vec<PathBuf>,
-    pub debuginfod: bool,
-}
-
 /// Reads each binary when it is first asked about. Safe to call from any thread.
 pub struct Symbols {
     dump: Arc<Dump>,
     locator: Arc<Locator>,
-    /// In the order of [`Dump::modules`].
-    binaries: Vec<Binary>,
+    binaries: Binaries,
     symdefs: OnceLock<FxHashMap<Addr, Symdef>>,
     sites: unwind::Sites,
     /// In order.
@@ -58,37 +54,21 @@ pub struct Variable {
     pub field: String,
 }
 
-/// A native stack frame.
-#[derive(Clone, Debug)]
-pub struct Frame {
-    pub instruction: Addr,
-    /// The part of the stack that it occupies.
-    pub stack: Span,
-    /// Its function, or module+offset.
-    pub function: String,
-}
-
 impl Symbols {
     pub fn new(dump: Arc<Dump>, search: Search) -> Symbols {
         let locator = Arc::new(Locator::new(&dump, search));
-        let vdso = dump.auxv.get(Auxv::SYSINFO_EHDR);
-        let binary = |module: &Module| {
-            let has_file = vdso != Some(module.span.start);
-            Binary::new(&dump, has_file.then_some(&locator), module.clone())
-        };
-        let binaries = dump.modules.iter().map(binary).collect();
+        let binaries = Binaries::new(&dump, &locator);
         let (symdefs, sites, thread_pointers) = Default::default();
         Symbols { dump, locator, binaries, symdefs, sites, thread_pointers }
     }
 
     fn binary_at(&self, address: Addr) -> Option<&Binary> {
-        self.binaries.get(Span::search(&self.binaries, address, |b| b.module.span)?)
+        self.binaries.at(address)
     }
 
     /// Bytes from the core, or from a module's file if they are read-only and were not dumped.
     pub fn bytes(&self, address: Addr, len: u64) -> Option<&[u8]> {
-        let stored = || self.binary_at(address)?.stored(address)?.slice(address, len);
-        self.dump.memory.bytes(address, len).or_else(stored)
+        self.binaries.bytes(address, len)
     }
 
     /// As [`Symbols::bytes`], for one word.
@@ -159,13 +139,17 @@ impl Symbols {
 
     /// `libfoo.so+0x1234`, which needs no binary.
     pub fn module_offset(&self, address: Addr) -> Option<String> {
-        let module = &self.binary_at(address)?.module;
-        Some(format!("{}+{:#x}", module.name(), address - module.span.start))
+        self.binaries.module_offset(address)
+    }
+
+    /// Innermost first, as far as the stack can be unwound.
+    pub fn frames(&self, thread: &Thread) -> Vec<Frame> {
+        Unwinder { dump: &self.dump, binaries: &self.binaries, sites: &self.sites }.frames(thread)
     }
 
     /// The binaries that were needed so far and are missing, or are of another build.
     pub fn caveats(&self) -> Vec<Caveat> {
-        let mut caveats = caveats::of(&self.binaries);
+        let mut caveats = caveats::of(self.binaries.iter());
         caveats.extend(self.locator.debuginfod.iter().flat_map(|client| client.caveats()));
         caveats
     }

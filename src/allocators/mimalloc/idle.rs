@@ -2,7 +2,7 @@
 //!
 //! mimalloc's commit masks cannot tell, since Linux needs no commit after a purge.
 
-use super::SLICE;
+use super::slices::SLICE;
 use crate::allocators::{Run, State};
 use crate::base::{Addr, Span};
 use crate::dump::Memory;

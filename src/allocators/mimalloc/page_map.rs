@@ -1,7 +1,8 @@
 //! Version 3: a two-level map from each slice to its page, and arenas that describe themselves.
 
+use super::idle;
 use super::page::{self, LIST_FLAGS, Page};
-use super::{SLICE, idle};
+use super::slices::{SLICE, divide};
 use crate::allocators::{Allocator, Arena, Instance, Run, marking, statics, undecoded};
 use crate::base::{Addr, Result, Span, align_down, align_up};
 use crate::dump::{Dump, Memory};
@@ -242,6 +243,6 @@ fn decode_copy(
     }
     marking::sort_runs(&mut instance.runs);
     let whole: Vec<Span> = arenas.iter().map(|arena| arena.span).collect();
-    super::divide(&mut instance, &whole, occupied, metadata, unsound);
+    divide(&mut instance, &whole, occupied, metadata, unsound);
     Ok(Some(instance))
 }

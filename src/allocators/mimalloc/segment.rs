@@ -1,7 +1,7 @@
 //! Version 2's `mi_segment_t`: a header, and an entry for each slice that describes its page.
 
-use super::SLICE;
 use super::page::{LIST_FLAGS, Page};
+use super::slices::SLICE;
 use crate::base::{Addr, Span};
 use crate::dump::{Memory, View};
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::segment::{Contents, LAYOUTS, Layout, SEGMENT, Segment};
+use super::slices::divide;
 use super::{idle, page};
 use crate::allocators::{Allocator, Arena, Instance, State, marking, statics, undecoded};
 use crate::base::{Addr, Result, Span, align_up};
@@ -143,7 +144,7 @@ fn decode_copy(dump: &Dump, segments: &[Segment], reserved: &[Reservation]) -> R
     occupied.extend(contents.iter().flat_map(|contents| &contents.occupied));
     instance.caveats.extend(page::unsound(unsound.len()));
     instance.arenas = spans.iter().map(|span| Arena::of(span.start, vec![*span])).collect();
-    super::divide(&mut instance, &whole, occupied, metadata, unsound);
+    divide(&mut instance, &whole, occupied, metadata, unsound);
     Ok(instance)
 }
 

@@ -2,6 +2,7 @@
 
 mod apport;
 mod format;
+mod image;
 mod spool;
 mod unpack;
 
@@ -11,23 +12,14 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use memmap2::Mmap;
-
 pub use self::format::Codec;
 use self::format::{Format, HEAD_LEN};
+pub(super) use self::image::Image;
 use super::elf;
 use crate::base::{Caveat, Context, Error, Result};
 
 /// The path that stands for standard input.
 const STANDARD_INPUT: &str = "-";
-
-/// A plain core, mapped read-only.
-pub(super) struct Image {
-    pub bytes: Mmap,
-    /// Kept to ask the file system where the holes are.
-    pub file: File,
-    pub is_unpacked: bool,
-}
 
 pub(super) fn open(path: &Path, context: &Context) -> Result<(Image, Vec<Caveat>)> {
     let failed = |cause| Error::file(path, cause);
@@ -48,7 +40,7 @@ pub(super) fn open(path: &Path, context: &Context) -> Result<(Image, Vec<Caveat>
         Some(Format::Zip) => unpack::zip(path, context, &file)?,
         _ => unpack::stream(path, context, &mut file)?,
     };
-    Ok((Image { bytes: map(path, &file)?, file, is_unpacked }, caveats))
+    Ok((Image { bytes: image::map(path, &file)?, file, is_unpacked }, caveats))
 }
 
 fn source(path: &Path) -> io::Result<File> {
@@ -61,16 +53,5 @@ fn source(path: &Path) -> io::Result<File> {
             io::Error::other("permission denied; a core is usually readable only by its owner")
         }
         _ => cause,
-    })
-}
-
-fn map(path: &Path, file: &File) -> Result<Mmap> {
-    // SAFETY: the mapping is read-only, and a core is not changed while it is mapped.
-    unsafe { Mmap::map(file) }.map_err(|cause| {
-        let mend = match cause.kind() {
-            io::ErrorKind::OutOfMemory => "raise `ulimit -v` above the core's size",
-            _ => "copy it to a local disk",
-        };
-        Error::file(path, format!("cannot map the core: {cause}; {mend}"))
     })
 }

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use super::image;
 use crate::base::{Context, Error, Result, output};
 use crate::dump::{elf, limits, write_sparse};
 
@@ -43,7 +44,7 @@ impl<'a> Spool<'a> {
             if self.len >= next_look {
                 next_look = self.len * 2;
                 self.set_len()?;
-                let size = elf::announced_size(&super::map(self.path, &self.file)?);
+                let size = elf::announced_size(&image::map(self.path, &self.file)?);
                 if let Some(size) = size.map_err(|problem| Error::file(self.path, problem))? {
                     break size;
                 }

@@ -11,6 +11,7 @@ use zip::{ZipArchive, ZipReadOptions};
 
 use super::apport::CoreDump;
 use super::format::{Format, HEAD_LEN};
+use super::image;
 use super::spool::Spool;
 use crate::base::{Caveat, Context, Error, Result};
 use crate::dump::{elf, limits};
@@ -122,7 +123,7 @@ impl<'a> Search<'a> {
     }
 
     fn zip(&mut self, file: &File, depth: usize) -> Result<()> {
-        let bytes = super::map(self.path, file)?;
+        let bytes = image::map(self.path, file)?;
         if let Ok(mut archive) = ZipArchive::new(Cursor::new(&bytes[..])) {
             for index in 0..archive.len() {
                 if let Some(mut entry) = self.unless_faulty(archive.by_index(index)) {

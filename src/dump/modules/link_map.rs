@@ -3,8 +3,8 @@
 
 use goblin::elf::dynamic::DT_DEBUG;
 
+use super::data_end::data_end;
 use super::image::{LoadedImage, MAX_SIZE};
-use super::sighting::data_end;
 use crate::base::{Addr, Span, align_down, align_up, chain};
 use crate::dump::{Auxv, Memory};
 

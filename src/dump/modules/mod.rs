@@ -3,6 +3,7 @@
 //! Three sources tell, and a core may lack any two: the `NT_FILE` note, the modules' own ELF
 //! headers, and the dynamic linker's list.
 
+mod data_end;
 mod image;
 mod link_map;
 mod sighting;

@@ -2,17 +2,16 @@
 
 use goblin::elf::header::ELFMAG;
 
+use super::data_end::data_end;
 use super::image::{LoadedImage, MAX_SIZE};
 use super::link_map::Link;
-use crate::base::{Addr, Span};
+use crate::base::Span;
 use crate::dump::notes::Notes;
 use crate::dump::{Auxv, MappedFile, Mapping, Memory};
 
 /// The widest gap that alignment leaves between a program's segments.
 const LARGEST_GAP: u64 = 2 << 20;
 const LARGEST_PAGE: u64 = 64 << 10;
-/// Code, constants, relocated constants and the gaps between them.
-const MAPPINGS_BEFORE_DATA: usize = 8;
 
 pub(super) struct Sighting {
     /// Without `image`, this may stop short of the `.bss`.
@@ -166,10 +165,4 @@ pub(super) fn vdso(memory: &Memory, auxv: &Auxv) -> Option<Sighting> {
     let image = LoadedImage::read(memory, auxv.get(Auxv::SYSINFO_EHDR)?, auxv.page_size())?;
     let name = if memory.word_size() == 4 { "linux-gate.so.1" } else { "linux-vdso.so.1" };
     Some(Sighting::of_image(image, Some(name.into())))
-}
-
-/// The end of the first writable mapping from `address` on.
-pub(super) fn data_end(memory: &Memory, address: Addr) -> Option<Addr> {
-    let mut mappings = memory.mappings_in(Span::new(address, Addr::MAX)).take(MAPPINGS_BEFORE_DATA);
-    mappings.find(|mapping| mapping.permissions.write).map(|mapping| mapping.span.end)
 }

@@ -2,12 +2,13 @@
 
 mod interpreters;
 mod layout;
+mod schema;
 mod tables;
 
 use memchr::memmem;
 
 pub use interpreters::{Interpreter, ThreadState};
-pub use layout::{ABSENT, Build, Flavour};
+pub use schema::{ABSENT, Build, Flavour};
 pub use tables::Layout;
 
 use crate::base::{Addr, Span};

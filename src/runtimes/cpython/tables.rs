@@ -1,6 +1,6 @@
 //! Written by scripts/cpython_layouts.py. A row has a column for each build; X is absent.
 
-super::layout::layouts! {
+super::schema::layouts! {
     builds:
         (2, 7, 8, Default)
         (3, 6, 8, Default)

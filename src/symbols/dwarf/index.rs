@@ -5,7 +5,7 @@ use std::hash::Hasher;
 use gimli::{AttributeValue, DebuggingInformationEntry, Dwarf, Operation, Unit, UnitHeader};
 use rustc_hash::{FxHashMap, FxHasher};
 
-use super::{Place, Reader};
+use super::place::{Place, Reader};
 
 /// The hash of a qualified name, which spares building the names of all classes.
 type NameHash = u64;

@@ -1,12 +1,14 @@
 //! Names the field at an offset in a static variable or a class.
 
 mod index;
+mod place;
 mod shape;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use gimli::{DwarfSections, EndianSlice, LittleEndian, SectionId};
 use index::Index;
+use place::{Place, Reader};
 use rustc_hash::FxHashMap;
 use shape::Shape;
 
@@ -24,15 +26,6 @@ const NEEDED_SECTIONS: [SectionId; 6] = [
     SectionId::DebugLineStr,
     SectionId::DebugAddr,
 ];
-
-type Reader<'a> = EndianSlice<'a, LittleEndian>;
-
-/// Where a debugging entry lies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Place {
-    in_supplement: bool,
-    offset: usize,
-}
 
 pub struct DebugInfo {
     sections: DwarfSections<Bytes>,

@@ -3,7 +3,7 @@
 use gimli::{AttributeValue, DebugInfoOffset, DebuggingInformationEntry, Dwarf, UnitOffset};
 
 use super::index::{self, Index};
-use super::{Place, Reader};
+use super::place::{Place, Reader};
 
 pub enum Shape {
     /// A variable, a typedef, a qualified type or a declaration.

@@ -1,80 +1,34 @@
 //! Walks a thread's stack by call frame information, and by frame pointers where there is none.
 
+mod registers;
 mod rule;
 mod signal;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use registers::{Activation, Numbering, Registers, numbering};
 use rule::Rule;
 use rustc_hash::FxHashMap;
 use signal::Trampoline;
 
-use super::{Frame, Symbols, demangle};
+use super::binaries::Binaries;
+use super::demangle;
 use crate::base::{Addr, Span};
-use crate::dump::{Arch, Thread};
+use crate::dump::{Dump, Thread};
 
 /// Enough for a stack that has overflowed.
 const MOST_FRAMES: usize = 1 << 18;
 /// The bits above hold a signature on processors that sign return addresses.
 const ADDRESS_MASK: Addr = (1 << 48) - 1;
 
-/// DWARF's numbers for a processor's registers.
-struct Numbering {
-    names: &'static [&'static str],
-    frame_pointer: u16,
-    stack_pointer: u16,
-    /// Where a call leaves its return address, if not on the stack.
-    link: Option<u16>,
-}
-
-fn numbering(arch: Arch) -> Numbering {
-    match arch {
-        Arch::X86_64 => Numbering {
-            names: &[
-                "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11",
-                "r12", "r13", "r14", "r15",
-            ],
-            frame_pointer: 6,
-            stack_pointer: 7,
-            link: None,
-        },
-        Arch::I386 => Numbering {
-            names: &["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"],
-            frame_pointer: 5,
-            stack_pointer: 4,
-            link: None,
-        },
-        Arch::Aarch64 => Numbering {
-            names: &arch.register_names()[..32],
-            frame_pointer: 29,
-            stack_pointer: 31,
-            link: Some(30),
-        },
-    }
-}
-
-/// By DWARF number; `None` where the value is lost.
-#[derive(Clone, Default)]
-struct Registers([Option<u64>; 32]);
-
-impl Registers {
-    fn get(&self, number: u16) -> Option<u64> {
-        *self.0.get(usize::from(number))?
-    }
-
-    fn set(&mut self, number: u16, value: Option<u64>) {
-        if let Some(register) = self.0.get_mut(usize::from(number)) {
-            *register = value;
-        }
-    }
-}
-
-/// The state of a function that is on the stack.
-struct Activation {
-    registers: Registers,
-    instruction: Option<Addr>,
-    /// It was stopped at `instruction`, and is not waiting for a call to return there.
-    is_interrupted: bool,
+/// A native stack frame.
+#[derive(Clone, Debug)]
+pub struct Frame {
+    pub instruction: Addr,
+    /// The part of the stack that it occupies.
+    pub stack: Span,
+    /// Its function, or module+offset.
+    pub function: String,
 }
 
 struct Site {
@@ -87,8 +41,13 @@ struct Site {
 #[derive(Default)]
 pub struct Sites(Mutex<FxHashMap<(Addr, bool), Arc<Site>>>);
 
-impl Symbols {
-    /// Innermost first, as far as the stack can be unwound.
+pub struct Unwinder<'a> {
+    pub dump: &'a Dump,
+    pub binaries: &'a Binaries,
+    pub sites: &'a Sites,
+}
+
+impl Unwinder<'_> {
     pub fn frames(&self, thread: &Thread) -> Vec<Frame> {
         let numbering = numbering(self.dump.arch);
         let mut registers = Registers::default();
@@ -131,14 +90,16 @@ impl Symbols {
         Arc::clone(sites.entry((instruction, is_interrupted)).or_insert_with(|| {
             // A call may be its function's last instruction, and return past its end.
             let address = instruction.saturating_sub(u64::from(!is_interrupted));
-            let (binary, trampoline) = (self.binary_at(address), Trampoline::at(self, instruction));
+            let binary = self.binaries.at(address);
+            let trampoline = Trampoline::at(self.dump.arch, self.binaries, instruction);
             let word_size = self.dump.memory.word_size() as u8;
             let function = match (trampoline, binary.and_then(|binary| binary.symbol_at(address))) {
                 (Some(_), _) => "<signal handler called>".into(),
                 (None, Some(symbol)) => demangle::symbol(symbol.mangled),
-                (None, None) => {
-                    self.module_offset(instruction).unwrap_or_else(|| format!("{instruction:#x}"))
-                }
+                (None, None) => self
+                    .binaries
+                    .module_offset(instruction)
+                    .unwrap_or_else(|| format!("{instruction:#x}")),
             };
             let rule = binary.and_then(|binary| Rule::find(binary, address, word_size));
             Arc::new(Site { trampoline, rule, function })

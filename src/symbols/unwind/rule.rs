@@ -7,7 +7,7 @@ use gimli::{
 };
 use goblin::elf::program_header::PT_GNU_EH_FRAME;
 
-use super::Registers;
+use super::registers::Registers;
 use crate::base::{Addr, Span};
 use crate::dump::Memory;
 use crate::symbols::binary::Binary;

@@ -1,9 +1,9 @@
 //! The code through which a signal handler returns, which often has no call frame information.
 
-use super::{Activation, Registers};
+use super::registers::{Activation, Registers};
 use crate::base::Addr;
 use crate::dump::{Arch, Memory};
-use crate::symbols::Symbols;
+use crate::symbols::binaries::Binaries;
 
 /// The kernel has saved the interrupted registers on the stack.
 pub struct Trampoline {
@@ -54,9 +54,9 @@ const TRAMPOLINES: [Trampoline; 4] = [
 ];
 
 impl Trampoline {
-    pub fn at(symbols: &Symbols, address: Addr) -> Option<&'static Trampoline> {
-        let mut own = TRAMPOLINES.iter().filter(|known| known.arch == symbols.dump.arch);
-        own.find(|known| symbols.bytes(address, known.code.len() as u64) == Some(known.code))
+    pub fn at(arch: Arch, binaries: &Binaries, address: Addr) -> Option<&'static Trampoline> {
+        let mut own = TRAMPOLINES.iter().filter(|known| known.arch == arch);
+        own.find(|known| binaries.bytes(address, known.code.len() as u64) == Some(known.code))
     }
 
     pub fn interrupted(&self, memory: &Memory, stack: Addr) -> Activation {

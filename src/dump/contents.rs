@@ -1,0 +1,46 @@
+//! A core once it is open.
+
+use std::path::PathBuf;
+
+use super::{Arch, Auxv, MappedFile, Memory, Module, Process, Residency, Thread};
+use crate::base::{Addr, Caveat, Context, Span};
+
+/// Everything that a core says outright, before any allocator is decoded.
+pub struct Dump {
+    pub path: PathBuf,
+    /// What it was opened with. Every stage works within it.
+    pub context: Context,
+    pub arch: Arch,
+    pub memory: Memory,
+    pub process: Process,
+    pub auxv: Auxv,
+    pub threads: Vec<Thread>,
+    /// Every file mapping that the core names, in address order.
+    pub files: Vec<MappedFile>,
+    /// The executable and its libraries, in address order.
+    pub modules: Vec<Module>,
+    /// Only `capture` records it.
+    pub residency: Option<Residency>,
+    pub truncation: Option<Truncation>,
+    pub caveats: Vec<Caveat>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Truncation {
+    pub actual: u64,
+    pub expected: u64,
+}
+
+impl Dump {
+    pub fn page_size(&self) -> u64 {
+        self.auxv.page_size()
+    }
+
+    pub fn module_at(&self, address: Addr) -> Option<&Module> {
+        Some(&self.modules[Span::search(&self.modules, address, |module| module.span)?])
+    }
+
+    pub fn file_at(&self, address: Addr) -> Option<&MappedFile> {
+        Some(&self.files[Span::search(&self.files, address, |file| file.span)?])
+    }
+}
