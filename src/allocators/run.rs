@@ -27,14 +27,14 @@ pub struct Run {
     base: Addr,
     /// From `base` to the end of the last block.
     len: u64,
-    layout: Layout,
+    spacing: Spacing,
     pub states: Vec<State>,
     /// The [`super::Arena::address`] of its arena, or 0 if it has none.
     pub arena: Addr,
 }
 
 #[derive(Debug)]
-enum Layout {
+enum Spacing {
     Slab { stride: u64, size: u64 },
     Packed { bounds: Column<u32>, gap: u32, starts: OnceLock<Starts> },
     Framed { stride: u64, frames: Box<[Frame]> },
@@ -52,7 +52,7 @@ impl Run {
     pub fn slab(base: Addr, stride: u64, size: u64, states: Vec<State>) -> Run {
         let stride = stride.max(size).max(1);
         let len = stride.saturating_mul(states.len() as u64).saturating_sub(stride - size);
-        Run { base, len, layout: Layout::Slab { stride, size }, states, arena: 0 }
+        Run { base, len, spacing: Spacing::Slab { stride, size }, states, arena: 0 }
     }
 
     pub fn single(base: Addr, size: u64, state: State) -> Run {
@@ -73,12 +73,12 @@ impl Run {
     ) -> Result<Run> {
         debug_assert_eq!(bounds.len(), states.len() + 1);
         let len = bounds.last().map_or(0, |end| end.saturating_sub(gap)).into();
-        let layout = Layout::Packed {
+        let spacing = Spacing::Packed {
             bounds: Column::from_vec(context, bounds)?,
             gap,
             starts: OnceLock::new(),
         };
-        Ok(Run { base, len, layout, states, arena: 0 })
+        Ok(Run { base, len, spacing, states, arena: 0 })
     }
 
     /// A slot every `stride` bytes, each with a block that fills part of it.
@@ -86,7 +86,7 @@ impl Run {
         debug_assert_eq!(frames.len(), states.len());
         let last = frames.last().map_or(0, |last| u64::from(last.offset) + u64::from(last.size));
         let len = stride.saturating_mul(frames.len().saturating_sub(1) as u64).saturating_add(last);
-        Run { base, len, layout: Layout::Framed { stride, frames }, states, arena: 0 }
+        Run { base, len, spacing: Spacing::Framed { stride, frames }, states, arena: 0 }
     }
 
     pub fn in_arena(self, arena: Addr) -> Run {
@@ -101,13 +101,13 @@ impl Run {
     /// The usable bytes of block `index`.
     #[inline(always)]
     pub fn block(&self, index: usize) -> Span {
-        let (offset, size) = match &self.layout {
-            Layout::Slab { stride, size } => (stride.saturating_mul(index as u64), *size),
-            Layout::Packed { bounds, gap, .. } => {
+        let (offset, size) = match &self.spacing {
+            Spacing::Slab { stride, size } => (stride.saturating_mul(index as u64), *size),
+            Spacing::Packed { bounds, gap, .. } => {
                 let bounds = &bounds[index..index + 2];
                 (bounds[0].into(), (bounds[1] - bounds[0] - gap).into())
             }
-            Layout::Framed { stride, frames } => {
+            Spacing::Framed { stride, frames } => {
                 let Frame { offset, size } = frames[index];
                 (stride * index as u64 + u64::from(offset), size.into())
             }
@@ -118,22 +118,22 @@ impl Run {
     /// The length of [`Run::block`].
     #[inline(always)]
     pub fn size(&self, index: usize) -> u64 {
-        if let Layout::Slab { size, .. } = self.layout { size } else { self.block(index).len() }
+        if let Spacing::Slab { size, .. } = self.spacing { size } else { self.block(index).len() }
     }
 
     /// The usable bytes of all blocks whose state is wanted, and their number.
     pub fn measure(&self, wanted: impl Fn(State) -> bool) -> (u64, u64) {
         let count = self.states.iter().filter(|state| wanted(**state)).count() as u64;
-        let bytes = match &self.layout {
-            Layout::Slab { size, .. } => size.saturating_mul(count),
-            Layout::Packed { bounds, gap, .. } => {
+        let bytes = match &self.spacing {
+            Spacing::Slab { size, .. } => size.saturating_mul(count),
+            Spacing::Packed { bounds, gap, .. } => {
                 let blocks = bounds.iter().zip(&bounds[1..]).zip(&self.states);
                 let sizes = blocks.map(
                     |((start, end), state)| if wanted(*state) { end - start - gap } else { 0 },
                 );
                 sizes.sum::<u32>().into()
             }
-            Layout::Framed { frames, .. } => {
+            Spacing::Framed { frames, .. } => {
                 let blocks = frames.iter().zip(&self.states).filter(|(_, state)| wanted(**state));
                 blocks.map(|(frame, _)| u64::from(frame.size)).sum()
             }
@@ -154,17 +154,17 @@ impl Run {
         if offset >= self.len {
             return None;
         }
-        match &self.layout {
-            Layout::Slab { stride, size } => {
+        match &self.spacing {
+            Spacing::Slab { stride, size } => {
                 (offset % stride < *size).then(|| Probe::finished(first + (offset / stride) as u32))
             }
-            Layout::Framed { stride, frames } => {
+            Spacing::Framed { stride, frames } => {
                 let index = (offset / stride) as usize;
                 let frame = frames.get(index)?;
                 let within = (offset % stride).wrapping_sub(frame.offset.into());
                 (within < frame.size.into()).then(|| Probe::finished(first + index as u32))
             }
-            Layout::Packed { bounds, gap, starts } => {
+            Spacing::Packed { bounds, gap, starts } => {
                 Some(starts.get_or_init(|| Starts::new(bounds)).probe(offset as u32, *gap, first))
             }
         }
@@ -172,7 +172,7 @@ impl Run {
 
     /// As [`Run::find`], by binary search: for a few lookups that would not repay the index.
     pub fn search(&self, address: Addr) -> Option<usize> {
-        let Layout::Packed { bounds, .. } = &self.layout else { return self.find(address) };
+        let Spacing::Packed { bounds, .. } = &self.spacing else { return self.find(address) };
         let offset = Some(address.wrapping_sub(self.base)).filter(|offset| *offset < self.len)?;
         let index = bounds.partition_point(|start| u64::from(*start) <= offset) - 1;
         self.block(index).contains(address).then_some(index)
@@ -181,9 +181,9 @@ impl Run {
     /// A run of some of these blocks. `blocks` is not empty.
     pub fn part(&self, context: &Context, blocks: Range<usize>) -> Result<Run> {
         let (base, states) = (self.block(blocks.start).start, self.states[blocks.clone()].to_vec());
-        let run = match &self.layout {
-            Layout::Slab { stride, size } => Run::slab(base, *stride, *size, states),
-            Layout::Packed { bounds, gap, .. } => {
+        let run = match &self.spacing {
+            Spacing::Slab { stride, size } => Run::slab(base, *stride, *size, states),
+            Spacing::Packed { bounds, gap, .. } => {
                 let bounds = &bounds[blocks.start..=blocks.end];
                 Run::packed(
                     context,
@@ -193,7 +193,7 @@ impl Run {
                     states,
                 )?
             }
-            Layout::Framed { stride, frames } => {
+            Spacing::Framed { stride, frames } => {
                 let slot = base - u64::from(frames[blocks.start].offset);
                 Run::framed(slot, *stride, frames[blocks].into(), states)
             }

@@ -20,7 +20,7 @@ const E_TYPE: usize = 16;
 const USER_SPACE_END: u64 = 1 << 57;
 const VSYSCALL: Span = Span { start: 0xffff_ffff_ff60_0000, end: 0xffff_ffff_ff60_1000 };
 
-pub(super) struct Layout {
+pub(super) struct CoreLayout {
     pub arch: Arch,
     /// In address order, disjoint and not empty, with `p_filesz` at most `p_memsz`.
     pub loads: Vec<ProgramHeader>,
@@ -103,7 +103,7 @@ pub(super) fn announced_size(bytes: &[u8]) -> Result<Option<u64>, String> {
     Ok(Some(table.into_layout(arch)?.file_size.saturating_add(sections)))
 }
 
-pub(super) fn parse(bytes: &[u8]) -> Result<Layout, String> {
+pub(super) fn parse(bytes: &[u8]) -> Result<CoreLayout, String> {
     let (header, arch) = header(bytes)?;
     let layout = Table::read(bytes, &header, context(arch))?.into_layout(arch)?;
     layout.check_sharing(bytes.len() as u64)
@@ -146,7 +146,7 @@ impl Table {
         }
     }
 
-    fn into_layout(self, arch: Arch) -> Result<Layout, String> {
+    fn into_layout(self, arch: Arch) -> Result<CoreLayout, String> {
         let (count, mut caveats) = (self.segments.len(), Vec::new());
         if let Some(declared) = self.declared.filter(|said| *said != count && !self.is_cut) {
             caveats.push(Caveat::Warning(format!(
@@ -166,13 +166,13 @@ impl Table {
         }
         let parts = loads.iter().map(in_file).chain(notes.iter().copied());
         let file_size = parts.filter(|part| !part.is_empty()).map(|part| part.end).max();
-        Ok(Layout { arch, loads, notes, file_size: file_size.unwrap_or(0), caveats })
+        Ok(CoreLayout { arch, loads, notes, file_size: file_size.unwrap_or(0), caveats })
     }
 }
 
-impl Layout {
+impl CoreLayout {
     /// Segments that share bytes would let a small file pose as terabytes of memory.
-    fn check_sharing(mut self, actual_size: u64) -> Result<Layout, String> {
+    fn check_sharing(mut self, actual_size: u64) -> Result<CoreLayout, String> {
         let present = |load| in_file(load).intersect(Span::new(0, actual_size));
         let parts: Vec<Span> = self.loads.iter().map(present).collect();
         let total = |parts: &[Span]| parts.iter().map(|part| part.len()).sum::<u64>();

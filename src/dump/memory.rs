@@ -8,7 +8,7 @@ use memmap2::Advice;
 use rustix::fs::{SeekFrom, seek};
 
 use super::container::Image;
-use super::elf::Layout;
+use super::elf::CoreLayout;
 use super::{MappedFile, View};
 use crate::base::{Addr, Span, align_down, align_up};
 
@@ -65,7 +65,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub(super) fn new(image: Image, layout: &Layout, files: &[MappedFile]) -> Memory {
+    pub(super) fn new(image: Image, layout: &CoreLayout, files: &[MappedFile]) -> Memory {
         let (mut mappings, mut extents) = (Vec::<Mapping>::new(), Vec::<Extent>::new());
         for load in &layout.loads {
             let span = Span::sized(load.p_vaddr, load.p_memsz);

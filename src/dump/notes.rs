@@ -2,7 +2,7 @@
 
 use goblin::elf::note::{NT_FILE, NT_GNU_BUILD_ID, NT_PRPSINFO, NT_PRSTATUS};
 
-use super::elf::Layout;
+use super::elf::CoreLayout;
 use super::residency::{NOTE_OWNER, NT_PAGES, Residency};
 use super::{Arch, Auxv, View, limits};
 use crate::base::{Addr, Caveat, Span, align_up};
@@ -103,7 +103,7 @@ pub fn build_id_among(bytes: &[u8]) -> Option<&[u8]> {
     Some(notes.find(|note| note.kind == NT_GNU_BUILD_ID && note.owner == b"GNU\0")?.content.bytes)
 }
 
-pub(super) fn parse(bytes: &[u8], layout: &Layout) -> Result<Notes, String> {
+pub(super) fn parse(bytes: &[u8], layout: &CoreLayout) -> Result<Notes, String> {
     let file = View { start: 0, bytes, word_size: layout.arch.word_size() };
     let mut notes = Notes::default();
     for span in &layout.notes {

@@ -20,7 +20,7 @@ const MOST_ARENAS: usize = 1 << 16;
 
 /// What precedes `top` in an arena.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Layout {
+pub struct ArenaLayout {
     word: u64,
     pub top: u64,
     /// They end where `top` starts.
@@ -28,21 +28,21 @@ pub struct Layout {
     pub alignment: u64,
 }
 
-const LAYOUTS: [Layout; 7] = [
+const LAYOUTS: [ArenaLayout; 7] = [
     // 2.27 to 2.42, with `have_fastchunks`.
-    Layout { word: 8, top: 0x60, fastbins: 10, alignment: 16 },
-    Layout { word: 4, top: 0x38, fastbins: 11, alignment: 16 },
+    ArenaLayout { word: 8, top: 0x60, fastbins: 10, alignment: 16 },
+    ArenaLayout { word: 4, top: 0x38, fastbins: 11, alignment: 16 },
     // Before 2.27. On i386, 2.26 doubled the alignment.
-    Layout { word: 8, top: 0x58, fastbins: 10, alignment: 16 },
-    Layout { word: 4, top: 0x34, fastbins: 11, alignment: 16 },
-    Layout { word: 4, top: 0x30, fastbins: 10, alignment: 8 },
+    ArenaLayout { word: 8, top: 0x58, fastbins: 10, alignment: 16 },
+    ArenaLayout { word: 4, top: 0x34, fastbins: 11, alignment: 16 },
+    ArenaLayout { word: 4, top: 0x30, fastbins: 10, alignment: 8 },
     // From 2.43.
-    Layout { word: 8, top: 0x08, fastbins: 0, alignment: 16 },
-    Layout { word: 4, top: 0x08, fastbins: 0, alignment: 16 },
+    ArenaLayout { word: 8, top: 0x08, fastbins: 0, alignment: 16 },
+    ArenaLayout { word: 4, top: 0x08, fastbins: 0, alignment: 16 },
 ];
 
-impl Layout {
-    fn all(memory: &Memory) -> impl Iterator<Item = Layout> {
+impl ArenaLayout {
+    fn all(memory: &Memory) -> impl Iterator<Item = ArenaLayout> {
         let word = memory.word_size();
         LAYOUTS.into_iter().filter(move |layout| layout.word == word)
     }
@@ -65,7 +65,7 @@ impl Layout {
 #[derive(Clone, Debug)]
 pub struct MallocState {
     pub span: Span,
-    pub layout: Layout,
+    pub layout: ArenaLayout,
     pub is_main: bool,
     pub is_locked: bool,
     pub is_contiguous: bool,
@@ -77,7 +77,7 @@ pub struct MallocState {
 }
 
 impl MallocState {
-    fn read(memory: &Memory, address: Addr, layout: Layout) -> Option<MallocState> {
+    fn read(memory: &Memory, address: Addr, layout: ArenaLayout) -> Option<MallocState> {
         let word = layout.word;
         let view = memory.view(Span::sized(address, layout.next() + 5 * word));
         let field = |offset: u64| view.word(address.checked_add(offset)?);
@@ -116,7 +116,7 @@ impl MallocState {
 
     /// The arena that the first heap of a thread arena names, whatever its layout.
     pub fn in_heap(memory: &Memory, address: Addr) -> Option<MallocState> {
-        Layout::all(memory).find_map(|layout| MallocState::read(memory, address, layout))
+        ArenaLayout::all(memory).find_map(|layout| MallocState::read(memory, address, layout))
     }
 
     pub fn address(&self) -> Addr {
@@ -125,7 +125,7 @@ impl MallocState {
 
     /// The chunk size and the first chunk of each fastbin that holds any.
     pub fn fastbins(&self, memory: &Memory) -> Vec<(u64, Addr)> {
-        let Layout { word, top, fastbins, .. } = self.layout;
+        let ArenaLayout { word, top, fastbins, .. } = self.layout;
         let first = self.address() + top - fastbins * word;
         let bin = |index| Some(((index + 2) * 2 * word, memory.word_at(first, index)?));
         (0..fastbins).filter_map(bin).filter(|(_, head)| *head != 0).collect()
@@ -198,10 +198,10 @@ fn search(dump: &Dump, span: Span, most: u64) -> Result<Vec<MallocState>> {
 
 /// The ring leads back to the arena's start, which tells how much precedes `top`.
 fn main_arena_ending_in(memory: &Memory, last_bin: Addr) -> Option<MallocState> {
-    let read = |layout: Layout| {
+    let read = |layout: ArenaLayout| {
         MallocState::read(memory, last_bin.checked_sub(layout.last_bin())?, layout)
     };
-    let states: Vec<MallocState> = Layout::all(memory).filter_map(read).collect();
+    let states: Vec<MallocState> = ArenaLayout::all(memory).filter_map(read).collect();
     if states.iter().any(|state| !state.is_main) {
         return None;
     }

@@ -10,25 +10,25 @@ use crate::base::{Addr, Span};
 use crate::dump::Fault;
 
 /// A link's place in a chunk and that of the link which must point back, in words.
-struct Link {
+struct BinLink {
     name: &'static str,
     field: u64,
     opposite: u64,
 }
 
 /// The last two are in large chunks only, and may be null.
-const LINKS: [Link; 4] = [
-    Link { name: "forward", field: 2, opposite: 3 },
-    Link { name: "backward", field: 3, opposite: 2 },
-    Link { name: "next-size", field: 4, opposite: 5 },
-    Link { name: "previous-size", field: 5, opposite: 4 },
+const LINKS: [BinLink; 4] = [
+    BinLink { name: "forward", field: 2, opposite: 3 },
+    BinLink { name: "backward", field: 3, opposite: 2 },
+    BinLink { name: "next-size", field: 4, opposite: 5 },
+    BinLink { name: "previous-size", field: 5, opposite: 4 },
 ];
 const SMALL_BINS: u64 = 64;
 const BATCH: usize = 32;
 
 struct Mismatch {
     block: Block,
-    link: &'static Link,
+    link: &'static BinLink,
     target: Addr,
 }
 

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::blocks::{Block, Blocks};
 use super::chunk::Chunks;
 use super::damage::Damage;
-use super::lists::Links;
+use super::lists::LinkEncoding;
 use crate::base::{Addr, Span};
 
 /// `at_hand` are the words that such threads work with, and `unfinished` what they left half done.
@@ -37,7 +37,7 @@ fn next_in_list(chunks: Chunks, blocks: &Blocks, last: Block) -> Option<Block> {
     let stored = chunks.memory.word(last.span.start)?;
     let readings = [(true, false), (false, false), (true, true)].into_iter();
     let targets = readings.map(|(are_mangled, is_tcache)| {
-        Links { chunks, are_mangled }.target(last.span.start, stored, is_tcache)
+        LinkEncoding { chunks, are_mangled }.target(last.span.start, stored, is_tcache)
     });
     let mut next = targets.filter_map(|target| blocks.starting_at(target));
     next.find(|next| !next.state.is_free() && next.span.len() == last.span.len())

@@ -62,20 +62,20 @@ impl List {
 
 /// How links are stored.
 #[derive(Clone, Copy)]
-pub struct Links<'a> {
+pub struct LinkEncoding<'a> {
     pub chunks: Chunks<'a>,
     /// Safe-linking: each link is mixed with its own address.
     pub are_mangled: bool,
 }
 
-impl<'a> Links<'a> {
+impl<'a> LinkEncoding<'a> {
     /// Whichever reading makes sense of more of the lists' first links.
     pub fn by_vote<'l>(chunks: Chunks<'a>, lists: impl Iterator<Item = &'l List> + Clone) -> Self {
         let votes = |are_mangled| {
-            let links = Links { chunks, are_mangled };
+            let links = LinkEncoding { chunks, are_mangled };
             lists.clone().filter(|list| links.could_belong(list.head, list)).count()
         };
-        Links { chunks, are_mangled: votes(true) > votes(false) }
+        LinkEncoding { chunks, are_mangled: votes(true) > votes(false) }
     }
 
     /// The block that `stored`, the first word of `block`, links to, or 0.
@@ -139,7 +139,7 @@ impl<'a, 'l> Lane<'a, 'l> {
     }
 
     #[cold]
-    fn look_up(&mut self, links: Links<'a>, block: Addr) -> Option<u64> {
+    fn look_up(&mut self, links: LinkEncoding<'a>, block: Addr) -> Option<u64> {
         self.view = links.chunks.memory.around(Some(block).filter(|block| *block != 0)?)?;
         self.view.word(block)
     }

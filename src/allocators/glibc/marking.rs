@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::blocks::{Block, Blocks};
 use super::chunk::Chunks;
 use super::damage::{self, Damage};
-use super::lists::{End, Links, List, Owner};
+use super::lists::{End, LinkEncoding, List, Owner};
 use super::mmapped::MmappedChunk;
 use super::tcache::Key;
 use crate::allocators::{Run, State};
@@ -228,7 +228,7 @@ impl Judge<'_> {
 }
 
 /// Takes back the state `Used` from blocks that may be on the lost part of a list.
-pub fn doubt(links: Links, blocks: &mut Blocks, cut: &[&List], key: Option<Key>) {
+pub fn doubt(links: LinkEncoding, blocks: &mut Blocks, cut: &[&List], key: Option<Key>) {
     let mut seen = FxHashSet::default();
     let kind = |list: &List| match (list.owner, key) {
         (Owner::Tcache { address, .. }, Some(Key::Owner)) => (true, address),

@@ -27,7 +27,7 @@ use rayon::prelude::*;
 use blocks::Blocks;
 use chunk::Chunks;
 use damage::Damage;
-use lists::{Links, List, Owner};
+use lists::{LinkEncoding, List, Owner};
 pub use mmapped::decode as decode_mmapped;
 use survey::Survey;
 use tcache::{Key, Tcache};
@@ -54,14 +54,14 @@ pub fn has_chunks(dump: &Dump) -> bool {
 fn decode(dump: &Dump, survey: &Survey) -> Result<Instance> {
     let chunks = survey.chunks;
     let mut lists = fastbins(survey);
-    let guess = Links::by_vote(chunks, lists.iter());
+    let guess = LinkEncoding::by_vote(chunks, lists.iter());
     let (followed, walked) = rayon::join(|| follow(guess, &mut lists), || walk_all(dump, survey));
     followed?;
     let Chunked { mut blocks, tcaches, walked, mut damage } = walked?;
 
     let fastbin_count = lists.len();
     lists.extend(tcaches.iter().flat_map(|tcache| tcache.lists.iter().cloned()));
-    let links = Links::by_vote(chunks, lists.iter());
+    let links = LinkEncoding::by_vote(chunks, lists.iter());
     let settled = if links.are_mangled == guess.are_mangled { fastbin_count } else { 0 };
     follow(links, &mut lists[settled..])?;
     let key = Key::by_vote(chunks, &lists, &survey.libc_data(dump));
@@ -107,7 +107,7 @@ fn walk_all(dump: &Dump, survey: &Survey) -> Result<Chunked> {
     Ok(Chunked { blocks, tcaches, walked, damage })
 }
 
-fn follow(links: Links, lists: &mut [List]) -> Result<()> {
+fn follow(links: LinkEncoding, lists: &mut [List]) -> Result<()> {
     lists.par_chunks_mut(lists::LANES).try_for_each(|lists| links.follow(lists))
 }
 

@@ -14,7 +14,7 @@ const DEFAULT_MMAP_MAX: u32 = 0x10000;
 const COUNTERS_BYTES: u64 = 16;
 
 /// Places in words after the counters.
-struct Layout {
+struct ParamsLayout {
     page_size: Option<u64>,
     /// Followed by its maximum.
     mmapped_mem: u64,
@@ -23,10 +23,10 @@ struct Layout {
     sbrk_base: u64,
 }
 
-const LAYOUTS: [Layout; 3] = [
-    Layout { page_size: Some(0), mmapped_mem: 1, unused: Some(3), sbrk_base: 4 },
-    Layout { page_size: None, mmapped_mem: 0, unused: Some(2), sbrk_base: 3 },
-    Layout { page_size: None, mmapped_mem: 0, unused: None, sbrk_base: 2 },
+const LAYOUTS: [ParamsLayout; 3] = [
+    ParamsLayout { page_size: Some(0), mmapped_mem: 1, unused: Some(3), sbrk_base: 4 },
+    ParamsLayout { page_size: None, mmapped_mem: 0, unused: Some(2), sbrk_base: 3 },
+    ParamsLayout { page_size: None, mmapped_mem: 0, unused: None, sbrk_base: 2 },
 ];
 
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +51,7 @@ pub fn find(dump: &Dump, main: &MallocState) -> Option<Params> {
     defaults.find_map(read).or_else(|| near.into_iter().find_map(read))
 }
 
-fn read(dump: &Dump, main: &MallocState, at: Addr, layout: &Layout) -> Option<Params> {
+fn read(dump: &Dump, main: &MallocState, at: Addr, layout: &ParamsLayout) -> Option<Params> {
     let memory = &dump.memory;
     let counter = |index: u64| memory.u32(at.checked_add(4 * index)?);
     let fields = align_up(at.checked_add(COUNTERS_BYTES)?, memory.word_size());

@@ -7,7 +7,7 @@ use super::activity::Activity;
 use super::blocks::Blocks;
 use super::damage::{self, Damage};
 use super::in_flight;
-use super::lists::Links;
+use super::lists::LinkEncoding;
 use super::survey::Survey;
 use super::tcache::Tcache;
 use super::unclaimed;
@@ -87,7 +87,12 @@ fn foreign_gaps(survey: &Survey) -> u64 {
 }
 
 /// `links` is `None` if no list had a link to judge by.
-pub fn facts(instance: &mut Instance, survey: &Survey, tcaches: &[Tcache], links: Option<Links>) {
+pub fn facts(
+    instance: &mut Instance,
+    survey: &Survey,
+    tcaches: &[Tcache],
+    links: Option<LinkEncoding>,
+) {
     let facts = &mut instance.facts;
     if let Some(main) = survey.main() {
         let place =

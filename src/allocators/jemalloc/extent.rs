@@ -27,7 +27,7 @@ const RETAINED: u64 = 3;
 
 /// How a build packs `e_bits`, and how far apart its smallest size classes are.
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct ExtentLayout {
     pub name: &'static str,
     state_shift: u32,
     class_shift: u32,
@@ -35,16 +35,28 @@ pub struct Layout {
     has_huge_pages: bool,
 }
 
-const LAYOUTS: [Layout; 3] = [
-    Layout { name: "5.0", state_shift: 15, class_shift: 17, quantum: 16, has_huge_pages: false },
-    Layout {
+const LAYOUTS: [ExtentLayout; 3] = [
+    ExtentLayout {
+        name: "5.0",
+        state_shift: 15,
+        class_shift: 17,
+        quantum: 16,
+        has_huge_pages: false,
+    },
+    ExtentLayout {
         name: "5.1 and 5.2",
         state_shift: 16,
         class_shift: 18,
         quantum: 16,
         has_huge_pages: false,
     },
-    Layout { name: "5.3", state_shift: 17, class_shift: 20, quantum: 16, has_huge_pages: true },
+    ExtentLayout {
+        name: "5.3",
+        state_shift: 17,
+        class_shift: 20,
+        quantum: 16,
+        has_huge_pages: true,
+    },
 ];
 
 #[derive(Clone, Copy)]
@@ -80,7 +92,7 @@ impl Extent {
     }
 
     /// The huge page that it was cut from, whose free parts are in no extent.
-    pub fn huge_page(&self, layout: &Layout) -> Option<Span> {
+    pub fn huge_page(&self, layout: &ExtentLayout) -> Option<Span> {
         (layout.has_huge_pages && self.bits & FROM_HUGE_PAGE != 0)
             .then(|| Span::sized(align_down(self.start, HUGE_PAGE), HUGE_PAGE))
     }
@@ -98,7 +110,7 @@ impl Extent {
     }
 
     /// `padding` is the page that makes room for the random offset, unless that is turned off.
-    pub fn contents(&self, memory: &Memory, layout: &Layout, padding: u64) -> Contents {
+    pub fn contents(&self, memory: &Memory, layout: &ExtentLayout, padding: u64) -> Contents {
         match (layout.state(self), layout.size(layout.class(self))) {
             (RETAINED, _) => Contents::Purged,
             (ACTIVE, Some(size)) if self.is_slab() => {
@@ -128,12 +140,13 @@ impl Extent {
     }
 }
 
-impl Layout {
+impl ExtentLayout {
     /// The layout that most extents in use bear out, unless as many as half contradict it.
-    pub fn choose(extents: &[Extent], page_size: u64) -> Option<Layout> {
-        let layouts =
-            LAYOUTS.iter().flat_map(|layout| [8, 16].map(|quantum| Layout { quantum, ..*layout }));
-        let tally = |layout: Layout| {
+    pub fn choose(extents: &[Extent], page_size: u64) -> Option<ExtentLayout> {
+        let layouts = LAYOUTS
+            .iter()
+            .flat_map(|layout| [8, 16].map(|quantum| ExtentLayout { quantum, ..*layout }));
+        let tally = |layout: ExtentLayout| {
             let (mut for_it, mut against, mut exact) = (0usize, 0usize, 0usize);
             for extent in extents.iter().filter(|extent| layout.is_in_use(extent)) {
                 let fits = layout.fits_exactly(extent, page_size);
@@ -188,7 +201,8 @@ mod tests {
 
     #[test]
     fn size_classes_are_those_of_the_manual() {
-        let sizes = |quantum| (0..14).filter_map(move |n| Layout { quantum, ..LAYOUTS[2] }.size(n));
+        let sizes =
+            |quantum| (0..14).filter_map(move |n| ExtentLayout { quantum, ..LAYOUTS[2] }.size(n));
         assert!(sizes(16).eq([8, 16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320]));
         assert!(sizes(8).eq([8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192]));
         assert_eq!(LAYOUTS[2].size(232), None);

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use extent::{Contents, ENTRY_ADDRESS, Extent, Layout};
+use extent::{Contents, ENTRY_ADDRESS, Extent, ExtentLayout};
 use in_flight::AtHand;
 
 use super::radix::PageTable;
@@ -56,7 +56,7 @@ fn decode_copy(dump: &Dump, module: &Module) -> Result<Instance> {
     };
     let page_size = 1 << tree.page_shift;
     let (extents, lost) = read_extents(dump, &tree)?;
-    let Some(layout) = Layout::choose(&extents, page_size) else {
+    let Some(layout) = ExtentLayout::choose(&extents, page_size) else {
         return give_up("has extents of no known layout");
     };
 
@@ -111,7 +111,7 @@ fn read_extents(dump: &Dump, tree: &PageTable) -> Result<(Vec<Extent>, bool)> {
     Ok((extents, lost))
 }
 
-fn rest_of_huge_pages(dump: &Dump, extents: &[Extent], layout: &Layout) -> Vec<Span> {
+fn rest_of_huge_pages(dump: &Dump, extents: &[Extent], layout: &ExtentLayout) -> Vec<Span> {
     let mut huge_pages: Vec<Span> = extents.iter().filter_map(|it| it.huge_page(layout)).collect();
     huge_pages.dedup();
     huge_pages

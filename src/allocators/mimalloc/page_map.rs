@@ -23,16 +23,17 @@ const THREAD_FREE: u64 = 32;
 const BLOCK_SIZE: u64 = 40;
 const START: u64 = 48;
 
-struct Layout {
+/// What differs in `mi_page_t` between releases.
+struct MappedPageLayout {
     name: &'static str,
     /// Whether the start is a 32-bit count of words from the `mi_page_t`, and no address.
     start_is_relative: bool,
     memid: u64,
 }
 
-const LAYOUTS: [Layout; 2] = [
-    Layout { name: "3.0 to 3.3", start_is_relative: false, memid: 96 },
-    Layout { name: "3.4", start_is_relative: true, memid: 88 },
+const LAYOUTS: [MappedPageLayout; 2] = [
+    MappedPageLayout { name: "3.0 to 3.3", start_is_relative: false, memid: 96 },
+    MappedPageLayout { name: "3.4", start_is_relative: true, memid: 88 },
 ];
 
 /// Offsets in `mi_arena_t`. From 3.2 the number of slices follows a small index.
@@ -148,7 +149,7 @@ impl SliceArena {
     }
 }
 
-impl Layout {
+impl MappedPageLayout {
     /// The page at `address`, whose first block lies in `mapped`, and the memory that it occupies.
     fn read(&self, memory: &Memory, address: Addr, mapped: Span) -> Option<(Page, Span)> {
         let view = memory.around(address)?;
@@ -193,7 +194,9 @@ fn decode_copy(
     arenas: &[SliceArena],
 ) -> Result<Option<Instance>> {
     let memory = &dump.memory;
-    let read = |layout: &Layout, (page, mapped): &(Addr, Span)| layout.read(memory, *page, *mapped);
+    let read = |layout: &MappedPageLayout, (page, mapped): &(Addr, Span)| {
+        layout.read(memory, *page, *mapped)
+    };
     let votes = |layout| map.pages.iter().filter_map(|entry| read(layout, entry)).count();
     let best = LAYOUTS.iter().map(|layout| (votes(layout), layout)).max_by_key(|(votes, _)| *votes);
     let readable = map.pages.iter().filter(|(page, _)| memory.around(*page).is_some()).count();

@@ -40,19 +40,19 @@ enum Start {
 
 /// A layout of `mi_page_t`.
 #[derive(Clone, Copy, Debug)]
-pub struct Layout {
+pub struct SegmentPageLayout {
     pub name: &'static str,
     entry_size: u64,
     start: Start,
 }
 
-pub const LAYOUTS: [Layout; 6] = [
-    Layout { name: "2.1.4 and later", entry_size: 96, start: Start::Stored },
-    Layout { name: "CPython's copy of 2.1.2", entry_size: 96, start: Start::Staggered },
-    Layout { name: "2.1.0 to 2.1.2", entry_size: 80, start: Start::Staggered },
-    Layout { name: "2.0.9", entry_size: 80, start: Start::Fixed(384) },
-    Layout { name: "2.0.6 and 2.0.7", entry_size: 80, start: Start::Fixed(128) },
-    Layout { name: "early 2.0", entry_size: 80, start: Start::Fixed(0) },
+pub const LAYOUTS: [SegmentPageLayout; 6] = [
+    SegmentPageLayout { name: "2.1.4 and later", entry_size: 96, start: Start::Stored },
+    SegmentPageLayout { name: "CPython's copy of 2.1.2", entry_size: 96, start: Start::Staggered },
+    SegmentPageLayout { name: "2.1.0 to 2.1.2", entry_size: 80, start: Start::Staggered },
+    SegmentPageLayout { name: "2.0.9", entry_size: 80, start: Start::Fixed(384) },
+    SegmentPageLayout { name: "2.0.6 and 2.0.7", entry_size: 80, start: Start::Fixed(128) },
+    SegmentPageLayout { name: "early 2.0", entry_size: 80, start: Start::Fixed(0) },
 ];
 
 const CAPACITY: u64 = 10;
@@ -118,7 +118,7 @@ impl Segment {
         Span::sized(self.span.start, self.header_slices * SLICE)
     }
 
-    pub fn contents(&self, memory: &Memory, layout: &Layout) -> Contents {
+    pub fn contents(&self, memory: &Memory, layout: &SegmentPageLayout) -> Contents {
         let view = memory.view(Span::sized(self.slices, self.entries * layout.entry_size));
         let mut contents = Contents::default();
         let mut index = self.header_slices;
@@ -160,7 +160,7 @@ impl Segment {
     }
 }
 
-impl Layout {
+impl SegmentPageLayout {
     /// The page that `entry` describes, and its heap.
     fn read(&self, view: View<'_>, entry: Addr, slices: Span, arena: Addr) -> Option<(Page, Addr)> {
         view.slice(entry, self.entry_size)?;

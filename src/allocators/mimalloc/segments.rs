@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::segment::{Contents, LAYOUTS, Layout, SEGMENT, Segment};
+use super::segment::{Contents, LAYOUTS, SEGMENT, Segment, SegmentPageLayout};
 use super::slices::divide;
 use super::{idle, page};
 use crate::allocators::{Allocator, Arena, Instance, State, marking, statics, undecoded};
@@ -97,7 +97,7 @@ fn read_reservation(dump: &Dump, field: Addr) -> Option<Reservation> {
     Some(Reservation { span, dirty: idle::marked(memory, dirty, span, SEGMENT) })
 }
 
-fn choose_layout(dump: &Dump, segments: &[Segment]) -> Option<&'static Layout> {
+fn choose_layout(dump: &Dump, segments: &[Segment]) -> Option<&'static SegmentPageLayout> {
     let voters = || segments.iter().filter(|segment| segment.is_live).take(VOTERS);
     let tally = |layout| {
         let contents: Vec<Contents> = voters().map(|s| s.contents(&dump.memory, layout)).collect();

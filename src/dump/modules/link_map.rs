@@ -24,7 +24,7 @@ const LOADER_SIZE: u64 = 4 << 20;
 const MAX_MODULES: usize = 1 << 16;
 const MAX_PATH: u64 = 4096;
 
-pub(super) struct Link {
+pub(super) struct LinkMapEntry {
     pub bias: u64,
     /// Empty for the executable, and where the core lacks it.
     pub path: String,
@@ -39,16 +39,19 @@ pub(super) fn read<'a>(
     memory: &Memory,
     auxv: &Auxv,
     images: impl Iterator<Item = &'a LoadedImage>,
-) -> Vec<Link> {
+) -> Vec<LinkMapEntry> {
     let first = images
         .filter_map(|image| image.dynamic_value(memory, DT_DEBUG))
         .find_map(|debug| first_link(memory, debug))
         .or_else(|| search_loader(memory, auxv))
         .or_else(|| search_program(memory, auxv));
-    let mut links: Vec<Link> = chain(first.unwrap_or(0), |link| memory.word_at(link, L_NEXT))
-        .take(MAX_MODULES)
-        .filter_map(|link| Link::read(memory, link, auxv.page_size(), Some(link) == first))
-        .collect();
+    let mut links: Vec<LinkMapEntry> =
+        chain(first.unwrap_or(0), |link| memory.word_at(link, L_NEXT))
+            .take(MAX_MODULES)
+            .filter_map(|link| {
+                LinkMapEntry::read(memory, link, auxv.page_size(), Some(link) == first)
+            })
+            .collect();
     let vdso = auxv.get(Auxv::SYSINFO_EHDR).and_then(|address| memory.mapping_at(address));
     links.retain(|link| !vdso.is_some_and(|vdso| vdso.span.contains(link.dynamic)));
     links.sort_by_key(|link| link.dynamic);
@@ -77,8 +80,13 @@ fn search_program(memory: &Memory, auxv: &Auxv) -> Option<Addr> {
     tags.find_map(|(at, _)| first_link(memory, memory.word_at(at, 1)?))
 }
 
-impl Link {
-    fn read(memory: &Memory, link: Addr, page_size: u64, is_executable: bool) -> Option<Link> {
+impl LinkMapEntry {
+    fn read(
+        memory: &Memory,
+        link: Addr,
+        page_size: u64,
+        is_executable: bool,
+    ) -> Option<LinkMapEntry> {
         let field = |index| memory.word_at(link, index);
         let (bias, dynamic) = (field(L_ADDR)?, field(L_LD)?);
         let path = memory.c_string(field(L_NAME)?, MAX_PATH).unwrap_or_default();
@@ -89,11 +97,11 @@ impl Link {
             (is_start && span.start.is_multiple_of(page_size) && fits).then_some(span)
         });
         let path = String::from_utf8_lossy(path).into_owned();
-        Some(Link { bias, path, dynamic, span, is_executable })
+        Some(LinkMapEntry { bias, path, dynamic, span, is_executable })
     }
 
     /// The link of the module that lies in `span`.
-    pub fn within(links: &[Link], span: Span) -> Option<&Link> {
+    pub fn within(links: &[LinkMapEntry], span: Span) -> Option<&LinkMapEntry> {
         let first = links.partition_point(|link| link.dynamic < span.start);
         links.get(first).filter(|link| span.contains(link.dynamic))
     }

@@ -11,7 +11,7 @@ mod sighting;
 use goblin::elf::dynamic::DT_DEBUG;
 
 use self::image::LoadedImage;
-use self::link_map::Link;
+use self::link_map::LinkMapEntry;
 use self::sighting::Sighting;
 use super::notes::Notes;
 use super::startup::Startup;
@@ -60,7 +60,7 @@ pub(super) fn find(memory: &Memory, notes: &Notes) -> Vec<Module> {
     let mut modules: Vec<Module> = Vec::new();
     for sighting in sightings {
         if modules.last().is_none_or(|last| last.span.end <= sighting.span.start) {
-            let link = Link::within(&links, sighting.span);
+            let link = LinkMapEntry::within(&links, sighting.span);
             let is_executable = executable.is_some_and(|address| sighting.span.contains(address));
             modules.extend(module(memory, notes, sighting, link, is_executable));
         }
@@ -71,7 +71,7 @@ pub(super) fn find(memory: &Memory, notes: &Notes) -> Vec<Module> {
 fn executable_address(
     memory: &Memory,
     auxv: &Auxv,
-    links: &[Link],
+    links: &[LinkMapEntry],
     sightings: &[Sighting],
 ) -> Option<Addr> {
     let is_program =
@@ -86,7 +86,7 @@ fn module(
     memory: &Memory,
     notes: &Notes,
     sighting: Sighting,
-    link: Option<&Link>,
+    link: Option<&LinkMapEntry>,
     is_executable: bool,
 ) -> Option<Module> {
     let segments = sighting.segments(memory, notes, link);

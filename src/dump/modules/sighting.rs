@@ -4,7 +4,7 @@ use goblin::elf::header::ELFMAG;
 
 use super::data_end::data_end;
 use super::image::{LoadedImage, MAX_SIZE};
-use super::link_map::Link;
+use super::link_map::LinkMapEntry;
 use crate::base::Span;
 use crate::dump::notes::Notes;
 use crate::dump::{Auxv, MappedFile, Mapping, Memory};
@@ -28,7 +28,12 @@ impl Sighting {
     }
 
     /// Sorted and disjoint.
-    pub fn segments(&self, memory: &Memory, notes: &Notes, link: Option<&Link>) -> Vec<Span> {
+    pub fn segments(
+        &self,
+        memory: &Memory,
+        notes: &Notes,
+        link: Option<&LinkMapEntry>,
+    ) -> Vec<Span> {
         if let Some(image) = &self.image {
             return Span::merge(image.segments.clone());
         }
@@ -50,7 +55,7 @@ fn is_inaccessible(mapping: &Mapping) -> bool {
 }
 
 /// The modules among the files of `NT_FILE`, in address order.
-pub(super) fn in_files(memory: &Memory, notes: &Notes, links: &[Link]) -> Vec<Sighting> {
+pub(super) fn in_files(memory: &Memory, notes: &Notes, links: &[LinkMapEntry]) -> Vec<Sighting> {
     let (mut sightings, mut rest) = (Vec::new(), notes.files.as_slice());
     while let Some(first) = rest.first() {
         let image = (first.offset == 0)
@@ -98,11 +103,11 @@ fn without_headers(
     memory: &Memory,
     auxv: &Auxv,
     files: &[MappedFile],
-    links: &[Link],
+    links: &[LinkMapEntry],
 ) -> Option<Sighting> {
     let first = files.first()?;
     let span = Span::new(first.span.start, files.last()?.span.end);
-    let link = Link::within(links, span);
+    let link = LinkMapEntry::within(links, span);
     let looks_like_one = || match memory.bytes(span.start, ELFMAG.len() as u64) {
         Some(magic) if first.offset == 0 => magic == ELFMAG,
         _ => {
@@ -135,7 +140,7 @@ pub(super) fn with_unseen(
     mut seen: Vec<Sighting>,
     memory: &Memory,
     auxv: &Auxv,
-    links: &[Link],
+    links: &[LinkMapEntry],
 ) -> Vec<Sighting> {
     let known = Span::merge(seen.iter().map(|sighting| sighting.span).collect());
     let is_new = |address| Span::search(&known, address, |span| *span).is_none();

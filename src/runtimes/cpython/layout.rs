@@ -1,20 +1,22 @@
 //! The offsets of CPython's structures in one build.
 
 use super::schema::{ABSENT, Build};
-use super::tables::{BUILDS, Layout};
+use super::tables::{BUILDS, CpythonLayout};
 use crate::base::Addr;
 use crate::dump::Memory;
 
 /// Every known build of this word size.
-pub(super) fn builds(word_size: u64) -> impl Iterator<Item = (Build, Layout)> {
+pub(super) fn builds(word_size: u64) -> impl Iterator<Item = (Build, CpythonLayout)> {
     let columns = BUILDS.iter().enumerate().filter(move |(_, build)| build.word_size == word_size);
-    columns.map(|(column, build)| (*build, Layout::of_column(column).with_private_fields(build)))
+    columns.map(|(column, build)| {
+        (*build, CpythonLayout::of_column(column).with_private_fields(build))
+    })
 }
 
-impl Layout {
+impl CpythonLayout {
     /// Before 3.11 the keys of a dict were in no header: a reference count, a size, a lookup
     /// function, the usable and the used entries, then the indices.
-    fn with_private_fields(mut self, build: &Build) -> Layout {
+    fn with_private_fields(mut self, build: &Build) -> CpythonLayout {
         if self.dk_nentries == ABSENT {
             (self.dk_nentries, self.dk_indices) = (4 * build.word_size, 5 * build.word_size);
         }

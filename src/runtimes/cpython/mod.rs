@@ -9,7 +9,7 @@ use memchr::memmem;
 
 pub use interpreters::{Interpreter, ThreadState};
 pub use schema::{ABSENT, Build, Flavour};
-pub use tables::Layout;
+pub use tables::{CpythonLayout, CpythonLayout as Layout};
 
 use crate::base::{Addr, Span};
 use crate::dump::{Dump, Memory, Module, View};
@@ -22,7 +22,7 @@ pub struct Cpython {
     pub build: Build,
     /// Such as `3.11.7`.
     pub release: String,
-    pub layout: Layout,
+    pub layout: CpythonLayout,
     /// The library or executable that holds it.
     pub module: Module,
     /// The address of `type`.

@@ -34,16 +34,16 @@ macro_rules! layouts {
 
         /// Offsets and sizes in bytes. scripts/cpython_layouts.py says which field each one is.
         #[derive(Clone, Debug)]
-        pub struct Layout {
+        pub struct CpythonLayout {
             $(pub $field: u64,)*
         }
 
-        impl Layout {
-            pub(super) fn of_column(column: usize) -> Layout {
+        impl CpythonLayout {
+            pub(super) fn of_column(column: usize) -> CpythonLayout {
                 let pick = |row: &[u32; BUILDS.len()]| {
                     if row[column] == X { ABSENT } else { row[column].into() }
                 };
-                Layout { $($field: pick(&[$($value),*]),)* }
+                CpythonLayout { $($field: pick(&[$($value),*]),)* }
             }
         }
     };
