@@ -33,6 +33,8 @@ mod repl;
 mod runtimes;
 mod snapshot;
 mod symbols;
+#[cfg(test)]
+mod synthetic;
 
 pub use api::{Allocation, Core, Options};
 #[doc(hidden)]
