@@ -1,46 +1,38 @@
 //! CPython's objects: their types, references and names, and what its collector would do.
+//!
+//! Each part uses only those above it:
+//!
+//! | Part | Job |
+//! |---|---|
+//! | `reading` | CPython's structures, from bytes and a layout |
+//! | `types` | The classes of the process, and the labels for them and for storage |
+//! | `visitor` | What a walk over an object reports |
+//! | `libraries` | The objects of extensions, one file for each library |
+//! | `state` | `Python`, which holds all of the above. Later parts add methods to it |
+//! | `references` | The one walk over an object, and the graph's edges |
+//! | `labelling` | The label of each block |
+//! | `naming` | Roots, the steps of paths, and previews of values |
+//! | `collector` | Garbage and reference counts |
+//! | `reports` | Descriptions, buffers, duplicates and sites |
 
-mod audit;
-mod buffers;
-mod classes;
 mod collector;
-mod containers;
-mod describe;
-mod dicts;
-mod duplicates;
-mod dying;
-mod edges;
-mod fields;
-mod frames;
-mod free_lists;
-mod garbage;
 mod labelling;
-mod lines;
-mod modules;
+mod libraries;
 mod naming;
-mod numpy;
-mod preview;
-mod reader;
-mod roles;
-mod roots;
-mod shapes;
-mod steps;
-mod torch;
-mod tracemalloc;
-mod type_objects;
-mod visit;
+mod reading;
+mod references;
+mod reports;
+mod state;
+mod types;
+mod visitor;
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use classes::{Class, Classes};
-use modules::Imports;
-use reader::{Reader, flag};
-use roles::{Role, Roles, Storage};
-use shapes::Shape;
-use type_objects::TypeObjects;
-use visit::Object;
+use reading::{Imports, Reader, flag};
+use state::{Python, RecentNames};
+use types::{Classes, Roles, Shape, TypeObjects};
 
 use super::{
     Buffer, Duplicate, GarbageReport, Hold, Labels, ObjectModel, ProcessImage, ReferenceAudit,
@@ -48,26 +40,8 @@ use super::{
 };
 use crate::base::{Addr, BitSet, Caveat, Result};
 use crate::dump::Thread;
-use crate::heap::{AllocId, Block, Heap, Ranges};
+use crate::heap::{AllocId, Block};
 use crate::runtimes::cpython::{Cpython, Unsupported};
-
-struct Python {
-    py: Reader,
-    heap: Arc<Heap>,
-    ranges: Arc<Ranges>,
-    imports: Imports,
-    classes: Classes,
-    roles: Roles,
-    /// Indexes in `classes`.
-    dict_class: Option<usize>,
-    old_instance_class: Option<usize>,
-    /// Where the keys are in each block of shared keys.
-    shared_keys: FxHashMap<AllocId, Addr>,
-    /// The objects on free lists.
-    dead: Vec<AllocId>,
-    trace_tables: Vec<tracemalloc::Table>,
-    recent_names: steps::RecentNames,
-}
 
 pub(super) fn recognise(
     image: &ProcessImage,
@@ -81,7 +55,7 @@ pub(super) fn recognise(
     let py = Reader::new(Arc::clone(&image.dump), runtime);
     let (types, imports) =
         rayon::join(|| TypeObjects::find(&py, &image.heap), || Imports::find(&py));
-    let classes = Classes::new(&py, &image.symbols, &types?, &imports);
+    let classes = Classes::new(&py, &image.symbols, &types?, &imports, libraries::classes());
     let exact = |shape, flags| {
         classes
             .all
@@ -91,7 +65,7 @@ pub(super) fn recognise(
     let mut python = Python {
         dict_class: exact(Shape::Dict, flag::DICT),
         old_instance_class: exact(Shape::OldInstance, flag::HAVE_GC),
-        roles: Roles::register(&py, &classes, labels),
+        roles: Roles::register(&py, &classes, libraries::storage(), labels),
         heap: Arc::clone(&image.heap),
         ranges: Arc::clone(&image.ranges),
         py,
@@ -100,61 +74,10 @@ pub(super) fn recognise(
         shared_keys: FxHashMap::default(),
         dead: Vec::new(),
         trace_tables: Vec::new(),
-        recent_names: steps::RecentNames::default(),
+        recent_names: RecentNames::default(),
     };
     python.label(labels)?;
     Ok(Some(Box::new(python)))
-}
-
-impl Python {
-    #[inline]
-    fn role(&self, labels: &Labels, id: AllocId) -> Option<Role> {
-        self.roles.role(labels.type_of(id))
-    }
-
-    /// The class of the live object in a block with this label.
-    #[inline]
-    fn class_for(&self, kind: TypeId) -> Option<&Class> {
-        let index = match self.roles.role(kind)? {
-            Role::Instance(index) => index,
-            Role::Storage(Storage::OwnDict | Storage::ModuleDict) => self.dict_class?,
-            Role::OldInstance => self.old_instance_class?,
-            Role::Storage(_) => return None,
-        };
-        Some(&self.classes.all[index])
-    }
-
-    /// The class of the object at any address, in a block or not.
-    fn class_of(&self, object: Addr) -> Option<&Class> {
-        self.classes.at(self.py.type_of(object))
-    }
-
-    #[inline]
-    fn object(&self, labels: &Labels, block: Block) -> Option<Object<'_>> {
-        Some(self.object_of(self.class_for(labels.type_of(block.id))?, block))
-    }
-
-    #[inline]
-    fn object_of<'a>(&'a self, class: &'a Class, block: Block) -> Object<'a> {
-        let view = self.block_view(block);
-        Object {
-            address: self.classes.headers.payload(view, block.span) + class.prefix,
-            class,
-            view,
-        }
-    }
-
-    /// The block of the live object whose address is exactly `pointer`.
-    #[inline]
-    fn object_id(&self, labels: &Labels, pointer: Addr) -> Option<AllocId> {
-        let block = self.heap.block_at(pointer)?;
-        let class = self.class_for(labels.type_of(block.id))?;
-        let address = match self.classes.headers.debug {
-            true => self.object_of(class, block).address,
-            false => block.span.start + class.prefix,
-        };
-        (address == pointer).then_some(block.id)
-    }
 }
 
 impl ObjectModel for Python {

@@ -1,0 +1,218 @@
+//! Does what `gc.collect()` would: an object is garbage if only garbage accounts for its count.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use crate::base::{Addr, BitSet, Column, Result, Span};
+use crate::heap::{AllocId, Block, Shard, TaggedId};
+use crate::objects::python::reading::{RefCount, flag, gc_bit};
+use crate::objects::python::state::Python;
+use crate::objects::python::types::{Object, ReferenceKind, StorageKind};
+use crate::objects::python::visitor::{ReferenceName, Visitor};
+use crate::objects::{GarbageReport, Labels};
+
+/// A count that references cannot use up.
+const ALIVE: u32 = u32::MAX >> 1;
+/// Marks a count that leaves out some references, as a free-threaded build's may.
+const PARTIAL: u32 = 1 << 31;
+/// The tags of edges. This one is in its target's count.
+const COUNTED: u8 = 0;
+/// It keeps its target alive without being in its count.
+const UNCOUNTED: u8 = 1;
+/// It was found by scanning, and may be a borrowed pointer.
+const GUESSED: u8 = 2;
+
+/// The tracked objects of one shard, with their references to containers.
+struct TrackedShard {
+    first: usize,
+    /// An id, its reference count, and where its edges end.
+    objects: Column<[u32; 3]>,
+    edges: Column<TaggedId>,
+    /// Those that `gc.freeze()` marked, in a free-threaded build.
+    frozen: Vec<AllocId>,
+}
+
+impl TrackedShard {
+    fn edges_of(&self, place: usize) -> &[TaggedId] {
+        let start = place.checked_sub(1).map_or(0, |before| self.objects[before][2]);
+        &self.edges[start as usize..self.objects[place][2] as usize]
+    }
+}
+
+struct ContainerEdges<'a> {
+    python: &'a Python,
+    labels: &'a Labels,
+    edges: Vec<TaggedId>,
+}
+
+impl Visitor for ContainerEdges<'_> {
+    #[inline]
+    fn reference(&mut self, target: Addr, kind: ReferenceKind, _: ReferenceName) {
+        let mark = match kind {
+            ReferenceKind::Counted | ReferenceKind::Scope | ReferenceKind::Repeated => COUNTED,
+            ReferenceKind::Uncounted => UNCOUNTED,
+            ReferenceKind::Weak | ReferenceKind::Ignored => return,
+        };
+        let is_container = |id: &AllocId| {
+            self.python
+                .class_for(self.labels.type_of(*id))
+                .is_some_and(|class| class.has(flag::HAVE_GC))
+        };
+        self.edges.extend(
+            self.python.heap.find(target).filter(is_container).map(|id| TaggedId::new(id, mark)),
+        );
+    }
+
+    #[inline]
+    fn storage(&mut self, _: Addr, _: StorageKind) {}
+
+    fn opaque(&mut self, span: Span) {
+        let words = self.python.py.memory().view(span).words();
+        self.edges.extend(
+            words
+                .filter_map(|(_, word)| self.python.object_id(self.labels, word))
+                .map(|id| TaggedId::new(id, GUESSED)),
+        );
+    }
+}
+
+impl Python {
+    /// In address order. A partial count is believed only of an object in `unrooted`.
+    pub fn unreachable(
+        &self,
+        labels: &Labels,
+        among: &BitSet,
+        unrooted: &BitSet,
+        frozen: &[Addr],
+    ) -> Result<GarbageReport> {
+        let shards = self.heap.shards();
+        let progress = self.py.context().progress("finding Python garbage", shards.len() as u64);
+        let in_shard =
+            |shard| progress.advance(1).and_then(|()| self.tracked(labels, shard, among, unrooted));
+        let shards = shards.into_par_iter().map(in_shard).collect::<Result<Vec<_>>>()?;
+        if shards.iter().all(|shard| shard.objects.is_empty()) {
+            return Ok(GarbageReport::default());
+        }
+
+        // For each block, the references from tracked objects, and its place in its shard.
+        let mut found: Column<[u32; 2]> = Column::zeroed(self.py.context(), self.heap.len())?;
+        let (mut unreached, mut guessed) =
+            (BitSet::with_capacity(self.heap.len()), BitSet::with_capacity(self.heap.len()));
+        for shard in &shards {
+            for (place, [id, ..]) in (0..).zip(shard.objects.iter()) {
+                found[*id as usize][1] = place;
+                unreached.insert(*id as usize);
+            }
+            for edge in shard.edges.iter().filter(|edge| edge.tag() != UNCOUNTED) {
+                let references = &mut found[edge.id().index()][0];
+                *references = references.saturating_add(1);
+                if edge.tag() == GUESSED {
+                    guessed.insert(edge.id().index());
+                }
+            }
+        }
+        let spread = |unreached: &mut BitSet, seed: usize| {
+            let mut pending = vec![seed];
+            unreached.remove(seed);
+            while let Some(id) = pending.pop() {
+                let shard = &shards[shards.partition_point(|shard| shard.first <= id) - 1];
+                for target in
+                    shard.edges_of(found[id][1] as usize).iter().map(|edge| edge.id().index())
+                {
+                    if unreached.contains(target) {
+                        unreached.remove(target);
+                        pending.push(target);
+                    }
+                }
+            }
+        };
+        // More references than its count means a wrong guess, so that object is left alive too.
+        for [id, count, _] in shards.iter().flat_map(|shard| shard.objects.iter()) {
+            let references = found[*id as usize][0];
+            let is_explained = *count == references || count ^ PARTIAL <= references;
+            if !is_explained && unreached.contains(*id as usize) {
+                spread(&mut unreached, *id as usize);
+            }
+        }
+        guessed.intersect_with(&unreached);
+        let keep = |unreached: &mut BitSet, ids: Vec<AllocId>| {
+            for id in ids {
+                if unreached.contains(id.index()) {
+                    spread(unreached, id.index());
+                }
+            }
+        };
+        keep(&mut unreached, self.held_by_extensions(labels, &guessed));
+        let mut unreachable = unreached.clone();
+        let marked = shards.iter().flat_map(|shard| &shard.frozen).copied();
+        let listed = frozen.iter().filter_map(|address| self.heap.find(*address));
+        keep(&mut unreached, listed.chain(marked).collect());
+        unreachable.difference_with(&unreached);
+        let ids = |set: BitSet| set.ones().map(AllocId::at).collect();
+        Ok(GarbageReport {
+            objects: ids(unreached),
+            frozen: ids(unreachable),
+            collector: Vec::new(),
+        })
+    }
+
+    fn tracked(
+        &self,
+        labels: &Labels,
+        shard: Shard,
+        among: &BitSet,
+        unrooted: &BitSet,
+    ) -> Result<TrackedShard> {
+        let mut frozen = Vec::new();
+        let (mut objects, mut list) =
+            (Vec::new(), ContainerEdges { python: self, labels, edges: Vec::new() });
+        let is_wanted = |block: &Block| {
+            among.contains(block.id.index())
+                && self
+                    .class_for(labels.type_of(block.id))
+                    .is_some_and(|class| class.has(flag::HAVE_GC))
+        };
+        let has_any = among.contains_any_in_range(shard.ids());
+        for block in shard.blocks().take_while(|_| has_any).filter(is_wanted) {
+            let is_tracked = |object: &Object| {
+                self.py.is_tracked(object.view, object.address, self.classes.headers.gc)
+            };
+            let Some(object) = self.object(labels, block).filter(is_tracked) else { continue };
+            self.visit(object, &mut list);
+            if self.py.byte_field(object.address, self.py.layout.ob_gc_bits) & gc_bit::FROZEN != 0 {
+                frozen.push(block.id);
+            }
+            let fit = |count: u64| count.min(ALIVE.into()) as u32;
+            let count = match self.py.count(object.view, object.address) {
+                RefCount::Is(count) => fit(count),
+                RefCount::Deferred(count) if unrooted.contains(block.id.index()) => {
+                    fit(count) | PARTIAL
+                }
+                _ => ALIVE,
+            };
+            objects.push([block.id.0, count, list.edges.len() as u32]);
+        }
+        Ok(TrackedShard {
+            first: shard.ids().start,
+            objects: Column::from_vec(self.py.context(), objects)?,
+            edges: Column::from_vec(self.py.context(), list.edges)?,
+            frozen,
+        })
+    }
+
+    /// Where a guess completed an object's count, a library's variable may be the true holder.
+    fn held_by_extensions(&self, labels: &Labels, guessed: &BitSet) -> Vec<AllocId> {
+        let objects =
+            self.heap.blocks_of(guessed.ones()).filter_map(|block| self.object(labels, block));
+        let doubtful: FxHashSet<Addr> = objects.map(|object| object.address).collect();
+        let modules =
+            self.py.dump.modules.iter().filter(|module| {
+                !doubtful.is_empty() && module.span != self.py.runtime.module.span
+            });
+        let words = modules.flat_map(|module| self.py.memory().words_in(&module.data));
+        words
+            .filter(|(_, word)| doubtful.contains(word))
+            .filter_map(|(_, word)| self.heap.find(word))
+            .collect()
+    }
+}

@@ -1,0 +1,201 @@
+//! Labels each block that holds an object, then the blocks that those objects use for storage.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::allocators::{Allocator, Instance};
+use crate::base::{Addr, Column, Result, Span};
+use crate::heap::{AllocId, Block, PlacedRun, Shard};
+use crate::objects::python::reading::flag;
+use crate::objects::python::state::Python;
+use crate::objects::python::types::{
+    LibraryStorage, ReferenceKind, Role, Shape, Storage, StorageKind, qualified,
+};
+use crate::objects::python::visitor::{ReferenceName, Visitor};
+use crate::objects::{Labels, TypeId};
+
+/// An object of up to this size comes from pymalloc, if that is in use.
+const LARGEST_IN_ANY_POOL: u64 = 256;
+
+/// What one shard found out about blocks, in it or elsewhere.
+#[derive(Default)]
+struct ShardClaims {
+    /// A block's id, then its kind of storage as a label.
+    storage: Vec<[u32; 2]>,
+    shared_keys: FxHashMap<Addr, Option<AllocId>>,
+    dead: Vec<AllocId>,
+    old_instances: Vec<(AllocId, Addr)>,
+}
+
+struct StorageClaimer<'a> {
+    python: &'a Python,
+    claims: ShardClaims,
+    is_module: bool,
+}
+
+impl StorageClaimer<'_> {
+    #[inline]
+    fn claim(&mut self, address: Addr, kind: StorageKind) {
+        if let Some(block) =
+            self.python.heap.block_at(address).filter(|block| !block.state.is_free())
+            && let Some(label) = self.python.roles.of_storage_kind(kind)
+        {
+            self.claims.storage.push([block.id.0, label.0]);
+        }
+    }
+}
+
+impl Visitor for StorageClaimer<'_> {
+    const WANTS_CONTENTS: bool = false;
+
+    #[inline]
+    fn reference(&mut self, target: Addr, _: ReferenceKind, name: ReferenceName) {
+        if name == ReferenceName::OwnDict {
+            let kind = if self.is_module { Storage::ModuleDict } else { Storage::OwnDict };
+            self.claim(target, kind.into());
+        }
+    }
+
+    #[inline]
+    fn storage(&mut self, address: Addr, kind: StorageKind) {
+        if kind != Storage::SharedKeys.into() {
+            self.claim(address, kind);
+        } else if !self.claims.shared_keys.contains_key(&address) {
+            self.claims.shared_keys.insert(address, self.python.heap.find(address));
+            self.claim(address, kind);
+        }
+    }
+
+    fn opaque(&mut self, _: Span) {}
+}
+
+impl Python {
+    pub fn label(&mut self, labels: &mut Labels) -> Result<()> {
+        let heap = std::sync::Arc::clone(&self.heap);
+        let shards = heap.shards_with(&mut labels.column);
+        let progress = self.py.context().progress("finding Python objects", shards.len() as u64);
+        let in_shard = |(shard, column): (Shard, &mut [u32])| {
+            progress.advance(1)?;
+            let mut claims = self.label_shard(shard, column);
+            // Most storage lies near its owner, and need not wait for the other shards.
+            let first = shard.ids().start;
+            claims.storage.retain(|[id, kind]| {
+                let label = column.get_mut((*id as usize).wrapping_sub(first));
+                label.map(|label| self.apply(label, TypeId(*kind))).is_none()
+            });
+            Ok((Column::from_vec(self.py.context(), std::mem::take(&mut claims.storage))?, claims))
+        };
+        let found = shards.into_par_iter().map(in_shard).collect::<Result<Vec<_>>>()?;
+
+        let mut old_classes = FxHashMap::default();
+        for (storage, claims) in found {
+            for [id, kind] in storage.iter() {
+                self.apply(&mut labels.column[*id as usize], TypeId(*kind));
+            }
+            self.shared_keys
+                .extend(claims.shared_keys.into_iter().filter_map(|(keys, id)| Some((id?, keys))));
+            self.dead.extend(claims.dead);
+            for (id, class) in claims.old_instances {
+                let kind =
+                    *old_classes.entry(class).or_insert_with(|| self.add_old_class(class, labels));
+                if matches!(self.role(labels, id), Some(Role::Instance(_))) {
+                    labels.set(id, kind);
+                }
+            }
+        }
+        self.label_dead_floats(labels);
+        self.label_number_blocks(labels);
+        self.label_tracemalloc(labels);
+        // The array of arenas is the last thing that pymalloc lists as its own.
+        let pymalloc =
+            heap.instances.iter().filter(|instance| instance.allocator == Allocator::Pymalloc);
+        for table in pymalloc.filter_map(|instance| heap.find(*instance.bookkeeping.last()?)) {
+            labels.set(table, self.roles.of_storage(Storage::ArenaTable));
+        }
+        let roles = &self.roles;
+        self.dead.retain(|id| matches!(roles.role(labels.type_of(*id)), Some(Role::Storage(kind)) if kind.is_dead()));
+        Ok(())
+    }
+
+    /// An owner's word counts for more than the look of a block, unless its pointer may be borrowed.
+    #[inline]
+    fn apply(&self, label: &mut u32, kind: TypeId) {
+        let before = TypeId(*label);
+        let is_allowed = match (self.roles.role(kind), self.roles.role(before)) {
+            (Some(Role::Storage(Storage::OwnDict | Storage::ModuleDict)), before) => {
+                before == self.dict_class.map(Role::Instance)
+                    || before == Some(Role::Storage(Storage::OwnDict))
+            }
+            (Some(Role::Storage(Storage::Text | Storage::Scratch)), _)
+            | (Some(Role::LibraryStorage(LibraryStorage { is_certain: false, .. })), _) => {
+                before == TypeId::UNRECOGNIZED
+            }
+            (_, role) => role.is_some() || before == TypeId::UNRECOGNIZED,
+        };
+        if is_allowed {
+            *label = kind.0;
+        }
+    }
+
+    fn add_old_class(&mut self, class: Addr, labels: &mut Labels) -> TypeId {
+        let (py, layout) = (&self.py, &self.py.layout);
+        let name = py.name(py.field(class, layout.cl_name)).unwrap_or_default();
+        let instance = &self.classes.all[self.old_instance_class.unwrap_or_default()];
+        self.roles.add_old_class(
+            instance,
+            qualified(py, py.field(class, layout.cl_dict), name),
+            labels,
+        )
+    }
+
+    fn label_shard(&self, shard: Shard, column: &mut [u32]) -> ShardClaims {
+        let mut claimer =
+            StorageClaimer { python: self, claims: ShardClaims::default(), is_module: false };
+        for placed in shard.runs {
+            let labels = &mut column[placed.first as usize - shard.ids().start..];
+            self.label_run(placed, labels, &mut claimer);
+        }
+        claimer.claims
+    }
+
+    fn label_run(&self, placed: &PlacedRun, labels: &mut [u32], claimer: &mut StorageClaimer) {
+        let run = self.py.memory().view(placed.run.span());
+        let is_foreign = |block: Block| {
+            let has_pools =
+                |it: &Instance| it.allocator == Allocator::Pymalloc && !it.arenas.is_empty();
+            block.allocator != Allocator::Pymalloc
+                && block.span.len() <= LARGEST_IN_ANY_POOL
+                && self.heap.instances.iter().any(has_pools)
+        };
+        for (block, label) in placed.blocks().zip(labels) {
+            if block.state.is_free() || *label != 0 {
+                continue;
+            }
+            let view = run.part(block.span).unwrap_or_else(|| self.block_view(block));
+            let kind = match self.recognise_object(view) {
+                Some((index, object, true)) => {
+                    claimer.is_module = object.class.shape == Shape::Module;
+                    self.visit(object, claimer);
+                    if object.class.shape == Shape::OldInstance {
+                        claimer
+                            .claims
+                            .old_instances
+                            .push((block.id, object.field(self.py.layout.in_class)));
+                    }
+                    *label = self.roles.of_class(index).0;
+                    continue;
+                }
+                // Such as the last node of a C++ hash table whose keys are types.
+                Some(_) if is_foreign(block) => continue,
+                Some((_, object, false)) if object.class.has(flag::HAVE_GC) => {
+                    Storage::DeadContainer
+                }
+                Some(_) => Storage::DeadSimple,
+                None if self.is_dead_keys(view) => Storage::DeadKeys,
+                None => continue,
+            };
+            claimer.claims.dead.push(block.id);
+            *label = self.roles.of_storage(kind).0;
+        }
+    }
+}

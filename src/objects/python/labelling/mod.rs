@@ -1,0 +1,5 @@
+//! Gives a label to each block that is Python's.
+
+mod blocks;
+mod free_lists;
+mod tracemalloc;

@@ -1,0 +1,103 @@
+//! Where paths begin: modules, the variables of running functions, and each thread's own state.
+
+use rustc_hash::FxHashSet;
+
+use crate::base::{Addr, Span};
+use crate::objects::python::reading::{Frame, flag};
+use crate::objects::python::state::Python;
+use crate::objects::python::types::Shape;
+use crate::objects::python::visitor::{ReferenceList, ReferenceName};
+use crate::objects::{Labels, NamedRoot, Roots};
+
+impl Python {
+    pub fn add_roots(&self, labels: &Labels, out: &mut Roots) {
+        let (py, layout) = (&self.py, &self.py.layout);
+        let root =
+            |name, target, is_internal| NamedRoot { name, target, thread: None, is_internal };
+        for module in &self.imports.modules {
+            let name = match module.interpreter {
+                0 => module.name.clone(),
+                number => format!("<interpreter {number}>.{}", module.name),
+            };
+            out.named.push(root(name, module.address, false));
+        }
+
+        // A global's name is the better one, and the same in every core.
+        let globals = self.imports.modules.iter().flat_map(|module| py.items(module.dict));
+        let globals: FxHashSet<Addr> = globals.map(|entry| entry.value).collect();
+        for state in self.thread_states() {
+            let mut add = |name, target, is_internal| {
+                out.named.push(NamedRoot { name, target, thread: state.thread, is_internal });
+            };
+            for frame in py.stack(state.address).into_iter().rev() {
+                let (function, mut slots) = (self.function_name(frame), ReferenceList::default());
+                py.visit_frame_contents(frame, &mut slots);
+                for (target, _, name) in slots.0 {
+                    let name = match name {
+                        ReferenceName::Local(name) => {
+                            format!("{function}.<locals>.{}", py.name(name).unwrap_or_default())
+                        }
+                        ReferenceName::Fixed(name) => {
+                            add(format!("{function}.{name}"), target, true);
+                            continue;
+                        }
+                        _ => continue,
+                    };
+                    let value = self.through_cell(target);
+                    if value != target {
+                        add(name.clone(), target, true);
+                    }
+                    add(name, value, globals.contains(&value));
+                }
+                for (_, target) in py
+                    .unsettled_slots(frame)
+                    .filter(|(_, target)| self.object_id(labels, *target).is_some())
+                {
+                    add(format!("{function}.<stack>"), target, true);
+                }
+                add(format!("{function}.<frame>"), frame.address, true);
+            }
+            add("<thread>.context".into(), py.field(state.address, layout.thread_context), false);
+            add("<thread>.dict".into(), py.field(state.address, layout.thread_dict), true);
+            // Frames that have returned are still there, above the top.
+            let (top, limit) = (
+                py.field(state.address, layout.datastack_top),
+                py.field(state.address, layout.datastack_limit),
+            );
+            let above = Span::new(top, limit);
+            out.excluded
+                .extend(py.memory().mapping_at(top).map(|mapping| mapping.span.intersect(above)));
+        }
+
+        let static_types = self.classes.all.iter().filter(|class| !class.has(flag::HEAP_TYPE));
+        out.named.extend(
+            static_types.map(|class| root(format!("{}.__dict__", class.name), class.dict, true)),
+        );
+        let start = |id| self.heap.block(id).span.start;
+        out.named.extend(
+            self.dead.iter().map(|id| root("(python free lists)".into(), start(*id), true)),
+        );
+        out.named.extend(
+            self.trace_tables.iter().map(|table| root("(tracemalloc)".into(), table.address, true)),
+        );
+        out.excluded.extend(self.free_arrays(labels));
+    }
+
+    /// What a variable holds, if it is shared with a closure; else `object` itself.
+    pub fn through_cell(&self, object: Addr) -> Addr {
+        let is_cell = self.class_of(object).is_some_and(|class| class.shape == Shape::Cell);
+        if is_cell { self.py.field(object, self.py.layout.ob_ref) } else { object }
+    }
+
+    /// Such as `__main__.Server.run`. Before 3.11 a frame does not know its function's class.
+    pub fn function_name(&self, frame: Frame) -> String {
+        let py = &self.py;
+        let name = |offset| py.name(py.field(frame.code, offset));
+        let function =
+            name(py.layout.co_qualname).or_else(|| name(py.layout.co_name)).unwrap_or_default();
+        match py.get(frame.globals, "__name__").and_then(|module| py.name(module)) {
+            Some(module) => format!("{module}.{function}"),
+            None => function,
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Spells each edge of a path as Python would.
+
+use crate::base::{Addr, Span};
+use crate::heap::Block;
+use crate::objects::python::state::{NamedReferences, Python};
+use crate::objects::python::types::{Object, ReferenceKind, Role, Shape, Storage, StorageKind};
+use crate::objects::python::visitor::{ReferenceName, Visitor};
+use crate::objects::{Labels, Step};
+
+/// Many paths may pass through one large container, so its answers are remembered.
+const SMALLEST_REMEMBERED: usize = 256;
+const MOST_REMEMBERED: usize = 16;
+/// Naming all of a container's references costs about as much as this many searches for one.
+const MOST_SEARCHES: usize = 64;
+/// The levels of the trie in which a context keeps its variables, and the trie itself.
+const DEEPEST_CONTEXT: usize = 9;
+
+struct ReferenceNamer<'a> {
+    python: &'a Python,
+    object: Addr,
+    /// Only references into this are named.
+    wanted: Span,
+    names: &'a mut NamedReferences,
+}
+
+impl ReferenceNamer<'_> {
+    #[inline]
+    fn note(&mut self, target: Addr, name: ReferenceName) {
+        self.names.references += 1;
+        if self.wanted.contains(target)
+            && let Some(id) = self.python.heap.find(target)
+        {
+            let known = self.names.known.entry(id).or_insert(name);
+            if *known == ReferenceName::Fixed("<key>") {
+                *known = name;
+            }
+        }
+    }
+}
+
+impl Visitor for ReferenceNamer<'_> {
+    fn reference(&mut self, target: Addr, _: ReferenceKind, name: ReferenceName) {
+        self.note(target, name);
+    }
+
+    fn storage(&mut self, address: Addr, _: StorageKind) {
+        self.note(address, ReferenceName::Silent);
+    }
+
+    fn opaque(&mut self, span: Span) {
+        let python = self.python;
+        for (slot, word) in python.py.memory().view(span).words() {
+            self.note(word, ReferenceName::Offset(slot.wrapping_sub(self.object)));
+        }
+    }
+}
+
+fn plain(text: String) -> Step {
+    Step { shape: text.clone(), text }
+}
+
+fn subscript(text: &str) -> Step {
+    Step { text: format!("[{text}]"), shape: "[*]".into() }
+}
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_numeric())
+        && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
+/// One edge of a path, with the edges before it.
+#[derive(Clone, Copy)]
+struct PathEdge<'a> {
+    python: &'a Python,
+    labels: &'a Labels,
+    chain: &'a [Block],
+    at: usize,
+}
+
+impl<'a> PathEdge<'a> {
+    fn holder(self) -> Option<Object<'a>> {
+        self.python.object(self.labels, self.chain[self.at])
+    }
+
+    fn before(self) -> Option<PathEdge<'a>> {
+        Some(PathEdge { at: self.at.checked_sub(1)?, ..self })
+    }
+
+    fn shape(self) -> Option<Shape> {
+        self.holder().map(|object| object.class.shape)
+    }
+
+    fn target_shape(self) -> Option<Shape> {
+        PathEdge { at: self.at + 1, ..self }.shape()
+    }
+
+    fn name(self) -> Option<ReferenceName> {
+        let (python, object, id) = (self.python, self.holder()?, self.chain[self.at].id);
+        let target = self.chain.get(self.at + 1)?;
+        let mut recent = python.recent_names.0.lock().ok()?;
+        let mut names = recent.remove(&id).unwrap_or_default();
+        if !names.known.contains_key(&target.id) && names.searches <= MOST_SEARCHES {
+            let wanted =
+                if names.searches < MOST_SEARCHES { target.span } else { python.heap.extent() };
+            (names.references, names.searches) = (0, names.searches + 1);
+            let mut namer =
+                ReferenceNamer { python, object: object.address, wanted, names: &mut names };
+            python.visit(object, &mut namer);
+        }
+        let name = names.known.get(&target.id).copied();
+        if names.references >= SMALLEST_REMEMBERED {
+            if recent.len() == MOST_REMEMBERED {
+                let smallest = *recent.iter().min_by_key(|(_, names)| names.references)?.0;
+                recent.remove(&smallest);
+            }
+            recent.insert(id, names);
+        }
+        name
+    }
+
+    /// Whether this edge leads from a `threading.local` or an `lru_cache` to its hidden dict.
+    fn opens(self, shape: Shape) -> bool {
+        self.shape() == Some(shape)
+            && self.target_shape() == Some(Shape::Dict)
+            && matches!(self.name(), Some(ReferenceName::Offset(_)))
+    }
+
+    /// Whether the keys of the dict at this edge's target are spelled as attributes.
+    fn leads_to_attributes(self) -> bool {
+        self.name() == Some(ReferenceName::OwnDict)
+            || self.before().is_some_and(|edge| edge.opens(Shape::ThreadLocal))
+    }
+
+    fn leads_to_closure(self) -> bool {
+        let closure =
+            self.holder().map(|function| function.field(self.python.py.layout.func_closure));
+        self.shape() == Some(Shape::Function)
+            && closure.is_some_and(|at| self.chain[self.at + 1].span.contains(at))
+    }
+
+    fn is_inside_context(self) -> bool {
+        let earlier =
+            std::iter::successors(Some(self), |edge| edge.before()).take(DEEPEST_CONTEXT + 1);
+        let is_node = |edge: &PathEdge| {
+            edge.shape() == Some(Shape::Plain)
+                && (edge.at == self.at || edge.context_variable().is_none())
+        };
+        earlier
+            .into_iter()
+            .find(|edge| !is_node(edge))
+            .is_some_and(|edge| edge.shape() == Some(Shape::Context))
+    }
+
+    /// In a node of a context, each value follows its variable.
+    fn context_variable(self) -> Option<String> {
+        let (py, ReferenceName::Offset(offset)) = (&self.python.py, self.name()?) else {
+            return None;
+        };
+        let variable = self.holder()?.field(offset.wrapping_sub(py.word));
+        self.python.class_of(variable).filter(|class| class.shape == Shape::ContextVar)?;
+        py.name(py.field(variable, py.layout.var_name))
+    }
+
+    fn attribute(self, key: Addr) -> Step {
+        match self.python.py.name(key).filter(|name| is_identifier(name)) {
+            Some(name) => plain(format!(".{name}")),
+            None => Step {
+                text: format!(".__dict__[{}]", self.python.preview(key)),
+                shape: ".__dict__[*]".into(),
+            },
+        }
+    }
+
+    fn spell(self) -> Option<Step> {
+        let (python, py) = (self.python, &self.python.py);
+        let after = |test: &dyn Fn(PathEdge) -> bool| self.before().is_some_and(test);
+        let holder = self.holder()?;
+        Some(match self.name()? {
+            ReferenceName::Silent | ReferenceName::OwnDict => Step::default(),
+            // A variable that is shared with a closure goes by its own name.
+            _ if self.leads_to_closure() => Step::default(),
+            _ if holder.class.shape == Shape::Cell => Step::default(),
+            ReferenceName::Index(index) if after(&|edge| edge.leads_to_closure()) => {
+                let code = self.before()?.holder()?.field(py.layout.func_code);
+                let from_end = python.length_of(holder)?.checked_sub(index)?;
+                let names: Vec<Addr> = py.variable_names(code).collect();
+                let name = py.name(*names.get(names.len().checked_sub(from_end as usize)?)?)?;
+                plain(format!(".<closure>.{name}"))
+            }
+            ReferenceName::Index(index) => subscript(&index.to_string()),
+            ReferenceName::Flat(index) => {
+                Step { text: format!(".flat[{index}]"), shape: ".flat[*]".into() }
+            }
+            ReferenceName::Attribute(key) => self.attribute(key),
+            ReferenceName::Item(key) if after(&|edge| edge.leads_to_attributes()) => {
+                self.attribute(key)
+            }
+            ReferenceName::Item(_) if after(&|edge| edge.opens(Shape::ThreadLocal)) => {
+                Step::default()
+            }
+            ReferenceName::Item(key) => subscript(&python.preview(key)),
+            ReferenceName::Local(name) => plain(format!(".<locals>.{}", py.name(name)?)),
+            ReferenceName::Fixed(name) => plain(format!(".{name}")),
+            ReferenceName::Field(index) => match &*holder.class.fields[index].name {
+                "" => Step::default(),
+                name => plain(format!(".{name}")),
+            },
+            ReferenceName::Offset(_) if self.opens(Shape::ThreadLocal) => Step::default(),
+            ReferenceName::Offset(_) if self.opens(Shape::LruCache) => plain(".<cache>".into()),
+            ReferenceName::Offset(offset)
+                if offset == py.layout.managed_buffer_object
+                    && after(&|edge| edge.shape() == Some(Shape::MemoryView)) =>
+            {
+                plain(".obj".into())
+            }
+            ReferenceName::Offset(_) if self.is_cache_entry() => Step::default(),
+            ReferenceName::Offset(_) if self.is_inside_context() => self
+                .context_variable()
+                .map_or_else(Step::default, |name| plain(format!("[{name}]"))),
+            ReferenceName::Offset(offset) => plain(format!(".<+{offset:#x}>")),
+        })
+    }
+
+    /// A bounded `lru_cache` keeps each result in an entry of a list.
+    fn is_cache_entry(self) -> bool {
+        // Two links, a hash, the key and the result.
+        let size = self.python.py.layout.object_size + 5 * self.python.py.word;
+        let is_entry = self.holder().is_some_and(|entry| {
+            entry.class.shape == Shape::Plain && entry.class.basic_size == size
+        });
+        is_entry
+            && self
+                .before()
+                .and_then(PathEdge::before)
+                .is_some_and(|edge| edge.opens(Shape::LruCache))
+    }
+}
+
+impl Python {
+    pub fn step_at(&self, labels: &Labels, chain: &[Block], at: usize) -> Option<Step> {
+        let edge = PathEdge { python: self, labels, chain, at };
+        match self.role(labels, chain[at].id)? {
+            Role::Storage(Storage::SharedKeys) => Some(plain(".<key>".into())),
+            _ if edge.holder().is_none() => Some(Step::default()),
+            _ => edge.spell(),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Lists the native memory behind arrays of every kind, each buffer once.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
+
+use crate::base::Result;
+use crate::objects::python::libraries::{LibraryBuffer, library_of, spell_dimensions};
+use crate::objects::python::state::Python;
+use crate::objects::python::types::{ObjectInBlock, Shape};
+use crate::objects::{Buffer, Labels};
+
+/// Smaller bytearrays and arrays are everyday objects, which `summarize types` covers.
+const SMALLEST_BYTES: u64 = 4096;
+
+impl Python {
+    pub fn find_buffers(&self, labels: &Labels) -> Result<Vec<Buffer>> {
+        let (mut of_libraries, mut buffers) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        for shard in self.heap.shards() {
+            self.py.context().check()?;
+            for block in shard.blocks() {
+                let found = || Some((block.id, self.object(labels, block)?));
+                match self.class_for(labels.type_of(block.id)).map(|class| class.shape) {
+                    Some(Shape::Library(library)) => {
+                        of_libraries.entry(library).or_default().extend(found())
+                    }
+                    Some(Shape::ByteArray | Shape::Array) => {
+                        buffers.extend(found().and_then(|found| self.byte_buffer(found)))
+                    }
+                    _ => {}
+                }
+            }
+        }
+        for (library, objects) in of_libraries {
+            let found = library_of(library).buffers(self.library_reader(library), &objects);
+            buffers.extend(found.into_iter().map(from_library));
+        }
+        // One library's object may show another's memory, or a bytearray's.
+        let mut seen = FxHashSet::default();
+        buffers.retain(|buffer| {
+            buffer.bytes != 0
+                && (buffer.data == 0 || seen.insert((buffer.data, buffer.device.clone())))
+        });
+        Ok(buffers)
+    }
+
+    fn byte_buffer(&self, (owner, object): ObjectInBlock) -> Option<Buffer> {
+        let (py, layout) = (&self.py, &self.py.layout);
+        let length = object.field(layout.ob_size);
+        let (data, bytes) = if object.class.shape == Shape::Array {
+            // After the items and their capacity comes a descriptor: a type code, then a size.
+            let descriptor = object.field(layout.list_items + 2 * py.word);
+            let item_size = py.int_field(descriptor, 4).unsigned_abs();
+            let data = object.field(layout.list_items);
+            let capacity = self.heap.block_at(data)?.span.end - data;
+            (
+                data,
+                if (1..=16).contains(&item_size) {
+                    length.saturating_mul(item_size)
+                } else {
+                    capacity
+                },
+            )
+        } else {
+            (
+                object.field(if py.version.0 == 2 { layout.ob_bytes } else { layout.ob_start }),
+                length,
+            )
+        };
+        let description = format!("{} {}", object.class.name, spell_dimensions(&[length]));
+        (bytes >= SMALLEST_BYTES).then_some(Buffer {
+            owner,
+            description,
+            data,
+            bytes,
+            device: None,
+            visible: None,
+        })
+    }
+}
+
+fn from_library(buffer: LibraryBuffer) -> Buffer {
+    let LibraryBuffer { owner, array, data, bytes, device, visible } = buffer;
+    Buffer { owner, description: array.to_string(), data, bytes, device, visible }
+}

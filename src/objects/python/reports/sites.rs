@@ -1,0 +1,40 @@
+//! Totals live memory by the traceback that tracemalloc noted for it.
+
+use rustc_hash::FxHashMap;
+
+use crate::base::{Addr, Totals};
+use crate::objects::Site;
+use crate::objects::python::reading::{TableContent, traceback_frames};
+use crate::objects::python::state::Python;
+
+impl Python {
+    pub fn allocation_sites(&self) -> Option<Vec<Site>> {
+        let py = &self.py;
+        let mut sites: FxHashMap<Addr, Site> = FxHashMap::default();
+        let traces = self.trace_tables.iter().filter(|table| table.content == TableContent::Traces);
+        for entry in traces.flat_map(|table| self.trace_reader().entries(table.address)) {
+            let site = sites.entry(py.nth(entry.value, 1)).or_insert_with_key(|traceback| {
+                let place = |(file, line)| format!("{}:{line}", py.name(file).unwrap_or_default());
+                Site {
+                    traceback: traceback_frames(py, *traceback).map(place).collect(),
+                    totals: Totals::default(),
+                    addresses: Vec::new(),
+                }
+            });
+            site.totals += Totals::one(py.field(entry.value, 0));
+            site.addresses.push(entry.key);
+        }
+        // Tracebacks that were cut at the same frames differ only in how deep they went.
+        let mut sites: Vec<Site> = sites.into_values().collect();
+        sites.sort_by(|a, b| a.traceback.cmp(&b.traceback));
+        sites.dedup_by(|next, kept| {
+            let is_same = next.traceback == kept.traceback;
+            if is_same {
+                kept.totals += next.totals;
+                kept.addresses.append(&mut next.addresses);
+            }
+            is_same
+        });
+        (!self.trace_tables.is_empty()).then_some(sites)
+    }
+}
