@@ -28,6 +28,7 @@ mod matrix;
 mod native_leaks;
 mod native_stacks;
 mod platform;
+mod promises;
 mod pymalloc;
 mod python;
 mod ranges;
