@@ -1,19 +1,25 @@
 //! The library's public face: a thin front end, like the command line.
 
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
 
 use crate::analysis::diff;
 use crate::base::{Budget, Cancellation, Context, Error, Result};
-use crate::query::{Action, Answer, Session, parse};
-use crate::render::{self, Text};
+use crate::query::{Action, Command, Notices, Session, parse};
+use crate::render::results::DiffResult;
+use crate::render::{Text, json, wording};
 use crate::snapshot::Snapshot;
 use crate::symbols::Search;
 
 /// An open core. Each analysis runs when it is first needed, and is kept for later queries.
+///
+/// Threads may share it.
 pub struct Core {
     session: Session,
+    /// The warnings of commands whose answers had no place for them.
+    unsaid: Mutex<Vec<String>>,
 }
 
 /// A block of memory that an allocator has handed out, or keeps for reuse.
@@ -75,7 +81,7 @@ impl Options {
     /// Opens a plain or compressed core. The file is only read.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Core> {
         let session = Session::new(path.as_ref(), self.search.clone(), self.context.clone())?;
-        Ok(Core { session })
+        Ok(Core { session, unsaid: Mutex::default() })
     }
 }
 
@@ -111,9 +117,10 @@ impl Core {
     ///
     /// Commands that open cores or touch files, such as `open` and `redirect`, are refused.
     pub fn query(&self, command: &str) -> Result<Value> {
-        let bytes = self
-            .render(command, |out, answer| render::json::answer(out, answer, &self.warnings()))?;
-        Ok(serde_json::from_slice(&bytes).map_err(std::io::Error::from)?)
+        let (command, notices) = (harmless(command)?, Notices::default());
+        let answer = self.session.answer(&command, &notices);
+        let said = || self.warnings().into_iter().chain(worded(&notices)).collect();
+        answer.and_then(|answer| json::answer_value(answer, said))
     }
 
     /// As [`Core::query`], returning the text that the prompt would show.
@@ -125,51 +132,54 @@ impl Core {
     /// # Ok::<(), heapcore::Error>(())
     /// ```
     pub fn query_text(&self, command: &str) -> Result<String> {
-        let bytes =
-            self.render(command, |out, answer| Text { out, color: false }.answer(answer))?;
+        let (command, notices, mut bytes) = (harmless(command)?, Notices::default(), Vec::new());
+        let answer = self.session.answer(&command, &notices);
+        self.unsaid().extend(worded(&notices));
+        Text { out: &mut bytes, color: false }.answer(answer?)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     /// What changed from this core to a later one, as `heapcore diff --json` prints it.
     pub fn diff(&self, later: &Core) -> Result<Value> {
         let diff = diff::between([self.snapshot(), later.snapshot()])?;
-        let mut object = render::diff::json(&diff, None);
-        render::json::add_warnings(
-            &mut object,
-            &[self.warnings(), later.warnings(), diff.warnings].concat(),
-        );
-        Ok(object)
+        let mismatches = diff.mismatches.iter().map(wording::mismatch).collect();
+        json::value(
+            DiffResult::new(&diff, None),
+            &[self.warnings(), later.warnings(), mismatches].concat(),
+        )
     }
 
     /// What is missing, damaged or guessed, as far as the analyses so far have found.
     pub fn warnings(&self) -> Vec<String> {
-        self.session.current().caveats().iter().map(render::caveat).collect()
+        self.snapshot()
+            .caveats()
+            .iter()
+            .map(wording::caveat)
+            .chain(self.unsaid().drain(..))
+            .collect()
     }
 
     fn snapshot(&self) -> &Snapshot {
         &self.session.current().snapshot
     }
 
-    fn render(
-        &self,
-        text: &str,
-        write: impl FnOnce(&mut Vec<u8>, Answer<'_>) -> Result<()>,
-    ) -> Result<Vec<u8>> {
-        let command = parse(text)?;
-        if command.wants_file
-            || matches!(
-                command.action,
-                Action::Open(_)
-                    | Action::Use(_)
-                    | Action::Source(_)
-                    | Action::Redirect(_)
-                    | Action::Quit
-            )
-        {
-            return Err(Error::command(format!("`{text}` works only in the heapcore program")));
-        }
-        let mut bytes = Vec::new();
-        write(&mut bytes, self.session.answer(&command)?)?;
-        Ok(bytes)
+    fn unsaid(&self) -> MutexGuard<'_, Vec<String>> {
+        self.unsaid.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn worded(notices: &Notices) -> Vec<String> {
+    notices.take().iter().map(|(_, notice)| wording::notice(notice)).collect()
+}
+
+/// Refuses the commands that would open a core or touch a file.
+fn harmless(text: &str) -> Result<Command> {
+    use Action::{Open, Quit, Redirect, Source, Use};
+    let command = parse(text)?;
+    if command.wants_file
+        || matches!(command.action, Open(_) | Use(_) | Source(_) | Redirect(_) | Quit)
+    {
+        return Err(Error::command(format!("`{text}` works only in the heapcore program")));
+    }
+    Ok(command)
 }

@@ -44,16 +44,19 @@ impl Core {
     pub fn check(&self) {
         let none = Suppressions { types: Vec::new(), sizes: Vec::new() };
         let check = leaks::check(&self.0.current().snapshot, &none, 0);
-        black_box(check.ok().map(|check| render::check::json(&check, check.outcome(false))));
+        black_box(
+            check.ok().map(|check| render::results::CheckResult::new(&check, check.outcome(false))),
+        );
     }
 
     fn answer(&self, command: &str, json: bool) -> Result<()> {
         let command = parse(command)?;
-        let answer = self.0.answer(&command);
-        black_box(self.0.current().caveats());
+        let notices = Default::default();
+        let answer = self.0.answer(&command, &notices);
+        black_box(self.0.current().snapshot.caveats());
         let out = &mut &mut vec![0; OUTPUT][..];
         if json {
-            render::json::answer(out, answer?, &[])
+            render::json::write_answer(out, answer?, &[])
         } else {
             Text { out, color: false }.answer(answer?)
         }

@@ -26,6 +26,7 @@ mod dump;
 pub mod fuzzing;
 mod graph;
 mod heap;
+mod notation;
 mod objects;
 mod query;
 mod render;

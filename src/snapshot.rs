@@ -8,12 +8,14 @@ use crate::base::{Caveat, Context, Result, Soundness};
 use crate::dump::Dump;
 use crate::graph::{Graph, Leaks, Ownership, Referrers, Retention};
 use crate::heap::{self, Heap, Ranges};
-use crate::objects::{Objects, ProcessImage, TypeInfo};
+use crate::objects::{Objects, ProcessImage, RECOGNISERS, Recogniser, Type};
 use crate::symbols::{Search, Symbols};
 
 pub struct Snapshot {
     pub dump: Arc<Dump>,
     pub symbols: Arc<Symbols>,
+    /// The languages that are looked for.
+    pub recognisers: &'static [Recogniser],
     heap: Stage<Arc<Heap>>,
     image: Stage<ProcessImage>,
     objects: Stage<Objects>,
@@ -65,6 +67,7 @@ impl Snapshot {
         Ok(Snapshot {
             dump,
             symbols,
+            recognisers: RECOGNISERS,
             heap,
             image,
             objects,
@@ -96,7 +99,7 @@ impl Snapshot {
     }
 
     pub fn objects(&self) -> Result<&Objects> {
-        self.objects.or_compute(|| Objects::new(self.image()?))
+        self.objects.or_compute(|| Objects::new(self.image()?, self.recognisers))
     }
 
     pub fn graph(&self) -> Result<&Graph> {
@@ -120,7 +123,7 @@ impl Snapshot {
     }
 
     /// The types, if some command has had them found. It starts no stage.
-    pub fn known_types(&self) -> &[TypeInfo] {
+    pub fn known_types(&self) -> &[Type] {
         self.objects.get().map_or(&[], |objects| objects.labels.types())
     }
 
@@ -132,21 +135,12 @@ impl Snapshot {
             let unknown = || heap::unclaimed_bytes(&self.dump, heap);
             caveats.extend(allocators::unknown_malloc(&self.dump, &heap.instances, unknown));
         }
-        caveats.extend(
-            self.objects
-                .get()
-                .into_iter()
-                .flat_map(Objects::models)
-                .flat_map(|model| model.caveats()),
-        );
+        caveats.extend(self.objects.get().into_iter().flat_map(|it| it.caveats.iter().cloned()));
         caveats.extend(self.symbols.caveats());
         if self.graph.get().is_some() {
             caveats.extend(heap::blanked_stacks(&self.dump));
             if !Soundness::of(&caveats).is_reliable {
-                caveats.push(Caveat::Warning(
-                    "roots or heap bytes are missing or damaged, so leak results are unreliable"
-                        .into(),
-                ));
+                caveats.push(Caveat::UnreliableLeaks);
             }
         }
         caveats

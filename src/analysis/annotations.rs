@@ -40,45 +40,57 @@ impl Annotator {
         labels: &Labels,
         view: View<'_>,
         address: Addr,
-    ) -> Option<(Addr, String)> {
+    ) -> Option<(Addr, Meaning)> {
         let (word, end) = (view.word(address)?, address + view.word_size);
         let usage = || image.ranges.region_at(word).map(|region| region.usage);
-        let place = || (end, format!("Address {word:#x} {}.", places::describe(image, word)));
+        let place = || (end, Meaning::Address(places::locate(image, word)));
         match self {
             Annotator::SsoString => {
                 let string = strings::string_at(image, labels, view, address)?;
                 let text =
                     image.dump.memory.bytes(string.text.start, string.text.len().min(PREVIEW))?;
-                let (len, text) = (string.text.len(), String::from_utf8_lossy(text));
-                Some((
-                    string.span.end,
-                    format!("SSO string with length {len:#x} and contents {text:?}"),
-                ))
+                let text = String::from_utf8_lossy(text).into_owned();
+                Some((string.span.end, Meaning::String { length: string.text.len(), text }))
             }
             Annotator::ModuleAddress => matches!(usage()?, Usage::Module(_)).then(place),
             Annotator::StackAddress => matches!(usage()?, Usage::Stack(_)).then(place),
             Annotator::AllocationAddress => {
                 let target = image.heap.block_at(word)?;
-                let kind =
-                    if target.state.is_free() { "free" } else { &labels.info(target.id).name };
+                let type_name =
+                    (!target.state.is_free()).then(|| labels.info(target.id).name.clone());
                 Some((
                     end,
-                    format!(
-                        "Points {:#x} bytes into the {kind} block {:x}.",
-                        word - target.span.start,
-                        target.span.start
-                    ),
+                    Meaning::Block {
+                        start: target.span.start,
+                        offset: word - target.span.start,
+                        type_name,
+                    },
                 ))
             }
         }
     }
 }
 
+pub enum Meaning {
+    /// With the start of its text.
+    String {
+        length: u64,
+        text: String,
+    },
+    Address(places::Location),
+    /// A free block has no type.
+    Block {
+        start: Addr,
+        offset: u64,
+        type_name: Option<String>,
+    },
+}
+
 pub struct Note {
     pub annotator: Annotator,
     /// As offsets in the block.
     pub offsets: Span,
-    pub text: String,
+    pub meaning: Meaning,
 }
 
 /// `allows` says whether an annotator is wanted at an offset.
@@ -96,8 +108,8 @@ pub fn annotate(
             notes.extend(
                 Annotator::ALL.into_iter().filter(|annotator| allows(*annotator, offset)).find_map(
                     |annotator| {
-                        let (end, text) = annotator.recognise(image, labels, view, address)?;
-                        Some(Note { annotator, offsets: Span::new(offset, end - start), text })
+                        let (end, meaning) = annotator.recognise(image, labels, view, address)?;
+                        Some(Note { annotator, offsets: Span::new(offset, end - start), meaning })
                     },
                 ),
             );

@@ -1,125 +1,118 @@
 //! `explain`: what holds a block, and what the block holds.
 
-use super::paths::Paths;
-use super::places;
-use crate::base::{Addr, Result};
-use crate::graph::{Anchor, Graph, Holder, Retention, Tier};
+use super::paths::{Path, Paths};
+use super::places::{self, Location};
+use crate::base::{Addr, Result, Totals};
+use crate::graph::{Anchor, Holder, Root, Tier, static_root};
 use crate::heap::Block;
-use crate::objects::ReferenceAudit;
+use crate::notation::Language;
+use crate::objects::CollectorFact;
 use crate::snapshot::Snapshot;
 
 /// Of longer lists, only the first entries are named.
 const LISTED: usize = 12;
 
-pub struct Explainer<'a> {
-    paths: Paths<'a>,
-    graph: &'a Graph,
-    retention: &'a Retention,
+pub struct Explanation {
+    pub path: Path,
+    pub tier: Tier,
+    /// The block's own, or for garbage its collector's.
+    pub language: &'static Language,
+    /// For garbage, why it has not been freed.
+    pub collector: Vec<CollectorFact>,
+    pub retained: Totals,
+    pub anchors: Referrers,
+    pub count: Option<CountAudit>,
+    pub referrers: Referrers,
 }
 
-impl<'a> Explainer<'a> {
-    pub fn new(snapshot: &'a Snapshot) -> Result<Explainer<'a>> {
-        Ok(Explainer {
-            paths: Paths::of(snapshot)?,
-            graph: snapshot.graph()?,
-            retention: snapshot.retention()?,
-        })
-    }
-
-    /// `anchors` and `referrers` are the roots and the blocks that point at `block`.
-    pub fn explain(&self, block: Block, anchors: &[Anchor], referrers: &[Block]) -> Vec<String> {
-        let Paths { objects, ownership, .. } = self.paths;
-        let Some(node) = ownership.node(block.id) else { return Vec::new() };
-        let mut lines: Vec<_> =
-            self.paths.of_node(node).iter().map(|path| format!("Path: {}", path.text)).collect();
-        match ownership.tier(node) {
-            Tier::Garbage => {
-                lines.push("It is garbage: the next full collection frees it.".into());
-                lines.extend(ownership.collector.iter().cloned());
-            }
-            Tier::Unattributed => lines.push("Only weak or stale references lead to it.".into()),
-            Tier::Leaked => lines.push("No root leads to it.".into()),
-            Tier::Frozen => {
-                lines.push(
-                    "Only cycles hold it, and gc.freeze() keeps them from the collector.".into(),
-                );
-            }
-            Tier::Uncertain => {
-                lines.push("No root leads to it, but a thread may have been using it.".into());
-            }
-            Tier::Program | Tier::Frames | Tier::Undecoded | Tier::Static | Tier::Transient => {}
-        }
-        let retained = self.retention.retained(node);
-        lines.push(format!(
-            "It retains {} bytes in {} blocks, itself included.",
-            retained.bytes, retained.count
-        ));
-        list(&mut lines, "Anchored by", anchors, |anchor| self.anchor(anchor));
-        let model = objects.model(objects.labels.type_of(block.id));
-        match model.and_then(|model| model.audit(&objects.labels, block, referrers)) {
-            Some(audit) => self.add_audit(&mut lines, block, &audit),
-            None => list(&mut lines, "Referred to by", referrers, |referrer| {
-                self.referrer(*referrer, block)
-            }),
-        }
-        lines
-    }
-
-    fn add_audit(&self, lines: &mut Vec<String>, block: Block, audit: &ReferenceAudit) {
-        let found = audit.holders.len() as u64;
-        lines.push(match audit.count {
-            None => format!("It is immortal; references found: {found}."),
-            Some(count) if count > found => format!(
-                "Reference count {count}, references found {found}: {} unexplained, held by native code or left by a missing Py_DECREF.",
-                count - found
-            ),
-            Some(count) => format!("Reference count {count}, references found {found}."),
-        });
-        list(lines, "Referred to by", &audit.holders, |holder| {
-            match self.paths.image.heap.block_at(*holder) {
-                Some(referrer) => self.referrer(referrer, block),
-                None => self.memory(*holder),
-            }
-        });
-    }
-
-    fn referrer(&self, referrer: Block, block: Block) -> String {
-        let name = &self.paths.objects.labels.info(referrer.id).name;
-        let path =
-            self.paths.through(referrer.id, block.id).map(|path| format!(", as {}", path.text));
-        format!("{name} {:x}{}", referrer.span.start, path.unwrap_or_default())
-    }
-
-    fn anchor(&self, anchor: &Anchor) -> String {
-        let dump = &self.paths.image.dump;
-        match anchor.holder {
-            Holder::Named(index) => self.graph.named[index as usize].name.clone(),
-            Holder::Memory(address) => self.memory(address),
-            Holder::Register { thread, register } => {
-                format!(
-                    "register {} of thread {}",
-                    dump.arch.register_names()[register as usize],
-                    thread + 1
-                )
-            }
-            Holder::Allocator => "its allocator".into(),
-        }
-    }
-
-    fn memory(&self, address: Addr) -> String {
-        match places::static_name(self.paths.image, address) {
-            Some(name) => format!("{name} at {address:x}"),
-            None => format!("{address:x}, which {}", places::describe(self.paths.image, address)),
-        }
-    }
+pub struct CountAudit {
+    /// `None` for an immortal object.
+    pub count: Option<u64>,
+    pub found: u64,
 }
 
-fn list<T>(lines: &mut Vec<String>, verb: &str, items: &[T], name: impl Fn(&T) -> String) {
-    lines.extend(items.iter().take(LISTED).map(|item| format!("{verb} {}", name(item))));
-    if items.len() > LISTED {
-        lines.push(format!(
-            "{verb} {} more; `list incoming` and `enumerate pointers` give all.",
-            items.len() - LISTED
-        ));
+pub struct Referrers {
+    pub first: Vec<Referrer>,
+    pub more: usize,
+}
+
+pub enum Referrer {
+    /// With the path that leads through it.
+    Block {
+        type_name: String,
+        address: Addr,
+        path: Option<Path>,
+    },
+    /// With its address, if it is static data.
+    Variable(Root, Option<Addr>),
+    Memory(Location),
+    Register {
+        name: &'static str,
+        thread: u32,
+    },
+    Allocator,
+}
+
+/// `anchors` and `referrers` are the roots and the blocks that point at `block`. A free block has no
+/// explanation.
+pub fn explain(
+    snapshot: &Snapshot,
+    block: Block,
+    anchors: &[Anchor],
+    referrers: &[Block],
+) -> Result<Option<Explanation>> {
+    let (paths, graph) = (Paths::of(snapshot)?, snapshot.graph()?);
+    let Paths { image, objects, ownership } = paths;
+    let Some((node, path)) = ownership.node(block.id).zip(paths.of_block(block.id)) else {
+        return Ok(None);
+    };
+    let in_block = |referrer: Block| Referrer::Block {
+        type_name: objects.labels.info(referrer.id).name.clone(),
+        address: referrer.span.start,
+        path: paths.through(referrer.id, block.id),
+    };
+    let outside = |address| match static_root(image, address) {
+        Some(root) => Referrer::Variable(root, Some(address)),
+        None => Referrer::Memory(places::locate(image, address)),
+    };
+    let anchors = first(anchors, |anchor| match anchor.holder {
+        Holder::Named(_) => Referrer::Variable(anchor.root(image, graph), None),
+        Holder::Memory(address) => outside(address),
+        Holder::Register { thread, register } => Referrer::Register {
+            name: image.dump.arch.register_names()[register as usize],
+            thread: thread + 1,
+        },
+        Holder::Allocator => Referrer::Allocator,
+    });
+    let counts = objects.model_of(block.id).and_then(|model| model.capabilities().counts);
+    let audit = counts.and_then(|counts| counts.audit(&objects.labels, block, referrers));
+    let referrers = match &audit {
+        Some(audit) => first(&audit.holders, |at| {
+            image.heap.block_at(*at).map_or_else(|| outside(*at), in_block)
+        }),
+        None => first(referrers, |referrer| in_block(*referrer)),
+    };
+    let (tier, own) = (ownership.tier(node), objects.language(objects.labels.type_of(block.id)));
+    let language = path.root.collector().unwrap_or(own);
+    Ok(Some(Explanation {
+        path,
+        tier,
+        language,
+        collector: if tier == Tier::Garbage {
+            ownership.collector(language).to_vec()
+        } else {
+            Vec::new()
+        },
+        retained: snapshot.retention()?.retained(node),
+        anchors,
+        count: audit.map(|it| CountAudit { count: it.count, found: it.holders.len() as u64 }),
+        referrers,
+    }))
+}
+
+fn first<T>(items: &[T], name: impl Fn(&T) -> Referrer) -> Referrers {
+    Referrers {
+        first: items.iter().take(LISTED).map(name).collect(),
+        more: items.len().saturating_sub(LISTED),
     }
 }

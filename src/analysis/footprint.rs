@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::share::Share;
-use super::{Row, Table, sizes};
+use super::sizes::{self, SizeClass};
+use super::{Subject, Table, Topic};
 use crate::allocators::{Allocator, Role};
 use crate::base::{Result, Span, Totals};
 use crate::dump::Dump;
@@ -52,7 +53,7 @@ pub struct Blocks {
     /// In the order of [`Allocator::ALL`].
     pub used_by: [Totals; Allocator::ALL.len()],
     pub free_in: [Share; Allocator::ALL.len()],
-    /// Used and free blocks by [`sizes::class_of`].
+    /// Used and free blocks by [`SizeClass::index`].
     pub by_size: Vec<[Totals; 2]>,
 }
 
@@ -93,7 +94,7 @@ impl Blocks {
             });
             for (index, state) in run.states.iter().enumerate() {
                 let (span, side) = (run.block(index), usize::from(state.is_free()));
-                self.by_size[sizes::class_of(span.len())][side] += Totals::one(span.len());
+                self.by_size[SizeClass::of(span.len()).index()][side] += Totals::one(span.len());
                 if span.len() >= page {
                     let measure = if state.is_free() { Share::of } else { Share::of_used };
                     shares[side] += Share { totals: Totals::default(), ..measure(dump, span) };
@@ -128,21 +129,38 @@ impl Blocks {
 /// A line of the tree of memory. If it has parts, they add up to it.
 #[derive(Clone, Debug)]
 pub struct Part {
-    pub name: String,
+    pub kind: PartKind,
     pub share: Share,
     pub parts: Vec<Part>,
 }
 
-impl Part {
-    pub const MAPPINGS: &str = "other mappings";
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PartKind {
+    Writable,
+    Heap,
+    Live,
+    Leaked,
+    Garbage,
+    Uncertain,
+    Free(Allocator),
+    Overhead,
+    Reserved,
+    Undecoded,
+    Stacks,
+    Modules,
+    Mappings,
+    /// The mappings of one use.
+    Mapped(String),
+}
 
-    fn leaf(name: impl Into<String>, share: Share) -> Part {
-        Part { name: name.into(), share, parts: Vec::new() }
+impl Part {
+    fn leaf((kind, share): (PartKind, Share)) -> Part {
+        Part { kind, share, parts: Vec::new() }
     }
 
-    fn sum(name: &str, parts: impl IntoIterator<Item = Part>) -> Part {
+    fn sum(kind: PartKind, parts: impl IntoIterator<Item = Part>) -> Part {
         let parts: Vec<Part> = parts.into_iter().filter(|p| p.share.totals.bytes > 0).collect();
-        Part { name: name.into(), share: parts.iter().map(|part| part.share).sum(), parts }
+        Part { kind, share: parts.iter().map(|part| part.share).sum(), parts }
     }
 }
 
@@ -211,11 +229,11 @@ impl Footprint {
             truncated: truncated(dump),
             has_residency: dump.residency.is_some(),
         };
-        let (mut uses, mut others) = (BTreeMap::<_, Totals>::new(), BTreeMap::new());
+        let (mut uses, mut others) = (Vec::new(), BTreeMap::new());
         for (usage, share) in measured.collect::<Result<Vec<_>>>()? {
             let label = ranges.label(dump, usage);
             all.writable += Totals::one(share.totals.bytes);
-            *uses.entry(label.clone()).or_default() += Totals::one(share.totals.bytes);
+            uses.push((Subject::Name(label.clone()), Totals::one(share.totals.bytes)));
             *match usage {
                 Usage::Allocator { role: Role::Reserve, .. } => &mut all.reserved,
                 Usage::Allocator { role: Role::Undecoded, .. } => &mut all.undecoded,
@@ -229,7 +247,7 @@ impl Footprint {
                 }
             } += share;
         }
-        all.ranges = Table::new("use", uses.into_iter().map(|(name, sum)| Row::new(name, sum)));
+        all.ranges = Table::merged(Topic::Uses, uses);
         all.mappings = others.into_values().collect();
         all.mappings.sort_by_key(|mapped| std::cmp::Reverse(mapped.share.real()));
         Ok(all)
@@ -273,26 +291,29 @@ impl Footprint {
         let blocks = &self.blocks;
         let AroundBlocks { overhead, reserved, unmapped } = self.around_blocks();
         let used = [
-            ("live", blocks.live),
-            ("leaked", blocks.leaked),
-            ("garbage", blocks.garbage),
-            ("uncertain", blocks.uncertain),
+            (PartKind::Live, blocks.live),
+            (PartKind::Leaked, blocks.leaked),
+            (PartKind::Garbage, blocks.garbage),
+            (PartKind::Uncertain, blocks.uncertain),
         ];
-        let free = Allocator::ALL.iter().zip(blocks.free_in).map(|(owner, share)| {
-            let share = if *owner == Allocator::Glibc { share.less(unmapped) } else { share };
-            Part::leaf(format!("free in {}", owner.name()), share)
+        let free = Allocator::ALL.into_iter().zip(blocks.free_in).map(|(owner, share)| {
+            (
+                PartKind::Free(owner),
+                if owner == Allocator::Glibc { share.less(unmapped) } else { share },
+            )
         });
-        let rest =
-            [("overhead", overhead), ("reserved", reserved), ("not decoded", self.undecoded)];
-        let leaf = |(name, share): (&str, Share)| Part::leaf(name, share);
-        let heap = used.map(leaf).into_iter().chain(free).chain(rest.map(leaf));
-        let mappings = self.mappings.iter().map(|mapped| Part::leaf(&mapped.name, mapped.share));
-        let parts = [
-            Part::sum("heap", heap),
-            Part::leaf("stacks", self.stacks),
-            Part::leaf("modules", self.modules),
-            Part::sum(Part::MAPPINGS, mappings),
+        let rest = [
+            (PartKind::Overhead, overhead),
+            (PartKind::Reserved, reserved),
+            (PartKind::Undecoded, self.undecoded),
         ];
-        Part::sum("writable memory", parts)
+        let mappings = self.mappings.iter().map(|it| (PartKind::Mapped(it.name.clone()), it.share));
+        let parts = [
+            Part::sum(PartKind::Heap, used.into_iter().chain(free).chain(rest).map(Part::leaf)),
+            Part::leaf((PartKind::Stacks, self.stacks)),
+            Part::leaf((PartKind::Modules, self.modules)),
+            Part::sum(PartKind::Mappings, mappings.map(Part::leaf)),
+        ];
+        Part::sum(PartKind::Writable, parts)
     }
 }

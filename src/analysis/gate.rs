@@ -1,10 +1,10 @@
 //! Whether `check`, or `diff` with a budget, passes. Neither passes blind, nor fails on a doubt.
 
-use super::diff::{Core, Diff};
+use super::diff::{CoreFigures, Diff};
 use super::footprint::left_out;
-use crate::base::units::size;
-use crate::base::{Caveat, Totals};
+use crate::base::Totals;
 use crate::objects::ProcessImage;
+use crate::runtimes::undecoded::Runtime;
 
 /// Less that is not in the core is not worth a warning.
 const SMALLEST_LEFT_OUT: u64 = 1 << 20;
@@ -28,18 +28,22 @@ impl Outcome {
 }
 
 /// What a gate cannot look at even in a whole core.
-pub fn unchecked(image: &ProcessImage) -> Vec<Caveat> {
-    let runtimes = image.ranges.guests.iter().map(|guest| guest.runtime.blind_spot());
-    let withheld = Some(left_out(&image.dump)).filter(|bytes| *bytes >= SMALLEST_LEFT_OUT);
-    let cause = if image.dump.residency.is_some() { "is" } else { "was never written or is" };
-    let withheld = withheld.map(|bytes| {
-        format!(
-            "{} that {cause} marked MADV_DONTDUMP is not in the core, and was not checked; a block \
-             that only such memory points at would seem leaked",
-            size(bytes)
-        )
-    });
-    runtimes.chain(withheld).map(Caveat::Warning).collect()
+#[derive(Clone, Copy, Debug)]
+pub enum Unchecked {
+    Runtime(&'static Runtime),
+    /// Unless the core records residency, these bytes may just never have been written.
+    LeftOut {
+        bytes: u64,
+        has_residency: bool,
+    },
+}
+
+pub fn unchecked(image: &ProcessImage) -> Vec<Unchecked> {
+    let runtimes = image.ranges.guests.iter().map(|guest| Unchecked::Runtime(guest.runtime));
+    let (bytes, has_residency) = (left_out(&image.dump), image.dump.residency.is_some());
+    let left_out =
+        (bytes >= SMALLEST_LEFT_OUT).then_some(Unchecked::LeftOut { bytes, has_residency });
+    runtimes.chain(left_out).collect()
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -63,7 +67,8 @@ impl Budget {
     pub fn new(option: &'static str, limit: u64, measure: Measure, diff: &Diff) -> Option<Budget> {
         let (first, last) = (diff.cores.first()?, diff.cores.last()?);
         let (before, after) = (&first.footprint, &last.footprint);
-        let change = |of: fn(&Core) -> u64| (Totals::one(of(last)) - Totals::one(of(first))).bytes;
+        let change =
+            |of: fn(&CoreFigures) -> u64| (Totals::one(of(last)) - Totals::one(of(first))).bytes;
         let less = |growth: i64, doubt: u64| (growth, growth.saturating_sub_unsigned(doubt));
         let unseen = before.truncated.saturating_add(before.undecoded.totals.bytes);
         let used = less(change(|core| core.footprint.blocks.used().totals.bytes), unseen);

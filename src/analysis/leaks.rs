@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::gate::Outcome;
-use super::{Row, Table};
+use super::{Row, Subject, Table, Topic};
 use crate::base::{Addr, Caveat, Corruption, Result, Soundness, Totals};
 use crate::graph::Uncertain;
 use crate::heap::Block;
-use crate::objects::{TypeId, TypeInfo};
+use crate::objects::{Type, TypeId};
 use crate::snapshot::Snapshot;
 
 /// Leaks that are known and accepted. Each rule is about the block that heads a group.
@@ -19,7 +19,7 @@ pub struct Suppressions {
 }
 
 impl Suppressions {
-    fn cover(&self, head: Block, info: &TypeInfo) -> bool {
+    fn cover(&self, head: Block, info: &Type) -> bool {
         let matches = |rule: &String| match rule.strip_prefix('%') {
             Some(pattern) => info.pattern == Some(pattern),
             None => wildmatch::WildMatch::new(rule).matches(&info.name),
@@ -68,10 +68,11 @@ pub fn check(snapshot: &Snapshot, suppressions: &Suppressions, budget: u64) -> R
         ));
         (kind.0, kind.1) = (kind.0 + group.totals, kind.1 + 1);
     }
-    let rows = kinds.into_iter().map(|((kind, size), (totals, heads, example))| Row {
-        notes: vec![("heads", heads.to_string()), ("example", format!("{example:#x}"))],
-        numbers: vec![("head_count", heads)],
-        ..Row::new(format!("{} of {size} bytes", labels.types()[kind.index()].name), totals)
+    let rows = kinds.into_iter().map(|((kind, size), (totals, heads, example))| {
+        let type_name = labels.types()[kind.index()].name.clone();
+        let mut row = Row::new(Subject::LeakHeads { type_name, size }, totals);
+        row.details.heads = Some((heads, example));
+        row
     });
     let caveats = snapshot.caveats();
     let corruption = caveats.iter().filter_map(|caveat| match caveat {
@@ -79,7 +80,7 @@ pub fn check(snapshot: &Snapshot, suppressions: &Suppressions, budget: u64) -> R
         _ => None,
     });
     Ok(Check {
-        leaks: Table::new("headed by", rows),
+        leaks: Table::new(Topic::Leaks, rows),
         suppressed,
         corruption: corruption.collect(),
         uncertain: snapshot.leaks()?.uncertain.clone(),

@@ -1,10 +1,10 @@
-//! Answers about a [`crate::snapshot::Snapshot`], as plain data.
+//! Answers about a [`crate::snapshot::Snapshot`], as typed data. Words and layout are `render`'s.
 
-pub mod advice;
 pub mod annotations;
 pub mod diff;
 pub mod digest;
 pub mod explanation;
+pub mod finding;
 pub mod footprint;
 pub mod fragmentation;
 pub mod gate;
@@ -22,6 +22,7 @@ pub mod strings;
 mod table;
 pub mod threads;
 pub mod types;
+pub mod values;
 pub mod why;
 
-pub use table::{Row, Table};
+pub use table::{ArenaName, Remark, Row, Subject, Table, Topic, Trim};

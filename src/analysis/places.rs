@@ -1,95 +1,108 @@
-//! Says in words what lies at an address outside any block.
+//! What lies at an address outside any block.
 
+use crate::allocators::Allocator;
 use crate::base::{Addr, Span};
-use crate::dump::{Dump, Fault};
+use crate::dump::Fault;
+use crate::graph::{Root, static_root};
 use crate::heap::{Region, Usage};
 use crate::objects::ProcessImage;
+use crate::runtimes::undecoded::Runtime;
 
-/// Which process a core is of.
-pub fn process(dump: &Dump) -> String {
-    let process = &dump.process;
-    let command = [&process.arguments, &process.name].into_iter().find(|text| !text.is_empty());
-    let mut facts: Vec<String> = process.pid.iter().map(|pid| format!("pid {pid}")).collect();
-    facts.push(dump.arch.name().into());
-    facts.push(format!(
-        "{} thread{}",
-        dump.threads.len(),
-        if dump.threads.len() == 1 { "" } else { "s" }
-    ));
-    // gcore stops the process with a signal of its own, which says nothing about it.
-    let fatal = signal_hook::low_level::signal_name(process.signal.into())
-        .filter(|name| *name != "SIGSTOP");
-    facts.extend(fatal.map(|name| format!("stopped by {name}")));
-    format!("{} ({})", command.map_or("an unnamed process", String::as_str), facts.join(", "))
+/// What a range belongs to, where its use does not say.
+#[derive(Clone, Debug)]
+pub enum Owner {
+    Module(String),
+    /// A guess: the data of this module points at the range's start.
+    PointedAtBy(String),
+    File(String),
+    Thread {
+        number: usize,
+        tid: u32,
+    },
+    Allocator(Allocator),
+    Runtime(&'static Runtime),
 }
 
-/// What a region belongs to, where its label does not say.
-pub fn owner(image: &ProcessImage, region: &Region) -> Option<String> {
-    let dump = &image.dump;
-    match region.usage {
-        Usage::Module(index) | Usage::ModuleGap(index) => {
-            Some(format!("module {}", dump.modules[index].path))
-        }
-        Usage::LibraryBuffer(index) => Some(format!(
-            "module {}, as a guess: its data points at the start",
-            dump.modules[index].path
-        )),
-        Usage::File(index) => Some(format!("file {}", dump.files[index].path)),
-        Usage::Stack(index) | Usage::StackGuard(index) => {
-            let thread = &dump.threads[image.ranges.stacks[index].thread?];
-            Some(format!("thread {} (tid {})", thread.number, thread.tid))
-        }
-        Usage::Allocator { allocator, .. } => Some(format!("the allocator {}", allocator.name())),
-        Usage::Runtime(runtime) => Some(format!("{}, which is not decoded", runtime.name)),
-        Usage::ThreadLocal | Usage::Unknown => None,
+#[derive(Clone, Debug)]
+pub struct RangeReport {
+    pub span: Span,
+    pub usage: String,
+    pub owner: Option<Owner>,
+}
+
+/// Where in its range an address is.
+#[derive(Clone, Debug)]
+pub enum Spot {
+    Variable(Root),
+    DeadStack,
+    LiveStack,
+    Frame(String),
+    BetweenBlocks,
+    /// In the block at this address, which hosts another allocator.
+    Host(Addr),
+}
+
+#[derive(Clone, Debug)]
+pub struct Location {
+    pub address: Addr,
+    /// `None` if it is not mapped.
+    pub range: Option<RangeReport>,
+    pub spot: Option<Spot>,
+    pub fault: Option<Fault>,
+}
+
+impl RangeReport {
+    pub fn of(image: &ProcessImage, region: &Region) -> RangeReport {
+        let usage = image.ranges.label(&image.dump, region.usage);
+        RangeReport { span: region.span, usage, owner: owner(image, region) }
     }
 }
 
-/// The rest of a sentence that begins with the address.
-pub fn describe(image: &ProcessImage, address: Addr) -> String {
-    let Some(region) = image.ranges.region_at(address) else { return "is not mapped".into() };
-    let Span { start, end } = region.span;
-    let label = image.ranges.label(&image.dump, region.usage);
-    let mut text =
-        format!("is at offset {:#x} in [{start:#x}, {end:#x}): {label}", address - start);
-    text.extend(owner(image, region).map(|owner| format!(", for {owner}")));
-    text.extend(detail(image, region, address).map(|detail| format!(", {detail}")));
-    text += match image.dump.memory.fault(address) {
-        Some(Fault::NotDumped) => ", and was left out of the core",
-        Some(Fault::Truncated) => ", and was lost when the core was cut short",
-        Some(Fault::Unmapped) | None => "",
-    };
-    text
+pub fn locate(image: &ProcessImage, address: Addr) -> Location {
+    let region = image.ranges.region_at(address);
+    Location {
+        address,
+        range: region.map(|region| RangeReport::of(image, region)),
+        spot: region.and_then(|region| spot(image, region, address)),
+        fault: image.dump.memory.fault(address),
+    }
 }
 
-fn detail(image: &ProcessImage, region: &Region, address: Addr) -> Option<String> {
+fn owner(image: &ProcessImage, region: &Region) -> Option<Owner> {
+    let dump = &image.dump;
+    Some(match region.usage {
+        Usage::Module(index) | Usage::ModuleGap(index) => {
+            Owner::Module(dump.modules[index].path.clone())
+        }
+        Usage::LibraryBuffer(index) => Owner::PointedAtBy(dump.modules[index].path.clone()),
+        Usage::File(index) => Owner::File(dump.files[index].path.clone()),
+        Usage::Stack(index) | Usage::StackGuard(index) => {
+            let thread = &dump.threads[image.ranges.stacks[index].thread?];
+            Owner::Thread { number: thread.number, tid: thread.tid }
+        }
+        Usage::Allocator { allocator, .. } => Owner::Allocator(allocator),
+        Usage::Runtime(runtime) => Owner::Runtime(runtime),
+        Usage::ThreadLocal | Usage::Unknown => return None,
+    })
+}
+
+fn spot(image: &ProcessImage, region: &Region, address: Addr) -> Option<Spot> {
     match region.usage {
-        Usage::Module(_) => Some(format!("in {}", static_name(image, address)?)),
+        Usage::Module(_) => static_root(image, address).map(Spot::Variable),
         Usage::Stack(index) => {
             let stack = &image.ranges.stacks[index];
             if !stack.live.contains(address) {
-                return Some("in its dead part".into());
+                return Some(Spot::DeadStack);
             }
             let frames = image.symbols.frames(&image.dump.threads[stack.thread?]);
-            let frame = frames.iter().find(|frame| frame.stack.contains(address));
-            Some(frame.map_or("in its live part".into(), |frame| {
-                format!("in the frame of {}", frame.function)
-            }))
+            let frame = frames.into_iter().find(|frame| frame.stack.contains(address));
+            Some(frame.map_or(Spot::LiveStack, |frame| Spot::Frame(frame.function)))
         }
         Usage::Allocator { .. } => {
-            let containers = &image.heap.containers;
-            let host = Span::search(containers, address, |span| *span)
-                .map(|index| containers[index].start);
-            Some(host.map_or("outside any block".into(), |host| {
-                format!("in the block at {host:#x} that hosts another allocator")
-            }))
+            let hosts = &image.heap.containers;
+            let host = Span::search(hosts, address, |span| *span);
+            Some(host.map_or(Spot::BetweenBlocks, |index| Spot::Host(hosts[index].start)))
         }
         _ => None,
     }
-}
-
-/// A variable's name, or else module+offset.
-pub fn static_name(image: &ProcessImage, address: Addr) -> Option<String> {
-    let variable = image.symbols.variable(address).map(|variable| variable.name + &variable.field);
-    variable.or_else(|| image.symbols.module_offset(address))
 }

@@ -13,19 +13,19 @@ pub struct Portrait {
     pub tree: Tree,
     pub arenas: Table,
     pub maps: Vec<HeapMap>,
-    pub problems: Vec<Caveat>,
+    pub caveats: Vec<Caveat>,
 }
 
 impl Portrait {
     pub fn new(snapshot: &Snapshot, digest: &Digest) -> Result<Portrait> {
         let image = snapshot.image()?;
-        let free = Fragmentation::new(image, &snapshot.objects()?.labels)?;
+        let free = Fragmentation::new(image, snapshot.objects()?)?;
         Ok(Portrait {
             why: Why::new(snapshot, digest, &free)?,
             tree: digest.tree.clone(),
             arenas: free.table(),
             maps: fragmentation::maps(image, &free.arenas)?,
-            problems: snapshot.caveats(),
+            caveats: snapshot.caveats(),
         })
     }
 }

@@ -1,54 +1,152 @@
-//! Named totals: the shape of most summaries.
+//! Totals by subject: the shape of most summaries.
 
 use std::collections::BTreeMap;
 
-use crate::base::Totals;
+use super::finding::Finding;
+use super::paths::Path;
+use super::sizes::SizeClass;
+use crate::allocators::Allocator;
+use crate::base::{Addr, Totals};
+use crate::notation::Literal;
+use crate::objects::ArraySummary;
 
+/// What a row is about. Rows of two cores match by it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    /// chap's pattern, without its `%`.
+    Pattern(&'static str),
+    /// A type, a signature or the use of a range.
+    Name(String),
+    /// A signature that has no name.
+    Signature(Addr),
+    Unrecognized(Option<SizeClass>),
+    Retainer(Path),
+    /// The leaks that blocks of this type and size head.
+    LeakHeads {
+        type_name: String,
+        size: u64,
+    },
+    Value(Literal),
+    Buffer {
+        array: ArraySummary,
+        path: Option<Path>,
+    },
+    /// Those of a device, or of the host, that get no row of their own.
+    SmallerBuffers(Option<String>),
+    /// A traceback, innermost first.
+    Site(Vec<String>),
+    Arena(ArenaName),
+    Allocator {
+        allocator: Allocator,
+        is_free: bool,
+    },
+    Size {
+        is_free: bool,
+        class: SizeClass,
+    },
+    Total,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ArenaName {
+    At(Allocator, Addr),
+    Main(Allocator),
+    /// All of an allocator's blocks that are in no arena.
+    Outside(Allocator),
+    Several(Allocator, usize),
+}
+
+/// What a row may say beside its totals.
 #[derive(Clone, Debug, Default)]
+pub struct Details {
+    pub retained: Option<u64>,
+    pub used: Option<u64>,
+    pub trimmable: Option<u64>,
+    pub shared: Option<u64>,
+    pub type_name: Option<String>,
+    pub length: Option<u64>,
+    /// How many blocks head the leaks, and the first of them.
+    pub heads: Option<(u64, Addr)>,
+    pub device: Option<String>,
+    /// The bytes that a view shows of those that it pins.
+    pub visible: Option<u64>,
+    pub site: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug)]
 pub struct Row {
-    pub name: String,
+    pub subject: Subject,
     pub totals: Totals,
-    /// Further sizes in bytes, by JSON key, such as `retained`. Each gets a column in text.
-    pub sizes: Vec<(&'static str, u64)>,
-    /// Further facts, by JSON key, such as `type`. In text they follow the name.
-    pub notes: Vec<(&'static str, String)>,
-    /// What the notes say as numbers, for JSON alone.
-    pub numbers: Vec<(&'static str, u64)>,
+    pub details: Details,
 }
 
 impl Row {
-    pub fn new(name: impl Into<String>, totals: Totals) -> Row {
-        Row { name: name.into(), totals, ..Row::default() }
+    pub fn new(subject: Subject, totals: Totals) -> Row {
+        Row { subject, totals, details: Details::default() }
     }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Topic {
+    #[default]
+    Uses,
+    Types,
+    Retainers,
+    Leaks,
+    Duplicates,
+    Buffers,
+    Sites,
+    FreeMemory,
+}
+
+/// What goes below the rows.
+#[derive(Clone, Debug)]
+pub enum Remark {
+    /// The buffers of a device, or of the host. Those of two must not be added up.
+    Device(Option<String>, Totals),
+    FreeMemory {
+        free: u64,
+        used: u64,
+        trim: Option<Trim>,
+    },
+    Finding(Finding),
+}
+
+/// The free pages that `malloc_trim` would give back.
+#[derive(Clone, Copy, Debug)]
+pub struct Trim {
+    pub written: u64,
+    /// Those that take no memory anyway, if they are many.
+    pub untouched: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Table {
-    /// What a row is, such as `type`.
-    pub heading: &'static str,
+    pub topic: Topic,
     /// Largest first.
     pub rows: Vec<Row>,
-    /// Sentences to show below the rows.
-    pub remarks: Vec<String>,
-    /// Subtotals for JSON, by name, where the rows are of kinds that must not be added up.
-    pub sums: Vec<(String, Totals)>,
+    pub remarks: Vec<Remark>,
 }
 
 impl Table {
-    pub fn new(heading: &'static str, rows: impl IntoIterator<Item = Row>) -> Table {
+    pub fn new(topic: Topic, rows: impl IntoIterator<Item = Row>) -> Table {
         let mut rows: Vec<Row> = rows.into_iter().collect();
-        rows.sort_by(|a, b| b.totals.bytes.cmp(&a.totals.bytes).then_with(|| a.name.cmp(&b.name)));
-        Table { heading, rows, ..Table::default() }
+        rows.sort_by_key(|row| std::cmp::Reverse(row.totals.bytes));
+        Table { topic, rows, remarks: Vec::new() }
     }
 
-    /// Rows of one name are added up.
-    pub fn merged(heading: &'static str, rows: impl IntoIterator<Item = Row>) -> Table {
-        let mut by_name = BTreeMap::<String, Totals>::new();
-        rows.into_iter().for_each(|row| *by_name.entry(row.name).or_default() += row.totals);
-        Table::new(heading, by_name.into_iter().map(|(name, totals)| Row::new(name, totals)))
+    /// The totals of one subject are added up.
+    pub fn merged(topic: Topic, rows: impl IntoIterator<Item = (Subject, Totals)>) -> Table {
+        let mut sums = BTreeMap::<Subject, Totals>::new();
+        rows.into_iter().for_each(|(subject, totals)| *sums.entry(subject).or_default() += totals);
+        Table::new(topic, sums.into_iter().map(|(subject, totals)| Row::new(subject, totals)))
     }
 
     pub fn totals(&self) -> Totals {
         self.rows.iter().map(|row| row.totals).sum()
+    }
+
+    pub fn by_subject(&self) -> Vec<(Subject, Totals)> {
+        self.rows.iter().map(|row| (row.subject.clone(), row.totals)).collect()
     }
 }

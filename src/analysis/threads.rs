@@ -1,6 +1,7 @@
 //! What each thread was doing.
 
 use crate::base::Result;
+use crate::notation::Language;
 use crate::objects::RuntimeFrame;
 use crate::snapshot::Snapshot;
 use crate::symbols::Frame;
@@ -9,7 +10,7 @@ pub struct ThreadReport {
     pub number: usize,
     pub tid: u32,
     pub native: Vec<Frame>,
-    pub runtime: Vec<RuntimeFrame>,
+    pub runtimes: Vec<(&'static Language, Vec<RuntimeFrame>)>,
 }
 
 pub fn describe(snapshot: &Snapshot) -> Result<Vec<ThreadReport>> {
@@ -17,9 +18,9 @@ pub fn describe(snapshot: &Snapshot) -> Result<Vec<ThreadReport>> {
     let report = |thread| {
         snapshot.dump.context.check()?;
         let native = snapshot.symbols.frames(thread);
-        let runtime =
-            objects.models().flat_map(|model| model.frames(&objects.labels, thread)).collect();
-        Ok(ThreadReport { number: thread.number, tid: thread.tid, native, runtime })
+        let tasks = objects.offering(|it| it.tasks);
+        let runtimes = tasks.map(|(language, tasks)| (language, tasks.frames(thread))).collect();
+        Ok(ThreadReport { number: thread.number, tid: thread.tid, native, runtimes })
     };
     snapshot.dump.threads.iter().map(report).collect()
 }

@@ -4,9 +4,11 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::retainers::Holders;
-use super::{Row, Table, sizes};
+use super::sizes::{self, SizeClass};
+use super::{Row, Subject, Table, Topic};
 use crate::base::{Column, Result, Totals};
 use crate::graph::Node;
+use crate::objects::TypeKind;
 use crate::snapshot::Snapshot;
 
 /// A kind is an index in [`Kinds::names`]. Its flags say that the block is storage, or that it is
@@ -29,15 +31,15 @@ pub fn table(holders: Holders<'_>) -> Result<Table> {
     let totals = kinds.tally(holders, &column)?;
     let retained = retained(holders, &mut column, kinds.names.len());
     let (known, by_size) = totals.split_at(kinds.names.len());
-    let known = kinds.names.iter().zip(known).zip(retained).map(|((name, totals), retained)| Row {
-        sizes: vec![("retained", retained)],
-        ..Row::new(*name, *totals)
+    let known = kinds.names.iter().zip(known).zip(retained).map(|((name, totals), retained)| {
+        let mut row = Row::new(Subject::Name((*name).into()), *totals);
+        row.details.retained = Some(retained);
+        row
     });
-    let unrecognized = kinds.names[UNRECOGNIZED as usize];
-    let by_size = by_size.iter().enumerate().map(|(class, totals)| {
-        Row::new(format!("{unrecognized} ({})", sizes::class_name(class)), *totals)
-    });
-    Ok(Table::new("type", known.chain(by_size).filter(|row| row.totals.count > 0)))
+    let by_size = SizeClass::all().zip(by_size);
+    let by_size =
+        by_size.map(|(class, totals)| Row::new(Subject::Unrecognized(Some(class)), *totals));
+    Ok(Table::new(Topic::Types, known.chain(by_size).filter(|row| row.totals.count > 0)))
 }
 
 /// Types of one name are one kind.
@@ -55,7 +57,7 @@ impl<'a> Kinds<'a> {
                 names.push(info.name.as_str());
                 names.len() as u32 - 1
             });
-            if info.is_storage { kind | STORAGE } else { kind }
+            if info.kind == TypeKind::Storage { kind | STORAGE } else { kind }
         });
         Kinds { of_type: of_type.collect(), names }
     }
@@ -99,7 +101,7 @@ impl<'a> Kinds<'a> {
                     kind = ownership.node(block.id).map_or(kind, |node| by_node[node.index()]);
                 }
                 let row = match kind {
-                    UNRECOGNIZED => self.names.len() + sizes::class_of(size),
+                    UNRECOGNIZED => self.names.len() + SizeClass::of(size).index(),
                     kind => (kind & KIND) as usize,
                 };
                 // Adding zeros is quicker than guessing which blocks are free.

@@ -12,6 +12,8 @@ pub enum Caveat {
     /// are real, but there may be more.
     Undecoded(String),
     Corruption(Corruption),
+    /// Leaks were looked for in spite of another caveat that is more than a warning.
+    UnreliableLeaks,
 }
 
 /// How far a core's results can be trusted.

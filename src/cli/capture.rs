@@ -11,7 +11,8 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP};
 use super::Status;
 use crate::base::{Context, Error, Result};
 use crate::capture::{self, Target};
-use crate::render;
+use crate::render::results::CaptureResult;
+use crate::render::wording;
 use crate::repl::Console;
 
 /// How soon Ctrl-C is noticed between the cores of a series.
@@ -63,11 +64,8 @@ pub(super) fn run(
         let path =
             if count == 1 { output.clone() } else { capture::numbered(output, number, count) };
         let core = target.capture(&path)?;
-        console.warn(None, &render::capture::warnings(&core));
-        console.show_with(
-            |text| render::capture::text(text, &core),
-            || render::capture::json(&core),
-        )?;
+        console.say(None, wording::capture_warnings(&core));
+        console.show_with(|text| text.captured(&core), || CaptureResult::new(&core))?;
     }
     Ok(Status::Done)
 }

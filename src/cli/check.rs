@@ -9,7 +9,8 @@ use super::{Options, Status};
 use crate::analysis::gate;
 use crate::analysis::leaks::{self, Suppressions};
 use crate::base::{Caveat, Result};
-use crate::render;
+use crate::render::results::CheckResult;
+use crate::render::wording;
 use crate::repl::Console;
 
 #[derive(Args)]
@@ -45,22 +46,9 @@ pub(super) fn run(
     let check = leaks::check(&snapshot, &suppressions, arguments.max_leaked.as_u64())?;
     let mut caveats = snapshot.caveats();
     caveats.retain(|caveat| !matches!(caveat, Caveat::Corruption(_)));
-    caveats.extend(gate::unchecked(snapshot.image()?));
     console.warn(None, &caveats);
+    console.say(None, gate::unchecked(snapshot.image()?).iter().map(wording::unchecked));
     let outcome = check.outcome(arguments.allow_incomplete);
-    console.show_with(
-        |text| render::check::text(text, &check, outcome),
-        || render::check::json(&check, outcome),
-    )?;
+    console.show_with(|text| text.check(&check, outcome), || CheckResult::new(&check, outcome))?;
     Ok(outcome.into())
-}
-
-impl From<gate::Outcome> for Status {
-    fn from(outcome: gate::Outcome) -> Status {
-        match outcome {
-            gate::Outcome::Passed => Status::Done,
-            gate::Outcome::Found => Status::Found,
-            gate::Outcome::Incomplete => Status::Failed,
-        }
-    }
 }

@@ -4,13 +4,13 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use serde_json::json;
 
 use super::{Options, Status};
 use crate::base::{Error, Result};
-use crate::dump::{Dump, Truncation};
+use crate::dump::Dump;
 use crate::query::{Session, vocabulary};
 use crate::render::Text;
+use crate::render::results::TruncationResult;
 use crate::repl::{Console, Runner, interact};
 
 #[derive(Args)]
@@ -87,18 +87,8 @@ pub(super) fn run(
 
 fn is_truncated(core: &Path, options: &Options, console: &mut Console) -> Result<bool> {
     let truncation = Dump::open(core, &options.context())?.truncation;
-    let in_chaps_words = |_: &mut Text<'_>| {
-        let Some(Truncation { actual, expected }) = truncation else { return Ok(()) };
-        let mut text = Text { out: &mut io::stderr(), color: false };
-        text.line(&format!("{} is truncated.", core.display()))?;
-        text.line(&format!(
-            "It has size {actual} which is smaller than minimum expected size {expected}."
-        ))
-    };
-    let (actual, expected) = truncation.map(|cut| (cut.actual, cut.expected)).unzip();
-    console.show_with(
-        in_chaps_words,
-        || json!({"truncated": truncation.is_some(), "size": actual, "expected": expected}),
-    )?;
+    // chap says it on standard error.
+    let say = |cut| Text { out: &mut io::stderr(), color: false }.truncated(core, cut);
+    console.show_with(|_| truncation.map_or(Ok(()), say), || TruncationResult::new(truncation))?;
     Ok(truncation.is_some())
 }

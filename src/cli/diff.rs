@@ -9,8 +9,9 @@ use super::{Options, Status};
 use crate::analysis::diff::{Diff, Differ};
 use crate::analysis::digest::Digest;
 use crate::analysis::gate::{self, Budget, Measure, Outcome};
-use crate::base::{Caveat, Result};
-use crate::render::{self, Text, diff};
+use crate::base::Result;
+use crate::render::results::DiffResult;
+use crate::render::{Text, wording};
 use crate::repl::Console;
 use crate::snapshot::Snapshot;
 
@@ -58,7 +59,7 @@ pub(super) fn run(
         Digest::new(snapshot)
     })?;
     if is_gate {
-        console.warn(None, &unchecked);
+        console.say(None, unchecked.iter().map(wording::unchecked));
     }
     let budget = |(option, limit, measure)| Budget::new(option, limit, measure, &diff);
     let budgets: Vec<Budget> = arguments.limits().filter_map(budget).collect();
@@ -69,19 +70,11 @@ pub(super) fn run(
         arguments.allow_incomplete,
     );
     let text = |out: &mut Text<'_>| {
-        diff::text(out, &diff, arguments.top)?;
-        budgets.iter().try_for_each(|budget| render::gate::budget(out, budget, outcome))?;
-        render::gate::incomplete(out, outcome)
+        out.diff(&diff, arguments.top)?;
+        budgets.iter().try_for_each(|budget| out.budget(budget, outcome))?;
+        out.incomplete(outcome)
     };
-    let json = || {
-        let mut object = diff::json(&diff, arguments.top);
-        if is_gate {
-            object["budgets"] =
-                budgets.iter().map(|budget| render::gate::budget_json(budget, outcome)).collect();
-            object["reliable"] = diff.steps.iter().all(|step| step.is_reliable).into();
-        }
-        object
-    };
+    let json = || DiffResult::new(&diff, arguments.top).with_budgets(&budgets, outcome);
     console.show_with(text, json)?;
     Ok(outcome.into())
 }
@@ -105,6 +98,6 @@ pub(super) fn compare(
         console.warn((cores.len() > 1).then_some(&name), &snapshot.caveats());
     }
     let diff = differ.finish();
-    console.warn(None, &diff.warnings.iter().cloned().map(Caveat::Warning).collect::<Vec<_>>());
+    console.say(None, diff.mismatches.iter().map(wording::mismatch));
     Ok(diff)
 }

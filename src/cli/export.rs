@@ -4,7 +4,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use serde_json::json;
 
 use super::{Options, Status};
 use crate::analysis::digest::Digest;
@@ -12,6 +11,7 @@ use crate::base::output::{Draft, FOR_ALL, finish_together};
 use crate::base::{Error, Result};
 use crate::render::export::fleet::{Out, Tables};
 use crate::render::export::pprof;
+use crate::render::results::FilesResult;
 use crate::repl::Console;
 use crate::snapshot::Snapshot;
 
@@ -104,10 +104,7 @@ pub(super) fn spare(core: &Path, output: &Path) -> Result<()> {
 }
 
 pub(super) fn announce(console: &mut Console, files: &[PathBuf]) -> Result<Status> {
-    let names: Vec<String> = files.iter().map(|file| file.display().to_string()).collect();
-    console.show_with(
-        |text| names.iter().try_for_each(|name| text.line(&format!("Wrote {name}"))),
-        || json!({"files": names}),
-    )?;
+    let result = FilesResult { files: files.iter().map(|it| it.display().to_string()).collect() };
+    console.show_with(|text| text.written(&result), || &result)?;
     Ok(Status::Done)
 }

@@ -2,26 +2,26 @@
 
 use std::io::{self, Write};
 
-use clap::CommandFactory;
+use clap::Command;
 use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
-use super::{Cli, Status};
+use super::Status;
 use crate::base::Result;
 use crate::query::vocabulary::{COMMANDS, SETS, SWITCHES, Word};
 
-pub(super) fn completions(shell: Shell) -> Result<Status> {
+pub(super) fn completions(mut program: Command, shell: Shell) -> Result<Status> {
     // The generator panics if its writer fails, as a closed pipe would.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "heapcore", &mut script);
+    clap_complete::generate(shell, &mut program, "heapcore", &mut script);
     io::stdout().write_all(&script)?;
     Ok(Status::Done)
 }
 
-pub(super) fn page() -> Result<Status> {
+pub(super) fn page(mut command: Command) -> Result<Status> {
     let out = &mut io::stdout().lock();
-    let program = Man::new(Cli::command());
+    let program = Man::new(command.clone());
     program.render_title(out)?;
     program.render_name_section(out)?;
     program.render_synopsis_section(out)?;
@@ -29,7 +29,7 @@ pub(super) fn page() -> Result<Status> {
 
     let mut roff = Roff::new();
     roff.control("SH", ["SUBCOMMANDS"]);
-    for task in Cli::command().get_subcommands_mut() {
+    for task in command.get_subcommands_mut() {
         task.build();
         let usage = task.render_usage().to_string().replace("Usage: ", "heapcore ");
         entry(&mut roff, &usage, &task.get_about().map(ToString::to_string).unwrap_or_default());

@@ -9,6 +9,7 @@ mod interruption;
 mod manual;
 mod options;
 mod report;
+mod status;
 mod why;
 
 use std::io::ErrorKind;
@@ -17,6 +18,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use options::Options;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use status::Status;
 
 use crate::base::{Error, Result};
 use crate::repl::Console;
@@ -67,15 +69,6 @@ enum Task {
     Man,
 }
 
-/// How a run ended, if it ended without an error of its own.
-#[derive(Clone, Copy)]
-enum Status {
-    Done = 0,
-    /// A check found something.
-    Found = 1,
-    Failed = 2,
-}
-
 /// Runs the `heapcore` program with this process's arguments.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
@@ -115,7 +108,7 @@ fn run(Cli { task, commands, options }: Cli, console: &mut Console) -> Result<St
         Some(Task::Capture(arguments)) => capture::run(&arguments, &options.context(), console),
         Some(Task::Report(arguments)) => report::run(&arguments, &options, console),
         Some(Task::Export(arguments)) => export::run(&arguments, &options, console),
-        Some(Task::Completions { shell }) => manual::completions(shell),
-        Some(Task::Man) => manual::page(),
+        Some(Task::Completions { shell }) => manual::completions(Cli::command(), shell),
+        Some(Task::Man) => manual::page(Cli::command()),
     }
 }

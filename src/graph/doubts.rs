@@ -16,27 +16,13 @@ const STACK_FLAGS: u32 = 1 | 1 << 31;
 const CONTEXT_REACH: u64 = 4096;
 
 /// Why a core cannot settle whether a block is leaked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Doubt {
     InsideAllocator,
     BeingFreed,
     BeingMoved,
     SuspendedFrames,
     GeneratedCode,
-}
-
-impl Doubt {
-    pub fn reason(self) -> &'static str {
-        match self {
-            Doubt::InsideAllocator => "a thread inside malloc may have been handling them",
-            Doubt::BeingFreed => "only a container that was being freed refers to them",
-            Doubt::BeingMoved => "a running thread may have been moving the pointers to them",
-            Doubt::GeneratedCode => "only generated machine code seems to refer to them",
-            Doubt::SuspendedFrames => {
-                "only frames below a signal handler's or a coroutine's stack refer to them"
-            }
-        }
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -84,7 +70,10 @@ fn being_freed(image: &ProcessImage, objects: &Objects, graph: &Graph) -> Vec<Al
     let points =
         graph.anchor_points(|kind| matches!(kind, AnchorKind::Stack | AnchorKind::Register));
     let held: Vec<Block> = image.heap.blocks_of(points.ones()).collect();
-    objects.models().flat_map(|model| model.being_freed(&objects.labels, &held)).collect()
+    objects
+        .offering(|it| it.counts)
+        .flat_map(|(_, counts)| counts.being_freed(&objects.labels, &held))
+        .collect()
 }
 
 /// A running thread may have the only copy of a pointer in a vector register, or in a block whose

@@ -24,9 +24,9 @@ impl Leaks {
         let mut reached = graph.anchored(|_| true)?;
         let unrooted = graph.outside(&reached);
         // What a collector will free is no leak, nor what it was told to keep.
-        for model in objects.models().filter(|_| !unrooted.is_clear()) {
-            let report = model.garbage(&objects.labels, &unrooted, &|| Ok(unrooted.clone()))?;
-            let ids = report.iter().flat_map(|report| report.objects.iter().chain(&report.frozen));
+        for (_, collector) in objects.offering(|it| it.collector).filter(|_| !unrooted.is_clear()) {
+            let report = collector.garbage(&objects.labels, &unrooted, &|| Ok(unrooted.clone()))?;
+            let ids = report.objects.iter().chain(&report.frozen);
             spread(&graph.edges, &mut reached, ids.map(|id| id.0), |_| {})?;
         }
         Leaks::beyond(image, objects, graph, reached)

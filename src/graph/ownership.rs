@@ -7,46 +7,18 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::dominators::CrossEdges;
-use super::root_names::RootNamer;
-use super::{Graph, Leaks, Uncertain};
+use super::root_finder::RootFinder;
+use super::{Graph, Leaks, Root, Tier, Uncertain};
 use crate::base::{BitSet, Column, Context, Progress, Result};
 use crate::heap::AllocId;
-use crate::objects::{Hold, Objects, ProcessImage};
+use crate::notation::Language;
+use crate::objects::{CollectorFact, Hold, Objects, ProcessImage};
 
 /// In [`Ownership::items`]: the rest is an index in [`Ownership::roots`].
 const ROOT: u32 = 1 << 31;
 /// Nodes are visited in batches, whose rows the threads read in parts.
 const BATCH: usize = 1 << 16;
 const PART: usize = 1 << 10;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Tier {
-    /// A runtime's modules.
-    Program,
-    /// A runtime's frames. They come second, so that a global keeps its name whatever is running.
-    Frames,
-    /// The heap and the variables of a runtime that is not decoded.
-    Undecoded,
-    /// Static data, and a runtime's own tables.
-    Static,
-    Garbage,
-    /// Garbage that the collector was told to leave alone.
-    Frozen,
-    /// Stacks, registers and memory of unknown use.
-    Transient,
-    /// Reached only through weak or stale references.
-    Unattributed,
-    /// Reached by nothing, but perhaps in use.
-    Uncertain,
-    Leaked,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Root {
-    /// A variable's name, or a description in parentheses.
-    pub name: String,
-    pub tier: Tier,
-}
 
 /// A place in the tree: the top, a root or a block. Every node comes after its parent.
 ///
@@ -78,58 +50,56 @@ pub struct Ownership {
     pub(super) cross_edges: CrossEdges,
     /// For the first blocks of the unattributed tier: a block that refers to it without owning it.
     weak_sources: FxHashMap<AllocId, AllocId>,
-    /// Why a runtime's collector has not freed the garbage.
-    pub collector: Vec<String>,
+    /// Each runtime that has a collector, with why that has not freed its garbage.
+    collectors: Vec<(&'static Language, Vec<CollectorFact>)>,
     pub uncertain: Vec<Uncertain>,
 }
 
 impl Ownership {
     pub fn new(image: &ProcessImage, objects: &Objects, graph: &Graph) -> Result<Ownership> {
-        let (mut garbage, mut frozen, mut collector) = (Vec::new(), Vec::new(), Vec::new());
-        for model in objects.models() {
-            let report = model.garbage(&objects.labels, &graph.live, &|| graph.unrooted())?;
-            let report = report.unwrap_or_default();
-            frozen.extend(report.frozen);
-            garbage.extend(report.objects);
-            collector.extend(report.collector);
+        let mut builder = OwnershipBuilder::new(image.context(), graph)?;
+        let (mut garbage, mut frozen) = (Vec::new(), Vec::new());
+        for (language, collector) in objects.offering(|it| it.collector) {
+            let report = collector.garbage(&objects.labels, &graph.live, &|| graph.unrooted())?;
+            garbage.push((Root::Garbage(language), report.objects));
+            frozen.push((Root::Frozen(language), report.frozen));
+            builder.tree.collectors.push((language, report.collector));
         }
-        let mut grower = Grower::new(image.context(), graph, collector)?;
-        let mut namer = RootNamer::new(image, graph);
+        let mut finder = RootFinder::new(image, graph);
         // No root may claim garbage: whatever points at it holds no counted reference.
-        grower.seen.extend(garbage.iter().chain(&frozen).map(|id| id.index()));
+        let dead = garbage.iter().chain(&frozen).flat_map(|(_, ids)| ids);
+        builder.seen.extend(dead.map(|id| id.index()));
         for tier in [Tier::Program, Tier::Frames, Tier::Undecoded, Tier::Static, Tier::Transient] {
             if tier == Tier::Transient {
-                for (tier, name, ids) in [
-                    (Tier::Garbage, "(garbage)", &garbage),
-                    (Tier::Frozen, "(frozen by gc.freeze)", &frozen),
-                ] {
-                    ids.iter().for_each(|id| grower.seen.remove(id.index()));
-                    grower.grow_from_one(tier, name, ids)?;
+                for (tier, roots) in [(Tier::Garbage, &garbage), (Tier::Frozen, &frozen)] {
+                    let ids = roots.iter().flat_map(|(_, ids)| ids);
+                    ids.for_each(|id| builder.seen.remove(id.index()));
+                    builder.grow_from(tier, roots)?;
                 }
             }
             let anchors = graph.anchors.iter().filter(|anchor| {
-                !grower.seen[anchor.target.index()]
-                    && owns(&grower.better_owned, anchor.hold, anchor.target)
+                !builder.seen[anchor.target.index()]
+                    && owns(&builder.better_owned, anchor.hold, anchor.target)
                     && anchor.tier(image, graph) == tier
             });
             let (mut names, mut seeds) = (FxHashMap::default(), Vec::new());
             for anchor in anchors {
                 let next = names.len();
-                seeds.push((*names.entry(namer.name(anchor)).or_insert(next), anchor.target));
+                seeds.push((*names.entry(finder.root_of(anchor)).or_insert(next), anchor.target));
             }
             let mut names: Vec<_> = names.into_iter().collect();
             names.sort_unstable_by_key(|(_, number)| *number);
-            grower.grow(tier, names.into_iter().map(|(name, _)| name), &seeds)?;
+            builder.grow(tier, names.into_iter().map(|(name, _)| name), &seeds)?;
         }
-        grower.grow_unattributed()?;
-        let leaks = Leaks::beyond(image, objects, graph, grower.seen.clone())?;
+        builder.grow_unattributed()?;
+        let leaks = Leaks::beyond(image, objects, graph, builder.seen.clone())?;
         let heads: Vec<_> = leaks.uncertain.iter().flat_map(|part| &part.heads).copied().collect();
-        grower.grow_from_one(Tier::Uncertain, "(uncertain)", &heads)?;
+        builder.grow_from(Tier::Uncertain, &[(Root::Uncertain, heads)])?;
         let groups = leaks.groups(&graph.edges, &image.heap)?;
         let heads: Vec<_> = groups.iter().map(|group| group.head).collect();
-        grower.tree.uncertain = leaks.uncertain;
-        grower.grow_from_one(Tier::Leaked, "(leaked)", &heads)?;
-        Ok(grower.finish())
+        builder.tree.uncertain = leaks.uncertain;
+        builder.grow_from(Tier::Leaked, &[(Root::Leaked, heads)])?;
+        Ok(builder.finish())
     }
 
     /// The number of nodes.
@@ -194,6 +164,11 @@ impl Ownership {
         Some((self.root(node)?, blocks))
     }
 
+    /// Why a language's collector has not freed its garbage.
+    pub fn collector(&self, language: &Language) -> &[CollectorFact] {
+        self.collectors.iter().find(|(own, _)| *own == language).map_or(&[], |(_, facts)| facts)
+    }
+
     pub fn weak_source(&self, id: AllocId) -> Option<AllocId> {
         self.weak_sources.get(&id).copied()
     }
@@ -204,7 +179,7 @@ fn owns(better_owned: &BitSet, hold: Hold, target: AllocId) -> bool {
     hold == Hold::Owning || hold == Hold::Doubtful && !better_owned.contains(target.index())
 }
 
-struct Grower<'a> {
+struct OwnershipBuilder<'a> {
     graph: &'a Graph,
     tree: Ownership,
     seen: BitSet,
@@ -213,9 +188,10 @@ struct Grower<'a> {
     progress: Progress<'a>,
 }
 
-impl<'a> Grower<'a> {
-    fn new(context: &'a Context, graph: &'a Graph, collector: Vec<String>) -> Result<Grower<'a>> {
-        const UNNAMED_ROOTS: usize = 6;
+impl<'a> OwnershipBuilder<'a> {
+    fn new(context: &'a Context, graph: &'a Graph) -> Result<OwnershipBuilder<'a>> {
+        /// The top, and the roots that have no anchors: a few, and two for each collector.
+        const UNNAMED_ROOTS: usize = 64;
         let live = graph.live.count_ones(..);
         let capacity = live + graph.anchors.len() + UNNAMED_ROOTS;
         let (roots, tiers, cross_edges, weak_sources) = Default::default();
@@ -231,12 +207,12 @@ impl<'a> Grower<'a> {
             tiers,
             cross_edges,
             weak_sources,
-            collector,
+            collectors: Vec::new(),
             uncertain: Vec::new(),
         };
         tree.items[0] = u32::MAX;
         let progress = context.progress("finding owners", live as u64);
-        Ok(Grower {
+        Ok(OwnershipBuilder {
             graph,
             tree,
             better_owned: graph.better_owned(),
@@ -246,9 +222,12 @@ impl<'a> Grower<'a> {
         })
     }
 
-    fn grow_from_one(&mut self, tier: Tier, name: &str, seeds: &[AllocId]) -> Result<()> {
-        let seeds: Vec<_> = seeds.iter().map(|id| (0, *id)).collect();
-        self.grow(tier, (!seeds.is_empty()).then(|| name.to_owned()).into_iter(), &seeds)
+    /// A root without blocks is left out.
+    fn grow_from(&mut self, tier: Tier, roots: &[(Root, Vec<AllocId>)]) -> Result<()> {
+        let roots = roots.iter().filter(|(_, ids)| !ids.is_empty());
+        let numbered = roots.clone().enumerate();
+        let seeds = numbered.flat_map(|(at, (_, ids))| ids.iter().map(move |id| (at, *id)));
+        self.grow(tier, roots.map(|(root, _)| root.clone()), &seeds.collect::<Vec<_>>())
     }
 
     fn grow_unattributed(&mut self) -> Result<()> {
@@ -263,14 +242,14 @@ impl<'a> Grower<'a> {
                 }
             }
         }
-        self.grow_from_one(Tier::Unattributed, "(unattributed)", &seeds)
+        self.grow_from(Tier::Unattributed, &[(Root::Unattributed, seeds)])
     }
 
     /// Adds roots, their seeds, which come with their root's place in `names`, and all they reach.
     fn grow(
         &mut self,
         tier: Tier,
-        names: impl Iterator<Item = String>,
+        names: impl Iterator<Item = Root>,
         seeds: &[(usize, AllocId)],
     ) -> Result<()> {
         let Ownership { roots, len, items, parents, tiers, cross_edges, .. } = &mut self.tree;
@@ -279,7 +258,7 @@ impl<'a> Grower<'a> {
         for name in names {
             items[*len] = ROOT | roots.len() as u32;
             *len += 1;
-            roots.push(Root { name, tier });
+            roots.push(name);
         }
         let (earlier, mut visited) = (self.seen.clone(), *len);
         let seeds = seeds.iter().filter(|(_, id)| !earlier[id.index()]);

@@ -26,7 +26,7 @@ impl Targets<'_> {
 
 /// One pointer from a block into another block, used or free.
 #[derive(Clone, Copy, Debug)]
-pub struct Link {
+pub struct Pointer {
     pub target: Block,
     pub hold: Hold,
 }
@@ -132,26 +132,26 @@ impl<'a> Scanner<'a> {
         found
     }
 
-    /// All of a block's pointers into other blocks. Unlike edges, links reach free blocks too.
-    pub fn links(&self, source: Block) -> Vec<Link> {
+    /// All of a block's pointers into other blocks. Unlike edges, they reach free blocks too.
+    pub fn pointers(&self, source: Block) -> Vec<Pointer> {
         let mut references = References::default();
         self.references(source, &mut references);
         let link = |pointer, hold| {
             let target =
                 self.image.heap.block_at(pointer).filter(|target| target.id != source.id)?;
-            Some(Link { target, hold })
+            Some(Pointer { target, hold })
         };
-        let mut links: Vec<Link> =
+        let mut pointers: Vec<Pointer> =
             references.exact.iter().filter_map(|(to, hold)| link(*to, *hold)).collect();
         for piece in references.blind.iter().flat_map(|span| self.image.dump.memory.pieces(*span)) {
             self.candidates(piece, |holder, pointer| {
-                let judged = |link: Link| {
-                    Some(Link { hold: self.judge(holder, pointer, link.target.id)?, ..link })
+                let judged = |link: Pointer| {
+                    Some(Pointer { hold: self.judge(holder, pointer, link.target.id)?, ..link })
                 };
-                links.extend(link(pointer, Hold::Owning).and_then(judged));
+                pointers.extend(link(pointer, Hold::Owning).and_then(judged));
             });
         }
-        links
+        pointers
     }
 }
 

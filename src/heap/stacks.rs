@@ -12,7 +12,7 @@ const DESCRIPTOR_DEPTH: u64 = 0x2000;
 const SIGNS_OF_LIFE: u64 = 1024;
 const DEEPEST_COROUTINE: u64 = 1 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum StackKind {
     Main,
     UsedPthread,

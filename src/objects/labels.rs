@@ -1,78 +1,29 @@
-//! The type of every block.
+//! The table of types, and the type of every block.
 
-use crate::base::{Addr, Column, Context, Result};
+use super::{Evidence, Type, TypeId};
+use crate::base::{Column, Context, Result};
 use crate::heap::AllocId;
 
-/// An index in the table of types.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TypeId(pub u32);
-
-impl TypeId {
-    pub const UNRECOGNIZED: TypeId = TypeId(0);
-
-    #[inline]
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct TypeInfo {
-    /// As `summarize types` shows it, such as `__main__.Session`. Types may share a name.
-    pub name: String,
-    /// chap's pattern, without its `%`.
-    pub pattern: Option<&'static str>,
-    /// The first word of its instances, if that is what identifies them.
-    pub signature: Option<Signature>,
-    /// The names of all its base classes, direct or not.
-    pub bases: Vec<String>,
-    /// Private storage, such as a dict's keys, counts towards the object that holds it.
-    pub is_storage: bool,
-    /// Its blocks have no references, or their owner reports them, so the graph does not read them.
-    pub is_leaf: bool,
-    /// Whether blind pointers to it go through [`super::ObjectModel::judge`].
-    pub judges_pointers: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct Signature {
-    pub address: Addr,
-    /// As chap spells it, with `_` for spaces.
-    pub name: Option<String>,
-    pub source: SignatureSource,
-}
-
-/// What a signature points at and where its name came from, for `summarize signatures`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum SignatureSource {
-    UnwritableUnnamed,
-    UnwritableMissingFromSymdefs,
-    VtableFromSymdefs,
-    UnwritableFromSymdefs,
-    VtableFromCore,
-    WritableVtableFromCore,
-    VtableFromBinary,
-}
-
 pub struct Labels {
-    /// The [`TypeId`] of each block. A model labels only used blocks that have none yet.
+    /// The [`TypeId`] of each used block. A model that writes it from many threads keeps the rule
+    /// of [`Labels::offer`] itself.
     pub column: Column<u32>,
-    types: Vec<TypeInfo>,
+    types: Vec<Type>,
 }
 
 impl Labels {
     pub(super) fn new(context: &Context, blocks: usize) -> Result<Labels> {
-        let unrecognized = TypeInfo { name: "unrecognized".into(), ..TypeInfo::default() };
+        let unrecognized = Type { name: "unrecognized".into(), ..Type::default() };
         Ok(Labels { column: Column::zeroed(context, blocks)?, types: vec![unrecognized] })
     }
 
-    pub fn add_type(&mut self, info: TypeInfo) -> TypeId {
+    pub fn add_type(&mut self, info: Type) -> TypeId {
         self.types.push(info);
         TypeId(self.types.len() as u32 - 1)
     }
 
     /// Indexed by [`TypeId`].
-    pub fn types(&self) -> &[TypeInfo] {
+    pub fn types(&self) -> &[Type] {
         &self.types
     }
 
@@ -82,10 +33,24 @@ impl Labels {
     }
 
     #[inline]
-    pub fn info(&self, id: AllocId) -> &TypeInfo {
+    pub fn info(&self, id: AllocId) -> &Type {
         &self.types[self.type_of(id).index()]
     }
 
+    /// Labels a block, unless the label that it has rests on evidence as good.
+    #[inline]
+    pub fn offer(&mut self, id: AllocId, kind: TypeId) {
+        if self.types[kind.index()].evidence > self.info(id).evidence {
+            self.set(id, kind);
+        }
+    }
+
+    /// By [`TypeId`]: whether `evidence` would replace that label.
+    pub fn open_to(&self, evidence: Evidence) -> Vec<bool> {
+        self.types.iter().map(|it| it.evidence < evidence).collect()
+    }
+
+    /// For a model that corrects a label of its own.
     #[inline]
     pub fn set(&mut self, id: AllocId, kind: TypeId) {
         self.column[id.index()] = kind.0;

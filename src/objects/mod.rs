@@ -1,62 +1,55 @@
 //! One folder for each language. A model labels blocks with types and knows their references.
 
+mod array_summary;
+mod capabilities;
 mod cpp;
+mod facts;
+mod image;
 mod labels;
 mod model;
 mod python;
 mod reports;
+mod types;
 
-use std::sync::Arc;
-
+pub use array_summary::ArraySummary;
+pub use capabilities::{
+    Buffers, Capabilities, Collector, Counts, Duplicates, Setup, Sites, Tasks, Values,
+};
 pub use cpp::SignatureReader;
-pub use labels::{Labels, Signature, SignatureSource, TypeId, TypeInfo};
-pub use model::{Hold, NamedRoot, ObjectModel, References, Roots, Step};
+pub use facts::{CollectorFact, Fact, LeakCause, SetupFact, Variant};
+pub use image::ProcessImage;
+pub use labels::Labels;
+pub use model::{Hold, NamedRoot, ObjectModel, Recogniser, References, RootName, Roots};
+pub use python::PYTHON;
 pub use reports::{Buffer, Duplicate, GarbageReport, ReferenceAudit, RuntimeFrame, Site};
+pub use types::{Evidence, Field, Signature, SignatureSource, Type, TypeId, TypeKind, Value};
 
-use crate::base::{Context, Result};
-use crate::dump::Dump;
-use crate::heap::{Heap, Ranges};
-use crate::symbols::Symbols;
+use crate::base::{Caveat, Result};
+use crate::heap::AllocId;
+use crate::notation::{Language, NATIVE};
 
-/// The stages that a model stands on.
-#[derive(Clone)]
-pub struct ProcessImage {
-    pub dump: Arc<Dump>,
-    pub symbols: Arc<Symbols>,
-    pub heap: Arc<Heap>,
-    pub ranges: Arc<Ranges>,
-}
+/// Those that label most with the firmest evidence come first, so that the others can skip it.
+pub const RECOGNISERS: &[Recogniser] = &[python::recognise, cpp::recognise];
 
-impl ProcessImage {
-    #[inline]
-    pub fn context(&self) -> &Context {
-        &self.dump.context
-    }
-}
-
-/// Labels what it recognises, and returns its model if its language is in the process.
-type Recogniser = fn(&ProcessImage, &mut Labels) -> Result<Option<Box<dyn ObjectModel>>>;
-
-/// Firm evidence comes first, because the first label of a block stands.
-const RECOGNISERS: &[Recogniser] = &[python::recognise, cpp::recognise];
-
+/// The type of every block, and the models that know what those types mean.
 pub struct Objects {
     pub labels: Labels,
+    pub caveats: Vec<Caveat>,
     models: Vec<Box<dyn ObjectModel>>,
     /// For each type, the index of the model that added it.
     model_of: Vec<Option<usize>>,
 }
 
 impl Objects {
-    pub fn new(image: &ProcessImage) -> Result<Objects> {
+    pub fn new(image: &ProcessImage, recognisers: &[Recogniser]) -> Result<Objects> {
         let mut labels = Labels::new(image.context(), image.heap.len())?;
-        let (mut models, mut model_of) = (Vec::new(), vec![None]);
-        for recognise in RECOGNISERS {
-            let model = recognise(image, &mut labels)?;
+        let (mut models, mut model_of, mut caveats) = (Vec::new(), vec![None], Vec::new());
+        for recognise in recognisers {
+            let model = recognise(image, &mut labels, &mut caveats)?;
             model_of.resize(labels.types().len(), model.as_ref().map(|_| models.len()));
             models.extend(model);
         }
-        Ok(Objects { labels, models, model_of })
+        Ok(Objects { labels, caveats, models, model_of })
     }
 
     pub fn models(&self) -> impl Iterator<Item = &dyn ObjectModel> {
@@ -66,5 +59,27 @@ impl Objects {
     #[inline]
     pub fn model(&self, kind: TypeId) -> Option<&dyn ObjectModel> {
         Some(self.models[self.model_of[kind.index()]?].as_ref())
+    }
+
+    pub fn model_of(&self, id: AllocId) -> Option<&dyn ObjectModel> {
+        self.model(self.labels.type_of(id))
+    }
+
+    pub fn language(&self, kind: TypeId) -> &'static Language {
+        self.model(kind).map_or(&NATIVE, ObjectModel::language)
+    }
+
+    /// Those in the process. Native code is in every one.
+    pub fn languages(&self) -> Vec<&'static Language> {
+        let others = self.models().map(ObjectModel::language).filter(|it| **it != NATIVE);
+        others.chain([&NATIVE]).collect()
+    }
+
+    /// One capability of each model that has it, as in `offering(|it| it.buffers)`.
+    pub fn offering<'a, T>(
+        &'a self,
+        pick: impl Fn(Capabilities<'a>) -> Option<T>,
+    ) -> impl Iterator<Item = (&'static Language, T)> {
+        self.models().filter_map(move |model| Some((model.language(), pick(model.capabilities())?)))
     }
 }

@@ -1,9 +1,10 @@
-//! What a language's object model tells the rest of heapcore.
+//! The core of a language's object model: all that names, `why` and `diff` need.
 
-use super::{Buffer, Duplicate, GarbageReport, Labels, ReferenceAudit, RuntimeFrame, Site, TypeId};
-use crate::base::{Addr, BitSet, Caveat, Result, Span};
-use crate::dump::Thread;
-use crate::heap::{AllocId, Block};
+use super::{Capabilities, Fact, Labels, LeakCause, ProcessImage, TypeId};
+use crate::base::{Addr, Caveat, Result, Span};
+use crate::heap::Block;
+use crate::notation::{Language, Step};
+use crate::symbols::Variable;
 
 /// How a pointer relates to the block that it points into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,13 +30,20 @@ pub struct References {
     pub blind: Vec<Span>,
 }
 
-/// A variable of the runtime that holds a block, such as a module or a frame's local.
+#[derive(Clone, Debug)]
+pub enum RootName {
+    /// Such as `__main__`, or a function with the step to one of its locals.
+    Variable(Variable),
+    /// A table of the runtime's that the program has no name for, by the runtime's own term.
+    Table(&'static str),
+}
+
+/// Something of the runtime's that holds a block, such as a module or a frame's local.
 #[derive(Clone, Debug)]
 pub struct NamedRoot {
-    /// How paths from it begin, such as `__main__`.
-    pub name: String,
+    pub name: RootName,
     pub target: Addr,
-    /// The [`Thread::number`] of its thread, if it is on a stack.
+    /// The [`crate::dump::Thread::number`] of its thread, if it is on a stack.
     pub thread: Option<usize>,
     /// The runtime's own tables name only what no variable of the program reaches.
     pub is_internal: bool,
@@ -49,20 +57,36 @@ pub struct Roots {
     pub excluded: Vec<Span>,
 }
 
-/// One edge of a path, in the program's syntax. It is empty where the program has no word for it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Step {
-    /// Such as `.name`, `[3]` or `['big']`.
-    pub text: String,
-    /// The same without the process's data, so that it matches across cores and may be shared:
-    /// `.name` or `[*]`.
-    pub shape: String,
-}
+/// Looks for a language in the process. If it is there, adds its types to the table, labels its
+/// blocks with [`Labels::offer`] and returns its model. What it finds but cannot read is a caveat,
+/// not an error: the blocks are still counted and scanned.
+pub type Recogniser =
+    fn(&ProcessImage, &mut Labels, &mut Vec<Caveat>) -> Result<Option<Box<dyn ObjectModel>>>;
 
-/// A model is asked about the blocks that it labelled, and about the process as a whole.
+/// What a language knows about its blocks.
+///
+/// A model is asked only about the blocks whose types it added, from many threads at once. Types
+/// with [`super::Type::fields`], a language and some roots are enough for names, `why` and `diff`.
+/// Each other method has a default that is safe, and makes answers sharper when it is replaced.
+///
+/// A model returns data, never sentences. `render/wording/` words it, and has plain words for a
+/// language with no file of its own.
+///
+/// The memory that it reads may be damaged or half-written. It must not panic or loop on that, and
+/// when in doubt must report a reference: one too many misplaces some bytes, but one too few is a
+/// false leak.
 pub trait ObjectModel: Send + Sync {
-    /// Called for every used block, from many threads.
-    fn references(&self, labels: &Labels, block: Block, kind: TypeId, out: &mut References);
+    fn language(&self) -> &'static Language;
+
+    /// Where paths begin. Static data, stacks and registers are roots anyway, under native names.
+    fn roots(&self, _labels: &Labels, _out: &mut Roots) {}
+
+    /// Called for every used block whose type is no leaf, so it must be quick and should not
+    /// allocate. It gives no names: those are asked of [`ObjectModel::step`] for the few edges that
+    /// are shown.
+    fn references(&self, _labels: &Labels, block: Block, _kind: TypeId, out: &mut References) {
+        out.blind.push(block.span);
+    }
 
     /// How a pointer found by blind scanning holds `target`, or `None` if it is no reference.
     /// `holder` is the pointer's own address. Called only for types with `judges_pointers`.
@@ -76,78 +100,30 @@ pub trait ObjectModel: Send + Sync {
         Some(Hold::Owning)
     }
 
-    fn roots(&self, _labels: &Labels, _out: &mut Roots) {}
+    /// Names the edge from `chain[at]` to `chain[at + 1]`. The rest of the chain is context: a
+    /// dict's step depends on whether a module holds it. A silent step merges the two blocks into
+    /// one name. With `None`, the type's fields name the edge, or else its offset.
+    fn step(&self, _labels: &Labels, _chain: &[Block], _at: usize) -> Option<Step> {
+        None
+    }
 
-    /// Names the edge from `chain[at]`, which this model labelled, to `chain[at + 1]`. The rest of
-    /// the chain is context: a dict's step depends on whether a module holds it.
-    fn step(&self, labels: &Labels, chain: &[Block], at: usize) -> Option<Step>;
-
-    /// Lines of prose for `describe`, with bounded previews. They are escaped when printed.
-    fn describe(&self, labels: &Labels, block: Block) -> Vec<String>;
-
-    /// The number of entries, if the block is a container.
+    /// The number of entries, if the block is a container. A diff shows how it changed.
     fn length(&self, _labels: &Labels, _block: Block) -> Option<u64> {
         None
     }
 
-    /// Which runtime this is and how it was set up, as short sentences.
-    fn facts(&self) -> Vec<String> {
+    /// What `describe` says of a block, beside its type and its members.
+    fn facts(&self, _labels: &Labels, _block: Block) -> Vec<Fact> {
         Vec::new()
     }
 
-    fn caveats(&self) -> Vec<Caveat> {
-        Vec::new()
+    /// What it means that nothing leads to a block of this type, and no collector will free it.
+    fn leak_cause(&self, _kind: TypeId) -> LeakCause {
+        LeakCause::NotFreed
     }
 
-    /// The objects that the runtime's collector would free if it ran now. `among` is all used
-    /// blocks, or the few that no root reaches, which nothing outside that set refers to.
-    /// `unrooted` finds those few, for a runtime whose counts cannot tell by themselves.
-    fn garbage(
-        &self,
-        _labels: &Labels,
-        _among: &BitSet,
-        _unrooted: &dyn Fn() -> Result<BitSet>,
-    ) -> Result<Option<GarbageReport>> {
-        Ok(None)
-    }
-
-    /// The blocks that only objects in the middle of being freed refer to, of which
-    /// [`ObjectModel::references`] says nothing. `held` are those that stacks and registers point at.
-    fn being_freed(&self, _labels: &Labels, _held: &[Block]) -> Vec<AllocId> {
-        Vec::new()
-    }
-
-    /// The objects whose reference count exceeds the references found, in address order.
-    fn overcounted(&self, _labels: &Labels) -> Result<Vec<AllocId>> {
-        Ok(Vec::new())
-    }
-
-    /// Sets one object's reference count against the references to it. `referrers` are the blocks
-    /// that have an edge to it.
-    fn audit(
-        &self,
-        _labels: &Labels,
-        _block: Block,
-        _referrers: &[Block],
-    ) -> Option<ReferenceAudit> {
-        None
-    }
-
-    fn duplicates(&self, _labels: &Labels) -> Result<Vec<Duplicate>> {
-        Ok(Vec::new())
-    }
-
-    fn buffers(&self, _labels: &Labels) -> Result<Vec<Buffer>> {
-        Ok(Vec::new())
-    }
-
-    /// `None` unless the process recorded where it allocated.
-    fn sites(&self, _labels: &Labels) -> Result<Option<Vec<Site>>> {
-        Ok(None)
-    }
-
-    /// The runtime's own stack for a thread, innermost first.
-    fn frames(&self, _labels: &Labels, _thread: &Thread) -> Vec<RuntimeFrame> {
-        Vec::new()
+    /// What it can do beyond this core.
+    fn capabilities(&self) -> Capabilities<'_> {
+        Capabilities::default()
     }
 }

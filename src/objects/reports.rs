@@ -1,7 +1,9 @@
 //! The plain data in which a model answers questions about the whole process.
 
+use super::{ArraySummary, CollectorFact};
 use crate::base::{Addr, Totals};
 use crate::heap::AllocId;
+use crate::notation::Literal;
 
 #[derive(Clone, Debug, Default)]
 pub struct GarbageReport {
@@ -9,8 +11,8 @@ pub struct GarbageReport {
     pub objects: Vec<AllocId>,
     /// Unreachable objects that the program told the collector to leave alone.
     pub frozen: Vec<AllocId>,
-    /// Why the collector has not run, as sentences.
-    pub collector: Vec<String>,
+    /// Why the collector has not run.
+    pub collector: Vec<CollectorFact>,
 }
 
 #[derive(Clone, Debug)]
@@ -24,7 +26,7 @@ pub struct ReferenceAudit {
 /// Equal immutable values.
 #[derive(Clone, Debug)]
 pub struct Duplicate {
-    pub preview: String,
+    pub preview: Literal,
     pub copies: u64,
     /// What keeping one copy would save.
     pub wasted: u64,
@@ -35,8 +37,7 @@ pub struct Duplicate {
 pub struct Buffer {
     /// The object whose path names the buffer.
     pub owner: AllocId,
-    /// Such as `ndarray float64 (1000, 1000)`.
-    pub description: String,
+    pub array: ArraySummary,
     /// Where its bytes start, in host or device memory.
     pub data: Addr,
     pub bytes: u64,
@@ -62,5 +63,5 @@ pub struct RuntimeFrame {
     /// `file:line`.
     pub location: String,
     /// Names with previews of their values.
-    pub locals: Vec<(String, String)>,
+    pub locals: Vec<(String, Literal)>,
 }

@@ -1,28 +1,39 @@
 //! What a command returns: plain data, with long results as streams. `render` turns it into text.
 
 use super::command::Permission;
-use crate::analysis::Table;
+use crate::allocators::Allocator;
 use crate::analysis::annotations::Note;
 use crate::analysis::diff::Diff;
+use crate::analysis::explanation::Explanation;
+use crate::analysis::paths::Path;
+use crate::analysis::places::{Location, RangeReport};
 use crate::analysis::ranges::{ArenaReport, ModuleReport, StackReport};
 use crate::analysis::strings::StringUsers;
 use crate::analysis::threads::ThreadReport;
+use crate::analysis::values::Description;
 use crate::analysis::why::Why;
-use crate::base::{Addr, Cancellation, Result, Span, Totals};
-use crate::dump::View;
+use crate::analysis::{Subject, Table};
+use crate::base::{Addr, Cancellation, Result, Totals};
+use crate::dump::{Dump, View};
 use crate::heap::Block;
-use crate::objects::{Signature, SignatureSource};
+use crate::notation::Language;
+use crate::objects::{SetupFact, Signature, SignatureSource};
 
 pub type Stream<'a, T> = Box<dyn Iterator<Item = Result<T>> + 'a>;
 
 pub enum Answer<'a> {
     Nothing,
+    /// Help, or what a front end has to say.
     Lines(Vec<String>),
+    Setup {
+        allocators: Vec<(Allocator, &'a str)>,
+        runtimes: Vec<(&'static Language, SetupFact)>,
+    },
     Count(Unit, Totals),
     Addresses(Stream<'a, Addr>),
-    Blocks(Stream<'a, Entry<'a>>),
+    Blocks(Stream<'a, BlockReport<'a>>),
     /// Blocks by signature or pattern, in the order asked for.
-    Kinds(Vec<Kind>, Option<usize>),
+    Kinds(Vec<KindTotals>, Option<usize>),
     Places(Stream<'a, Place<'a>>),
     Words(Words<'a>),
     Ranges {
@@ -46,8 +57,8 @@ pub enum Answer<'a> {
     StringUsers(StringUsers),
     /// Like the other summaries, with the number of rows asked for, if any; 0 is all.
     Table(Table, Option<usize>),
-    Path(String),
-    Cores(Vec<CoreReport>),
+    Path(Path),
+    Cores(Vec<CoreReport<'a>>),
     Comparison(Comparison),
     Why(Box<Why>),
     Diff(Diff),
@@ -80,13 +91,15 @@ pub enum Status {
 }
 
 /// One block of a listing.
-pub struct Entry<'a> {
+pub struct BlockReport<'a> {
     pub block: Block,
     pub status: Status,
     pub signature: Option<Signature>,
-    pub pattern: Option<&'static str>,
-    pub type_name: Option<&'a str>,
-    pub prose: Vec<String>,
+    /// Whether the verb asks for more than its address, size and signature.
+    pub is_described: bool,
+    /// A free block has neither.
+    pub description: Option<Description<'a>>,
+    pub explanation: Option<Box<Explanation>>,
     pub words: Option<Words<'a>>,
     pub notes: Vec<Note>,
     /// Set only under `/commentExtensions`.
@@ -106,11 +119,11 @@ pub struct Words<'a> {
 
 /// What is at an address.
 pub enum Place<'a> {
-    Block(Addr, Box<Entry<'a>>),
-    Other(Addr, String),
+    Block(Addr, Box<BlockReport<'a>>),
+    Other(Location),
 }
 
-pub struct Kind {
+pub struct KindTotals {
     pub key: KindKey,
     pub totals: Totals,
     /// By block size, for patterns and unrecognized blocks.
@@ -125,34 +138,27 @@ pub enum KindKey {
 }
 
 impl KindKey {
-    pub fn name(&self) -> String {
+    pub fn subject(&self) -> Subject {
         match self {
-            KindKey::Pattern(pattern) => format!("%{pattern}"),
-            KindKey::Unrecognized => "unrecognized".into(),
+            KindKey::Pattern(pattern) => Subject::Pattern(pattern),
+            KindKey::Unrecognized => Subject::Unrecognized(None),
             KindKey::Signature(name, address) => {
-                name.clone().unwrap_or_else(|| format!("{address:x}"))
+                name.clone().map_or(Subject::Signature(*address), Subject::Name)
             }
         }
     }
 }
 
-pub struct RangeReport {
-    pub span: Span,
-    pub label: String,
-    pub detail: Option<String>,
-}
-
-pub struct CoreReport {
+pub struct CoreReport<'a> {
     pub number: usize,
-    pub path: String,
-    pub process: String,
+    pub dump: &'a Dump,
     pub is_current: bool,
 }
 
 /// One count or summary over several cores.
 pub struct Comparison {
-    pub cores: Vec<String>,
-    /// Each row's totals in each core, largest growth first. A count has one row.
-    pub rows: Vec<(String, Vec<Totals>)>,
+    pub cores: Vec<std::path::PathBuf>,
+    /// Each row's totals in each core. A count has one row.
+    pub rows: Vec<(Subject, Vec<Totals>)>,
     pub top: Option<usize>,
 }

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use super::arguments::Target;
 use super::rule::{Annotation, Rule};
 use crate::allocators::Allocator;
-use crate::base::{Addr, Span};
 use crate::graph::AnchorKind;
 
 #[derive(Debug)]
@@ -21,9 +21,10 @@ pub struct Command {
 #[derive(Debug)]
 pub enum Action {
     Query(Box<Query>),
-    Path(Addr),
+    Path(Target),
     Dump {
-        span: Span,
+        start: Target,
+        size: u64,
         ascii: bool,
     },
     Why,
@@ -43,8 +44,9 @@ pub enum Action {
 pub struct Query {
     pub verb: Verb,
     pub subject: Subject,
-    /// As many as the subject takes, then zeros.
-    pub numbers: [u64; 3],
+    /// The first argument and the further ones. Those that the subject does not take are zero.
+    pub target: Target,
+    pub numbers: [u64; 2],
     pub type_name: Option<String>,
     pub switches: Switches,
 }

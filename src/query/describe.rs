@@ -4,20 +4,18 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashMap;
 
-use super::answer::{Entry, Place, Status, Words};
+use super::answer::{BlockReport, Place, Status, Words};
 use super::command::{Query, Side, Verb};
 use super::matcher::Matcher;
 use super::neighbors::Neighbors;
 use super::rule::Annotation;
-use super::session::OpenCore;
-use crate::allocators::State;
+use super::scope::Scope;
 use crate::analysis::annotations::{self, Note};
-use crate::analysis::explanation::Explainer;
-use crate::analysis::places;
+use crate::analysis::{explanation, places, values};
 use crate::base::{Addr, BitSet, Result, Span};
 use crate::graph::Anchor;
 use crate::heap::{AllocId, Block};
-use crate::objects::{Signature, SignatureReader, TypeId};
+use crate::objects::{Signature, SignatureReader};
 use crate::snapshot::Snapshot;
 
 pub(super) struct Describer<'a> {
@@ -31,13 +29,13 @@ pub(super) struct Describer<'a> {
 }
 
 impl<'a> Describer<'a> {
-    pub fn new(core: &'a OpenCore, query: &'a Query) -> Result<Describer<'a>> {
+    pub fn new(scope: Scope<'a>, query: &'a Query) -> Result<Describer<'a>> {
         let bind =
-            |wanted: &'a Annotation| Ok((wanted, core.matcher(wanted.place.name.as_deref())?));
+            |wanted: &'a Annotation| Ok((wanted, scope.matcher(wanted.place.name.as_deref())?));
         Ok(Describer {
-            snapshot: &core.snapshot,
+            snapshot: scope.snapshot,
             query,
-            neighbors: Neighbors::new(&core.snapshot, &query.switches),
+            neighbors: Neighbors::new(scope.snapshot, &query.switches),
             annotations: query.switches.annotations.iter().map(bind).collect::<Result<_>>()?,
             signatures: None,
             unreferenced: OnceCell::new(),
@@ -48,13 +46,13 @@ impl<'a> Describer<'a> {
     pub fn place(&mut self, address: Addr) -> Result<Place<'a>> {
         Ok(match self.snapshot.heap()?.block_at(address) {
             Some(block) => Place::Block(address, Box::new(self.entry(block)?)),
-            None => Place::Other(address, places::describe(self.snapshot.image()?, address)),
+            None => Place::Other(places::locate(self.snapshot.image()?, address)),
         })
     }
 
-    pub fn entry(&mut self, block: Block) -> Result<Entry<'a>> {
+    pub fn entry(&mut self, block: Block) -> Result<BlockReport<'a>> {
         let (verb, switches) = (self.query.verb, &self.query.switches);
-        let mut entry = Entry::bare(block);
+        let mut entry = BlockReport::bare(block);
         entry.signature = self.signature(block)?;
         if matches!(verb, Verb::Describe | Verb::Explain) {
             self.add_description(&mut entry)?;
@@ -75,30 +73,15 @@ impl<'a> Describer<'a> {
         Ok(reader.of(block).cloned())
     }
 
-    fn add_description(&self, entry: &mut Entry<'a>) -> Result<()> {
+    fn add_description(&self, entry: &mut BlockReport<'a>) -> Result<()> {
         let block = entry.block;
-        match block.state {
-            State::Free => return Ok(()),
-            State::Cached => {
-                entry.prose.push("It is in a thread's cache.".into());
-                return Ok(());
-            }
-            State::Unknown => {
-                entry.prose.push("Damage or truncation hides whether it is in use.".into())
-            }
-            State::Used => {}
+        entry.is_described = true;
+        if block.state.is_free() {
+            return Ok(());
         }
         entry.status = self.status(block)?;
-        let objects = self.snapshot.objects()?;
-        let (kind, info) = (objects.labels.type_of(block.id), objects.labels.info(block.id));
-        entry.pattern = info.pattern;
-        entry.type_name = (kind != TypeId::UNRECOGNIZED).then_some(&info.name);
-        entry.prose.extend(
-            objects
-                .model(kind)
-                .map(|model| model.describe(&objects.labels, block))
-                .unwrap_or_default(),
-        );
+        entry.description =
+            Some(values::describe(self.snapshot.image()?, self.snapshot.objects()?, block));
         if self.query.verb == Verb::Explain {
             let graph = self.snapshot.graph()?;
             let anchors = self.anchors.get_or_init(|| {
@@ -111,7 +94,8 @@ impl<'a> Describer<'a> {
             });
             let anchors = anchors.get(&block.id).map_or(&[][..], Vec::as_slice);
             let referrers = self.neighbors.of(block, Side::Incoming)?;
-            entry.prose.extend(Explainer::new(self.snapshot)?.explain(block, anchors, &referrers));
+            entry.explanation =
+                explanation::explain(self.snapshot, block, anchors, &referrers)?.map(Box::new);
         }
         Ok(())
     }
@@ -148,19 +132,19 @@ impl<'a> Describer<'a> {
     }
 }
 
-impl Entry<'_> {
+impl BlockReport<'_> {
     /// Its address, size and state alone.
     pub(super) fn bare(block: Block) -> Self {
         let status = if block.state.is_free() { Status::Free } else { Status::Used };
-        let (signature, pattern, type_name, prose, words, notes, trail, is_repeat) =
+        let (signature, is_described, description, explanation, words, notes, trail, is_repeat) =
             Default::default();
-        Entry {
+        BlockReport {
             block,
             status,
             signature,
-            pattern,
-            type_name,
-            prose,
+            is_described,
+            description,
+            explanation,
             words,
             notes,
             trail,

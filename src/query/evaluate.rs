@@ -4,23 +4,25 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::answer::{Answer, Entry, Kind, KindKey, RangeReport, Unit};
+use super::answer::{Answer, BlockReport, KindKey, KindTotals, Unit};
 use super::command::{BlockSet, Permission, Query, Subject, Verb};
 use super::describe::Describer;
-use super::session::OpenCore;
+use super::scope::Scope;
 use super::{select, tables};
-use crate::analysis::{Row, Table, places, pointers, ranges, threads};
+use crate::analysis::places::RangeReport;
+use crate::analysis::{self, Table, Topic, pointers, ranges, threads};
 use crate::base::{Addr, Result, Span, Totals};
 use crate::dump::Permissions;
 use crate::heap::{Region, Usage};
-use crate::objects::{TypeId, TypeInfo};
+use crate::objects::{Type, TypeId};
 
-pub(super) fn evaluate<'a>(core: &'a OpenCore, query: &'a Query) -> Result<Answer<'a>> {
-    let (snapshot, [address, limit, _]) = (&core.snapshot, query.numbers);
+pub(super) fn evaluate<'a>(scope: Scope<'a>, query: &'a Query) -> Result<Answer<'a>> {
+    let (snapshot, [limit, _]) = (scope.snapshot, query.numbers);
+    let address = || scope.address(&query.target);
     let (dump, detailed) = (&snapshot.dump, query.verb != Verb::List);
     match query.subject {
-        Subject::Blocks(set) => blocks(core, set, query),
-        Subject::Ranges(permission) => regions(core, permission, query),
+        Subject::Blocks(set) => blocks(scope, set, query),
+        Subject::Ranges(permission) => regions(scope, permission, query),
         Subject::Stacks => {
             let mut stacks = ranges::stacks(
                 snapshot.image()?,
@@ -51,57 +53,61 @@ pub(super) fn evaluate<'a>(core: &'a OpenCore, query: &'a Query) -> Result<Answe
         }
         Subject::Allocators => {
             let instances = snapshot.heap()?.instances.iter();
-            let facts = instances.flat_map(|found| {
-                found.facts.iter().map(|fact| format!("{}: {fact}", found.allocator.name()))
+            let facts =
+                instances.flat_map(|it| it.facts.iter().map(|fact| (it.allocator, fact.as_str())));
+            let models = snapshot.objects()?.offering(|it| it.setup);
+            let runtimes = models.flat_map(|(language, it)| {
+                it.setup().into_iter().map(move |fact| (language, fact))
             });
-            Ok(Answer::Lines(
-                facts.chain(snapshot.objects()?.models().flat_map(|model| model.facts())).collect(),
-            ))
+            Ok(Answer::Setup { allocators: facts.collect(), runtimes: runtimes.collect() })
         }
         Subject::Threads => Ok(Answer::Threads(threads::describe(snapshot)?)),
-        Subject::Address => addresses(core, query, vec![address]),
-        Subject::Pointers => addresses(core, query, pointers::into(dump, Span::sized(address, 1))?),
-        Subject::RangeRefs => {
-            let mut holders = pointers::into(dump, Span::new(address, limit))?;
-            holders.retain(|holder| !Span::new(address, limit).contains(*holder));
-            addresses(core, query, holders)
+        Subject::Address => addresses(scope, query, vec![address()?]),
+        Subject::Pointers => {
+            addresses(scope, query, pointers::into(dump, Span::sized(address()?, 1))?)
         }
-        Subject::RelRefs => addresses(core, query, pointers::relative_to(dump, address)?),
+        Subject::RangeRefs => {
+            let range = Span::new(address()?, limit);
+            let mut holders = pointers::into(dump, range)?;
+            holders.retain(|holder| !range.contains(*holder));
+            addresses(scope, query, holders)
+        }
+        Subject::RelRefs => addresses(scope, query, pointers::relative_to(dump, address()?)?),
         Subject::Summary(summary) => tables::summarize(snapshot, summary, query.switches.top),
     }
 }
 
-fn addresses<'a>(core: &'a OpenCore, query: &'a Query, addresses: Vec<Addr>) -> Result<Answer<'a>> {
+fn addresses<'a>(scope: Scope<'a>, query: &'a Query, addresses: Vec<Addr>) -> Result<Answer<'a>> {
     if query.verb == Verb::Enumerate {
         return Ok(Answer::Addresses(Box::new(addresses.into_iter().map(Ok))));
     }
-    let mut describer = Describer::new(core, query)?;
+    let mut describer = Describer::new(scope, query)?;
     Ok(Answer::Places(Box::new(addresses.into_iter().map(move |address| describer.place(address)))))
 }
 
-fn blocks<'a>(core: &'a OpenCore, set: BlockSet, query: &'a Query) -> Result<Answer<'a>> {
+fn blocks<'a>(scope: Scope<'a>, set: BlockSet, query: &'a Query) -> Result<Answer<'a>> {
     let comments = query.switches.comment_extensions && query.verb != Verb::Enumerate;
     let members = || -> Result<_> {
-        let members = select::select(core, set, query)?;
+        let members = select::select(scope, set, query)?;
         Ok(members
             .filter(move |member| comments || member.as_ref().map_or(true, |member| member.is_new)))
     };
     Ok(match query.verb {
-        Verb::Count => Answer::Count(Unit::Allocations, select::count(core, set, query)?),
-        Verb::Summarize => Answer::Kinds(kinds(core, set, query)?, query.switches.top),
+        Verb::Count => Answer::Count(Unit::Allocations, select::count(scope, set, query)?),
+        Verb::Summarize => Answer::Kinds(kinds(scope, set, query)?, query.switches.top),
         Verb::Enumerate => {
             Answer::Addresses(Box::new(members()?.map(|member| Ok(member?.block.span.start))))
         }
         Verb::List | Verb::Show | Verb::Describe | Verb::Explain => {
-            let mut describer = Describer::new(core, query)?;
+            let mut describer = Describer::new(scope, query)?;
             Answer::Blocks(Box::new(members()?.map(move |member| {
                 let member = member?;
                 let entry = if member.is_new {
                     describer.entry(member.block)?
                 } else {
-                    Entry::bare(member.block)
+                    BlockReport::bare(member.block)
                 };
-                Ok(Entry {
+                Ok(BlockReport {
                     trail: member.trail.filter(|_| comments),
                     is_repeat: !member.is_new,
                     ..entry
@@ -111,10 +117,10 @@ fn blocks<'a>(core: &'a OpenCore, set: BlockSet, query: &'a Query) -> Result<Ans
     })
 }
 
-fn kinds(core: &OpenCore, set: BlockSet, query: &Query) -> Result<Vec<Kind>> {
-    let labels = &core.snapshot.objects()?.labels;
+fn kinds(scope: Scope<'_>, set: BlockSet, query: &Query) -> Result<Vec<KindTotals>> {
+    let labels = &scope.snapshot.objects()?.labels;
     let mut tallies = FxHashMap::<(TypeId, u64), Totals>::default();
-    select::for_each(core, set, query, |block| {
+    select::for_each(scope, set, query, |block| {
         *tallies.entry((labels.type_of(block.id), block.span.len())).or_default() +=
             Totals::one(block.span.len());
     })?;
@@ -134,14 +140,14 @@ fn kinds(core: &OpenCore, set: BlockSet, query: &Query) -> Result<Vec<Kind>> {
         let mut sizes: Vec<_> =
             sizes.into_iter().filter(|_| !matches!(key, KindKey::Signature(..))).collect();
         sizes.sort_by_key(|(_, totals)| rank(totals));
-        Kind { key, totals, sizes }
+        KindTotals { key, totals, sizes }
     };
-    let mut kinds: Vec<Kind> = grouped.into_iter().map(kind).collect();
+    let mut kinds: Vec<KindTotals> = grouped.into_iter().map(kind).collect();
     kinds.sort_by_key(|kind| rank(&kind.totals));
     Ok(kinds)
 }
 
-fn kind_key(info: &TypeInfo) -> KindKey {
+fn kind_key(info: &Type) -> KindKey {
     match (&info.signature, info.pattern) {
         (_, Some(pattern)) => KindKey::Pattern(pattern),
         (Some(signature), None) => KindKey::Signature(signature.name.clone(), signature.address),
@@ -149,9 +155,9 @@ fn kind_key(info: &TypeInfo) -> KindKey {
     }
 }
 
-fn regions<'a>(core: &OpenCore, permission: Permission, query: &Query) -> Result<Answer<'a>> {
+fn regions<'a>(scope: Scope<'_>, permission: Permission, query: &Query) -> Result<Answer<'a>> {
     let (image, switches, unit) =
-        (core.snapshot.image()?, &query.switches, Unit::Ranges(permission));
+        (scope.snapshot.image()?, &query.switches, Unit::Ranges(permission));
     let is_wanted = |region: &&Region| {
         let owner = if let Usage::Allocator { allocator, .. } = region.usage {
             Some(allocator)
@@ -166,11 +172,7 @@ fn regions<'a>(core: &OpenCore, permission: Permission, query: &Query) -> Result
     let label = |region: &Region| image.ranges.label(&image.dump, region.usage);
     let uses = regions.clone().map(|region| (label(region), region.span)).collect();
     Ok(totals_of(unit, query, uses).unwrap_or_else(|| {
-        let report = |region: &Region| RangeReport {
-            span: region.span,
-            label: label(region),
-            detail: places::owner(image, region),
-        };
+        let report = |region| RangeReport::of(image, region);
         Answer::Ranges {
             unit,
             ranges: regions.map(report).collect(),
@@ -198,9 +200,10 @@ fn totals_of<'a>(unit: Unit, query: &Query, uses: Vec<(String, Span)>) -> Option
             Some(Answer::Addresses(Box::new(uses.into_iter().map(|(_, span)| Ok(span.start)))))
         }
         Verb::Summarize => {
-            let rows =
-                uses.into_iter().map(|(label, span)| Row::new(label, Totals::one(span.len())));
-            Some(Answer::Uses(unit, Table::merged("use", rows), query.switches.top))
+            let rows = uses
+                .into_iter()
+                .map(|(label, span)| (analysis::Subject::Name(label), Totals::one(span.len())));
+            Some(Answer::Uses(unit, Table::merged(Topic::Uses, rows), query.switches.top))
         }
         _ => None,
     }

@@ -5,11 +5,19 @@ use super::command::{Query, Side};
 use super::matcher::Matcher;
 use super::neighbors::Neighbors;
 use super::rule::{Direction, Rule};
-use super::select::Member;
-use super::session::OpenCore;
+use super::scope::Scope;
 use crate::base::{BitSet, Result};
 use crate::heap::{AllocId, Block};
 use crate::snapshot::Snapshot;
+
+#[derive(Clone, Copy)]
+pub(super) struct Member<'a> {
+    pub block: Block,
+    /// The reference that led here, for a block that `/extend` added.
+    pub trail: Option<Trail<'a>>,
+    /// False where `/extend` meets a block again. It is then no member a second time.
+    pub is_new: bool,
+}
 
 struct BoundRule<'a> {
     rule: &'a Rule,
@@ -37,21 +45,21 @@ pub(super) struct Extender<'a> {
 
 impl<'a> Extender<'a> {
     pub fn new(
-        core: &'a OpenCore,
+        scope: Scope<'a>,
         query: &'a Query,
         base: Stream<'a, Block>,
     ) -> Result<Extender<'a>> {
-        let (snapshot, rules) = (&core.snapshot, &query.switches.rules);
+        let (snapshot, rules) = (scope.snapshot, &query.switches.rules);
         let bind = |rule: &'a Rule| {
             let name = rule.member.name.as_deref();
             let state =
                 name.filter(|_| rules.iter().any(|other| other.next_state.as_deref() == name));
-            let member = core.matcher(name.filter(|_| state.is_none()))?;
+            let member = scope.matcher(name.filter(|_| state.is_none()))?;
             Ok(BoundRule {
                 rule,
                 state,
                 member,
-                extension: core.matcher(rule.extension.name.as_deref())?,
+                extension: scope.matcher(rule.extension.name.as_deref())?,
             })
         };
         Ok(Extender {

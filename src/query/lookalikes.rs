@@ -2,7 +2,7 @@
 
 use bytesize::ByteSize;
 
-use super::parse::hex;
+use super::arguments::hex;
 use super::vocabulary::{SWITCHES, look_up};
 use crate::base::Error;
 use crate::base::units::commas;

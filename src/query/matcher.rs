@@ -1,32 +1,30 @@
 //! Decides whether a block is of the TYPE that a command names.
 
-use std::cell::RefCell;
-
+use super::arguments::hex;
 use super::lookalikes::signature_warning;
-use super::parse::hex;
 use super::vocabulary::closest;
-use crate::analysis::sizes;
+use crate::analysis::sizes::SizeClass;
 use crate::base::Result;
 use crate::dump::Memory;
 use crate::heap::Block;
-use crate::objects::{Labels, TypeId, TypeInfo};
+use crate::objects::{Labels, Type, TypeId};
 use crate::snapshot::Snapshot;
 
 pub(super) enum Matcher<'a> {
     Any,
     /// Whether each [`crate::objects::TypeId`] matches.
     Types(&'a Labels, Vec<bool>),
-    /// The blocks of no known type in one class of [`sizes`].
-    Unrecognized(&'a Labels, usize),
+    /// The blocks of no known type in one class of size.
+    Unrecognized(&'a Labels, SizeClass),
     FirstWord(&'a Memory, u64),
 }
 
 impl<'a> Matcher<'a> {
-    /// A name that matches nothing is no error, since a script may serve many cores. It gets a notice.
+    /// A name that matches nothing is no error, since a script may serve many cores. It gets a warning.
     pub fn new(
         snapshot: &'a Snapshot,
         name: Option<&str>,
-        notices: &RefCell<Vec<String>>,
+        warn: impl Fn(String),
     ) -> Result<Matcher<'a>> {
         let Some(name) = name else { return Ok(Matcher::Any) };
         let labels = &snapshot.objects()?.labels;
@@ -36,13 +34,13 @@ impl<'a> Matcher<'a> {
         let wanted: Vec<bool> = labels.types().iter().map(|info| is_named(info, name)).collect();
         if !wanted.contains(&true) {
             if let Ok(word) = hex(name) {
-                notices.borrow_mut().extend(signature_warning(name, word));
+                signature_warning(name, word).into_iter().for_each(warn);
                 return Ok(Matcher::FirstWord(&snapshot.dump.memory, word));
             }
             let similar = closest(name, labels.types().iter().map(|info| info.name.as_str()));
             let advice =
                 similar.map(|similar| format!("; did you mean `{similar}`?")).unwrap_or_default();
-            notices.borrow_mut().push(format!("no block in this core is of type `{name}`{advice}"));
+            warn(format!("no block in this core is of type `{name}`{advice}"));
         }
         Ok(Matcher::Types(labels, wanted))
     }
@@ -53,7 +51,7 @@ impl<'a> Matcher<'a> {
             Matcher::Types(labels, wanted) => wanted[labels.type_of(block.id).index()],
             Matcher::Unrecognized(labels, class) => {
                 labels.type_of(block.id) == TypeId::UNRECOGNIZED
-                    && sizes::class_of(block.span.len()) == *class
+                    && SizeClass::of(block.span.len()) == *class
             }
             Matcher::FirstWord(memory, word) => {
                 memory.view(block.span).word(block.span.start) == Some(*word)
@@ -63,13 +61,13 @@ impl<'a> Matcher<'a> {
 }
 
 /// The class in a name such as `unrecognized (56 bytes)`, a row of `summarize types`.
-fn size_class(labels: &Labels, name: &str) -> Option<usize> {
+fn size_class(labels: &Labels, name: &str) -> Option<SizeClass> {
     let unrecognized = &labels.types()[TypeId::UNRECOGNIZED.index()].name;
     let class = name.strip_prefix(unrecognized)?.strip_prefix(" (")?.strip_suffix(')')?;
-    (0..sizes::CLASSES).find(|known| sizes::class_name(*known) == class)
+    SizeClass::all().find(|known| known.to_string() == class)
 }
 
-fn is_named(info: &TypeInfo, name: &str) -> bool {
+fn is_named(info: &Type, name: &str) -> bool {
     // chap writes `_` for a space, and no space after a comma.
     let same = |known: &String| known == name || known.replace(", ", ",").replace(' ', "_") == name;
     match name {

@@ -1,6 +1,7 @@
 //! The command language: parse a command, select its set, and evaluate it to an [`Answer`].
 
 pub mod answer;
+mod arguments;
 mod command;
 mod describe;
 mod evaluate;
@@ -11,6 +12,7 @@ mod matcher;
 mod neighbors;
 mod parse;
 mod rule;
+mod scope;
 pub mod script;
 mod select;
 mod session;
@@ -22,4 +24,5 @@ pub use answer::Answer;
 pub use command::{Action, Command, Permission};
 pub use help::sets_of;
 pub use parse::parse;
+pub use scope::{Notice, Notices};
 pub use session::Session;

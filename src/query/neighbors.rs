@@ -5,7 +5,7 @@ use std::cell::{Cell, OnceCell};
 use super::command::{Side, Switches};
 use crate::analysis::pointers;
 use crate::base::Result;
-use crate::graph::{Edge, Link, Scanner};
+use crate::graph::{Edge, Pointer, Scanner};
 use crate::heap::{AllocId, Block};
 use crate::objects::Hold;
 use crate::snapshot::Snapshot;
@@ -60,7 +60,7 @@ impl<'a> Neighbors<'a> {
                 self.followed(self.snapshot.graph()?.edges.from(block.id), Edge::block)?
             }
             Side::Outgoing | Side::FreeOutgoing => {
-                let targets = self.links(block)?.into_iter().map(|link| link.target);
+                let targets = self.pointers(block)?.into_iter().map(|pointer| pointer.target);
                 targets
                     .filter(|to| to.state.is_free() == (side == Side::FreeOutgoing))
                     .map(|to| to.id)
@@ -77,12 +77,12 @@ impl<'a> Neighbors<'a> {
         Ok(self.scanner.get_or_init(|| Scanner::new(image, objects)))
     }
 
-    fn links(&self, source: Block) -> Result<Vec<Link>> {
-        let (objects, mut links) = (self.snapshot.objects()?, self.scanner()?.links(source));
-        links.retain(|link| {
-            self.follows(link.hold, || objects.labels.info(link.target.id).pattern.is_some())
+    fn pointers(&self, source: Block) -> Result<Vec<Pointer>> {
+        let (objects, mut pointers) = (self.snapshot.objects()?, self.scanner()?.pointers(source));
+        pointers.retain(|pointer| {
+            self.follows(pointer.hold, || objects.labels.info(pointer.target.id).pattern.is_some())
         });
-        Ok(links)
+        Ok(pointers)
     }
 
     fn followed(&self, edges: &[Edge], target: impl Fn(Edge) -> AllocId) -> Result<Vec<AllocId>> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::arguments::{Target, choice, decimal, hex};
 use super::command::{
     Action, BlockSet, Bound, Command, Query, SetOperation, Side, Subject, Summary, Switches, Verb,
 };
@@ -9,7 +10,7 @@ use super::rule::{Annotation, Rule};
 use super::vocabulary::{COMMANDS, SETS, SWITCHES, VERBS, look_up, unknown};
 use super::{lookalikes, script};
 use crate::allocators::Allocator;
-use crate::base::{Error, Result, Span};
+use crate::base::{Error, Result};
 
 /// Each switch's values, by its name with the slash.
 type Given<'a> = BTreeMap<&'static str, Vec<&'a str>>;
@@ -51,9 +52,10 @@ pub fn parse(text: &str) -> Result<Command> {
     let chosen_suffix = given.remove("/redirectSuffix").and_then(|values| values.last().copied());
     let switches = switches(&given)?;
     let action = match (known.name, words.as_slice()) {
-        ("path", [address]) => Action::Path(hex(address)?),
+        ("path", [address]) => Action::Path(Target::parse(address)?),
         ("dump", [address, size]) => Action::Dump {
-            span: Span::sized(hex(address)?, hex_size(size)?),
+            start: Target::parse(address)?,
+            size: hex_size(size)?,
             ascii: switches.show_ascii,
         },
         ("why", []) => Action::Why,
@@ -138,7 +140,7 @@ fn query(
     mut rest: &[&str],
     switches: Switches,
 ) -> Result<Query> {
-    let mut numbers = [0; 3];
+    let (mut target, mut numbers) = (Target::Address(0), [0; 2]);
     let subject = match look_up(SETS, "set", set) {
         Ok(known)
             if known.meaning == Subject::Blocks(BlockSet::One)
@@ -150,16 +152,20 @@ fn query(
         Ok(known) => {
             let lacking =
                 || Error::command(format!("usage: {verb_name} {} {}", known.name, known.arguments));
-            for number in numbers.iter_mut().take(known.arguments.split_whitespace().count()) {
-                *number = hex(rest.split_off_first().ok_or_else(lacking)?)?;
+            let mut given = known
+                .arguments
+                .split_whitespace()
+                .map(|_| rest.split_off_first().ok_or_else(lacking));
+            if let Some(first) = given.next() {
+                target = Target::parse(first?)?;
+            }
+            for (number, word) in numbers.iter_mut().zip(given) {
+                *number = hex(word?)?;
             }
             known.meaning
         }
-        Err(_)
-            if Subject::Address.allows(verb)
-                && (hex(set).is_ok() || set.starts_with(|c: char| c.is_ascii_digit())) =>
-        {
-            numbers[0] = hex(set)?;
+        Err(_) if Subject::Address.allows(verb) && is_target(set) => {
+            target = Target::parse(set)?;
             Subject::Address
         }
         Err(unknown) => return Err(unknown),
@@ -179,10 +185,18 @@ fn query(
     Ok(Query {
         verb,
         subject,
+        target,
         numbers,
         type_name: (!rest.is_empty()).then(|| rest.join(" ")),
         switches,
     })
+}
+
+/// Whether a word that names no set is more likely an address or a path than a mistyped set.
+fn is_target(word: &str) -> bool {
+    hex(word).is_ok()
+        || word.starts_with(|c: char| c.is_ascii_digit())
+        || word.contains(['.', '[', '>', ':'])
 }
 
 fn is_type_name(word: &str) -> bool {
@@ -271,29 +285,8 @@ fn bound(switch: &str, side: Side, value: &str) -> Result<Bound> {
     })
 }
 
-pub(super) fn choice<T: Copy>(kind: &str, typed: &str, choices: &[(&str, T)]) -> Result<T> {
-    let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(typed));
-    found.map(|(_, value)| *value).ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
-        Error::command(format!("unknown {kind} `{typed}`; use {}", names.join(" or ")))
-    })
-}
-
-pub(super) fn hex(word: &str) -> Result<u64> {
-    let digits = word.strip_prefix("0x").or(word.strip_prefix("0X")).unwrap_or(word);
-    u64::from_str_radix(digits, 16)
-        .map_err(|_| Error::command(format!("`{word}` is not a 64-bit hexadecimal number")))
-}
-
 fn hex_size(word: &str) -> Result<u64> {
     hex(word).map_err(|error| lookalikes::size_error(word).unwrap_or(error))
-}
-
-fn decimal(word: &str) -> Result<u64> {
-    if word.starts_with("0x") {
-        return hex(word);
-    }
-    word.parse().map_err(|_| Error::command(format!("`{word}` is not a decimal number")))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The small grammars inside `/extend` and `/annotate`.
 
-use super::parse::{choice, hex};
+use super::arguments::{choice, hex};
 use crate::analysis::annotations::Annotator;
 use crate::base::{Error, Result};
 
@@ -8,15 +8,15 @@ use crate::base::{Error, Result};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rule {
     /// Its name is a state's, if some rule leads to a state of that name.
-    pub member: Place,
+    pub member: RuleEnd,
     pub direction: Direction,
-    pub extension: Place,
+    pub extension: RuleEnd,
     pub next_state: Option<String>,
 }
 
 /// `[name][@offset]`
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Place {
+pub struct RuleEnd {
     pub name: Option<String>,
     pub offset: Option<u64>,
 }
@@ -31,7 +31,7 @@ pub enum Direction {
 /// `[type][@offset].annotator`, where `*` stands for all annotators.
 #[derive(Clone, Debug)]
 pub struct Annotation {
-    pub place: Place,
+    pub place: RuleEnd,
     pub annotator: Option<Annotator>,
 }
 
@@ -61,16 +61,16 @@ impl Rule {
         if find_arrow(extension).is_some() {
             return Err(malformed("has two arrows"));
         }
-        let (member, extension) = (Place::parse(member)?, Place::parse(extension)?);
+        let (member, extension) = (RuleEnd::parse(member)?, RuleEnd::parse(extension)?);
         Ok(Rule { member, direction, extension, next_state: next_state.map(str::to_owned) })
     }
 }
 
-impl Place {
-    fn parse(text: &str) -> Result<Place> {
+impl RuleEnd {
+    fn parse(text: &str) -> Result<RuleEnd> {
         let (name, offset) =
             text.split_once('@').map_or((text, None), |(name, at)| (name, Some(at)));
-        Ok(Place {
+        Ok(RuleEnd {
             name: (!name.is_empty()).then(|| name.to_owned()),
             offset: offset.map(hex).transpose()?,
         })
@@ -83,7 +83,7 @@ impl Annotation {
         let annotators = Annotator::ALL.map(|annotator| (annotator.name(), annotator));
         let annotator =
             if name == "*" { None } else { Some(choice("annotator", name, &annotators)?) };
-        Ok(Annotation { place: Place::parse(place)?, annotator })
+        Ok(Annotation { place: RuleEnd::parse(place)?, annotator })
     }
 }
 
@@ -94,8 +94,8 @@ mod tests {
     #[test]
     fn a_dash_beside_an_arrow_is_a_type() {
         let rule = Rule::parse("-@8->-@1A=>Next").unwrap();
-        assert_eq!(rule.member, Place { name: Some("-".into()), offset: Some(8) });
-        assert_eq!(rule.extension, Place { name: Some("-".into()), offset: Some(0x1a) });
+        assert_eq!(rule.member, RuleEnd { name: Some("-".into()), offset: Some(8) });
+        assert_eq!(rule.extension, RuleEnd { name: Some("-".into()), offset: Some(0x1a) });
         assert_eq!(rule.next_state.as_deref(), Some("Next"));
         assert_eq!(Rule::parse("-->%X").unwrap().member.name.as_deref(), Some("-"));
         assert_eq!(Rule::parse("Box<int><-").unwrap().direction, Direction::Incoming);

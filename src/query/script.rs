@@ -1,6 +1,7 @@
 //! Turns lines, as people save them, into commands and words.
 
 use crate::base::{Error, Result};
+use crate::notation::subscript_len;
 
 /// Joins continued lines and drops comments.
 #[derive(Default)]
@@ -58,8 +59,18 @@ fn split_word(text: &str) -> Option<(&str, &str)> {
     let mut characters = text.chars();
     match characters.next().and_then(closing_quote) {
         Some(quote) => characters.as_str().split_once(quote),
-        None => Some(text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()))),
+        None => Some(text.split_at(word_end(text))),
     }
+}
+
+/// Spaces inside brackets that are closed belong to the word, as in `cache[(1, 'a b')]`.
+fn word_end(text: &str) -> usize {
+    let mut end = 0;
+    while let Some(next) = text[end..].chars().next().filter(|next| !next.is_whitespace()) {
+        let inside = text[end..].strip_prefix('[').and_then(|rest| subscript_len(rest, "]"));
+        end += inside.map_or(next.len_utf8(), |len| len + "[]".len());
+    }
+    end
 }
 
 fn without_comment(line: &str) -> &str {

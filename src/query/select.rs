@@ -2,37 +2,28 @@
 
 use rayon::prelude::*;
 
-use super::answer::{Stream, Trail};
+use super::answer::Stream;
 use super::command::{BlockSet, Query, SetOperation};
-use super::extend::Extender;
+use super::extend::{Extender, Member};
 use super::neighbors::Neighbors;
-use super::session::OpenCore;
+use super::scope::Scope;
 use super::sets;
 use crate::base::{BitSet, Result, Totals};
 use crate::heap::Block;
 
-#[derive(Clone, Copy)]
-pub(super) struct Member<'a> {
-    pub block: Block,
-    /// The reference that led here, for a block that `/extend` added.
-    pub trail: Option<Trail<'a>>,
-    /// False where `/extend` meets a block again. It is then no member a second time.
-    pub is_new: bool,
-}
-
 pub(super) fn select<'a>(
-    core: &'a OpenCore,
+    scope: Scope<'a>,
     set: BlockSet,
     query: &'a Query,
 ) -> Result<Stream<'a, Member<'a>>> {
-    let members = extended(core, set, query)?;
+    let members = extended(scope, set, query)?;
     if let Some(operation) = query.switches.set_operation {
         // `members` has its own copy of the derived set, so it is safe to change that first.
-        let mut ids = BitSet::with_capacity(core.snapshot.heap()?.len());
-        for member in extended(core, set, query)? {
+        let mut ids = BitSet::with_capacity(scope.snapshot.heap()?.len());
+        for member in extended(scope, set, query)? {
             ids.insert(member?.block.id.index());
         }
-        let derived = &mut *core.derived.borrow_mut();
+        let derived = &mut *scope.derived();
         match operation {
             SetOperation::Assign => *derived = ids,
             SetOperation::Add => derived.union_with(&ids),
@@ -45,12 +36,12 @@ pub(super) fn select<'a>(
 
 /// Calls `visit` once for each member.
 pub(super) fn for_each(
-    core: &OpenCore,
+    scope: Scope<'_>,
     set: BlockSet,
     query: &Query,
     mut visit: impl FnMut(Block),
 ) -> Result<()> {
-    for member in select(core, set, query)? {
+    for member in select(scope, set, query)? {
         let member = member?;
         if member.is_new {
             visit(member.block);
@@ -59,7 +50,7 @@ pub(super) fn for_each(
     Ok(())
 }
 
-pub(super) fn count(core: &OpenCore, set: BlockSet, query: &Query) -> Result<Totals> {
+pub(super) fn count(scope: Scope<'_>, set: BlockSet, query: &Query) -> Result<Totals> {
     let switches = &query.switches;
     let looks_at_blocks = query.type_name.is_some()
         || switches.min_size.or(switches.max_size).or(switches.sample_base).is_some()
@@ -73,7 +64,7 @@ pub(super) fn count(core: &OpenCore, set: BlockSet, query: &Query) -> Result<Tot
             .map(|state| u8::from(wanted(state)) << state as u8)
             .iter()
             .sum::<u8>();
-        let runs = core
+        let runs = scope
             .snapshot
             .heap()?
             .runs()
@@ -83,41 +74,37 @@ pub(super) fn count(core: &OpenCore, set: BlockSet, query: &Query) -> Result<Tot
         return Ok(measured.map(|(count, bytes)| Totals { count, bytes }).sum());
     }
     let mut totals = Totals::default();
-    for_each(core, set, query, |block| totals += Totals::one(block.span.len()))?;
+    for_each(scope, set, query, |block| totals += Totals::one(block.span.len()))?;
     Ok(totals)
 }
 
 fn extended<'a>(
-    core: &'a OpenCore,
+    scope: Scope<'a>,
     set: BlockSet,
     query: &'a Query,
 ) -> Result<Stream<'a, Member<'a>>> {
-    let base = restricted(core, set, query)?;
+    let base = restricted(scope, set, query)?;
     if query.switches.rules.is_empty() {
         return Ok(Box::new(
             base.map(|block| Ok(Member { block: block?, trail: None, is_new: true })),
         ));
     }
     Ok(Box::new(
-        Extender::new(core, query, base)?
-            .map(|member| core.snapshot.dump.context.check().and(member)),
+        Extender::new(scope, query, base)?
+            .map(move |member| scope.snapshot.dump.context.check().and(member)),
     ))
 }
 
-fn restricted<'a>(
-    core: &'a OpenCore,
-    set: BlockSet,
-    query: &'a Query,
-) -> Result<Stream<'a, Block>> {
+fn restricted<'a>(scope: Scope<'a>, set: BlockSet, query: &'a Query) -> Result<Stream<'a, Block>> {
     let switches = &query.switches;
     let (matcher, neighbors) =
-        (core.matcher(query.type_name.as_deref())?, Neighbors::new(&core.snapshot, switches));
+        (scope.matcher(query.type_name.as_deref())?, Neighbors::new(scope.snapshot, switches));
     let bounds =
-        switches.bounds.iter().map(|bound| Ok((bound, core.matcher(bound.type_name.as_deref())?)));
+        switches.bounds.iter().map(|bound| Ok((bound, scope.matcher(bound.type_name.as_deref())?)));
     let bounds = bounds.collect::<Result<Vec<_>>>()?;
     let (mut passed, mut next_sample) = (0u64, 1u64);
     let mut admits = move |block: Block| -> Result<bool> {
-        core.snapshot.dump.context.check()?;
+        scope.snapshot.dump.context.check()?;
         if !(switches.allows_size(block.span.len())
             && switches.allows_allocator(block.allocator)
             && matcher.matches(block))
@@ -142,7 +129,7 @@ fn restricted<'a>(
         }
         Ok(is_sampled)
     };
-    let blocks = sets::members(core, set, query)?;
+    let blocks = sets::members(scope, set, query)?;
     Ok(Box::new(
         blocks.filter_map(move |block| admits(block).map(|yes| yes.then_some(block)).transpose()),
     ))

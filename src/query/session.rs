@@ -1,39 +1,20 @@
 //! The open cores, and the commands that concern more than one query.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::answer::{Answer, Comparison, CoreReport, Words};
 use super::command::{Action, Command, Query};
 use super::evaluate::evaluate;
-use super::matcher::Matcher;
+use super::scope::{Notice, Notices, OpenCore};
 use super::{help, sets};
 use crate::analysis::diff::{self, Diff};
-use crate::analysis::paths::Paths;
-use crate::analysis::{places, why};
-use crate::base::{Addr, BitSet, Caveat, Context, Error, Result, Totals};
+use crate::analysis::paths::{self, Paths};
+use crate::analysis::{Subject, why};
+use crate::base::{Addr, Context, Error, Result, Span, Totals};
+use crate::dump::{Dump, Fault};
 use crate::snapshot::Snapshot;
 use crate::symbols::Search;
-
-pub struct OpenCore {
-    pub snapshot: Snapshot,
-    pub(super) derived: RefCell<BitSet>,
-    /// What the running command has to say about itself.
-    notices: RefCell<Vec<String>>,
-}
-
-impl OpenCore {
-    pub(super) fn matcher(&self, name: Option<&str>) -> Result<Matcher<'_>> {
-        Matcher::new(&self.snapshot, name, &self.notices)
-    }
-
-    /// The core's caveats, and the notices given since the last call.
-    pub fn caveats(&self) -> Vec<Caveat> {
-        let notices = self.notices.take().into_iter().map(Caveat::Warning);
-        self.snapshot.caveats().into_iter().chain(notices).collect()
-    }
-}
 
 /// At least one core is always open.
 pub struct Session {
@@ -53,11 +34,7 @@ impl Session {
     /// Opens a core and makes it the current one.
     pub fn open(&mut self, path: &Path) -> Result<()> {
         let snapshot = Snapshot::open(path, &self.search, &self.context)?;
-        self.cores.push(OpenCore {
-            snapshot,
-            derived: RefCell::default(),
-            notices: RefCell::default(),
-        });
+        self.cores.push(OpenCore::new(snapshot));
         self.choose(self.cores.len())
     }
 
@@ -86,27 +63,26 @@ impl Session {
     }
 
     /// The result of a command. Those that only change the session or its front end have none.
-    pub fn answer<'a>(&'a self, command: &'a Command) -> Result<Answer<'a>> {
-        self.current().notices.borrow_mut().extend_from_slice(&command.warnings);
-        let snapshot = &self.current().snapshot;
+    pub fn answer<'a>(&'a self, command: &'a Command, notices: &'a Notices) -> Result<Answer<'a>> {
+        let scope = self.current().scope(self.current, notices);
+        let snapshot = scope.snapshot;
+        command.warnings.iter().for_each(|warning| scope.notify(Notice::Usage(warning.clone())));
         Ok(match &command.action {
             Action::Query(query) if query.switches.all_cores => {
-                Answer::Comparison(self.compare(query)?)
+                Answer::Comparison(self.compare(query, notices)?)
             }
-            Action::Query(query) => evaluate(self.current(), query)?,
-            Action::Path(address) => Answer::Path(path(snapshot, *address)?),
-            Action::Dump { span, ascii } => {
-                if snapshot.dump.memory.fault(span.start).is_some() {
-                    let place = places::describe(snapshot.image()?, span.start);
-                    return Err(Error::command(format!(
-                        "cannot read {:x}: it {place}",
-                        span.start
-                    )));
-                }
-                Answer::Words(Words::read(&snapshot.dump, *span, *ascii))
+            Action::Query(query) => evaluate(scope, query)?,
+            Action::Path(target) => Answer::Path(path(snapshot, scope.address(target)?)?),
+            Action::Dump { start, size, ascii } => {
+                let start = readable(&snapshot.dump, scope.address(start)?)?;
+                Answer::Words(Words::read(&snapshot.dump, Span::sized(start, *size), *ascii))
             }
             Action::Why => Answer::Why(Box::new(why::diagnose(snapshot)?)),
-            Action::Diff(pair) => Answer::Diff(self.diff(*pair)?),
+            Action::Diff(pair) => {
+                let diff = self.diff(*pair)?;
+                diff.mismatches.iter().for_each(|it| scope.notify(Notice::Mismatch(it.clone())));
+                Answer::Diff(diff)
+            }
             Action::Cores => Answer::Cores(self.reports()),
             Action::Help(topics) => Answer::Lines(help::help(topics)?),
             Action::Open(_)
@@ -117,14 +93,15 @@ impl Session {
         })
     }
 
-    pub fn reports(&self) -> Vec<CoreReport> {
-        let report = |(index, core): (usize, &OpenCore)| CoreReport {
-            number: index + 1,
-            path: core.snapshot.dump.path.display().to_string(),
-            process: places::process(&core.snapshot.dump),
-            is_current: index == self.current,
-        };
-        self.cores.iter().enumerate().map(report).collect()
+    pub fn reports(&self) -> Vec<CoreReport<'_>> {
+        let cores = self.cores.iter().map(|core| &*core.snapshot.dump).enumerate();
+        cores
+            .map(|(index, dump)| CoreReport {
+                number: index + 1,
+                dump,
+                is_current: index == self.current,
+            })
+            .collect()
     }
 
     fn diff(&self, pair: Option<(usize, usize)>) -> Result<Diff> {
@@ -135,47 +112,39 @@ impl Session {
         if cores.len() < 2 {
             return Err(Error::command("`diff` needs two cores; open another with `open PATH`"));
         }
-        let diff = diff::between(cores.into_iter().map(|core| &core.snapshot))?;
-        self.current().notices.borrow_mut().extend(diff.warnings.iter().cloned());
-        Ok(diff)
+        diff::between(cores.into_iter().map(|core| &core.snapshot))
     }
 
-    fn compare(&self, query: &Query) -> Result<Comparison> {
-        let mut rows = BTreeMap::<String, Vec<Totals>>::new();
+    fn compare(&self, query: &Query, notices: &Notices) -> Result<Comparison> {
+        let mut rows = BTreeMap::<Subject, Vec<Totals>>::new();
         for (index, core) in self.cores.iter().enumerate() {
-            let totals: Vec<(String, Totals)> = match evaluate(core, query)? {
-                Answer::Count(_, totals) => vec![("total".into(), totals)],
+            let totals: Vec<(Subject, Totals)> = match evaluate(core.scope(index, notices), query)?
+            {
+                Answer::Count(_, totals) => vec![(Subject::Total, totals)],
                 Answer::Kinds(kinds, _) => {
-                    kinds.iter().map(|kind| (kind.key.name(), kind.totals)).collect()
+                    kinds.iter().map(|kind| (kind.key.subject(), kind.totals)).collect()
                 }
-                Answer::Uses(_, table, _) | Answer::Table(table, _) => {
-                    table.rows.into_iter().map(|row| (row.name, row.totals)).collect()
-                }
+                Answer::Uses(_, table, _) | Answer::Table(table, _) => table.by_subject(),
                 _ => {
                     return Err(Error::command(
                         "this summary has no sizes to compare; drop `/cores all`",
                     ));
                 }
             };
-            for (name, totals) in totals {
-                rows.entry(name).or_insert_with(|| vec![Totals::default(); self.cores.len()])
+            for (subject, totals) in totals {
+                rows.entry(subject).or_insert_with(|| vec![Totals::default(); self.cores.len()])
                     [index] += totals;
             }
         }
-        let mut rows: Vec<_> = rows.into_iter().collect();
-        let last = self.cores.len() - 1;
-        rows.sort_by_key(|(_, totals)| {
-            std::cmp::Reverse(((totals[last] - totals[0]).bytes, totals[last].bytes))
-        });
         Ok(Comparison {
-            cores: self.reports().into_iter().map(|core| core.path).collect(),
-            rows,
+            cores: self.cores.iter().map(|core| core.snapshot.dump.path.clone()).collect(),
+            rows: rows.into_iter().collect(),
             top: query.switches.top,
         })
     }
 }
 
-fn path(snapshot: &Snapshot, address: Addr) -> Result<String> {
+fn path(snapshot: &Snapshot, address: Addr) -> Result<paths::Path> {
     let block = sets::block_at(snapshot, address)?;
     let path = Paths::of(snapshot)?.of_block(block.id);
     let free = || {
@@ -184,5 +153,15 @@ fn path(snapshot: &Snapshot, address: Addr) -> Result<String> {
             block.span.start
         ))
     };
-    Ok(path.ok_or_else(free)?.text)
+    path.ok_or_else(free)
+}
+
+fn readable(dump: &Dump, address: Addr) -> Result<Addr> {
+    let cause = match dump.memory.fault(address) {
+        None => return Ok(address),
+        Some(Fault::Unmapped) => "is not mapped",
+        Some(Fault::NotDumped) => "was left out of the core",
+        Some(Fault::Truncated) => "was lost when the core was cut short",
+    };
+    Err(Error::command(format!("cannot read {address:x}: it {cause}; try `describe {address:x}`")))
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::command::{BlockSet, Query, Side};
 use super::neighbors::Neighbors;
-use super::session::OpenCore;
+use super::scope::Scope;
 use crate::allocators::State;
 use crate::base::{Addr, BitSet, Context, Error, Result};
 use crate::graph::{AnchorKind, Tier};
@@ -26,20 +26,20 @@ pub(super) fn state_test(set: BlockSet) -> Option<fn(State) -> bool> {
     }
 }
 
-pub(super) fn members<'a>(core: &'a OpenCore, set: BlockSet, query: &Query) -> Result<Blocks<'a>> {
-    let (snapshot, heap) = (&core.snapshot, core.snapshot.heap()?);
+pub(super) fn members<'a>(scope: Scope<'a>, set: BlockSet, query: &Query) -> Result<Blocks<'a>> {
+    let heap = scope.snapshot.heap()?;
     if let Some(wanted) = state_test(set) {
         return Ok(Box::new(heap.blocks().filter(move |block| wanted(block.state))));
     }
-    Ok(match id_set(core, set)? {
+    Ok(match id_set(scope, set)? {
         Some(Cow::Borrowed(ids)) => Box::new(heap.blocks_of(ids.ones())),
         Some(Cow::Owned(ids)) => Box::new(heap.blocks_of(ids.into_ones())),
-        None => Box::new(around(snapshot, set, query)?.into_iter()),
+        None => Box::new(around(scope, set, query)?.into_iter()),
     })
 }
 
-fn id_set(core: &OpenCore, set: BlockSet) -> Result<Option<Cow<'_, BitSet>>> {
-    let snapshot = &core.snapshot;
+fn id_set(scope: Scope<'_>, set: BlockSet) -> Result<Option<Cow<'_, BitSet>>> {
+    let snapshot = scope.snapshot;
     let of_kind =
         |wanted: Option<AnchorKind>| move |kind| wanted.is_none_or(|wanted| wanted == kind);
     let of_thread = |kind| matches!(kind, AnchorKind::Stack | AnchorKind::Register);
@@ -71,10 +71,12 @@ fn id_set(core: &OpenCore, set: BlockSet) -> Result<Option<Cow<'_, BitSet>>> {
         }
         BlockSet::Overcounted => {
             let objects = snapshot.objects()?;
-            let found = objects.models().map(|model| model.overcounted(&objects.labels));
+            let found = objects
+                .offering(|it| it.counts)
+                .map(|(_, counts)| counts.overcounted(&objects.labels));
             found.collect::<Result<Vec<_>>>()?.into_iter().flatten().map(AllocId::index).collect()
         }
-        BlockSet::Derived => core.derived.borrow().clone(),
+        BlockSet::Derived => scope.derived().clone(),
         _ => return Ok(None),
     };
     Ok(Some(Cow::Owned(ids)))
@@ -87,8 +89,9 @@ pub(super) fn block_at(snapshot: &Snapshot, address: Addr) -> Result<Block> {
 }
 
 /// The sets that are defined by one block.
-fn around(snapshot: &Snapshot, set: BlockSet, query: &Query) -> Result<Vec<Block>> {
-    let [address, source_offset, target_offset] = query.numbers;
+fn around(scope: Scope<'_>, set: BlockSet, query: &Query) -> Result<Vec<Block>> {
+    let (snapshot, address) = (scope.snapshot, scope.address(&query.target)?);
+    let [source_offset, target_offset] = query.numbers;
     let (block, neighbors) =
         (block_at(snapshot, address)?, Neighbors::new(snapshot, &query.switches));
     let (heap, memory) = (snapshot.heap()?, &snapshot.dump.memory);

@@ -4,11 +4,12 @@ use std::io::{self, BufWriter, Write};
 
 use anstyle::{AnsiColor, Style};
 use rustc_hash::FxHashSet;
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::base::{Caveat, Error, Result};
 use crate::query::Answer;
-use crate::render::{self, Text};
+use crate::render::results::ErrorResult;
+use crate::render::{self, Text, wording};
 
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 const ERROR: Style = AnsiColor::Red.on_default().bold();
@@ -37,7 +38,12 @@ impl Console {
         let more = (damage.len() > CORRUPTION_WARNINGS).then(|| {
             format!("heap corruption in {} places in all; see `heapcore check`", damage.len())
         });
-        for message in shown.map(render::caveat).chain(more) {
+        self.say(core, shown.map(wording::caveat).chain(more));
+    }
+
+    /// As [`Console::warn`], for what is worded already.
+    pub fn say(&mut self, core: Option<&str>, warnings: impl IntoIterator<Item = String>) {
+        for message in warnings {
             let message = core.map(|core| format!("{core}: {message}")).unwrap_or(message);
             if !self.quiet && self.said.insert(message.clone()) {
                 print_aside(WARNING, "warning", &message);
@@ -55,8 +61,11 @@ impl Console {
         self.forget_pending();
         if self.json && !matches!(error, Error::Output(_)) {
             // Standard error has the message too, should this fail.
-            let _ =
-                render::json::write(&mut io::stdout(), json!({"error": error.to_string()}), &[]);
+            let _ = render::json::write(
+                &mut io::stdout(),
+                ErrorResult { error: error.to_string() },
+                &[],
+            );
         }
         print_error(&error.to_string());
     }
@@ -68,17 +77,17 @@ impl Console {
     pub fn write(&mut self, out: &mut dyn Write, color: bool, answer: Answer<'_>) -> Result<()> {
         let warnings = std::mem::take(&mut self.pending);
         if self.json {
-            render::json::answer(out, answer, &warnings)
+            render::json::write_answer(out, answer, &warnings)
         } else {
             Text { out, color }.answer(answer)
         }
     }
 
     /// Shows a result that is no [`Answer`], in whichever form was asked for.
-    pub fn show_with(
+    pub fn show_with<R: Serialize>(
         &mut self,
         text: impl FnOnce(&mut Text<'_>) -> Result<()>,
-        json: impl FnOnce() -> Value,
+        json: impl FnOnce() -> R,
     ) -> Result<()> {
         let warnings = std::mem::take(&mut self.pending);
         let shown = with_stdout(|out, color| {

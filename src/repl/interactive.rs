@@ -12,7 +12,7 @@ use super::completion::Completion;
 use crate::base::{Error, Result};
 use crate::query::Session;
 use crate::query::script::Joiner;
-use crate::render::{Text, escape};
+use crate::render::{Text, escape, wording};
 
 pub fn interact(runner: &mut Runner<'_>) -> Result<()> {
     let unusable =
@@ -54,10 +54,13 @@ pub fn interact(runner: &mut Runner<'_>) -> Result<()> {
 
 fn greet(session: &Session) -> Result<()> {
     let mut text = Text { out: &mut std::io::stdout(), color: false };
-    session
-        .reports()
-        .iter()
-        .try_for_each(|core| text.line(&format!("{} is a core of {}", core.path, core.process)))?;
+    session.reports().iter().try_for_each(|core| {
+        text.line(&format!(
+            "{} is a core of {}",
+            core.dump.path.display(),
+            wording::process(core.dump)
+        ))
+    })?;
     text.line("Try `why`, `summarize retainers` or `help`.")
 }
 

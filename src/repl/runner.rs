@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use super::Console;
 use crate::base::{Error, Result, output};
 use crate::query::script::{self, Joiner};
-use crate::query::{Action, Answer, Command, Session, parse};
+use crate::query::{Action, Answer, Command, Notices, Session, parse};
+use crate::render::wording;
 
 /// Deeper than this, a script is surely reading itself.
 const MAX_SOURCE_DEPTH: usize = 32;
@@ -95,8 +96,9 @@ impl<'c> Runner<'c> {
             Action::Quit => self.has_quit = true,
             _ => {}
         }
-        let answer = self.session.answer(command);
-        warn(&self.session, self.console);
+        let notices = Notices::default();
+        let answer = self.session.answer(command, &notices);
+        warn(&self.session, &notices, self.console);
         let answer = answer?;
         let is_result = !matches!(command.action, Action::Help(_) | Action::Cores)
             && !matches!(answer, Answer::Nothing);
@@ -109,7 +111,7 @@ impl<'c> Runner<'c> {
             self.console.show(answer)?;
         }
         // A streamed answer runs stages of its own.
-        warn(&self.session, self.console);
+        warn(&self.session, &notices, self.console);
         self.console.forget_pending();
         Ok(())
     }
@@ -133,16 +135,19 @@ impl<'c> Runner<'c> {
     }
 
     pub fn warn(&mut self) {
-        warn(&self.session, self.console);
+        warn(&self.session, &Notices::default(), self.console);
         self.console.forget_pending();
     }
 }
 
-fn warn(session: &Session, console: &mut Console) {
-    for core in session.cores() {
+fn warn(session: &Session, notices: &Notices, console: &mut Console) {
+    let notices = notices.take();
+    for (index, core) in session.cores().iter().enumerate() {
         let name =
             (session.cores().len() > 1).then(|| core.snapshot.dump.path.display().to_string());
-        console.warn(name.as_deref(), &core.caveats());
+        console.warn(name.as_deref(), &core.snapshot.caveats());
+        let own = notices.iter().filter(|(about, _)| *about == index);
+        console.say(name.as_deref(), own.map(|(_, notice)| wording::notice(notice)));
     }
 }
 

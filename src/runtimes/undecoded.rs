@@ -12,7 +12,7 @@ const HEADER_WORDS: u64 = 8;
 const DESCRIPTOR_LINKS: u64 = 2;
 const DESCRIPTOR_WORDS: u64 = 16;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Runtime {
     pub name: &'static str,
     /// What can look inside its heap.
@@ -24,14 +24,14 @@ pub struct Runtime {
 }
 
 /// Bytes that show a runtime whatever its file is called.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Marker {
     InData(&'static [u8]),
     InReadOnlyPage(&'static [u8]),
 }
 
 /// What a runtime takes from the system, beside the blocks that it gets from malloc.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Territory {
     Nothing,
     /// Pages of this alignment, whose headers lead to their first objects.
@@ -127,19 +127,6 @@ pub fn find(dump: &Dump) -> Vec<Guest> {
 }
 
 impl Runtime {
-    /// The one root of all that it holds, whose paths would mean nothing.
-    pub fn as_holder(&self) -> String {
-        format!("(held by {})", self.name)
-    }
-
-    /// What is not seen, and what sees it.
-    pub fn blind_spot(&self) -> String {
-        let Runtime { name, tool, .. } = self;
-        format!(
-            "leaks inside the heap of {name} cannot be seen, since it is not decoded; use {tool}"
-        )
-    }
-
     fn is_file(&self, module: &Module) -> bool {
         let is_version = |rest: &str| {
             let mut parts = rest.split(['.', '-']);

@@ -27,6 +27,7 @@ use unwind::Unwinder;
 
 use crate::base::{Addr, Caveat};
 use crate::dump::{Dump, Module, Thread};
+use crate::notation::{NATIVE, Segment, Step};
 
 /// The fields of these modules' variables are not the program's, and not worth reading DWARF for.
 const RUNTIMES: [&str; 7] =
@@ -43,15 +44,15 @@ pub struct Symbols {
     thread_pointers: OnceLock<Vec<Addr>>,
 }
 
-/// A static variable.
-#[derive(Clone, Debug)]
+/// A variable outside the heap.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Variable {
     /// Demangled, such as `app::cache`.
     pub name: String,
     /// The program's own field that holds the address asked about, such as `.index.slots[2]`.
-    /// It stops at a standard container, and is empty without DWARF. A long array's index is `[*]`,
+    /// It stops at a standard container, and is silent without DWARF. A long array's index is `[*]`,
     /// so that a table is one holder.
-    pub field: String,
+    pub field: Step,
 }
 
 impl Symbols {
@@ -104,7 +105,7 @@ impl Symbols {
         let field = self.own_binary_at(address).and_then(|binary| {
             binary.debug_info()?.variable_field(start.wrapping_sub(binary.bias()?), address - start)
         });
-        Some(Variable { name, field: field.unwrap_or_default() })
+        Some(Variable { name, field: NATIVE.step(field.unwrap_or_default()) })
     }
 
     /// The program's own thread-local variable at `address`, in any thread. It has no field.
@@ -119,11 +120,11 @@ impl Symbols {
         let next = pointers.partition_point(|pointer| *pointer <= address);
         let mut nearest = pointers[next.saturating_sub(1)..].iter().take(2);
         let mangled = nearest.find_map(|pointer| program.thread_local_at(*pointer, address))?;
-        Some(Variable { name: demangle::symbol(mangled), field: String::new() })
+        Some(Variable { name: demangle::symbol(mangled), field: Step::default() })
     }
 
     /// The member at `offset` in a class, by the DWARF of the module that holds its `vtable`.
-    pub fn class_field(&self, vtable: Addr, class: &str, offset: u64) -> Option<String> {
+    pub fn class_field(&self, vtable: Addr, class: &str, offset: u64) -> Option<Vec<Segment>> {
         self.own_binary_at(vtable)?.debug_info()?.class_field(class, offset)
     }
 

@@ -1,173 +1,199 @@
-//! Accounts for the growth in at most four sentences, with names from the program and no values.
+//! Accounts for the growth in at most four statements, with names from the program and no values.
 
-use super::verdict::Growth;
-use super::{Step, Verdict};
+use super::verdict::{Growth, Verdict};
+use crate::analysis::finding::Head;
 use crate::analysis::footprint::Footprint;
-use crate::analysis::retainers::{Point, is_live};
-use crate::base::units::{counted, size};
-use crate::graph::Tier;
+use crate::analysis::paths::Path;
+use crate::analysis::retainers::Retainer;
+use crate::base::Change;
+use crate::graph::Root;
+use crate::notation::{Language, NATIVE};
 use crate::runtimes::undecoded::Runtime;
 
-const MOST_SENTENCES: usize = 4;
+const MOST_STATEMENTS: usize = 4;
 /// Allocators take address space in steps, so less that stays untouched is not worth a word.
 const SMALLEST_RESERVE: i64 = 2 << 20;
+/// One retainer stands for all the live growth if it lacks no more than this part of it.
+const NEARLY_ALL: i64 = 20;
 
-struct Cause {
-    verdict: Verdict,
-    bytes: i64,
-    /// What follows its size.
-    what: String,
+#[derive(Clone, Debug)]
+pub enum Statement {
+    /// Too much is missing to tell more than the change in writable memory.
+    Obscured {
+        writable: i64,
+    },
+    NoGrowth,
+    /// Either used memory or real memory fell, by most the one named.
+    Fall {
+        bytes: u64,
+        is_used: bool,
+    },
+    /// The causes come largest first, and there is at least one.
+    Growth {
+        total: u64,
+        causes: Vec<Cause>,
+    },
+    BlindSpot(&'static Runtime),
+    Unreliable,
+    /// So much of the growth holds only zeros.
+    Zeros(u64),
+    LeftOut {
+        bytes: u64,
+        has_residency: bool,
+    },
+    NoLeak,
+    Reserved {
+        bytes: u64,
+        has_residency: bool,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Cause {
+    pub bytes: i64,
+    pub kind: CauseKind,
+}
+
+/// Its paths are shapes.
+#[derive(Clone, Debug)]
+pub enum CauseKind {
+    Leak {
+        change: Change,
+        head: Head,
+    },
+    Garbage {
+        language: &'static Language,
+        head: Head,
+    },
+    Free,
+    Undecoded,
+    /// All live memory, with the retainer that has most of it: nearly all, or so many bytes.
+    Live {
+        most_in: Option<(Path, Option<u64>)>,
+    },
+    /// One of several large retainers, or one that is no variable.
+    Retainer(Path),
+    /// So many more of them, or deeper ones.
+    Stacks {
+        more: Option<u64>,
+    },
+    Modules,
+    /// The ranges of one use, which may be a runtime's heap.
+    Mapped {
+        usage: String,
+        runtime: Option<&'static Runtime>,
+    },
+}
+
+impl Cause {
     /// The runtime in whose heap it lies, if that is not decoded.
-    runtime: Option<&'static Runtime>,
-}
-
-fn amount(bytes: i64) -> String {
-    size(bytes.unsigned_abs())
-}
-
-pub(super) fn conclude(step: &Step, growth: &Growth<'_>, is_obscured: bool) -> String {
-    if is_obscured {
-        let change = step.writable.bytes;
-        return format!(
-            "Too much is missing from a core to tell where memory went. Writable memory {} by {}.",
-            if change < 0 { "fell" } else { "grew" },
-            amount(change)
-        );
+    fn runtime(&self) -> Option<&'static Runtime> {
+        match &self.kind {
+            CauseKind::Live { most_in: Some((path, _)) } | CauseKind::Retainer(path) => {
+                if let Root::Undecoded(runtime) = *path.root {
+                    Some(runtime)
+                } else {
+                    None
+                }
+            }
+            CauseKind::Mapped { runtime, .. } => *runtime,
+            _ => None,
+        }
     }
-    let causes = causes(step, growth);
-    let is_harmless = |cause: &Cause| matches!(cause.verdict, Verdict::Free | Verdict::Garbage);
-    let runtime = causes.iter().find_map(|cause| cause.runtime);
-    let sentences = [
-        Some(account(step, growth, &causes)),
-        runtime.map(|runtime| format!("Note that {}.", runtime.blind_spot())),
-        (!step.is_reliable)
-            .then(|| "A core is incomplete or damaged, so this is unreliable.".into()),
+}
+
+pub(super) fn conclude(growth: &Growth<'_>, retainers: &[Retainer]) -> Vec<Statement> {
+    if growth.is_obscured {
+        return vec![Statement::Obscured { writable: growth.change(|all| all.writable).bytes }];
+    }
+    let causes = causes(growth, retainers);
+    let is_harmless = |it: &Cause| matches!(it.kind, CauseKind::Free | CauseKind::Garbage { .. });
+    let is_no_leak = !causes.is_empty() && causes.iter().all(is_harmless) && growth.is_reliable;
+    let runtime = causes.iter().find_map(Cause::runtime);
+    let statements = [
+        Some(account(growth, causes)),
+        runtime.map(Statement::BlindSpot),
+        (!growth.is_reliable).then_some(Statement::Unreliable),
         zeros(growth),
         left_out(growth),
-        (!causes.is_empty() && causes.iter().all(is_harmless) && step.is_reliable)
-            .then(|| "It is no leak.".into()),
-        reserved(step, growth),
+        is_no_leak.then_some(Statement::NoLeak),
+        reserved(growth),
     ];
-    sentences.into_iter().flatten().take(MOST_SENTENCES).collect::<Vec<_>>().join(" ")
+    statements.into_iter().flatten().take(MOST_STATEMENTS).collect()
 }
 
-fn account(step: &Step, growth: &Growth<'_>, causes: &[Cause]) -> String {
-    let told = |cause: &Cause| format!("{} {}", amount(cause.bytes), cause.what);
-    let fall = step.used.bytes.min(step.real);
-    match causes {
-        [] if fall < -growth.floor => {
-            let what = if fall == step.used.bytes { "used" } else { "touched" };
-            format!("No growth to speak of; {what} memory fell by {}.", amount(fall))
+fn account(growth: &Growth<'_>, causes: Vec<Cause>) -> Statement {
+    let used = growth.change(|all| all.blocks.used().totals).bytes;
+    match used.min(growth.of(Footprint::total)) {
+        _ if !causes.is_empty() => {
+            Statement::Growth { total: growth.total().unsigned_abs(), causes }
         }
-        [] => "No growth to speak of.".into(),
-        [only] if only.verdict == Verdict::Leaked => {
-            format!("The growth is a leak: {}.", told(only))
+        fall if fall < -growth.floor => {
+            Statement::Fall { bytes: fall.unsigned_abs(), is_used: fall == used }
         }
-        [only] => format!("The growth is {}.", told(only)),
-        [all @ .., last] => {
-            let all: Vec<String> = all.iter().map(told).collect();
-            let total = amount(growth.total());
-            format!("Of {total} of growth, there is {}; and {}.", all.join("; "), told(last))
-        }
+        _ => Statement::NoGrowth,
     }
 }
 
 /// The large ones, largest first. The verdict's own is always among them, and so is any leak.
-fn causes(step: &Step, growth: &Growth<'_>) -> Vec<Cause> {
+fn causes(growth: &Growth<'_>, retainers: &[Retainer]) -> Vec<Cause> {
     let mut causes = Vec::new();
     for &(verdict, bytes) in &growth.kinds {
-        if !growth.is_large(bytes) && verdict != step.verdict && verdict != Verdict::Leaked {
+        if !growth.is_large(bytes) && verdict != growth.verdict().0 && verdict != Verdict::Leaked {
             continue;
         }
-        let whole = |what: String| Cause { verdict, bytes, what, runtime: None };
-        let culprits = step.culprits(verdict);
-        let led_by = culprits.first().map(|point| point.led_by()).unwrap_or_default();
-        match verdict {
-            Verdict::Used => causes.extend(live(growth, bytes, &culprits)),
-            Verdict::Mappings => causes.extend(mappings(growth)),
-            Verdict::Leaked => causes.push(whole(leak(step, &led_by))),
+        let culprits = verdict.culprits(retainers);
+        let head = culprits.first().map(|first| first.head.clone()).unwrap_or_default();
+        let whole = |kind| vec![Cause { bytes, kind }];
+        causes.extend(match verdict {
+            Verdict::Used => live(growth, bytes, &culprits),
+            Verdict::Mappings => mappings(growth),
+            Verdict::Leaked => whole(CauseKind::Leak {
+                change: growth.change(|all| all.blocks.leaked.totals),
+                head,
+            }),
             Verdict::Garbage => {
-                causes.push(whole(format!("of garbage{led_by}, which gc.collect() would free")));
+                let language = culprits.first().and_then(|first| first.shape.root.collector());
+                whole(CauseKind::Garbage { language: language.unwrap_or(&NATIVE), head })
             }
-            Verdict::Free => {
-                causes.push(whole("of free memory that the allocator keeps for reuse".into()));
-            }
-            Verdict::Unknown | Verdict::None => {
-                causes.push(whole("in an allocator that is not decoded".into()));
-            }
-        }
+            Verdict::Free => whole(CauseKind::Free),
+            Verdict::Unknown | Verdict::None => whole(CauseKind::Undecoded),
+        });
     }
     causes.sort_by_key(|cause| std::cmp::Reverse(cause.bytes));
     causes
 }
 
-fn leak(step: &Step, led_by: &str) -> String {
-    let blocks = match u64::try_from(step.leaked.count).ok().filter(|count| *count > 0) {
-        Some(count) if led_by.is_empty() && count > 1 => {
-            let each = size(step.leaked.bytes.unsigned_abs() / count);
-            format!("{} of about {each}", counted(count, "block"))
-        }
-        Some(count) => counted(count, "block"),
-        None => "blocks".into(),
-    };
-    format!("more in {blocks} that nothing refers to{led_by}")
-}
-
-fn live(growth: &Growth<'_>, bytes: i64, culprits: &[&Point]) -> Vec<Cause> {
-    let runtime_of = |point: &Point| {
-        growth.after.runtimes.iter().copied().find(|runtime| runtime.as_holder() == point.shape)
-    };
-    let cause = |bytes, point: Option<&Point>, what| Cause {
-        verdict: Verdict::Used,
-        bytes,
-        what,
-        runtime: point.and_then(runtime_of),
-    };
-    let by_itself = |point: &&Point| {
-        let what = match (runtime_of(point), point.tier) {
-            (Some(runtime), _) => format!("of blocks that {} holds", runtime.name),
-            (_, Tier::Frozen) => "of cycles that gc.freeze() keeps from the collector".into(),
-            (_, Tier::Unattributed) => "that only weak or stale references lead to".into(),
-            (_, Tier::Uncertain) => "that a thread may have been moving or freeing".into(),
-            _ => format!("of live memory in {}", point.shape),
+fn live(growth: &Growth<'_>, bytes: i64, culprits: &[&Retainer]) -> Vec<Cause> {
+    let large: Vec<_> = culprits.iter().filter(|it| growth.is_large(it.real())).collect();
+    if large.len() > 1 || large.first().is_some_and(|only| !only.tier.is_live()) {
+        let by_itself = |it: &&Retainer| Cause {
+            bytes: it.real().min(bytes),
+            kind: CauseKind::Retainer(it.shape.clone()),
         };
-        cause(point.real().min(bytes), Some(point), what)
-    };
-    let large: Vec<&Point> =
-        culprits.iter().copied().filter(|it| growth.is_large(it.real())).collect();
-    if large.len() > 1 || large.first().is_some_and(|point| !is_live(point.tier)) {
-        return large.iter().map(by_itself).collect();
+        return large.into_iter().map(by_itself).collect();
     }
-    let first = culprits.first().copied();
-    let place = first.map(|point| match point.real() {
-        part if part >= bytes - bytes / 20 => format!(", nearly all of it in {}", point.shape),
-        part => format!(", {} of it in {}", amount(part), point.shape),
+    let most_in = culprits.first().map(|first| {
+        let is_nearly_all = first.real() >= bytes - bytes / NEARLY_ALL;
+        (first.shape.clone(), (!is_nearly_all).then_some(first.real().unsigned_abs()))
     });
-    let what =
-        format!("of live memory that the program still refers to{}", place.unwrap_or_default());
-    vec![cause(bytes, first, what)]
+    vec![Cause { bytes, kind: CauseKind::Live { most_in } }]
 }
 
 /// The kind of mapping that grew most, and any other that grew much.
 fn mappings(growth: &Growth<'_>) -> Vec<Cause> {
-    let cause = |bytes, what, runtime| Cause { verdict: Verdict::Mappings, bytes, what, runtime };
-    let stacks = match growth.in_bytes(|all| all.stacks.totals.count) {
-        more @ 1.. => format!("in {}", counted(more as u64, "more stack")),
-        _ => "in deeper stacks".into(),
-    };
+    let more =
+        u64::try_from(growth.change(|all| all.stacks.totals).count).ok().filter(|it| *it > 0);
     let mut causes = vec![
-        cause(growth.of(|all| all.stacks), stacks, None),
-        cause(growth.of(|all| all.modules), "in the static data of modules".into(), None),
+        Cause { bytes: growth.of(|all| all.stacks), kind: CauseKind::Stacks { more } },
+        Cause { bytes: growth.of(|all| all.modules), kind: CauseKind::Modules },
     ];
     for mapped in &growth.after.mappings {
         let alike = |all: &Footprint| {
             all.mappings.iter().filter(|it| it.name == mapped.name).map(|it| it.share).sum()
         };
-        let what = match mapped.runtime {
-            Some(_) => format!("in the {}", mapped.name),
-            None => format!("outside any allocator, in ranges of the kind \"{}\"", mapped.name),
-        };
-        causes.push(cause(growth.of(alike), what, mapped.runtime));
+        let kind = CauseKind::Mapped { usage: mapped.name.clone(), runtime: mapped.runtime };
+        causes.push(Cause { bytes: growth.of(alike), kind });
     }
     causes.sort_by_key(|cause| std::cmp::Reverse(cause.bytes));
     let large = causes.iter().filter(|cause| growth.is_large(cause.bytes)).count();
@@ -175,27 +201,23 @@ fn mappings(growth: &Growth<'_>) -> Vec<Cause> {
     causes
 }
 
-fn zeros(growth: &Growth<'_>) -> Option<String> {
+fn zeros(growth: &Growth<'_>) -> Option<Statement> {
     let bytes = growth.in_bytes(|all| all.blocks.used().doubtful).min(growth.total());
-    (growth.is_large(bytes))
-        .then(|| format!("{} of it holds only zeros, and may not be resident.", amount(bytes)))
+    growth.is_large(bytes).then_some(Statement::Zeros(bytes.unsigned_abs()))
 }
 
-fn left_out(growth: &Growth<'_>) -> Option<String> {
-    let bytes = growth.in_bytes(|all| all.left_out);
-    let cause = if growth.after.has_residency { "" } else { "never written, or " };
-    growth.is_large(bytes).then(|| {
-        format!("{} more is not in the core: {cause}kept out with MADV_DONTDUMP.", amount(bytes))
-    })
+fn left_out(growth: &Growth<'_>) -> Option<Statement> {
+    let (bytes, has_residency) = (growth.in_bytes(|all| all.left_out), growth.after.has_residency);
+    growth
+        .is_large(bytes)
+        .then_some(Statement::LeftOut { bytes: bytes.unsigned_abs(), has_residency })
 }
 
-fn reserved(step: &Step, growth: &Growth<'_>) -> Option<String> {
-    let unknown = if growth.after.has_residency { 0 } else { growth.in_bytes(|all| all.left_out) };
-    let bytes = step.writable.bytes.saturating_sub(step.real.max(0)).saturating_sub(unknown.max(0));
-    let state = match growth.after.has_residency {
-        true => "is only reserved",
-        false => "holds nothing but zeros, so it seems only reserved",
-    };
+fn reserved(growth: &Growth<'_>) -> Option<Statement> {
+    let has_residency = growth.after.has_residency;
+    let unknown = if has_residency { 0 } else { growth.in_bytes(|all| all.left_out) };
+    let accounted = growth.of(Footprint::total).max(0).saturating_add(unknown.max(0));
+    let bytes = growth.change(|all| all.writable).bytes.saturating_sub(accounted);
     (bytes >= SMALLEST_RESERVE && growth.is_large(bytes))
-        .then(|| format!("Another {} of address space {state}.", amount(bytes)))
+        .then_some(Statement::Reserved { bytes: bytes.unsigned_abs(), has_residency })
 }

@@ -1,8 +1,13 @@
 //! Whether the growth goes on from step to step.
 
-use super::{Step, Verdict};
-use crate::analysis::retainers::Point;
-use crate::base::units::size;
+use super::step::DiffStep;
+use super::verdict::Verdict;
+use crate::analysis::paths::Path;
+
+/// A step has levelled off if it adds no more than this part of the largest before it.
+const LEVELLED_OFF: i64 = 3;
+/// It goes on at one rate if it adds no less than the step before it, short of this part.
+const RATE_TOLERANCE: i64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trend {
@@ -12,47 +17,31 @@ pub enum Trend {
     Flat,
 }
 
-impl Trend {
-    pub fn name(self) -> &'static str {
-        match self {
-            Trend::Steady => "steady",
-            Trend::WarmUp => "warm-up",
-            Trend::Uneven => "uneven",
-            Trend::Flat => "flat",
-        }
-    }
+#[derive(Clone, Debug)]
+pub struct Course {
+    /// `None` if too much is missing from a core to tell.
+    pub trend: Option<Trend>,
+    /// The growth of all steps, on average and of the last.
+    pub total: u64,
+    pub average: u64,
+    pub last: u64,
+    /// The shape of the path that grew most, if that is the same in every step.
+    pub place: Option<Path>,
 }
 
-pub(super) fn trend(steps: &[Step]) -> Option<(Trend, String)> {
+pub(super) fn course(steps: &[DiffStep]) -> Option<Course> {
     let growths: Vec<i64> = steps.iter().map(|step| step.growth).collect();
-    let trend = classify(&growths)?;
-    if steps.iter().any(|step| step.verdict == Verdict::Unknown) {
-        return Some((Trend::Uneven, "Too much is missing from a core to tell a trend.".into()));
-    }
-    let last = steps.last()?;
-    let sum = growths.iter().fold(0u64, |sum, growth| sum.saturating_add(growth.unsigned_abs()));
-    let sentence = match trend {
-        Trend::Flat => "No step grows.".into(),
-        Trend::WarmUp => format!(
-            "If the load went on, this is a warm-up that levels off: of {} in all, the last step adds {}.",
-            size(sum),
-            if last.growth == 0 { "nothing".into() } else { size(last.growth.unsigned_abs()) }
-        ),
-        Trend::Uneven => "Some steps grow and others do not; more cores would tell a trend.".into(),
-        Trend::Steady => {
-            let is_always = |point: &&Point| {
-                steps.iter().all(|step| step.culprit().is_some_and(|p| p.shape == point.shape))
-            };
-            let place =
-                last.culprit().filter(is_always).map(|p| format!(", each time in {}", p.shape));
-            format!(
-                "The growth is steady, {} a step on average{}, with no sign of levelling off.",
-                size(sum / steps.len() as u64),
-                place.unwrap_or_default()
-            )
-        }
-    };
-    Some((trend, sentence))
+    let (trend, last) = (classify(&growths)?, steps.last()?);
+    let total = growths.iter().fold(0u64, |sum, growth| sum.saturating_add(growth.unsigned_abs()));
+    let place =
+        |step: &DiffStep| step.verdict.culprits(&step.retainers).first().map(|it| it.shape.clone());
+    Some(Course {
+        trend: steps.iter().all(|step| step.verdict != Verdict::Unknown).then_some(trend),
+        total,
+        average: total / steps.len() as u64,
+        last: last.growth.unsigned_abs(),
+        place: place(last).filter(|last| steps.iter().all(|it| place(it).as_ref() == Some(last))),
+    })
 }
 
 fn classify(growths: &[i64]) -> Option<Trend> {
@@ -60,12 +49,14 @@ fn classify(growths: &[i64]) -> Option<Trend> {
     let peak = *earlier.iter().max()?;
     let still = growths.iter().filter(|growth| **growth == 0).count();
     // Growth that goes on at one rate after a larger start is steady too.
-    let has_settled = earlier.len() > 1 && *last > 0 && *last >= earlier[earlier.len() - 1] / 4 * 3;
+    let previous = earlier[earlier.len() - 1];
+    let has_settled = earlier.len() > 1 && *last >= previous - previous / RATE_TOLERANCE;
+    let has_levelled_off = *last <= peak / LEVELLED_OFF;
     let resumed = growths.windows(2).any(|pair| pair[0] == 0 && pair[1] > 0);
     Some(match still {
         _ if still == growths.len() => Trend::Flat,
-        0 if has_settled || *last > peak / 3 => Trend::Steady,
-        _ if *last <= peak / 3 && !resumed => Trend::WarmUp,
+        0 if has_settled || !has_levelled_off => Trend::Steady,
+        _ if has_levelled_off && !resumed => Trend::WarmUp,
         _ => Trend::Uneven,
     })
 }

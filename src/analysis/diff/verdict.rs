@@ -1,10 +1,10 @@
 //! Says what explains most of the growth in real memory.
 
-use super::Step;
 use crate::analysis::digest::Digest;
 use crate::analysis::footprint::Footprint;
-use crate::analysis::retainers::Point;
+use crate::analysis::retainers::Retainer;
 use crate::analysis::share::Share;
+use crate::base::{Change, Totals};
 use crate::graph::Tier;
 
 /// Growth is worth a verdict from this size on, and from this part of the heap.
@@ -25,18 +25,6 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub fn name(self) -> &'static str {
-        match self {
-            Verdict::Free => "free",
-            Verdict::Used => "used",
-            Verdict::Leaked => "leaked",
-            Verdict::Garbage => "garbage",
-            Verdict::Mappings => "mappings",
-            Verdict::None => "none",
-            Verdict::Unknown => "unknown",
-        }
-    }
-
     fn of(tier: Tier) -> Verdict {
         match tier {
             Tier::Leaked => Verdict::Leaked,
@@ -44,19 +32,13 @@ impl Verdict {
             _ => Verdict::Used,
         }
     }
-}
 
-impl Step {
-    /// The retainers that a verdict would be about and that grew, by most first.
-    pub(super) fn culprits(&self, verdict: Verdict) -> Vec<&Point> {
-        let fits = |point: &&Point| point.real() > 0 && Verdict::of(point.tier) == verdict;
-        let mut culprits: Vec<&Point> = self.retainers.iter().filter(fits).collect();
-        culprits.sort_by_key(|point| std::cmp::Reverse(point.real()));
+    /// Of `retainers`, those that this verdict would be about and that grew, by most first.
+    pub(super) fn culprits(self, retainers: &[Retainer]) -> Vec<&Retainer> {
+        let fits = |it: &&Retainer| it.real() > 0 && Verdict::of(it.tier) == self;
+        let mut culprits: Vec<&Retainer> = retainers.iter().filter(fits).collect();
+        culprits.sort_by_key(|culprit| std::cmp::Reverse(culprit.real()));
         culprits
-    }
-
-    pub(super) fn culprit(&self) -> Option<&Point> {
-        self.culprits(self.verdict).first().copied()
     }
 }
 
@@ -68,12 +50,18 @@ pub(super) struct Growth<'a> {
     pub kinds: Vec<(Verdict, i64)>,
     /// Less is not worth a word.
     pub floor: i64,
+    /// What the cores lack could be a large cause, or could hide one.
+    pub is_obscured: bool,
+    pub is_reliable: bool,
 }
 
 impl<'a> Growth<'a> {
-    pub fn new(before: &'a Footprint, after: &'a Footprint) -> Growth<'a> {
+    pub fn new(earlier: &'a Digest, later: &'a Digest) -> Growth<'a> {
+        let (before, after) = (&earlier.footprint, &later.footprint);
+        let is_reliable = earlier.soundness.is_reliable && later.soundness.is_reliable;
         let floor = SMALLEST_GROWTH.max(before.blocks.used().real() / SMALLEST_SHARE) as i64;
-        let mut growth = Growth { before, after, kinds: Vec::new(), floor };
+        let mut growth =
+            Growth { before, after, kinds: Vec::new(), floor, is_obscured: false, is_reliable };
         let mappings = growth.of(Footprint::outside_allocators);
         let undecoded = growth.of(|all| all.undecoded);
         let used = growth.of(|all| all.blocks.used());
@@ -93,7 +81,20 @@ impl<'a> Growth<'a> {
         ];
         growth.kinds.retain(|(_, bytes)| *bytes >= floor);
         growth.kinds.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
+        growth.is_obscured = growth.could_hide_in([earlier, later]);
         growth
+    }
+
+    /// With the bytes that it is about.
+    pub fn verdict(&self) -> (Verdict, i64) {
+        match self.kinds.first() {
+            _ if self.is_obscured => (Verdict::Unknown, 0),
+            largest => largest.copied().unwrap_or((Verdict::None, 0)),
+        }
+    }
+
+    pub fn change(&self, figure: impl Fn(&Footprint) -> Totals) -> Change {
+        figure(self.after) - figure(self.before)
     }
 
     pub fn of(&self, part: impl Fn(&Footprint) -> Share) -> i64 {
@@ -112,8 +113,7 @@ impl<'a> Growth<'a> {
         bytes >= self.floor.max(self.total() / LARGE_SHARE)
     }
 
-    /// Whether what the cores lack could be a large cause, or could hide one.
-    pub fn is_obscured(&self, cores: [&Digest; 2]) -> bool {
+    fn could_hide_in(&self, cores: [&Digest; 2]) -> bool {
         let lost = self.before.truncated.max(self.after.truncated);
         // Without their roots, live blocks pass for leaks. The registers alone hold few.
         let has_lost_roots = |core: &&Digest| {

@@ -1,8 +1,9 @@
 //! Where the used and the free bytes of each heap lie.
 
-use super::ArenaUse;
+use super::arenas::ArenaUse;
 use super::pins::runs_within;
 use crate::allocators::Allocator;
+use crate::analysis::ArenaName;
 use crate::base::{Result, Span, Totals};
 use crate::heap::PlacedRun;
 use crate::objects::ProcessImage;
@@ -12,7 +13,7 @@ const MOST_MAPS: usize = 64;
 
 /// An arena's memory, with its spans laid end to end and cut into equal cells.
 pub struct HeapMap {
-    pub name: String,
+    pub name: ArenaName,
     pub used: Totals,
     pub free: Totals,
     pub cell_bytes: u64,
@@ -61,7 +62,7 @@ fn map(image: &ProcessImage, group: &[ArenaUse<'_>]) -> Result<HeapMap> {
     Ok(HeapMap {
         name: match group {
             [only] => only.name(),
-            _ => format!("{}, {} arenas", group[0].allocator.name(), group.len()),
+            _ => ArenaName::Several(group[0].allocator, group.len()),
         },
         used: group.iter().map(|usage| usage.used).sum(),
         free: group.iter().map(|usage| usage.free).sum(),

@@ -1,142 +1,48 @@
 //! Free memory by arena: what could go back to the system, and what keeps the rest.
 
-mod advice;
+mod arenas;
+mod findings;
 mod map;
 mod pins;
 
-use std::collections::BTreeMap;
-
+use arenas::ArenaUse;
 pub use map::{HeapMap, maps};
 
-use super::advice::Advice;
-use super::share::Share;
-use super::{Row, Table};
-use crate::allocators::{Allocator, Arena, State};
-use crate::base::{Addr, Result, Span, Totals, align_down, align_up};
-use crate::dump::Dump;
-use crate::objects::{Labels, ProcessImage};
+use super::finding::Finding;
+use super::{Remark, Row, Subject, Table, Topic};
+use crate::base::Result;
+use crate::objects::{Objects, ProcessImage};
 use crate::snapshot::Snapshot;
-
-/// The default size from which glibc maps a block by itself.
-const MMAP_THRESHOLD: u64 = 128 << 10;
-/// `malloc_trim` spares a free chunk's links: two pairs of pointers.
-const LINK_WORDS: u64 = 4;
-
-pub struct ArenaUse<'a> {
-    pub allocator: Allocator,
-    /// `None` stands for all of an allocator's blocks that are in no arena.
-    pub arena: Option<&'a Arena>,
-    pub used: Totals,
-    pub free: Totals,
-    /// The written pages that `malloc_trim` would give back.
-    pub trimmable: u64,
-    /// The whole free pages that it would ask the kernel to drop, written or not.
-    pub free_pages: u64,
-    /// The free bytes at the growing end.
-    pub top: u64,
-    /// The free bytes in gaps of at least the mmap threshold.
-    pub in_wide_gaps: u64,
-}
-
-impl ArenaUse<'_> {
-    pub fn name(&self) -> String {
-        let allocator = self.allocator.name();
-        match self.arena {
-            Some(arena) if arena.is_main => format!("{allocator} main arena"),
-            Some(arena) => format!("{allocator} arena {:#x}", arena.address),
-            None => format!("{allocator} outside arenas"),
-        }
-    }
-
-    /// `gap` is a stretch of free chunks, which `malloc_trim` first merges into one.
-    fn add_gap(&mut self, dump: &Dump, gap: Span) {
-        let (page, word) = (dump.page_size(), dump.memory.word_size());
-        let Some(arena) = self.arena else { return };
-        let is_top = arena.top.is_some_and(|top| gap.contains(top.saturating_add(2 * word)));
-        if gap.len() >= MMAP_THRESHOLD {
-            self.in_wide_gaps = self.in_wide_gaps.saturating_add(gap.len());
-        }
-        if is_top {
-            self.top = gap.len();
-        }
-        // Only the main arena's top is trimmed. A chunk's last word is its neighbour's.
-        if gap.len() >= page && (arena.is_main || !is_top) {
-            let start = align_up(gap.start.saturating_add(LINK_WORDS * word), page);
-            let pages = Span::new(start, align_down(gap.end - if is_top { 0 } else { word }, page));
-            self.free_pages = self.free_pages.saturating_add(pages.len());
-            self.trimmable = self.trimmable.saturating_add(Share::of(dump, pages).real());
-        }
-    }
-}
 
 pub struct Fragmentation<'a> {
     /// By allocator and address.
     pub arenas: Vec<ArenaUse<'a>>,
     /// Weightiest first.
-    pub advice: Vec<Advice>,
+    pub findings: Vec<Finding>,
 }
 
 impl<'a> Fragmentation<'a> {
-    pub fn new(image: &'a ProcessImage, labels: &Labels) -> Result<Fragmentation<'a>> {
-        let arenas = measure(image)?;
-        let advice = advice::advise(image, labels, &arenas)?;
-        Ok(Fragmentation { arenas, advice })
+    pub fn new(image: &'a ProcessImage, objects: &Objects) -> Result<Fragmentation<'a>> {
+        let arenas = arenas::measure(image)?;
+        let findings = findings::of(image, objects, &arenas)?;
+        Ok(Fragmentation { arenas, findings })
     }
 
     pub fn table(&self) -> Table {
-        let row = |arena: &ArenaUse<'_>| Row {
-            sizes: vec![("used", arena.used.bytes), ("trimmable", arena.trimmable)],
-            ..Row::new(arena.name(), arena.free)
+        let row = |arena: &ArenaUse<'_>| {
+            let mut row = Row::new(Subject::Arena(arena.name()), arena.free);
+            (row.details.used, row.details.trimmable) =
+                (Some(arena.used.bytes), Some(arena.trimmable));
+            row
         };
         let rows = self.arenas.iter().filter(|arena| arena.free.count > 0).map(row);
-        let mut table = Table::new("free memory in", rows);
-        table.remarks.push(advice::summary(&self.arenas));
-        let remark = |it: &Advice| {
-            [it.title.clone(), format!("  {}", it.evidence), format!("  {}", it.mend)]
-        };
-        table.remarks.extend(self.advice.iter().flat_map(remark));
+        let mut table = Table::new(Topic::FreeMemory, rows);
+        table.remarks.push(findings::summary(&self.arenas));
+        table.remarks.extend(self.findings.iter().cloned().map(Remark::Finding));
         table
     }
 }
 
 pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
-    Ok(Fragmentation::new(snapshot.image()?, &snapshot.objects()?.labels)?.table())
-}
-
-fn measure(image: &ProcessImage) -> Result<Vec<ArenaUse<'_>>> {
-    let ProcessImage { dump, heap, .. } = image;
-    let empty = |allocator, arena| {
-        let (used, free, trimmable, free_pages, top, in_wide_gaps) = Default::default();
-        let usage =
-            ArenaUse { allocator, arena, used, free, trimmable, free_pages, top, in_wide_gaps };
-        (usage, Span::default())
-    };
-    // Each with the gap that its last run ended in.
-    let mut arenas = BTreeMap::<(Allocator, Addr), (ArenaUse<'_>, Span)>::new();
-    for instance in &heap.instances {
-        let entry = |arena| empty(instance.allocator, Some(arena));
-        arenas.extend(instance.arenas.iter().map(|a| ((instance.allocator, a.address), entry(a))));
-    }
-    for placed in heap.runs() {
-        image.context().check()?;
-        let (run, allocator) = (&placed.run, placed.allocator);
-        let key = Some((allocator, run.arena)).filter(|key| arenas.contains_key(key));
-        let entry = arenas.entry(key.unwrap_or((allocator, 0)));
-        let (usage, gap) = entry.or_insert_with(|| empty(allocator, None));
-        let totals = |(count, bytes)| Totals { count, bytes };
-        usage.used += totals(run.measure(|state| !state.is_free()));
-        usage.free += totals(run.measure(State::is_free));
-        // A block in a thread's cache merges with nothing.
-        let free = (0..run.states.len()).filter(|index| run.states[*index] == State::Free);
-        for span in free.take_while(|_| allocator == Allocator::Glibc).map(|index| run.block(index))
-        {
-            if span.start.wrapping_sub(gap.end) > dump.memory.word_size() {
-                usage.add_gap(dump, *gap);
-                gap.start = span.start;
-            }
-            gap.end = span.end;
-        }
-    }
-    arenas.values_mut().for_each(|(usage, gap)| usage.add_gap(dump, *gap));
-    Ok(arenas.into_values().map(|(usage, _)| usage).collect())
+    Ok(Fragmentation::new(snapshot.image()?, snapshot.objects()?)?.table())
 }

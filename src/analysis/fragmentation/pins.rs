@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::analysis::sizes;
-use crate::base::units::{commas, counted, size};
+use crate::allocators::Allocator;
+use crate::analysis::finding::{BlockKind, Pinned};
+use crate::analysis::sizes::SizeClass;
 use crate::base::{Addr, Span, Totals};
 use crate::heap::{Block, Heap, PlacedRun};
 use crate::objects::{Labels, TypeId};
@@ -21,7 +22,7 @@ pub(super) struct Pins {
     pub pinned: Totals,
     pub live: Totals,
     /// By type and, for unrecognized blocks, size class: how many, and the first of them.
-    kinds: BTreeMap<(TypeId, usize), (u64, Addr)>,
+    kinds: BTreeMap<(TypeId, Option<SizeClass>), (u64, Addr)>,
 }
 
 impl Pins {
@@ -29,7 +30,7 @@ impl Pins {
         self.pinned += Totals::one(free);
         for block in blocks {
             let (kind, len) = (labels.type_of(block.id), block.span.len());
-            let class = if kind == TypeId::UNRECOGNIZED { sizes::class_of(len) } else { 0 };
+            let class = (kind == TypeId::UNRECOGNIZED).then(|| SizeClass::of(len));
             self.kinds.entry((kind, class)).or_insert((0, block.span.start)).0 += 1;
             self.live += Totals::one(len);
         }
@@ -83,18 +84,18 @@ impl Pins {
         }
     }
 
-    /// Such as `12 live blocks (3.1 kB), 9 of them of type dict`, with an address of the commonest kind.
-    pub fn describe(&self, labels: &Labels) -> Option<(String, Addr)> {
-        let ((kind, class), (count, example)) =
+    pub fn summary(
+        &self,
+        labels: &Labels,
+        allocator: Allocator,
+        is_at_ends: bool,
+    ) -> Option<Pinned> {
+        let (&(kind, class), &(count, example)) =
             self.kinds.iter().max_by_key(|(_, found)| found.0)?;
-        let what = match *kind {
-            TypeId::UNRECOGNIZED => sizes::class_name(*class),
-            kind => format!("type {}", labels.types()[kind.index()].name),
-        };
-        let (live, bytes) = (counted(self.live.count, "live block"), size(self.live.bytes));
-        let which =
-            if *count == self.live.count { String::new() } else { commas(*count) + " of them " };
-        Some((format!("{live} ({bytes}), {which}of {what}, as at {example:#x}"), *example))
+        let typed = || BlockKind::Typed(labels.types()[kind.index()].name.clone());
+        let (kind, places, live) =
+            (class.map_or_else(typed, BlockKind::Sized), self.pinned.count, self.live);
+        Some(Pinned { allocator, places, is_at_ends, live, kind, count, example })
     }
 }
 

@@ -2,15 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Branch, Size, Tree};
+use super::holdings::Size;
+use super::policy::SMALLEST_MOVED;
+use super::tree::{Branch, Tree};
 use crate::base::Addr;
-
-/// A smaller object is more likely a new one at an old address.
-const SMALLEST_FOLLOWED: u64 = 16 << 10;
 
 /// The earlier tree, with each such object put at its later path.
 pub(super) fn follow(earlier: &Tree, later: &Tree) -> Tree {
-    let mut grafter = Grafter { tree: earlier.clone(), parents: earlier.parents() };
+    let mut edited = EditedTree { tree: earlier.clone(), parents: earlier.parents() };
     let mut places = FxHashMap::<(Addr, Option<&str>), usize>::default();
     for (index, branch) in earlier.branches.iter().enumerate().rev() {
         places.extend(object(branch).map(|object| (object, index)));
@@ -25,28 +24,32 @@ pub(super) fn follow(earlier: &Tree, later: &Tree) -> Tree {
         let mut path: Vec<&Branch> =
             above.take_while(|at| *at != 0).map(|at| &later.branches[at]).collect();
         path.reverse();
-        let parent = path.into_iter().fold(0, |parent, step| grafter.child_or_new(parent, step));
-        if grafter.child(parent, branch).is_none() && !grafter.line(parent).contains(&old) {
-            grafter.graft(old, parent, branch);
+        let parent = path.into_iter().fold(0, |parent, step| edited.child_or_new(parent, step));
+        if edited.child(parent, branch).is_none() && !edited.line(parent).contains(&old) {
+            edited.relocate(old, parent, branch);
         }
     }
-    grafter.tree
+    edited.tree
 }
 
 fn object(branch: &Branch) -> Option<(Addr, Option<&str>)> {
-    let address = branch.address.filter(|_| branch.largest.held.bytes >= SMALLEST_FOLLOWED)?;
-    Some((address, branch.kind.as_deref()))
+    let address = branch.address.filter(|_| branch.largest.held.bytes >= SMALLEST_MOVED)?;
+    Some((address, branch.type_name.as_deref()))
 }
 
-struct Grafter {
+struct EditedTree {
     tree: Tree,
     parents: Vec<usize>,
 }
 
-impl Grafter {
+impl EditedTree {
     fn child(&self, parent: usize, like: &Branch) -> Option<usize> {
         let branches = &self.tree.branches;
-        branches[parent].children.iter().copied().find(|at| branches[*at].step == like.step)
+        branches[parent]
+            .children
+            .iter()
+            .copied()
+            .find(|at| branches[*at].shape.tip() == like.shape.tip())
     }
 
     /// A new child is empty.
@@ -69,7 +72,7 @@ impl Grafter {
         above.take_while(|at| *at != 0).collect()
     }
 
-    fn graft(&mut self, old: usize, parent: usize, like: &Branch) {
+    fn relocate(&mut self, old: usize, parent: usize, like: &Branch) {
         let new = self.child_or_new(parent, like);
         let Branch { largest: moved, members, length, .. } = self.tree.branches[old];
         self.resize(old, |size| without(size, moved));

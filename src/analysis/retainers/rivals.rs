@@ -1,23 +1,13 @@
 //! What else leads to the blocks that a retainer holds. Retained sizes ignore the roots of later
 //! tiers, though a local variable there may be the true owner.
 
-use super::{Holders, is_live};
+use super::Holders;
+use super::policy::SHARE_OF_A_RIVAL;
+use crate::analysis::finding::Rivals;
 use crate::base::{BitSet, Result};
 use crate::graph::{Anchor, Graph, Holder, Node, Tier};
 use crate::heap::AllocId;
 use crate::objects::Hold;
-
-/// A rival is named if it leads to this part of what is retained.
-const NOTABLE_SHARE: u64 = 10;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Rivals {
-    None,
-    /// Something else refers to a little of it, or has what may be a leftover pointer.
-    Slight,
-    /// This root leads to much of it.
-    Root(String),
-}
 
 #[derive(Clone, Copy)]
 enum Source<'a> {
@@ -48,9 +38,9 @@ impl Holders<'_> {
         let is_credible = |(source, other, _): &&(Source<'_>, Tier, AllocId)| match source {
             _ if tier <= Tier::Frames => *other == Tier::Frames,
             Source::Anchor(anchor) => anchor.holder != Holder::Allocator,
-            Source::Block(_) => is_live(*other),
+            Source::Block(_) => other.is_live(),
         };
-        let notable = self.retention.retained(holder).bytes / NOTABLE_SHARE;
+        let notable = self.retention.retained(holder).bytes / SHARE_OF_A_RIVAL;
         for (source, _, first) in entries.iter().filter(is_credible) {
             let (mut pending, mut bytes) = (vec![*first], 0);
             while let Some(id) = pending.pop().filter(|_| bytes <= notable) {
@@ -62,13 +52,11 @@ impl Holders<'_> {
                 }
             }
             if bytes > notable {
-                return Ok(Rivals::Root(match source {
-                    Source::Anchor(anchor) => anchor.name(image, graph),
-                    Source::Block(node) => ownership
-                        .route(*node)
-                        .map(|(root, _)| root.name.clone())
-                        .unwrap_or_default(),
-                }));
+                let root = match source {
+                    Source::Anchor(anchor) => Some(anchor.root(image, graph)),
+                    Source::Block(node) => ownership.route(*node).map(|(root, _)| root.clone()),
+                };
+                return Ok(root.map_or(Rivals::Slight, Rivals::Root));
             }
         }
         Ok(if entries.is_empty() && !is_aliased { Rivals::None } else { Rivals::Slight })

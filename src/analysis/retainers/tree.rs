@@ -1,22 +1,23 @@
 //! A bounded tree of held memory, keyed by the shapes of paths so that it matches across cores.
 
-use super::Size;
+use super::holdings::Size;
+use super::policy;
+use crate::analysis::paths::Path;
 use crate::base::Addr;
-use crate::graph::{Node, Tier};
+use crate::graph::{Node, Root, Tier};
+use crate::notation::{Segment, Step};
 
 /// All the blocks at one shape of path, such as `__main__.registry.sessions[*]`.
 #[derive(Clone, Debug)]
 pub struct Branch {
-    /// The last step of `shape`.
-    pub step: String,
-    /// The whole path, without the process's data.
-    pub shape: String,
+    /// The path without the process's data.
+    pub shape: Path,
     /// The path of the largest member, which may hold the process's data.
-    pub text: String,
+    pub path: Path,
     /// The largest member.
     pub node: Node,
     /// The type of the largest member, if it has one, and its address.
-    pub kind: Option<String>,
+    pub type_name: Option<String>,
     pub address: Option<Addr>,
     pub tier: Tier,
     pub members: u64,
@@ -36,38 +37,39 @@ pub struct Branch {
 #[derive(Clone, Debug)]
 pub struct Element {
     /// The step to it, with its key or index.
-    pub text: String,
+    pub step: Step,
     pub bytes: u64,
-    pub kind: Option<String>,
+    pub type_name: Option<String>,
     pub length: Option<u64>,
 }
 
 impl Branch {
+    pub fn is_top(&self) -> bool {
+        *self.shape.root == Root::Top
+    }
+
     pub fn is_element(&self) -> bool {
-        is_element(&self.step)
+        match (self.shape.last_step(), &*self.shape.root) {
+            (Some(step), _) => step.is_element(),
+            (None, Root::Variable(variable)) => variable.field.is_element(),
+            (None, _) => false,
+        }
     }
 
     /// Whether it is the blocks of one type that a root without a name points at.
     pub fn is_by_type(&self) -> bool {
-        self.step.starts_with(' ')
+        self.shape.last_step().is_some_and(|step| matches!(step.segments(), [Segment::OfType(_)]))
     }
 
-    /// Whether `text` is the path of all of it.
+    /// Whether `path` is the path of all of it.
     pub fn is_one(&self) -> bool {
         self.members == 1
     }
 
     /// Whether it is the inside of a linked structure.
-    pub fn is_recursive(&self) -> bool {
-        self.repeated > self.size.held.bytes / 3
+    pub fn is_linked(&self) -> bool {
+        policy::is_linked(self.repeated, self.size.held.bytes)
     }
-}
-
-pub(super) const ELEMENT: &str = "[*]";
-const KEYS: [&str; 2] = [".<key>", ".<member>"];
-
-pub(super) fn is_element(shape: &str) -> bool {
-    shape.contains(ELEMENT) || KEYS.contains(&shape)
 }
 
 #[derive(Clone)]
@@ -93,7 +95,7 @@ impl Tree {
     /// Drops the keys and indexes that came from the process.
     pub fn forget_values(&mut self) {
         for branch in &mut self.branches {
-            (branch.text, branch.elements) = (branch.shape.clone(), Vec::new());
+            (branch.path, branch.elements) = (branch.shape.clone(), Vec::new());
         }
     }
 

@@ -1,62 +1,64 @@
-//! The findings of `why`: each with its evidence, the usual mend and the command that digs deeper.
+//! Chooses the findings of `why`.
 
-use crate::analysis::advice::Advice;
+use std::cmp::Reverse;
+
 use crate::analysis::digest::Digest;
+use crate::analysis::finding::{Finding, Matter, Rivals};
 use crate::analysis::footprint::Footprint;
 use crate::analysis::fragmentation::Fragmentation;
-use crate::analysis::retainers::{Holders, Point, Rivals, is_live};
-use crate::base::units::{commas, counted, percent, size};
+use crate::analysis::retainers::{Holders, Retainer};
 use crate::base::{Caveat, Result, Totals};
-use crate::graph::Tier;
-use crate::objects::Objects;
+use crate::graph::{Root, Tier};
+use crate::objects::LeakCause;
 use crate::runtimes::undecoded::{Runtime, Territory};
 use crate::snapshot::Snapshot;
 
 /// A part of the memory gets a finding from this share of all that is real.
 const NOTABLE_SHARE: u64 = 10;
-/// Leaks and garbage get one sooner.
-const SMALLEST_LEAK: u64 = 32 << 10;
 const SMALLEST_NOTED: u64 = 1 << 20;
+/// Leaks and their like get one sooner.
+const SMALLEST_LEAK: u64 = 32 << 10;
+/// Memory that the process may not have gets one only if it outweighs all that it has, and this.
+const SMALLEST_ABSENT: u64 = 32 << 20;
 const MOST_RETAINERS: usize = 2;
+/// A further retainer gets one if it has this share of the first.
+const RIVAL_SHARE: i64 = 2;
 const MOST_ABOUT_FREE: usize = 2;
+/// A cause of free memory gets one if it explains this share of it.
+const SHARE_OF_FREE: u64 = 4;
+/// So many stacks are worth a word even if they are shallow.
+const MANY_STACKS: u64 = 100;
 
 /// Weightiest first.
 pub(super) fn of(
     snapshot: &Snapshot,
     digest: &Digest,
-    retainers: &[Point],
+    retainers: &[Retainer],
     free: &Fragmentation<'_>,
-) -> Result<Vec<Advice>> {
+) -> Result<Vec<Finding>> {
     let footprint = &digest.footprint;
     let case = Case { snapshot, footprint, retainers, real: footprint.total().real() };
     let mut findings = case.retainers()?;
     findings.extend(case.leaks(digest.soundness.has_roots)?);
-    findings.extend(case.garbage(&snapshot.ownership()?.collector));
+    findings.extend(case.garbage()?);
     findings.extend(case.frozen());
     findings.extend(case.uncertain()?);
-    findings.extend(case.views(snapshot.objects()?)?);
+    findings.extend(case.views()?);
     findings.extend(case.unattributed());
     findings.extend(case.free_memory(free));
     findings.extend(case.stacks());
     findings.extend(case.mappings());
     findings.extend(footprint.runtimes.iter().map(|runtime| case.runtime(runtime)));
-    findings.extend(corruption(&snapshot.caveats()));
-    findings.sort_by_key(|advice| (advice.kind != "corruption", std::cmp::Reverse(advice.bytes)));
-    findings.extend(case.reservations());
-    findings.extend(case.left_out());
-    Ok(findings)
+    findings.sort_by_key(|finding| Reverse(finding.bytes));
+    let last = [case.reservations(), case.left_out()].into_iter().flatten();
+    Ok(corruption(&snapshot.caveats()).into_iter().chain(findings).chain(last).collect())
 }
 
 struct Case<'a> {
     snapshot: &'a Snapshot,
     footprint: &'a Footprint,
-    retainers: &'a [Point],
+    retainers: &'a [Retainer],
     real: u64,
-}
-
-/// The command that looks at a point's block.
-fn look_at(point: &Point, verb: &str) -> String {
-    point.address.map_or("summarize retainers".into(), |at| format!("{verb} {at:x}"))
 }
 
 impl Case<'_> {
@@ -64,330 +66,176 @@ impl Case<'_> {
         bytes >= SMALLEST_NOTED.max(self.real / NOTABLE_SHARE)
     }
 
-    fn point_of(&self, tier: Tier) -> Option<&Point> {
-        self.retainers.iter().find(|point| point.tier == tier)
+    fn if_notable(&self, bytes: u64, about: Matter) -> Option<Finding> {
+        self.is_notable(bytes).then_some(Finding { bytes, about })
     }
 
-    fn retainers(&self) -> Result<Vec<Advice>> {
-        let is_notable = |point: &&Point| self.is_notable(point.real().max(0) as u64);
-        let mut notable: Vec<&Point> =
-            self.retainers.iter().filter(|point| is_live(point.tier)).filter(is_notable).collect();
-        notable.sort_by_key(|point| std::cmp::Reverse(point.real()));
+    fn largest_in(&self, tier: Tier) -> Option<&Retainer> {
+        self.retainers.iter().find(|retainer| retainer.tier == tier)
+    }
+
+    fn retainers(&self) -> Result<Vec<Finding>> {
+        let live = self.retainers.iter().filter(|it| it.tier.is_live());
+        let mut notable: Vec<_> =
+            live.filter(|it| self.is_notable(it.real().max(0) as u64)).collect();
+        notable.sort_by_key(|retainer| Reverse(retainer.real()));
         notable.truncate(MOST_RETAINERS);
-        // A second one only if it rivals the first.
-        notable.dedup_by(|next, first| next.real() < first.real() / 2);
-        notable.into_iter().map(|point| self.retainer(point)).collect()
+        notable.dedup_by(|next, first| next.real() < first.real() / RIVAL_SHARE);
+        notable.into_iter().map(|retainer| self.retainer(retainer)).collect()
     }
 
-    fn retainer(&self, point: &Point) -> Result<Advice> {
-        let (bytes, blocks) = (point.real() as u64, point.amount.count.max(0) as u64);
-        let entries =
-            point.lengths.1.filter(|length| (2..=blocks).contains(length)).map(|length| {
-                format!(
-                    " has {} entries of about {} each, and",
-                    commas(length),
-                    size(bytes / length)
-                )
-            });
-        let rivals = match point.node.filter(|_| point.shared == 0) {
+    fn retainer(&self, retainer: &Retainer) -> Result<Finding> {
+        let (bytes, blocks) = (retainer.real() as u64, retainer.amount.count.max(0) as u64);
+        let rivals = match retainer.node {
+            _ if retainer.shared > 0 => Rivals::Sharers,
             Some(node) => Holders::of(self.snapshot)?.rivals(self.snapshot.graph()?, node)?,
             None => Rivals::Slight,
         };
-        let (verb, rest) = match rivals {
-            _ if point.shared > 0 => ("holds", " alive, which other holders share".into()),
-            Rivals::None => ("holds", " alive, which nothing else holds".into()),
-            Rivals::Slight => ("holds", " alive".into()),
-            Rivals::Root(other) => (
-                "leads to",
-                format!(" in reach, but {other} leads to many of them too, and may be their owner"),
-            ),
+        let is_much = retainer.unwritten > retainer.amount.bytes / NOTABLE_SHARE as i64;
+        let about = Matter::Retainer {
+            path: retainer.path.clone(),
+            address: retainer.head.address,
+            blocks,
+            entries: retainer.lengths.1.filter(|length| (2..=blocks).contains(length)),
+            rivals,
+            heap: self.footprint.blocks.used().real().max(bytes),
+            unwritten: is_much.then_some(retainer.unwritten as u64),
         };
-        let share = percent(bytes, self.footprint.blocks.used().real().max(bytes));
-        let unwritten = (point.unwritten > point.amount.bytes / NOTABLE_SHARE as i64)
-            .then(|| format!(" Another {} there was never written.", size(point.unwritten as u64)));
-        Ok(Advice {
-            kind: "retainer",
-            bytes,
-            title: format!("{} {verb} {}, {share} of the used heap.", point.text, size(bytes)),
-            evidence: format!(
-                "It{} keeps {}{rest}.{}",
-                entries.unwrap_or_default(),
-                counted(blocks, "block"),
-                unwritten.unwrap_or_default()
-            ),
-            mend: "If a diff of two cores shows it growing, bound it or drop what is done with."
-                .into(),
-            command: look_at(point, "describe"),
-        })
+        Ok(Finding { bytes, about })
     }
 
-    fn leaks(&self, has_roots: bool) -> Result<Option<Advice>> {
+    fn leaks(&self, has_roots: bool) -> Result<Option<Finding>> {
         let leaked = self.footprint.blocks.leaked;
-        let point = self.point_of(Tier::Leaked).filter(|_| leaked.totals.bytes >= SMALLEST_LEAK);
-        let Some(point) = point else { return Ok(None) };
-        let (heap, labels) = (self.snapshot.heap()?, &self.snapshot.objects()?.labels);
-        let head = point.address.and_then(|at| labels.info(heap.find(at)?).pattern);
-        let mend = match head {
-            _ if !has_roots => "Its holders may be in what the core lacks; take a whole one.",
-            Some(pattern) if pattern.ends_with("PythonObject") => {
-                "Native code may lack a Py_DECREF, or hide a cycle from the collector."
-            }
-            _ => "Look for the missing free or delete where such blocks are made.",
+        let largest =
+            self.largest_in(Tier::Leaked).filter(|_| leaked.totals.bytes >= SMALLEST_LEAK);
+        let Some(Retainer { head, .. }) = largest else { return Ok(None) };
+        let (heap, objects) = (self.snapshot.heap()?, self.snapshot.objects()?);
+        let id = head.address.and_then(|address| heap.find(address));
+        let kind = id.map(|id| objects.labels.type_of(id)).unwrap_or_default();
+        let about = Matter::Leak {
+            totals: leaked.totals,
+            head: head.clone(),
+            language: objects.language(kind),
+            cause: objects.model(kind).map_or(LeakCause::NotFreed, |model| model.leak_cause(kind)),
+            has_roots,
         };
-        let verb = if has_roots { "is" } else { "seems" };
-        Ok(Some(Advice {
-            kind: "leak",
-            bytes: leaked.real(),
-            title: format!("{} {verb} leaked.", size(leaked.totals.bytes)),
-            evidence: format!(
-                "No variable, stack or register leads to {}{}.",
-                counted(leaked.totals.count, "block"),
-                point.led_by()
-            ),
-            mend: mend.into(),
-            command: "summarize leaks".into(),
+        Ok(Some(Finding { bytes: leaked.real(), about }))
+    }
+
+    fn garbage(&self) -> Result<Option<Finding>> {
+        let (ownership, Totals { count, bytes }) =
+            (self.snapshot.ownership()?, self.footprint.blocks.garbage.totals);
+        let largest = self.largest_in(Tier::Garbage).filter(|_| bytes >= SMALLEST_NOTED);
+        Ok(largest.and_then(|largest| {
+            let (head, language) = (largest.head.clone(), largest.path.root.collector()?);
+            let reason = ownership.collector(language).first().cloned();
+            Some(Finding {
+                bytes,
+                about: Matter::Garbage { blocks: count, head, language, reason },
+            })
         }))
     }
 
-    fn frozen(&self) -> Option<Advice> {
-        let point = self.point_of(Tier::Frozen)?;
-        let bytes = Some(point.amount.bytes as u64).filter(|bytes| *bytes >= SMALLEST_LEAK)?;
-        Some(Advice {
-            kind: "frozen",
-            bytes,
-            title: format!("{} is garbage that gc.freeze() keeps.", size(bytes)),
-            evidence: format!(
-                "Only cycles hold it{}, and the collector leaves frozen objects alone.",
-                point.led_by()
-            ),
-            mend: "Call gc.collect() before gc.freeze(), or gc.unfreeze() after it.".into(),
-            command: look_at(point, "explain"),
-        })
+    fn frozen(&self) -> Option<Finding> {
+        let largest = self.largest_in(Tier::Frozen)?;
+        let (head, language) = (largest.head.clone(), largest.path.root.collector()?);
+        let bytes = largest.amount.bytes as u64;
+        (bytes >= SMALLEST_LEAK)
+            .then_some(Finding { bytes, about: Matter::Frozen { head, language } })
     }
 
-    fn uncertain(&self) -> Result<Option<Advice>> {
+    fn uncertain(&self) -> Result<Option<Finding>> {
         let (all, parts) = (self.footprint.blocks.uncertain, &self.snapshot.ownership()?.uncertain);
         let largest = parts.iter().max_by_key(|part| part.totals.bytes);
-        Ok(largest.filter(|_| all.real() >= SMALLEST_LEAK).map(|largest| Advice {
-            kind: "uncertain",
+        Ok(largest.filter(|_| all.real() >= SMALLEST_LEAK).map(|largest| Finding {
             bytes: all.real(),
-            title: format!("{} may be leaked or in use.", size(all.totals.bytes)),
-            evidence: format!(
-                "No root leads to {}, but {}.",
-                counted(all.totals.count, "block"),
-                largest.doubt.reason()
-            ),
-            mend: "A core from another moment would settle it.".into(),
-            command: "summarize uncertain".into(),
+            about: Matter::Uncertain { totals: all.totals, doubt: largest.doubt },
         }))
     }
 
-    fn runtime(&self, runtime: &Runtime) -> Advice {
+    fn unattributed(&self) -> Option<Finding> {
+        let Retainer { head, amount, .. } = self.largest_in(Tier::Unattributed)?;
+        self.if_notable(amount.bytes as u64, Matter::Unattributed { head: head.clone() })
+    }
+
+    fn runtime(&self, runtime: &'static Runtime) -> Finding {
         let heaps = self.footprint.mappings.iter().filter(|it| it.runtime == Some(runtime));
         let mapped: u64 = heaps.map(|mapped| mapped.share.real()).sum();
-        let holder = self.retainers.iter().find(|point| point.shape == runtime.as_holder());
-        let held = holder.map_or(0, |point| point.real().max(0) as u64);
-        let own = match runtime.territory {
-            Territory::Anonymous => "anonymous memory that nothing else claims",
-            _ => "mappings of its own",
-        };
-        let parts = [(mapped, own), (held, "blocks from malloc that it leads to")];
-        let parts = parts.iter().filter(|(bytes, _)| *bytes > 0);
-        let parts: Vec<_> =
-            parts.map(|(bytes, what)| format!("{} of {what}", size(*bytes))).collect();
-        let parts = if parts.is_empty() { "nothing".into() } else { parts.join(" and ") };
-        Advice {
-            kind: "runtime",
-            bytes: mapped + held,
-            title: format!("{} belongs to {}.", size(mapped + held), runtime.name),
-            evidence: format!(
-                "That is {parts}. Its heap is not decoded, so leaks inside it cannot be seen."
-            ),
-            mend: format!("To look inside, use {}.", runtime.tool),
-            command: if mapped > held { "summarize writable" } else { "summarize retainers" }
-                .into(),
+        let holder = self.retainers.iter().find(|it| *it.path.root == Root::Undecoded(runtime));
+        let held = holder.map_or(0, |holder| holder.real().max(0) as u64);
+        Finding { bytes: mapped + held, about: Matter::Runtime { runtime, mapped, held } }
+    }
+
+    fn views(&self) -> Result<Vec<Finding>> {
+        let (objects, mut findings) = (self.snapshot.objects()?, Vec::new());
+        for (language, model) in objects.offering(|it| it.buffers) {
+            let on_host =
+                model.buffers(&objects.labels)?.into_iter().filter(|it| it.device.is_none());
+            let hidden =
+                on_host.filter_map(|it| Some(Totals::one(it.bytes.saturating_sub(it.visible?))));
+            let Totals { count, bytes } = hidden.sum();
+            findings.extend(self.if_notable(bytes, Matter::Views { buffers: count, language }));
         }
+        Ok(findings)
     }
 
-    fn garbage(&self, collector: &[String]) -> Option<Advice> {
-        let garbage = self.footprint.blocks.garbage.totals;
-        let point = self.point_of(Tier::Garbage).filter(|_| garbage.bytes >= SMALLEST_NOTED)?;
-        let held =
-            format!("Only cycles hold {}{}.", counted(garbage.count, "block"), point.led_by());
-        Some(Advice {
-            kind: "garbage",
-            bytes: garbage.bytes,
-            title: format!("{} is garbage that gc.collect() would free.", size(garbage.bytes)),
-            evidence: [&[held], collector.get(..1).unwrap_or_default()].concat().join(" "),
-            mend: "Break the cycle, with a weak reference or by clearing it, or collect sooner."
-                .into(),
-            command: "summarize garbage".into(),
-        })
-    }
-
-    fn views(&self, objects: &Objects) -> Result<Option<Advice>> {
-        let mut hidden = Totals::default();
-        for model in objects.models() {
-            for buffer in
-                model.buffers(&objects.labels)?.iter().filter(|buffer| buffer.device.is_none())
-            {
-                hidden += buffer
-                    .visible
-                    .map(|visible| Totals::one(buffer.bytes.saturating_sub(visible)))
-                    .unwrap_or_default();
-            }
-        }
-        Ok(self.is_notable(hidden.bytes).then(|| Advice {
-            kind: "views",
-            bytes: hidden.bytes,
-            title: format!("Views pin {} that they do not show.", size(hidden.bytes)),
-            evidence: format!(
-                "Only a smaller view keeps the memory of {} alive.",
-                counted(hidden.count, "buffer")
-            ),
-            mend: "Keep a copy of the slice, with .copy() or .clone(), instead of the view.".into(),
-            command: "summarize buffers".into(),
-        }))
-    }
-
-    fn reservations(&self) -> Option<Advice> {
+    fn reservations(&self) -> Option<Finding> {
         let (all, has_residency) = (self.footprint.total(), self.footprint.has_residency);
-        let (unknown, evidence) = match has_residency {
-            true => (0, "The process did not have those pages, so they take no RAM."),
-            false => (
-                self.footprint.left_out,
-                "Its pages hold only zeros, so most likely they take no RAM.",
-            ),
+        let bytes =
+            all.absent.saturating_sub(if has_residency { 0 } else { self.footprint.left_out });
+        let about = Matter::Untouched { writable: all.totals.bytes, has_residency };
+        (bytes >= self.real.max(SMALLEST_ABSENT)).then_some(Finding { bytes, about })
+    }
+
+    fn left_out(&self) -> Option<Finding> {
+        let Footprint { left_out: bytes, has_residency, .. } = *self.footprint;
+        let is_notable = if has_residency {
+            self.is_notable(bytes)
+        } else {
+            bytes >= self.real.max(SMALLEST_ABSENT)
         };
-        let bytes = all.absent.saturating_sub(unknown);
-        (bytes >= self.real.max(32 * SMALLEST_NOTED)).then(|| Advice {
-            kind: "untouched",
-            bytes,
-            title: format!("{} of the {} is untouched.", size(bytes), size(all.totals.bytes)),
-            evidence: evidence.into(),
-            mend: "Judge the process by its resident size, not by its virtual size or its core."
-                .into(),
-            command: "summarize writable".into(),
-        })
+        is_notable.then_some(Finding { bytes, about: Matter::LeftOut { has_residency } })
     }
 
-    fn left_out(&self) -> Option<Advice> {
-        let bytes = self.footprint.left_out;
-        let (is_notable, counted_as, evidence, mend) = match self.footprint.has_residency {
-            true => (
-                self.is_notable(bytes),
-                "resident",
-                "The program kept it out with MADV_DONTDUMP.",
-                "Only the program's own statistics can say what it holds.",
-            ),
-            false => (
-                bytes >= self.real.max(32 * SMALLEST_NOTED),
-                "counted as untouched",
-                "Either it was never written, or the program kept it out with MADV_DONTDUMP.",
-                "If the resident size is well above what is touched here, the rest is there.",
-            ),
-        };
-        is_notable.then(|| Advice {
-            kind: "left out",
-            bytes,
-            title: format!("{} is not in the core, and is {counted_as}.", size(bytes)),
-            evidence: evidence.into(),
-            mend: mend.into(),
-            command: "describe writable".into(),
-        })
-    }
-
-    fn unattributed(&self) -> Option<Advice> {
-        let point = self.point_of(Tier::Unattributed)?;
-        let bytes = Some(point.amount.bytes as u64).filter(|bytes| self.is_notable(*bytes))?;
-        Some(Advice {
-            kind: "unattributed",
-            bytes,
-            title: format!("{} has no owner.", size(bytes)),
-            evidence: format!("Only weak or stale references lead to it{}.", point.led_by()),
-            mend: "It may be a leak that a leftover pointer hides; see what refers to it.".into(),
-            command: look_at(point, "explain"),
-        })
-    }
-
-    fn free_memory(&self, fragmentation: &Fragmentation<'_>) -> Vec<Advice> {
+    fn free_memory(&self, fragmentation: &Fragmentation<'_>) -> Vec<Finding> {
         let free = self.footprint.blocks.free();
-        if !self.is_notable(free.real()) {
+        let Some(general) =
+            self.if_notable(free.real(), Matter::Free { blocks: free.totals.count })
+        else {
             return Vec::new();
-        }
-        let specific = fragmentation.advice.iter().filter(|advice| advice.bytes >= free.real() / 4);
-        let specific: Vec<Advice> = specific.take(MOST_ABOUT_FREE).cloned().collect();
-        if !specific.is_empty() {
-            return specific;
-        }
-        vec![Advice {
-            kind: "free",
-            bytes: free.real(),
-            title: format!("{} is free, and kept for reuse.", size(free.real())),
-            evidence: format!(
-                "It lies in {} among the live ones.",
-                counted(free.totals.count, "block")
-            ),
-            mend: "It is no leak, and new blocks will fill it. To have less, lower the peak."
-                .into(),
-            command: "summarize fragmentation".into(),
-        }]
-    }
-
-    fn stacks(&self) -> Option<Advice> {
-        /// So many stacks are worth a word even if they are shallow.
-        const MANY: u64 = 100;
-        let stacks = self.footprint.stacks;
-        (self.is_notable(stacks.real()) || stacks.totals.count >= MANY).then(|| Advice {
-            kind: "stacks",
-            bytes: stacks.real(),
-            title: format!("Stacks take {}.", size(stacks.totals.bytes)),
-            evidence: format!(
-                "The process has {}, with {} touched.",
-                counted(stacks.totals.count, "stack"),
-                size(stacks.real())
-            ),
-            mend: "Use a bounded pool of threads, and join or detach those that end.".into(),
-            command: "describe stacks".into(),
-        })
-    }
-
-    fn mappings(&self) -> Option<Advice> {
-        let footprint = self.footprint;
-        let mapped = footprint.mappings.iter().find(|mapped| mapped.runtime.is_none())?;
-        let (name, share) = (&mapped.name, mapped.share);
-        let mend = match footprint.runtimes.iter().find(|it| it.territory != Territory::Nothing) {
-            Some(runtime) => format!("It may belong to {}, or to a library.", runtime.name),
-            None => {
-                "The program or a library may have an allocator of its own; if not, look for a missing munmap.".into()
-            }
         };
-        self.is_notable(share.real()).then(|| Advice {
-            kind: "mappings",
-            bytes: share.real(),
-            title: format!("{} is in use outside any allocator.", size(share.real())),
-            evidence: format!(
-                "It lies in {} of the kind \"{name}\".",
-                counted(share.totals.count, "range")
-            ),
-            mend,
-            command: "describe writable".into(),
-        })
+        let causes =
+            fragmentation.findings.iter().filter(|it| it.bytes >= free.real() / SHARE_OF_FREE);
+        let causes: Vec<Finding> = causes.take(MOST_ABOUT_FREE).cloned().collect();
+        if causes.is_empty() { vec![general] } else { causes }
+    }
+
+    fn stacks(&self) -> Option<Finding> {
+        let stacks = self.footprint.stacks;
+        (self.is_notable(stacks.real()) || stacks.totals.count >= MANY_STACKS)
+            .then_some(Finding { bytes: stacks.real(), about: Matter::Stacks(stacks.totals) })
+    }
+
+    fn mappings(&self) -> Option<Finding> {
+        let Footprint { mappings, runtimes, .. } = self.footprint;
+        let mapped = mappings.iter().find(|mapped| mapped.runtime.is_none())?;
+        let about = Matter::Mappings {
+            ranges: mapped.share.totals.count,
+            usage: mapped.name.clone(),
+            suspect: runtimes.iter().copied().find(|it| it.territory != Territory::Nothing),
+        };
+        self.if_notable(mapped.share.real(), about)
     }
 }
 
-fn corruption(problems: &[Caveat]) -> Option<Advice> {
-    let mut damage = problems.iter().filter_map(|finding| match finding {
+fn corruption(caveats: &[Caveat]) -> Option<Finding> {
+    let mut damage = caveats.iter().filter_map(|caveat| match caveat {
         Caveat::Corruption(corruption) => Some(corruption),
         _ => None,
     });
-    let first = damage.next()?;
-    Some(Advice {
-        kind: "corruption",
+    let first = damage.next()?.clone();
+    Some(Finding {
         bytes: 0,
-        title: format!("The heap is corrupt in {}.", counted(damage.count() as u64 + 1, "place")),
-        evidence: format!("The first is at {:#x}: {}.", first.address, first.kind),
-        mend: "Run `heapcore check` for the list, and the program under AddressSanitizer.".into(),
-        command: format!("describe {:x}", first.suspect.unwrap_or(first.address)),
+        about: Matter::Corruption { places: damage.count() as u64 + 1, first },
     })
 }

@@ -3,12 +3,14 @@
 mod conclusion;
 mod findings;
 
+pub use conclusion::{Conclusion, LeakState, Whereabouts};
+
 use super::Table;
-use super::advice::Advice;
 use super::digest::{Digest, Identity};
+use super::finding::Finding;
 use super::footprint::Part;
 use super::fragmentation::Fragmentation;
-use super::retainers::{Holders, Point, points};
+use super::retainers::{Holders, Retainer, retainers};
 use crate::base::{Result, Soundness};
 use crate::snapshot::Snapshot;
 
@@ -16,15 +18,12 @@ use crate::snapshot::Snapshot;
 pub struct Why {
     pub identity: Identity,
     pub memory: Part,
-    /// The core records which pages were resident.
-    pub has_residency: bool,
     pub ranges: Table,
-    pub retainers: Vec<Point>,
+    pub retainers: Vec<Retainer>,
     pub types: Table,
-    /// Whether it is a leak, in a few sentences.
-    pub conclusion: String,
+    pub conclusion: Conclusion,
     /// Weightiest first.
-    pub findings: Vec<Advice>,
+    pub findings: Vec<Finding>,
 }
 
 pub fn diagnose(snapshot: &Snapshot) -> Result<Why> {
@@ -32,18 +31,17 @@ pub fn diagnose(snapshot: &Snapshot) -> Result<Why> {
     let soundness = Soundness::of(&snapshot.caveats());
     let (digest, free) = rayon::join(
         || Digest::of(holders, soundness),
-        || Fragmentation::new(holders.paths.image, &holders.paths.objects.labels),
+        || Fragmentation::new(holders.paths.image, holders.paths.objects),
     );
     Why::new(snapshot, &digest?, &free?)
 }
 
 impl Why {
     pub fn new(snapshot: &Snapshot, digest: &Digest, free: &Fragmentation<'_>) -> Result<Why> {
-        let (footprint, retainers) = (&digest.footprint, points(&digest.tree));
+        let (footprint, retainers) = (&digest.footprint, retainers(&digest.tree));
         Ok(Why {
             identity: digest.identity.clone(),
             memory: footprint.tree(),
-            has_residency: footprint.has_residency,
             ranges: footprint.ranges.clone(),
             types: digest.types.clone(),
             conclusion: conclusion::conclude(footprint, digest.soundness),

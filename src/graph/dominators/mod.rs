@@ -4,55 +4,20 @@
 //! to the common ancestor of its sources mends the rest in a few passes. That can take quadratic
 //! time on deep graphs, so it has a budget, past which Lengauer and Tarjan's algorithm takes over.
 
+mod cross_edges;
 mod lengauer_tarjan;
 
+use cross_edges::CHUNK;
+pub(super) use cross_edges::CrossEdges;
 use rayon::prelude::*;
 
 use crate::base::{Column, Context, Result};
 
-const CHUNK: usize = 1 << 18;
 const PIECE: usize = 1 << 12;
 // The budget of lifting. A graph that exceeds it is quicker done the other way.
 const MOST_PASSES: usize = 16;
 const STEPS_PER_EDGE: usize = 48;
 const SPARE_STEPS: usize = 1 << 20;
-
-/// Pairs of source and target, in the order of their sources.
-#[derive(Default)]
-pub(super) struct CrossEdges {
-    full: Vec<Column<[u32; 2]>>,
-    last: Vec<[u32; 2]>,
-}
-
-impl CrossEdges {
-    #[inline]
-    pub fn push(&mut self, context: &Context, source: u32, target: u32) -> Result<()> {
-        self.last.push([source, target]);
-        if self.last.len() == CHUNK {
-            self.full.push(Column::from_vec(
-                context,
-                std::mem::replace(&mut self.last, Vec::with_capacity(CHUNK)),
-            )?);
-        }
-        Ok(())
-    }
-
-    pub fn renumber_targets(&mut self, numbers: &[u32]) {
-        let chunks =
-            self.full.par_iter_mut().map(|chunk| &mut chunk[..]).chain([&mut self.last[..]]);
-        chunks.for_each(|chunk| {
-            chunk.iter_mut().for_each(|[_, target]| *target = numbers[*target as usize])
-        });
-    }
-
-    fn chunks(&self) -> impl Iterator<Item = &[[u32; 2]]> {
-        self.full.iter().map(|chunk| &chunk[..]).chain([&self.last[..]])
-    }
-
-    fn len(&self) -> usize {
-        self.chunks().map(<[_]>::len).sum()
-    }
-}
 
 /// Node 0 is the top, and every other node has a higher number than its parent.
 pub(super) fn immediate(

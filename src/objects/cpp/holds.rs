@@ -1,9 +1,9 @@
 //! Which pointers own a container's blocks, and which bytes of those blocks are alive.
 
-use super::CppModel;
 use super::headers::{
     COW_HEADER, Deque, FIRST_NODE_FIELD, HashTable, LongString, Vector, fits, words,
 };
+use super::model::CppModel;
 use super::part::Part;
 use super::survey::payload;
 use crate::base::{Addr, Span};

@@ -8,12 +8,12 @@ use rustc_hash::FxHashMap;
 use super::openssl;
 use super::part::{Claim, Part, Parts};
 use super::signatures::{Sharing, Signed, Targets, object_offset};
-use super::survey::each_unlabelled;
+use super::survey::each_open;
 use crate::allocators::State;
 use crate::base::{Addr, Result};
 use crate::dump::View;
 use crate::heap::{AllocId, Shard};
-use crate::objects::{Labels, ProcessImage, TypeId, TypeInfo};
+use crate::objects::{Evidence, Labels, ProcessImage, Type, TypeId};
 
 /// The blocks of one shard that start with a possible signature.
 #[derive(Default)]
@@ -76,9 +76,11 @@ impl Signatures {
     pub fn find(image: &ProcessImage, labels: &Labels, parts: &mut Parts) -> Result<Signatures> {
         let (targets, shards) = (Targets::new(image), image.heap.shards());
         let progress = image.context().progress("finding signatures", shards.len() as u64);
+        // A vtable outranks the mere look of a block, whichever model went by that.
+        let is_open = labels.open_to(Evidence::Runtime);
         let scan = |shard: Shard<'_>| {
             let mut seen = Sightings::default();
-            each_unlabelled(image, labels, shard, |index, block, view| {
+            each_open(image, labels, &is_open, shard, |index, block, view| {
                 if block.span.len() >= openssl::SMALLEST {
                     seen.note_openssl(image, block.id, view);
                 }
@@ -137,7 +139,8 @@ impl Signatures {
                     Sharing::InPlace(_) if !has_owners => Kind::Expired(address),
                     _ => Kind::Signed(address, parts.of(id)),
                 };
-                labels.column[id.index()] = type_of(labels, kind).0;
+                let label = type_of(labels, kind);
+                labels.offer(id, label);
             }
             let mut by_code = [None; Part::ALL.len()];
             for (index, &code) in shard.ids().zip(&parts.codes[shard.ids()]) {
@@ -150,7 +153,8 @@ impl Signatures {
         }
         for (id, address) in pointees {
             if labels.type_of(id) == TypeId::UNRECOGNIZED {
-                labels.column[id.index()] = type_of(labels, Kind::Pointee(address)).0;
+                let label = type_of(labels, Kind::Pointee(address));
+                labels.offer(id, label);
             }
         }
         Ok(types.into_iter().map(|(kind, id)| (id, kind)).collect())
@@ -166,7 +170,7 @@ impl Signatures {
         }
     }
 
-    fn info(&self, kind: Kind) -> Option<TypeInfo> {
+    fn info(&self, kind: Kind) -> Option<Type> {
         if let Kind::Unsigned(part) = kind {
             return part.info();
         }
@@ -174,19 +178,19 @@ impl Signatures {
         let own = signed.info.clone();
         Some(match (kind, &signed.sharing) {
             (Kind::Pointee(_), Sharing::Plain(object)) => {
-                TypeInfo { name: object.clone(), ..TypeInfo::default() }
+                Type { name: object.clone(), evidence: Evidence::Shape, ..Type::default() }
             }
             (Kind::Expired(_), _) => {
-                TypeInfo { name: format!("{} (expired, kept by std::weak_ptr)", own.name), ..own }
+                Type { name: format!("{} (expired, kept by std::weak_ptr)", own.name), ..own }
             }
             // The vtable is that of the first element. As in chap, it outranks the pattern.
-            (Kind::Signed(_, Part::VectorBody), _) if signed.is_vtable => TypeInfo {
+            (Kind::Signed(_, Part::VectorBody), _) if signed.is_vtable => Type {
                 name: format!("std::vector<{}> body", own.name),
                 judges_pointers: true,
                 ..own
             },
             (Kind::Signed(_, part), _) if part != Part::None => {
-                TypeInfo { signature: own.signature, ..part.info()? }
+                Type { signature: own.signature, ..part.info()? }
             }
             _ => own,
         })

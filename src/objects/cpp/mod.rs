@@ -2,41 +2,35 @@
 //!
 //! No symbols are needed. Classes are known by their vtables, and containers by their shape.
 
+mod contents;
 mod hash_tables;
 mod headers;
 mod holds;
 mod labelling;
 mod lists;
+mod model;
 mod nodes;
 mod openssl;
 mod part;
 mod probe;
-mod prose;
 mod rtti;
 mod signatures;
 mod survey;
 
 use labelling::{Kind, Signatures};
+use model::CppModel;
 use part::{Part, Parts};
-use rustc_hash::FxHashMap;
 pub use signatures::SignatureReader;
 
-use super::{Hold, Labels, ObjectModel, ProcessImage, References, Step, TypeId};
-use crate::base::{Addr, Result, Span};
+use super::{Fact, Hold, Labels, ObjectModel, ProcessImage, References, TypeId};
+use crate::base::{Addr, Caveat, Result};
 use crate::heap::Block;
-
-struct CppModel {
-    image: ProcessImage,
-    /// The addresses that a block can have.
-    extent: Span,
-    parts: Parts,
-    signatures: Signatures,
-    kinds: FxHashMap<TypeId, Kind>,
-}
+use crate::notation::{Language, NATIVE, Step};
 
 pub fn recognise(
     image: &ProcessImage,
     labels: &mut Labels,
+    _: &mut Vec<Caveat>,
 ) -> Result<Option<Box<dyn ObjectModel>>> {
     let mut parts = Parts::new(image.context(), image.heap.len())?;
     let mut signatures = Signatures::find(image, labels, &mut parts)?;
@@ -60,6 +54,10 @@ pub fn recognise(
 }
 
 impl ObjectModel for CppModel {
+    fn language(&self) -> &'static Language {
+        &NATIVE
+    }
+
     fn references(&self, _: &Labels, block: Block, kind: TypeId, out: &mut References) {
         match self.parts.of(block.id) {
             Part::None if matches!(self.kinds[&kind], Kind::Expired(_)) => {
@@ -82,8 +80,8 @@ impl ObjectModel for CppModel {
         self.step_between(source, self.kinds[&labels.type_of(source.id)], *chain.get(at + 1)?)
     }
 
-    fn describe(&self, labels: &Labels, block: Block) -> Vec<String> {
-        self.description(block, self.kinds[&labels.type_of(block.id)])
+    fn facts(&self, labels: &Labels, block: Block) -> Vec<Fact> {
+        self.facts_of(block, self.kinds[&labels.type_of(block.id)])
     }
 
     fn length(&self, _: &Labels, block: Block) -> Option<u64> {

@@ -2,7 +2,7 @@
 
 use crate::base::{Column, Context, Result, Span};
 use crate::heap::{AllocId, Block};
-use crate::objects::TypeInfo;
+use crate::objects::{Evidence, Type, TypeKind};
 
 /// In a block's code, these bits are its [`Part`].
 const PART_BITS: u8 = 0x0f;
@@ -57,7 +57,7 @@ impl Part {
         Part::ALL[usize::from(code & PART_BITS)]
     }
 
-    pub fn info(self) -> Option<TypeInfo> {
+    pub fn info(self) -> Option<Type> {
         let (name, pattern) = match self {
             Part::None => return None,
             Part::VectorBody => ("std::vector body", Some("VectorBody")),
@@ -75,7 +75,15 @@ impl Part {
             Part::SslContext => ("SSL_CTX", Some("SSL_CTX")),
         };
         let judges_pointers = pattern.is_some();
-        Some(TypeInfo { name: name.into(), pattern, judges_pointers, ..TypeInfo::default() })
+        let kind = if self == Part::VectorBody { TypeKind::Array } else { TypeKind::Opaque };
+        Some(Type {
+            name: name.into(),
+            kind,
+            evidence: Evidence::Shape,
+            pattern,
+            judges_pointers,
+            ..Type::default()
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use super::rtti::Rtti;
 use crate::allocators::State;
 use crate::base::{Addr, Span};
 use crate::heap::{Block, Region, Usage};
-use crate::objects::{ProcessImage, Signature, SignatureSource, TypeInfo};
+use crate::objects::{Evidence, ProcessImage, Signature, SignatureSource, Type};
 use crate::symbols::{Symdef, demangle};
 
 /// A control block of `shared_ptr` has a vtable and two counts, and then the object or its address.
@@ -88,7 +88,7 @@ impl<'a> SignatureReader<'a> {
 
 /// What a signature says of its blocks.
 pub struct Signed {
-    pub info: TypeInfo,
+    pub info: Type,
     pub is_vtable: bool,
     pub sharing: Sharing,
 }
@@ -155,7 +155,12 @@ impl Signed {
         let is_signature = name.is_some() || image.dump.memory.mapping_at(address).is_some();
         let name = name.as_deref().map(chap_spelling);
         let signature = is_signature.then_some(Signature { address, name, source });
-        let info = TypeInfo { name: shown, signature, bases, ..TypeInfo::default() };
+        let evidence = match type_info {
+            Some(_) => Evidence::Runtime,
+            None if is_vtable => Evidence::Declared,
+            None => Evidence::Guess,
+        };
+        let info = Type { name: shown, evidence, signature, bases, ..Type::default() };
         Some(Signed { info, is_vtable, sharing })
     }
 }

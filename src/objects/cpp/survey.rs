@@ -10,7 +10,7 @@ use crate::allocators::State;
 use crate::base::{Result, Span};
 use crate::dump::View;
 use crate::heap::{Block, Shard};
-use crate::objects::{Labels, ProcessImage, TypeId};
+use crate::objects::{Evidence, Labels, ProcessImage};
 
 /// Claims are applied after each batch of shards, which bounds the memory that they take.
 const SHARDS_PER_BATCH: usize = 64;
@@ -18,11 +18,12 @@ const ROOT_BYTES_PER_TASK: u64 = 4 << 20;
 /// Longer blocks are scanned as roots are, without their holes and by all threads.
 const LONG_BLOCK: u64 = 1 << 20;
 
-/// Calls `visit` with each used block that has no type yet, its bytes and its place in the shard.
+/// Calls `visit` with each used block whose type `is_open`, its bytes and its place in the shard.
 #[inline]
-pub fn each_unlabelled<'a>(
+pub fn each_open<'a>(
     image: &'a ProcessImage,
     labels: &Labels,
+    is_open: &[bool],
     shard: Shard<'_>,
     mut visit: impl FnMut(usize, Block, View<'a>),
 ) {
@@ -32,7 +33,7 @@ pub fn each_unlabelled<'a>(
         for (index, (state, kind)) in
             placed.run.states.iter().zip(&labels.column[first..]).enumerate()
         {
-            if *state == State::Used && *kind == TypeId::UNRECOGNIZED.0 {
+            if *state == State::Used && is_open[*kind as usize] {
                 let block = placed.block(index);
                 let bytes = view.part(block.span).unwrap_or_else(|| memory.view(block.span));
                 visit(first + index - shard_start, block, bytes);
@@ -54,7 +55,7 @@ pub fn find_library(image: &ProcessImage, parts: &mut Parts) -> bool {
 
 pub fn find_containers(image: &ProcessImage, labels: &Labels, parts: &mut Parts) -> Result<()> {
     let probe = Probe::new(image);
-    let shards = image.heap.shards();
+    let (shards, is_open) = (image.heap.shards(), labels.open_to(Evidence::Shape));
     let progress = probe.context.progress("finding C++ containers", shards.len() as u64);
     let mut large_tables = Vec::new();
     let mut apply = |parts: &mut Parts, found: Found| {
@@ -70,7 +71,7 @@ pub fn find_containers(image: &ProcessImage, labels: &Labels, parts: &mut Parts)
         let tasks: Vec<_> = batch.iter().map(|shard| (*shard, split(*shard))).collect();
         let scan = |(shard, codes): (Shard<'_>, &mut [u8])| {
             progress.advance(1)?;
-            Ok(scan_shard(image, labels, &probe, shard, codes))
+            Ok(scan_shard(image, (labels, &is_open), &probe, shard, codes))
         };
         for (found, long_blocks) in tasks.into_par_iter().map(scan).collect::<Result<Vec<_>>>()? {
             apply(parts, found);
@@ -91,7 +92,7 @@ pub fn find_containers(image: &ProcessImage, labels: &Labels, parts: &mut Parts)
 /// that are too long to scan here.
 fn scan_shard(
     image: &ProcessImage,
-    labels: &Labels,
+    (labels, is_open): (&Labels, &[bool]),
     probe: &Probe<'_>,
     shard: Shard<'_>,
     codes: &mut [u8],
@@ -102,7 +103,7 @@ fn scan_shard(
             *code = part as u8;
         }
     };
-    each_unlabelled(image, labels, shard, |index, block, view| {
+    each_open(image, labels, is_open, shard, |index, block, view| {
         let mut values = block.span;
         match probe.shape(view) {
             Shape::Other => {}

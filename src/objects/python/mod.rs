@@ -13,7 +13,7 @@
 //! | `labelling` | The label of each block |
 //! | `naming` | Roots, the steps of paths, and previews of values |
 //! | `collector` | Garbage and reference counts |
-//! | `reports` | Descriptions, buffers, duplicates and sites |
+//! | `reports` | Facts, values, frames, buffers, duplicates and sites |
 
 mod collector;
 mod labelling;
@@ -32,29 +32,44 @@ use rustc_hash::FxHashMap;
 
 use reading::{Imports, Reader, flag};
 use state::{Python, RecentNames};
-use types::{Classes, Roles, Shape, TypeObjects};
+use types::{Classes, Role, Roles, Shape, TypeObjects};
 
 use super::{
-    Buffer, Duplicate, GarbageReport, Hold, Labels, ObjectModel, ProcessImage, ReferenceAudit,
-    References, Roots, RuntimeFrame, Site, Step, TypeId,
+    Capabilities, Fact, Hold, Labels, LeakCause, ObjectModel, ProcessImage, References, Roots,
+    TypeId,
 };
-use crate::base::{Addr, BitSet, Caveat, Result};
-use crate::dump::Thread;
-use crate::heap::{AllocId, Block};
+use crate::base::{Addr, Caveat, Result};
+use crate::heap::Block;
+use crate::notation::{Language, Step};
 use crate::runtimes::cpython::{Cpython, Unsupported};
+pub use naming::PYTHON;
 
 pub(super) fn recognise(
     image: &ProcessImage,
     labels: &mut Labels,
+    caveats: &mut Vec<Caveat>,
 ) -> Result<Option<Box<dyn ObjectModel>>> {
     let runtime = match Cpython::find(&image.dump) {
         None => return Ok(None),
-        Some(Err(unsupported)) => return Ok(Some(Box::new(unsupported))),
+        Some(Err(Unsupported { release, .. })) => {
+            caveats.push(Caveat::Warning(format!(
+                "the layout of this build of CPython {release} is unknown: its blocks are counted, but \
+                 its objects have no types or names (docs/python.md says how to add a version)"
+            )));
+            return Ok(None);
+        }
         Some(Ok(runtime)) => runtime,
     };
     let py = Reader::new(Arc::clone(&image.dump), runtime);
     let (types, imports) =
         rayon::join(|| TypeObjects::find(&py, &image.heap), || Imports::find(&py));
+    if imports.interpreters.is_empty() {
+        caveats.push(Caveat::Warning(format!(
+            "the interpreter of CPython {} was not found, so paths lack the names of modules and some \
+             objects are scanned blindly; the process may have been starting or exiting",
+            py.runtime.release
+        )));
+    }
     let classes = Classes::new(&py, &image.symbols, &types?, &imports, libraries::classes());
     let exact = |shape, flags| {
         classes
@@ -81,6 +96,10 @@ pub(super) fn recognise(
 }
 
 impl ObjectModel for Python {
+    fn language(&self) -> &'static Language {
+        &PYTHON
+    }
+
     fn references(&self, labels: &Labels, block: Block, kind: TypeId, out: &mut References) {
         self.add_edges(labels, block, kind, out);
     }
@@ -97,98 +116,30 @@ impl ObjectModel for Python {
         self.step_at(labels, chain, at)
     }
 
-    fn describe(&self, labels: &Labels, block: Block) -> Vec<String> {
-        self.describe_block(labels, block)
+    fn facts(&self, labels: &Labels, block: Block) -> Vec<Fact> {
+        self.facts_of(labels, block)
     }
 
     fn length(&self, labels: &Labels, block: Block) -> Option<u64> {
         self.length_of(self.object(labels, block)?)
     }
 
-    fn facts(&self) -> Vec<String> {
-        self.describe_runtime()
+    fn leak_cause(&self, kind: TypeId) -> LeakCause {
+        let is_dead = matches!(self.roles.role(kind), Some(Role::Storage(it)) if it.is_dead());
+        let is_object = is_dead || self.class_for(kind).is_some();
+        if is_object { LeakCause::NotReleased } else { LeakCause::NotFreed }
     }
 
-    fn caveats(&self) -> Vec<Caveat> {
-        let release = &self.py.runtime.release;
-        let warning = format!(
-            "the interpreter of CPython {release} was not found, so paths lack the names of modules and \
-             some objects are scanned blindly; the process may have been starting or exiting"
-        );
-        self.imports
-            .interpreters
-            .is_empty()
-            .then_some(Caveat::Warning(warning))
-            .into_iter()
-            .collect()
-    }
-
-    fn garbage(
-        &self,
-        labels: &Labels,
-        among: &BitSet,
-        unrooted: &dyn Fn() -> Result<BitSet>,
-    ) -> Result<Option<GarbageReport>> {
-        let collectors = self.collectors();
-        let frozen: Vec<Addr> =
-            collectors.iter().flat_map(|collector| self.frozen(*collector)).collect();
-        let collector = collectors
-            .first()
-            .map(|collector| self.describe_collector(*collector))
-            .unwrap_or_default();
-        let unrooted = if self.py.runtime.is_free_threaded() { unrooted()? } else { BitSet::new() };
-        Ok(Some(GarbageReport {
-            collector,
-            ..self.unreachable(labels, among, &unrooted, &frozen)?
-        }))
-    }
-
-    fn being_freed(&self, labels: &Labels, held: &[Block]) -> Vec<AllocId> {
-        self.contents_of_dying(labels, held)
-    }
-
-    fn overcounted(&self, labels: &Labels) -> Result<Vec<AllocId>> {
-        self.find_overcounted(labels)
-    }
-
-    fn audit(&self, labels: &Labels, block: Block, referrers: &[Block]) -> Option<ReferenceAudit> {
-        self.audit_object(labels, block, referrers)
-    }
-
-    fn duplicates(&self, labels: &Labels) -> Result<Vec<Duplicate>> {
-        self.find_duplicates(labels)
-    }
-
-    fn buffers(&self, labels: &Labels) -> Result<Vec<Buffer>> {
-        self.find_buffers(labels)
-    }
-
-    fn sites(&self, _labels: &Labels) -> Result<Option<Vec<Site>>> {
-        Ok(self.allocation_sites())
-    }
-
-    fn frames(&self, _labels: &Labels, thread: &Thread) -> Vec<RuntimeFrame> {
-        self.stack_of(thread)
-    }
-}
-
-/// It labels nothing, so all that it has is its warning.
-impl ObjectModel for Unsupported {
-    fn references(&self, _: &Labels, _: Block, _: TypeId, _: &mut References) {}
-
-    fn step(&self, _: &Labels, _: &[Block], _: usize) -> Option<Step> {
-        None
-    }
-
-    fn describe(&self, _: &Labels, _: Block) -> Vec<String> {
-        Vec::new()
-    }
-
-    fn caveats(&self) -> Vec<Caveat> {
-        vec![Caveat::Warning(format!(
-            "the layout of this build of CPython {} is unknown: its blocks are counted, but its objects \
-             have no types or names (docs/python.md says how to add a version)",
-            self.release
-        ))]
+    fn capabilities(&self) -> Capabilities<'_> {
+        Capabilities {
+            values: Some(self),
+            collector: Some(self),
+            counts: Some(self),
+            tasks: Some(self),
+            buffers: Some(self),
+            sites: Some(self),
+            duplicates: Some(self),
+            setup: Some(self),
+        }
     }
 }

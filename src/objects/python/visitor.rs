@@ -11,6 +11,10 @@ pub enum ReferenceName {
     /// The dict of an instance, a class or a module.
     OwnDict,
     Fixed(&'static str),
+    /// One of a dict's keys.
+    Key,
+    /// One of a set's members.
+    Member,
     /// An index in the fields of the holder's class.
     Field(usize),
     Index(u64),

@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 use super::parquet::{Cell, Writer};
 use crate::allocators::{Allocator, State};
 use crate::analysis::digest::{Digest, fingerprint};
-use crate::analysis::retainers::{Holders, points};
+use crate::analysis::retainers::{Holders, retainers};
 use crate::base::Result;
 use crate::base::units::hex;
 use crate::graph::{AnchorKind, Graph, Node, Tier};
@@ -170,14 +170,14 @@ impl<'a> Tables<'a> {
 
     pub fn retainers(&self, out: Out<'_>) -> Result<()> {
         let mut table = writer(out, RETAINERS)?;
-        for point in points(&self.digest.tree) {
+        for retainer in retainers(&self.digest.tree) {
             table.push([
                 self.id.clone(),
-                point.text.as_str().into(),
-                point.kind.as_deref().into(),
-                point.lengths.1.into(),
-                Cell::Number(point.amount.count),
-                Cell::Number(point.amount.bytes),
+                retainer.path.to_string().as_str().into(),
+                retainer.head.type_name.as_deref().into(),
+                retainer.lengths.1.into(),
+                Cell::Number(retainer.amount.count),
+                Cell::Number(retainer.amount.bytes),
             ])?;
         }
         table.finish()

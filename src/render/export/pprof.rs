@@ -109,10 +109,10 @@ impl Builder {
 
     /// A branch's sample is what none of its children accounts for.
     fn add(&mut self, tree: &Tree, branch: &Branch, callers: &[u64]) {
-        let is_top = branch.shape.is_empty();
-        let name = if branch.is_one() { &branch.text } else { &branch.shape };
+        let is_top = branch.is_top();
+        let name = if branch.is_one() { &branch.path } else { &branch.shape }.to_string();
         let locations =
-            [&[self.frame(if is_top { "(other roots)" } else { name })], callers].concat();
+            [&[self.frame(if is_top { "(other roots)" } else { &name })], callers].concat();
         for child in tree.children(branch) {
             self.add(tree, child, if is_top { &[] } else { &locations });
         }

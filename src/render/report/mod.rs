@@ -1,17 +1,16 @@
 //! One HTML page that needs nothing else. What the core says reaches it only as JSON, which the
 //! page's script shows as text.
 
+mod data;
+
 use std::io::Write;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{caveat, diff, escape, json, why};
-use crate::analysis::diff::{Core, Diff};
-use crate::analysis::fragmentation::HeapMap;
+use super::{escape, json};
+use crate::analysis::diff::Diff;
 use crate::analysis::portrait::Portrait;
-use crate::analysis::retainers::Tree;
 use crate::base::Result;
-use crate::graph::Tier;
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("style.css");
@@ -28,7 +27,6 @@ const LARGEST_DATA: usize = 4_500_000;
 /// Lists are cut to this length, and then to half of it until the data fits.
 const LONGEST_LIST: usize = 8192;
 const LONGEST_TEXT: usize = 600;
-const ROWS_OF_A_STEP: usize = 50;
 
 /// `diff` ends with the core of `portrait`, and may have no other.
 pub fn write(
@@ -37,22 +35,7 @@ pub fn write(
     diff: &Diff,
     has_values: bool,
 ) -> Result<()> {
-    let Portrait { why, tree, arenas, maps, problems } = portrait;
-    let warnings = problems.iter().map(caveat).chain(diff.warnings.iter().cloned());
-    let data = json!({
-        "version": env!("CARGO_PKG_VERSION"),
-        "hasValues": has_values,
-        "process": why::process(&why.identity),
-        "warnings": warnings.collect::<Value>(),
-        "why": why::json(why),
-        "branches": branches(tree),
-        "arenas": json::rows(&arenas.rows),
-        "freeMemory": arenas.remarks.first(),
-        "maps": maps.iter().map(map).collect::<Value>(),
-        "cores": diff.cores.iter().map(core).collect::<Value>(),
-        "diff": diff::json(diff, Some(ROWS_OF_A_STEP)),
-        "core": why.identity.name(),
-    });
+    let data = json::value(data::PageData::new(portrait, diff, has_values), &[])?;
     // The data goes in last, so that nothing in it is taken for a placeholder.
     let page = PAGE.replace("/*STYLE*/", STYLE).replace("/*SCRIPT*/", &SCRIPTS.concat());
     Ok(out.write_all(page.replace("/*DATA*/", &embed(data)).as_bytes())?)
@@ -88,46 +71,10 @@ fn shorten(value: &mut Value, longest: usize) {
     }
 }
 
-/// Each comes after its parent and names it, so that any start of the list is a tree.
-fn branches(tree: &Tree) -> Value {
-    let branches = tree.branches.iter().zip(tree.parents()).map(|(branch, parent)| {
-        let tier = match branch.tier {
-            Tier::Leaked => "leaked",
-            Tier::Garbage => "garbage",
-            _ => "live",
-        };
-        json!({
-            "parent": parent,
-            "step": branch.step,
-            "type": branch.kind,
-            "tier": tier,
-            "members": branch.members,
-            "count": branch.size.held.count,
-            "bytes": branch.size.held.bytes,
-            "retained": branch.size.retained.bytes,
-        })
-    });
-    branches.collect()
-}
-
-fn map(HeapMap { name, used, free, cell_bytes, cells }: &HeapMap) -> Value {
-    json!({"name": name, "used": used.bytes, "free": free.bytes, "cellBytes": cell_bytes, "cells": cells})
-}
-
-fn core(Core { identity, footprint, .. }: &Core) -> Value {
-    let blocks = &footprint.blocks;
-    json!({
-        "name": identity.name(),
-        "live": blocks.live.totals.bytes,
-        "leaked": blocks.leaked.totals.bytes,
-        "garbage": blocks.garbage.totals.bytes,
-        "free": blocks.free().totals.bytes,
-        "writable": footprint.writable.bytes,
-    })
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]

@@ -9,7 +9,7 @@ use memchr::memmem;
 
 pub use interpreters::{Interpreter, ThreadState};
 pub use schema::{ABSENT, Build, Flavour};
-pub use tables::{CpythonLayout, CpythonLayout as Layout};
+pub use tables::CpythonLayout;
 
 use crate::base::{Addr, Span};
 use crate::dump::{Dump, Memory, Module, View};

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use shape::Shape;
 
 use super::elf_file::{Bytes, ElfFile};
+use crate::notation::Segment;
 
 /// How deeply types may nest. Damaged DWARF can have cycles.
 const DEEPEST_TYPE: usize = 64;
@@ -58,16 +59,16 @@ impl DebugInfo {
     }
 
     /// `start` is the variable's address in the file.
-    pub fn variable_field(&self, start: u64, offset: u64) -> Option<String> {
+    pub fn variable_field(&self, start: u64, offset: u64) -> Option<Vec<Segment>> {
         Some(self.field(self.index.variable(start)?, offset))
     }
 
-    pub fn class_field(&self, class: &str, offset: u64) -> Option<String> {
+    pub fn class_field(&self, class: &str, offset: u64) -> Option<Vec<Segment>> {
         Some(self.field(self.index.class(class)?, offset))
     }
 
-    fn field(&self, mut place: Place, mut offset: u64) -> String {
-        let mut field = String::new();
+    fn field(&self, mut place: Place, mut offset: u64) -> Vec<Segment> {
+        let mut field = Vec::new();
         for _ in 0..DEEPEST_TYPE {
             match &*self.shape(place) {
                 Shape::Alias(target) => place = *target,
@@ -83,7 +84,7 @@ impl DebugInfo {
                         break;
                     }
                     if !member.name.is_empty() {
-                        field += &format!(".{}", member.name);
+                        field.push(Segment::field(member.name.clone()));
                     }
                     (place, offset) = (member.kind, offset - member.offset);
                 }
@@ -92,8 +93,10 @@ impl DebugInfo {
                     for dimension in 1..=counts.len() {
                         let stride = product(size, &counts[dimension..]).max(1);
                         let is_short = counts[dimension - 1] <= LONGEST_INDEXED_ARRAY;
-                        field +=
-                            &if is_short { format!("[{}]", offset / stride) } else { "[*]".into() };
+                        field.push(match is_short {
+                            true => Segment::Position(offset / stride),
+                            false => Segment::AnyElement,
+                        });
                         offset %= stride;
                     }
                     place = *element;

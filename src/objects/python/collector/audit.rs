@@ -83,7 +83,7 @@ impl Python {
         let is_entry = |place: i64| {
             let word = |index: i64| py.nth(slot, (3 * place + index) as u64);
             let is_name =
-                py.is(word(-1), flag::STR | flag::BYTES) || self.preview(word(-1)) == "None";
+                py.is(word(-1), flag::STR | flag::BYTES) || self.preview(word(-1)).0 == "None";
             word(-2) < 1 << 24 && (is_name || (word(-1) == 0 && word(0) == 0))
         };
         py.nth(slot, u64::MAX) != 0 && (-2..=2).all(is_entry)

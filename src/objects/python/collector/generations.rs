@@ -1,6 +1,7 @@
 //! The state of the cyclic collector, which says why it has not run.
 
 use crate::base::{Addr, Span, align_up};
+use crate::objects::CollectorFact;
 use crate::objects::python::state::Python;
 
 const GENERATIONS: u64 = 3;
@@ -9,13 +10,13 @@ const LINK_FLAGS: u64 = 3;
 
 /// Three generations side by side: each the head of a list, a threshold and a count.
 #[derive(Clone, Copy)]
-pub struct Collector {
+pub struct Generations {
     start: Addr,
     head: u64,
     stride: u64,
 }
 
-impl Collector {
+impl Generations {
     fn generation(self, number: u64) -> Addr {
         self.start.wrapping_add(number * self.stride)
     }
@@ -23,7 +24,7 @@ impl Collector {
 
 impl Python {
     /// One for each interpreter, or before 3.9 one for all.
-    pub fn collectors(&self) -> Vec<Collector> {
+    pub fn collectors(&self) -> Vec<Generations> {
         let (py, layout) = (&self.py, &self.py.layout);
         let interpreters = self.imports.interpreters.iter().map(|found| found.address);
         let by_table = |address: Addr| {
@@ -32,7 +33,7 @@ impl Python {
         if py.runtime.is_free_threaded() {
             let head = 2 * py.word;
             return interpreters
-                .map(|address| Collector { start: by_table(address), head, stride: head + 8 })
+                .map(|address| Generations { start: by_table(address), head, stride: head + 8 })
                 .collect();
         }
         let head = self.classes.headers.gc;
@@ -41,15 +42,15 @@ impl Python {
             let is_generation = |address| {
                 self.is_list_head(address) && (0..1 << 30).contains(&py.int_field(address, head))
             };
-            let fits = |found: &Collector| {
+            let fits = |found: &Generations| {
                 (0..GENERATIONS).all(|number| is_generation(found.generation(number)))
             };
-            strides.into_iter().map(|stride| Collector { start, head, stride }).find(fits)
+            strides.into_iter().map(|stride| Generations { start, head, stride }).find(fits)
         };
         if let Some(found) = interpreters.map(by_table).map(at).collect::<Option<Vec<_>>>() {
             return found;
         }
-        let has_objects = |found: &Collector| {
+        let has_objects = |found: &Generations| {
             let first = |number| py.field(found.generation(number), 0).wrapping_add(head);
             (0..GENERATIONS).any(|number| self.class_of(first(number)).is_some())
         };
@@ -69,7 +70,7 @@ impl Python {
     }
 
     /// The objects that `gc.freeze()` has put out of the collector's reach.
-    pub fn frozen(&self, collector: Collector) -> Vec<Addr> {
+    pub fn frozen(&self, collector: Generations) -> Vec<Addr> {
         // Some versions have a pointer between the generations and the permanent one.
         let after = collector.generation(GENERATIONS);
         let heads = [0, self.py.word, 16].map(|gap| after.wrapping_add(gap));
@@ -82,42 +83,31 @@ impl Python {
         links.take(self.heap.len()).collect()
     }
 
-    pub fn describe_collector(&self, collector: Collector) -> Vec<String> {
+    pub fn collector_facts(&self, collector: Generations) -> Vec<CollectorFact> {
         let (py, layout) = (&self.py, &self.py.layout);
-        let setting =
-            |number, offset| py.int_field(collector.generation(number), collector.head + offset);
-        let list = |offset| {
-            (0..GENERATIONS)
-                .map(|number| setting(number, offset).to_string())
-                .collect::<Vec<_>>()
-                .join(", ")
+        let settings = |offset| -> Vec<i64> {
+            let setting =
+                |number| py.int_field(collector.generation(number), collector.head + offset);
+            (0..GENERATIONS).map(setting).collect()
         };
-        let (threshold, count) = (setting(0, 0), setting(0, 4));
+        let (thresholds, counts) = (settings(0), settings(4));
+        let (threshold, seen) = (thresholds[0], counts[0]);
         let state = collector.start.wrapping_sub(layout.gc_generations);
         // Before 3.7 the switch is a variable of its own, which only a symbol would find.
         let reason = if py.version >= (3, 7) && py.int_field(state, layout.gc_enabled) == 0 {
-            "The collector is off: the program called gc.disable().".into()
+            CollectorFact::Disabled
         } else if threshold == 0 {
-            "The collector is off: its first threshold is 0.".into()
-        } else if count > threshold && py.version < (3, 7) {
-            "The collector is overdue, so the program has probably called gc.disable().".into()
+            CollectorFact::ZeroThreshold
+        } else if seen > threshold && py.version < (3, 7) {
+            CollectorFact::Overdue
         } else {
-            format!(
-                "The collector runs after {threshold} more containers are made than freed, and has seen {count}. \
-                 It counts objects, not the bytes that they hold."
-            )
+            CollectorFact::WaitsForObjects { threshold, seen }
         };
-        let mut lines = vec![
-            reason,
-            format!("gc.get_count() is ({}), and gc.get_threshold() is ({}).", list(4), list(0)),
-        ];
+        let mut facts = vec![reason, CollectorFact::Generations { counts, thresholds }];
         let survivors = py.field(state, layout.gc_long_lived_total);
         if (3, 7) <= py.version && py.version < (3, 14) && survivors != 0 {
-            lines.push(format!(
-                "Old objects are looked at only once {} more have grown old.",
-                survivors / 4
-            ));
+            facts.push(CollectorFact::OldAfter(survivors / 4));
         }
-        lines
+        facts
     }
 }

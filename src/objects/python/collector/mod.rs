@@ -4,3 +4,38 @@ mod audit;
 mod dying;
 mod garbage;
 mod generations;
+
+use super::state::Python;
+use crate::base::{Addr, BitSet, Result};
+use crate::heap::{AllocId, Block};
+use crate::objects::{Collector, Counts, GarbageReport, Labels, ReferenceAudit};
+
+impl Collector for Python {
+    fn garbage(
+        &self,
+        labels: &Labels,
+        among: &BitSet,
+        unrooted: &dyn Fn() -> Result<BitSet>,
+    ) -> Result<GarbageReport> {
+        let collectors = self.collectors();
+        let frozen: Vec<Addr> =
+            collectors.iter().flat_map(|collector| self.frozen(*collector)).collect();
+        let collector = collectors.first().map(|it| self.collector_facts(*it)).unwrap_or_default();
+        let unrooted = if self.py.runtime.is_free_threaded() { unrooted()? } else { BitSet::new() };
+        Ok(GarbageReport { collector, ..self.unreachable(labels, among, &unrooted, &frozen)? })
+    }
+}
+
+impl Counts for Python {
+    fn being_freed(&self, labels: &Labels, held: &[Block]) -> Vec<AllocId> {
+        self.contents_of_dying(labels, held)
+    }
+
+    fn overcounted(&self, labels: &Labels) -> Result<Vec<AllocId>> {
+        self.find_overcounted(labels)
+    }
+
+    fn audit(&self, labels: &Labels, block: Block, referrers: &[Block]) -> Option<ReferenceAudit> {
+        self.audit_object(labels, block, referrers)
+    }
+}

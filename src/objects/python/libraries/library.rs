@@ -1,13 +1,12 @@
 //! The trait behind which everything about one library stays.
 
-use super::array_summary::ArraySummary;
 use crate::base::{Addr, Span};
-use crate::heap::AllocId;
 use crate::objects::python::reading::Reader;
 use crate::objects::python::types::{
     Classes, LibraryClass, LibraryId, LibraryStorage, Object, ObjectInBlock, Shape, StorageKind,
 };
 use crate::objects::python::visitor::{ReferenceName, Visitor};
+use crate::objects::{ArraySummary, Buffer};
 
 /// A reader for the objects that one extension library defines in C.
 ///
@@ -62,7 +61,7 @@ pub trait Library: Sync {
     ///
     /// Empty buffers are dropped. Of those that start at one address the first stands, in the order
     /// of the libraries.
-    fn buffers(&self, _reader: LibraryReader, _objects: &[ObjectInBlock]) -> Vec<LibraryBuffer> {
+    fn buffers(&self, _reader: LibraryReader, _objects: &[ObjectInBlock]) -> Vec<Buffer> {
         Vec::new()
     }
 }
@@ -126,14 +125,4 @@ pub enum LibraryPreview {
     Array(ArraySummary),
     /// With the noun for what it should have been.
     Unreadable(&'static str),
-}
-
-/// A [`crate::objects::Buffer`] whose description is still data.
-pub struct LibraryBuffer {
-    pub owner: AllocId,
-    pub array: ArraySummary,
-    pub data: Addr,
-    pub bytes: u64,
-    pub device: Option<String>,
-    pub visible: Option<u64>,
 }

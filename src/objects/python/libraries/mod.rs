@@ -1,10 +1,8 @@
 //! Readers for the objects of extension libraries. [`Library`] says how to write one.
 
-mod array_summary;
 mod library;
 
-pub use array_summary::spell_dimensions;
-pub use library::{Library, LibraryBuffer, LibraryPreview, LibraryReader};
+pub use library::{Library, LibraryPreview, LibraryReader};
 
 use crate::objects::python::types::{LibraryClass, LibraryId, LibraryStorage};
 

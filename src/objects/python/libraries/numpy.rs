@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::array_summary::ArraySummary;
-use super::library::{Library, LibraryBuffer, LibraryPreview, LibraryReader, LibraryVisitor};
+use super::library::{Library, LibraryPreview, LibraryReader, LibraryVisitor};
 use crate::base::{Addr, Span};
 use crate::heap::AllocId;
 use crate::objects::python::reading::{Reader, RefCount};
@@ -11,6 +10,7 @@ use crate::objects::python::types::{
     LibraryClass, LibraryStorage, Object, ObjectInBlock, TypeClue,
 };
 use crate::objects::python::visitor::ReferenceName;
+use crate::objects::{ArraySummary, Buffer};
 
 /// `PyArrayObject`, by words after the header.
 const DATA: u64 = 0;
@@ -92,7 +92,7 @@ impl Library for Numpy {
         }
     }
 
-    fn buffers(&self, reader: LibraryReader, objects: &[ObjectInBlock]) -> Vec<LibraryBuffer> {
+    fn buffers(&self, reader: LibraryReader, objects: &[ObjectInBlock]) -> Vec<Buffer> {
         let mut views: FxHashMap<Addr, Vec<(AllocId, Array)>> = FxHashMap::default();
         let mut wholes = Vec::new();
         for &(id, object) in objects {
@@ -117,8 +117,8 @@ fn buffer_of(
     (owner, object): ObjectInBlock,
     array: Array,
     views: &[(AllocId, Array)],
-) -> LibraryBuffer {
-    let whole = LibraryBuffer {
+) -> Buffer {
+    let whole = Buffer {
         owner,
         array: array.summary(),
         data: array.data,
@@ -133,7 +133,7 @@ fn buffer_of(
     let shown = views.iter().fold(0u64, |sum, (_, view)| sum.saturating_add(view.bytes()));
     let visible = Some(shown).filter(|shown| *shown < whole.bytes);
     let array = ArraySummary { base_dimensions: visible.map(|_| array.shape), ..view.summary() };
-    LibraryBuffer { owner: *owner, array, visible, ..whole }
+    Buffer { owner: *owner, array, visible, ..whole }
 }
 
 struct Array {
@@ -183,7 +183,12 @@ impl Array {
 
     fn summary(&self) -> ArraySummary {
         let (element_type, dimensions) = (self.dtype(), self.shape.clone());
-        ArraySummary { noun: NOUN, element_type, dimensions, base_dimensions: None }
+        ArraySummary {
+            noun: NOUN.into(),
+            element_type: Some(element_type),
+            dimensions,
+            base_dimensions: None,
+        }
     }
 
     fn dtype(&self) -> String {

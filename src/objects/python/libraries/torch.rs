@@ -1,14 +1,14 @@
 //! PyTorch's tensors, through `TensorImpl` and `StorageImpl`. Their fields move between releases,
 //! so each is found from a landmark and checked.
 
-use super::array_summary::ArraySummary;
-use super::library::{Library, LibraryBuffer, LibraryReader, LibraryVisitor};
+use super::library::{Library, LibraryReader, LibraryVisitor};
 use crate::base::Addr;
 use crate::heap::AllocId;
 use crate::objects::python::reading::Reader;
 use crate::objects::python::types::{
     LibraryClass, LibraryStorage, Object, ObjectInBlock, TypeClue,
 };
+use crate::objects::{ArraySummary, Buffer};
 
 /// `TensorImpl`, by words: its pointer back to the Python object is followed by the sizes.
 const DEEPEST_BACK_POINTER: u64 = 16;
@@ -109,7 +109,7 @@ impl Library for Torch {
         Some(Tensor::read(reader.py, object)?.summary)
     }
 
-    fn buffers(&self, reader: LibraryReader, objects: &[ObjectInBlock]) -> Vec<LibraryBuffer> {
+    fn buffers(&self, reader: LibraryReader, objects: &[ObjectInBlock]) -> Vec<Buffer> {
         let mut tensors: Vec<(Tensor, AllocId)> = objects
             .iter()
             .filter_map(|(id, object)| Some((Tensor::read(reader.py, *object)?, *id)))
@@ -119,7 +119,7 @@ impl Library for Torch {
             let (largest, owner) = &sharing[0];
             let shown =
                 sharing.iter().try_fold(0u64, |sum, (tensor, _)| sum.checked_add(tensor.bytes?));
-            LibraryBuffer {
+            Buffer {
                 owner: *owner,
                 array: largest.summary.clone(),
                 data: largest.data,
@@ -176,8 +176,8 @@ impl Tensor {
             dtype.map_or_else(|| format!("dtype{number}"), |(name, _)| (*name).into());
         Some(Tensor {
             summary: ArraySummary {
-                noun: "tensor",
-                element_type,
+                noun: "tensor".into(),
+                element_type: Some(element_type),
                 dimensions: shape,
                 base_dimensions: None,
             },

@@ -1,6 +1,7 @@
 //! Short renderings of values, as `repr` would give them.
 
 use crate::base::Addr;
+use crate::notation::Literal;
 use crate::objects::python::libraries::{LibraryPreview, library_of};
 use crate::objects::python::reading::Text;
 use crate::objects::python::state::Python;
@@ -14,8 +15,8 @@ const DEEPEST: usize = 2;
 const MOST_DIGITS: u64 = 4;
 
 impl Python {
-    pub fn preview(&self, object: Addr) -> String {
-        self.preview_to(object, DEEPEST).unwrap_or_else(|| "<unreadable>".into())
+    pub fn preview(&self, object: Addr) -> Literal {
+        Literal(self.preview_to(object, DEEPEST).unwrap_or_else(|| "<unreadable>".into()))
     }
 
     fn preview_to(&self, object: Addr, depth: usize) -> Option<String> {

@@ -2,12 +2,20 @@
 
 use rustc_hash::FxHashSet;
 
+use super::PYTHON;
 use crate::base::{Addr, Span};
+use crate::notation::Segment;
 use crate::objects::python::reading::{Frame, flag};
 use crate::objects::python::state::Python;
 use crate::objects::python::types::Shape;
 use crate::objects::python::visitor::{ReferenceList, ReferenceName};
-use crate::objects::{Labels, NamedRoot, Roots};
+use crate::objects::{Labels, NamedRoot, RootName, Roots};
+use crate::symbols::Variable;
+
+fn variable(name: &str, fields: &[&str]) -> RootName {
+    let fields: Vec<Segment> = fields.iter().map(|name| Segment::field(name.to_string())).collect();
+    RootName::Variable(Variable { name: name.into(), field: PYTHON.step(fields) })
+}
 
 impl Python {
     pub fn add_roots(&self, labels: &Labels, out: &mut Roots) {
@@ -19,7 +27,7 @@ impl Python {
                 0 => module.name.clone(),
                 number => format!("<interpreter {number}>.{}", module.name),
             };
-            out.named.push(root(name, module.address, false));
+            out.named.push(root(variable(&name, &[]), module.address, false));
         }
 
         // A global's name is the better one, and the same in every core.
@@ -35,10 +43,10 @@ impl Python {
                 for (target, _, name) in slots.0 {
                     let name = match name {
                         ReferenceName::Local(name) => {
-                            format!("{function}.<locals>.{}", py.name(name).unwrap_or_default())
+                            variable(&function, &["<locals>", &py.name(name).unwrap_or_default()])
                         }
                         ReferenceName::Fixed(name) => {
-                            add(format!("{function}.{name}"), target, true);
+                            add(variable(&function, &[name]), target, true);
                             continue;
                         }
                         _ => continue,
@@ -53,12 +61,16 @@ impl Python {
                     .unsettled_slots(frame)
                     .filter(|(_, target)| self.object_id(labels, *target).is_some())
                 {
-                    add(format!("{function}.<stack>"), target, true);
+                    add(variable(&function, &["<stack>"]), target, true);
                 }
-                add(format!("{function}.<frame>"), frame.address, true);
+                add(variable(&function, &["<frame>"]), frame.address, true);
             }
-            add("<thread>.context".into(), py.field(state.address, layout.thread_context), false);
-            add("<thread>.dict".into(), py.field(state.address, layout.thread_dict), true);
+            add(
+                variable("<thread>", &["context"]),
+                py.field(state.address, layout.thread_context),
+                false,
+            );
+            add(variable("<thread>", &["dict"]), py.field(state.address, layout.thread_dict), true);
             // Frames that have returned are still there, above the top.
             let (top, limit) = (
                 py.field(state.address, layout.datastack_top),
@@ -71,14 +83,16 @@ impl Python {
 
         let static_types = self.classes.all.iter().filter(|class| !class.has(flag::HEAP_TYPE));
         out.named.extend(
-            static_types.map(|class| root(format!("{}.__dict__", class.name), class.dict, true)),
+            static_types.map(|class| root(variable(&class.name, &["__dict__"]), class.dict, true)),
         );
         let start = |id| self.heap.block(id).span.start;
         out.named.extend(
-            self.dead.iter().map(|id| root("(python free lists)".into(), start(*id), true)),
+            self.dead.iter().map(|id| root(RootName::Table("python free lists"), start(*id), true)),
         );
         out.named.extend(
-            self.trace_tables.iter().map(|table| root("(tracemalloc)".into(), table.address, true)),
+            self.trace_tables
+                .iter()
+                .map(|table| root(RootName::Table("tracemalloc"), table.address, true)),
         );
         out.excluded.extend(self.free_arrays(labels));
     }

@@ -1,11 +1,13 @@
-//! Spells each edge of a path as Python would.
+//! Names each edge of a path as Python would.
 
+use super::PYTHON;
 use crate::base::{Addr, Span};
 use crate::heap::Block;
+use crate::notation::{Segment, Step};
+use crate::objects::Labels;
 use crate::objects::python::state::{NamedReferences, Python};
 use crate::objects::python::types::{Object, ReferenceKind, Role, Shape, Storage, StorageKind};
 use crate::objects::python::visitor::{ReferenceName, Visitor};
-use crate::objects::{Labels, Step};
 
 /// Many paths may pass through one large container, so its answers are remembered.
 const SMALLEST_REMEMBERED: usize = 256;
@@ -31,7 +33,7 @@ impl ReferenceNamer<'_> {
             && let Some(id) = self.python.heap.find(target)
         {
             let known = self.names.known.entry(id).or_insert(name);
-            if *known == ReferenceName::Fixed("<key>") {
+            if *known == ReferenceName::Key {
                 *known = name;
             }
         }
@@ -55,12 +57,15 @@ impl Visitor for ReferenceNamer<'_> {
     }
 }
 
-fn plain(text: String) -> Step {
-    Step { shape: text.clone(), text }
+const KEY: Segment = Segment::Member("<key>");
+
+fn field(name: impl Into<std::borrow::Cow<'static, str>>) -> Step {
+    PYTHON.step([Segment::field(name)])
 }
 
-fn subscript(text: &str) -> Step {
-    Step { text: format!("[{text}]"), shape: "[*]".into() }
+/// What lies in a part of the holder that Python hides or calls something else.
+fn within(part: &'static str, segment: Segment) -> Step {
+    PYTHON.step([Segment::field(part), segment])
 }
 
 fn is_identifier(name: &str) -> bool {
@@ -163,15 +168,12 @@ impl<'a> PathEdge<'a> {
 
     fn attribute(self, key: Addr) -> Step {
         match self.python.py.name(key).filter(|name| is_identifier(name)) {
-            Some(name) => plain(format!(".{name}")),
-            None => Step {
-                text: format!(".__dict__[{}]", self.python.preview(key)),
-                shape: ".__dict__[*]".into(),
-            },
+            Some(name) => field(name),
+            None => within("__dict__", Segment::Key(self.python.preview(key))),
         }
     }
 
-    fn spell(self) -> Option<Step> {
+    fn step(self) -> Option<Step> {
         let (python, py) = (self.python, &self.python.py);
         let after = |test: &dyn Fn(PathEdge) -> bool| self.before().is_some_and(test);
         let holder = self.holder()?;
@@ -185,12 +187,10 @@ impl<'a> PathEdge<'a> {
                 let from_end = python.length_of(holder)?.checked_sub(index)?;
                 let names: Vec<Addr> = py.variable_names(code).collect();
                 let name = py.name(*names.get(names.len().checked_sub(from_end as usize)?)?)?;
-                plain(format!(".<closure>.{name}"))
+                within("<closure>", Segment::field(name))
             }
-            ReferenceName::Index(index) => subscript(&index.to_string()),
-            ReferenceName::Flat(index) => {
-                Step { text: format!(".flat[{index}]"), shape: ".flat[*]".into() }
-            }
+            ReferenceName::Index(index) => PYTHON.step([Segment::Index(index)]),
+            ReferenceName::Flat(index) => within("flat", Segment::Index(index)),
             ReferenceName::Attribute(key) => self.attribute(key),
             ReferenceName::Item(key) if after(&|edge| edge.leads_to_attributes()) => {
                 self.attribute(key)
@@ -198,26 +198,28 @@ impl<'a> PathEdge<'a> {
             ReferenceName::Item(_) if after(&|edge| edge.opens(Shape::ThreadLocal)) => {
                 Step::default()
             }
-            ReferenceName::Item(key) => subscript(&python.preview(key)),
-            ReferenceName::Local(name) => plain(format!(".<locals>.{}", py.name(name)?)),
-            ReferenceName::Fixed(name) => plain(format!(".{name}")),
-            ReferenceName::Field(index) => match &*holder.class.fields[index].name {
-                "" => Step::default(),
-                name => plain(format!(".{name}")),
+            ReferenceName::Item(key) => PYTHON.step([Segment::Key(python.preview(key))]),
+            ReferenceName::Local(name) => within("<locals>", Segment::field(py.name(name)?)),
+            ReferenceName::Fixed(name) => field(name),
+            ReferenceName::Key => PYTHON.step([KEY]),
+            ReferenceName::Member => PYTHON.step([Segment::Member("<member>")]),
+            ReferenceName::Field(index) => match &holder.class.fields[index].name {
+                name if name.is_empty() => Step::default(),
+                name => field(name.clone()),
             },
             ReferenceName::Offset(_) if self.opens(Shape::ThreadLocal) => Step::default(),
-            ReferenceName::Offset(_) if self.opens(Shape::LruCache) => plain(".<cache>".into()),
+            ReferenceName::Offset(_) if self.opens(Shape::LruCache) => field("<cache>"),
             ReferenceName::Offset(offset)
                 if offset == py.layout.managed_buffer_object
                     && after(&|edge| edge.shape() == Some(Shape::MemoryView)) =>
             {
-                plain(".obj".into())
+                field("obj")
             }
             ReferenceName::Offset(_) if self.is_cache_entry() => Step::default(),
             ReferenceName::Offset(_) if self.is_inside_context() => self
                 .context_variable()
-                .map_or_else(Step::default, |name| plain(format!("[{name}]"))),
-            ReferenceName::Offset(offset) => plain(format!(".<+{offset:#x}>")),
+                .map_or_else(Step::default, |name| PYTHON.step([Segment::Named(name)])),
+            ReferenceName::Offset(offset) => PYTHON.step([Segment::Offset(offset)]),
         })
     }
 
@@ -240,9 +242,9 @@ impl Python {
     pub fn step_at(&self, labels: &Labels, chain: &[Block], at: usize) -> Option<Step> {
         let edge = PathEdge { python: self, labels, chain, at };
         match self.role(labels, chain[at].id)? {
-            Role::Storage(Storage::SharedKeys) => Some(plain(".<key>".into())),
+            Role::Storage(Storage::SharedKeys) => Some(PYTHON.step([KEY])),
             _ if edge.holder().is_none() => Some(Step::default()),
-            _ => edge.spell(),
+            _ => edge.step(),
         }
     }
 }

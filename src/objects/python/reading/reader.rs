@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::base::{Addr, Context, Span};
 use crate::dump::{Dump, Memory, View};
-use crate::runtimes::cpython::{ABSENT, Cpython, Layout};
+use crate::runtimes::cpython::{ABSENT, Cpython, CpythonLayout};
 
 /// The bits of `tp_flags`.
 pub mod flag {
@@ -75,7 +75,7 @@ impl Text<'_> {
 pub struct Reader {
     pub dump: Arc<Dump>,
     pub runtime: Cpython,
-    pub layout: Layout,
+    pub layout: CpythonLayout,
     pub version: (u8, u8),
     /// The size of a pointer.
     pub word: u64,

@@ -110,7 +110,7 @@ impl Python {
         }
         for entry in entries.iter() {
             visitor.counted(entry.value, ReferenceName::Item(entry.key));
-            visitor.counted(entry.key, ReferenceName::Fixed("<key>"));
+            visitor.counted(entry.key, ReferenceName::Key);
         }
     }
 
@@ -128,7 +128,7 @@ impl Python {
         });
         for node in nodes.take_while(|node| *node != 0).take(entries as usize) {
             visitor.storage(node, Storage::OrderedDictNodes.into());
-            visitor.counted(py.field(node, 0), ReferenceName::Fixed("<key>"));
+            visitor.counted(py.field(node, 0), ReferenceName::Key);
         }
     }
 
@@ -143,9 +143,7 @@ impl Python {
             // An entry is a key and its hash; Python 2 has the hash first.
             let words =
                 py.words(table, size.saturating_mul(2)).skip(usize::from(py.version.0 == 2));
-            words
-                .step_by(2)
-                .for_each(|(_, key)| visitor.counted(key, ReferenceName::Fixed("<member>")));
+            words.step_by(2).for_each(|(_, key)| visitor.counted(key, ReferenceName::Member));
         }
     }
 

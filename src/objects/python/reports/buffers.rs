@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use crate::base::Result;
-use crate::objects::python::libraries::{LibraryBuffer, library_of, spell_dimensions};
+use crate::objects::python::libraries::library_of;
 use crate::objects::python::state::Python;
 use crate::objects::python::types::{ObjectInBlock, Shape};
-use crate::objects::{Buffer, Labels};
+use crate::objects::{ArraySummary, Buffer, Buffers, Labels};
 
 /// Smaller bytearrays and arrays are everyday objects, which `summarize types` covers.
 const SMALLEST_BYTES: u64 = 4096;
 
-impl Python {
-    pub fn find_buffers(&self, labels: &Labels) -> Result<Vec<Buffer>> {
+impl Buffers for Python {
+    fn buffers(&self, labels: &Labels) -> Result<Vec<Buffer>> {
         let (mut of_libraries, mut buffers) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for shard in self.heap.shards() {
             self.py.context().check()?;
@@ -32,8 +32,7 @@ impl Python {
             }
         }
         for (library, objects) in of_libraries {
-            let found = library_of(library).buffers(self.library_reader(library), &objects);
-            buffers.extend(found.into_iter().map(from_library));
+            buffers.extend(library_of(library).buffers(self.library_reader(library), &objects));
         }
         // One library's object may show another's memory, or a bytearray's.
         let mut seen = FxHashSet::default();
@@ -43,7 +42,9 @@ impl Python {
         });
         Ok(buffers)
     }
+}
 
+impl Python {
     fn byte_buffer(&self, (owner, object): ObjectInBlock) -> Option<Buffer> {
         let (py, layout) = (&self.py, &self.py.layout);
         let length = object.field(layout.ob_size);
@@ -67,19 +68,19 @@ impl Python {
                 length,
             )
         };
-        let description = format!("{} {}", object.class.name, spell_dimensions(&[length]));
+        let array = ArraySummary {
+            noun: object.class.name.clone(),
+            element_type: None,
+            dimensions: vec![length],
+            base_dimensions: None,
+        };
         (bytes >= SMALLEST_BYTES).then_some(Buffer {
             owner,
-            description,
+            array,
             data,
             bytes,
             device: None,
             visible: None,
         })
     }
-}
-
-fn from_library(buffer: LibraryBuffer) -> Buffer {
-    let LibraryBuffer { owner, array, data, bytes, device, visible } = buffer;
-    Buffer { owner, description: array.to_string(), data, bytes, device, visible }
 }

@@ -10,10 +10,10 @@ use crate::heap::{AllocId, Block, Shard};
 use crate::objects::python::reading::Text;
 use crate::objects::python::state::Python;
 use crate::objects::python::types::Shape;
-use crate::objects::{Duplicate, Labels};
+use crate::objects::{Duplicate, Duplicates, Labels};
 
-impl Python {
-    pub fn find_duplicates(&self, labels: &Labels) -> Result<Vec<Duplicate>> {
+impl Duplicates for Python {
+    fn duplicates(&self, labels: &Labels) -> Result<Vec<Duplicate>> {
         let content = |block: Block| {
             let class = self.class_for(labels.type_of(block.id))?;
             let is_text = class.is_exact && matches!(class.shape, Shape::Str | Shape::Bytes);

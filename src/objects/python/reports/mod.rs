@@ -3,4 +3,7 @@
 mod buffers;
 mod describe;
 mod duplicates;
+mod setup;
 mod sites;
+mod tasks;
+mod values;

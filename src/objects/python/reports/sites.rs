@@ -3,12 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use crate::base::{Addr, Totals};
-use crate::objects::Site;
 use crate::objects::python::reading::{TableContent, traceback_frames};
 use crate::objects::python::state::Python;
+use crate::objects::{Site, Sites};
 
-impl Python {
-    pub fn allocation_sites(&self) -> Option<Vec<Site>> {
+impl Sites for Python {
+    fn sites(&self) -> Option<Vec<Site>> {
         let py = &self.py;
         let mut sites: FxHashMap<Addr, Site> = FxHashMap::default();
         let traces = self.trace_tables.iter().filter(|table| table.content == TableContent::Traces);

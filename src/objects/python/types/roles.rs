@@ -1,10 +1,11 @@
 //! The labels that this model gives, and what each says about a block.
 
 use super::classes::{Class, Classes};
+use super::fields::ReferenceKind;
 use super::shapes::Shape;
 use super::storage::{LibraryStorage, Storage, StorageKind};
 use crate::objects::python::reading::{Reader, flag};
-use crate::objects::{Labels, TypeId, TypeInfo};
+use crate::objects::{Evidence, Field, Labels, Type, TypeId, TypeKind};
 
 const CONTAINER: Option<&str> = Some("ContainerPythonObject");
 const SIMPLE: Option<&str> = Some("SimplePythonObject");
@@ -79,7 +80,7 @@ impl Roles {
             storage.push(role);
         }
         for class in &classes.all {
-            labels.add_type(TypeInfo {
+            labels.add_type(Type {
                 bases: classes.bases(py, class),
                 ..instance_info(class, class.name.clone())
             });
@@ -95,10 +96,8 @@ impl Roles {
 
     pub fn add_old_class(&mut self, instance: &Class, name: String, labels: &mut Labels) -> TypeId {
         self.end += 1;
-        labels.add_type(TypeInfo {
-            bases: vec![instance.name.clone()],
-            ..instance_info(instance, name)
-        })
+        labels
+            .add_type(Type { bases: vec![instance.name.clone()], ..instance_info(instance, name) })
     }
 
     #[inline]
@@ -136,32 +135,49 @@ impl Roles {
     }
 }
 
-fn runtime_storage_info(&(storage, name, pattern, is_storage): &StorageRow) -> (Role, TypeInfo) {
-    let info = TypeInfo {
+fn runtime_storage_info(&(storage, name, pattern, is_storage): &StorageRow) -> (Role, Type) {
+    let info = Type {
         name: name.into(),
         pattern,
-        is_storage,
+        kind: if is_storage { TypeKind::Storage } else { TypeKind::Opaque },
+        // Nothing that is alive vouches for a dead object.
+        evidence: if storage.is_dead() { Evidence::Shape } else { Evidence::Runtime },
         is_leaf: matches!(storage, Storage::Keys | Storage::Values | Storage::ListItems),
         judges_pointers: true,
-        ..TypeInfo::default()
+        ..Type::default()
     };
     (Role::Storage(storage), info)
 }
 
-fn library_storage_info(kind: &'static LibraryStorage) -> (Role, TypeInfo) {
-    let info = TypeInfo {
+fn library_storage_info(kind: &'static LibraryStorage) -> (Role, Type) {
+    let info = Type {
         name: kind.name.into(),
-        is_storage: true,
+        kind: TypeKind::Storage,
+        evidence: Evidence::Runtime,
         judges_pointers: !kind.is_shared,
-        ..TypeInfo::default()
+        ..Type::default()
     };
     (Role::LibraryStorage(kind), info)
 }
 
-fn instance_info(class: &Class, name: String) -> TypeInfo {
+fn instance_info(class: &Class, name: String) -> Type {
     let pattern = if class.has(flag::HAVE_GC) { CONTAINER } else { SIMPLE };
     let is_leaf = class.is_exact && matches!(class.shape, Shape::Int | Shape::Float | Shape::Bytes);
-    TypeInfo { name, pattern, is_leaf, judges_pointers: true, ..TypeInfo::default() }
+    let is_record = class.shape == Shape::OldInstance
+        || (class.shape == Shape::Plain && class.has(flag::HEAP_TYPE));
+    let named =
+        class.fields.iter().filter(|it| it.kind != ReferenceKind::Ignored && !it.name.is_empty());
+    Type {
+        name,
+        kind: if is_record { TypeKind::Record } else { TypeKind::Opaque },
+        evidence: Evidence::Runtime,
+        size: Some(class.basic_size),
+        fields: named.map(|it| Field { name: it.name.clone(), offset: it.offset }).collect(),
+        pattern,
+        is_leaf,
+        judges_pointers: true,
+        ..Type::default()
+    }
 }
 
 #[test]

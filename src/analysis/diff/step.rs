@@ -1,0 +1,97 @@
+//! What changed from one core to the next.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::conclusion::{self, Statement};
+use super::verdict::{Growth, Verdict};
+use crate::allocators::Allocator;
+use crate::analysis::Subject;
+use crate::analysis::digest::Digest;
+use crate::analysis::footprint::{Blocks, Footprint};
+use crate::analysis::retainers::{self, Retainer};
+use crate::analysis::sizes::SizeClass;
+use crate::base::{Change, Totals};
+
+/// Rows come largest growth first, and only if they changed.
+#[derive(Clone, Debug)]
+pub struct DiffStep {
+    pub verdict: Verdict,
+    pub conclusion: Vec<Statement>,
+    pub is_reliable: bool,
+    /// The real memory that the verdict is about.
+    pub(super) growth: i64,
+    pub writable: Change,
+    /// The change in touched bytes, and in those that verdicts go by.
+    pub touched: i64,
+    pub real: i64,
+    pub used: Change,
+    pub free: Change,
+    pub leaked: Change,
+    pub garbage: Change,
+    /// The writable memory that no allocator manages.
+    pub mappings: Change,
+    pub ranges: Vec<(Subject, Change)>,
+    pub allocators: Vec<(Subject, Change)>,
+    pub sizes: Vec<(Subject, Change)>,
+    pub types: Vec<(Subject, Change)>,
+    pub retainers: Vec<Retainer>,
+}
+
+impl DiffStep {
+    pub(super) fn new(before: &Digest, after: &Digest) -> DiffStep {
+        let growth = Growth::new(before, after);
+        let (earlier, later) = (&before.footprint, &after.footprint);
+        let retainers = retainers::changes(&before.tree, &after.tree);
+        let (verdict, bytes) = growth.verdict();
+        DiffStep {
+            verdict,
+            conclusion: conclusion::conclude(&growth, &retainers),
+            is_reliable: growth.is_reliable,
+            growth: bytes,
+            touched: growth.in_bytes(|all| all.total().touched()),
+            real: growth.of(Footprint::total),
+            writable: growth.change(|all| all.writable),
+            used: growth.change(|all| all.blocks.used().totals),
+            free: growth.change(|all| all.blocks.free().totals),
+            leaked: growth.change(|all| all.blocks.leaked.totals),
+            garbage: growth.change(|all| all.blocks.garbage.totals),
+            mappings: growth.change(|all| all.outside_allocators().totals),
+            ranges: changes(earlier.ranges.by_subject(), later.ranges.by_subject()),
+            allocators: changes(by_allocator(&earlier.blocks), by_allocator(&later.blocks)),
+            sizes: changes(by_size(&earlier.blocks), by_size(&later.blocks)),
+            types: changes(before.types.by_subject(), after.types.by_subject()),
+            retainers,
+        }
+    }
+}
+
+type Rows = Vec<(Subject, Totals)>;
+
+fn by_allocator(blocks: &Blocks) -> Rows {
+    let rows = Allocator::ALL.into_iter().zip(blocks.used_by).zip(blocks.free_in);
+    rows.flat_map(|((allocator, used), free)| {
+        [(false, used), (true, free.totals)]
+            .map(|(is_free, sum)| (Subject::Allocator { allocator, is_free }, sum))
+    })
+    .collect()
+}
+
+fn by_size(blocks: &Blocks) -> Rows {
+    let rows = SizeClass::all().zip(&blocks.by_size).flat_map(|(class, totals)| {
+        let states = [false, true].into_iter().zip(*totals).filter(|(_, sum)| sum.count > 0);
+        states.map(move |(is_free, sum)| (Subject::Size { is_free, class }, sum))
+    });
+    rows.collect()
+}
+
+fn changes(before: Rows, after: Rows) -> Vec<(Subject, Change)> {
+    let mut both = BTreeMap::<Subject, [Totals; 2]>::new();
+    for (side, rows) in [before, after].into_iter().enumerate() {
+        rows.into_iter().for_each(|(subject, sum)| both.entry(subject).or_default()[side] += sum);
+    }
+    let rows = both.into_iter().map(|(subject, [before, after])| (subject, after - before));
+    let mut rows: Vec<_> = rows.filter(|(_, change)| *change != Change::default()).collect();
+    rows.sort_by_key(|(_, change)| Reverse(change.bytes));
+    rows
+}

@@ -1,0 +1,145 @@
+//! What is worth telling about a core, with its evidence. `render/` adds the words and the mend.
+
+use super::paths::Path;
+use super::sizes::SizeClass;
+use crate::allocators::Allocator;
+use crate::base::{Addr, Corruption, Totals};
+use crate::graph::{Doubt, Root};
+use crate::notation::Language;
+use crate::objects::{CollectorFact, LeakCause};
+use crate::runtimes::undecoded::Runtime;
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// The memory at stake, by which findings are ranked.
+    pub bytes: u64,
+    pub about: Matter,
+}
+
+#[derive(Clone, Debug)]
+pub enum Matter {
+    Retainer {
+        path: Path,
+        address: Option<Addr>,
+        blocks: u64,
+        entries: Option<u64>,
+        rivals: Rivals,
+        /// The real memory of all used blocks.
+        heap: u64,
+        /// What it holds beside `bytes`, if that is much.
+        unwritten: Option<u64>,
+    },
+    Leak {
+        totals: Totals,
+        head: Head,
+        language: &'static Language,
+        cause: LeakCause,
+        has_roots: bool,
+    },
+    Garbage {
+        blocks: u64,
+        head: Head,
+        language: &'static Language,
+        reason: Option<CollectorFact>,
+    },
+    Frozen {
+        head: Head,
+        language: &'static Language,
+    },
+    Uncertain {
+        totals: Totals,
+        doubt: Doubt,
+    },
+    Unattributed {
+        head: Head,
+    },
+    /// Small views that keep large buffers alive.
+    Views {
+        buffers: u64,
+        language: &'static Language,
+    },
+    /// A runtime that is not decoded: its own mappings, and the blocks that it leads to.
+    Runtime {
+        runtime: &'static Runtime,
+        mapped: u64,
+        held: u64,
+    },
+    Stacks(Totals),
+    Mappings {
+        ranges: u64,
+        usage: String,
+        suspect: Option<&'static Runtime>,
+    },
+    Corruption {
+        places: u64,
+        first: Corruption,
+    },
+    Untouched {
+        writable: u64,
+        has_residency: bool,
+    },
+    LeftOut {
+        has_residency: bool,
+    },
+    /// Free memory of which nothing more specific is known.
+    Free {
+        blocks: u64,
+    },
+    /// With the languages from which the program could call `malloc_trim`.
+    Trimmable(Vec<&'static Language>),
+    Arenas {
+        count: usize,
+        free: u64,
+    },
+    MmapThreshold {
+        free: u64,
+        sign: RaisedThreshold,
+    },
+    Pinned(Pinned),
+}
+
+/// The block that leads most of the leaks, of the garbage or of the like.
+#[derive(Clone, Debug, Default)]
+pub struct Head {
+    pub type_name: Option<String>,
+    pub address: Option<Addr>,
+}
+
+/// What else leads to the blocks that a retainer holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Rivals {
+    None,
+    /// Something else refers to a little of it, or has what may be a leftover pointer.
+    Slight,
+    /// This root of a later tier leads to much of it.
+    Root(Root),
+    /// Others of its own tier hold most of it too.
+    Sharers,
+}
+
+/// What shows that glibc has raised its mmap threshold.
+#[derive(Clone, Copy, Debug)]
+pub enum RaisedThreshold {
+    /// The free bytes at the end of the main arena.
+    LargeTop(u64),
+    LargeBlocks(u64),
+}
+
+/// A few live blocks that keep much free memory from the system.
+#[derive(Clone, Debug)]
+pub struct Pinned {
+    pub allocator: Allocator,
+    pub places: u64,
+    pub is_at_ends: bool,
+    pub live: Totals,
+    /// The commonest kind among them: what it is, how many there are, and the first.
+    pub kind: BlockKind,
+    pub count: u64,
+    pub example: Addr,
+}
+
+#[derive(Clone, Debug)]
+pub enum BlockKind {
+    Typed(String),
+    Sized(SizeClass),
+}

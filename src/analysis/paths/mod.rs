@@ -1,0 +1,9 @@
+//! From a block to its path, and from a path back to its block.
+
+mod path;
+mod resolve;
+mod trace;
+
+pub use path::{Hop, Path, Tip};
+pub use resolve::resolve;
+pub use trace::{CONTEXT, Paths};

@@ -1,0 +1,62 @@
+//! The way from a root to a block, or to all blocks that are reached alike.
+
+use std::sync::Arc;
+
+use crate::graph::Root;
+use crate::notation::Step;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Path {
+    pub root: Arc<Root>,
+    /// None is silent.
+    pub hops: Vec<Hop>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hop {
+    /// What is left here once its larger parts have been named.
+    Rest,
+    /// So many steps in the middle of a long path.
+    Skipped(usize),
+    Step(Step),
+    /// A weak or stale reference.
+    Unowned,
+}
+
+/// The last part of a path, which tells it from its siblings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tip<'a> {
+    Root(&'a Root),
+    Hop(&'a Hop),
+}
+
+impl From<Root> for Path {
+    fn from(root: Root) -> Path {
+        Path { root: Arc::new(root), hops: Vec::new() }
+    }
+}
+
+impl Path {
+    pub fn push(&mut self, step: Step) {
+        self.hops.extend((!step.is_silent()).then_some(Hop::Step(step)));
+    }
+
+    pub fn then(&self, step: Step) -> Path {
+        let mut path = self.clone();
+        path.push(step);
+        path
+    }
+
+    pub fn rest(mut self) -> Path {
+        self.hops.push(Hop::Rest);
+        self
+    }
+
+    pub fn tip(&self) -> Tip<'_> {
+        self.hops.last().map_or(Tip::Root(&self.root), Tip::Hop)
+    }
+
+    pub fn last_step(&self) -> Option<&Step> {
+        if let Hop::Step(step) = self.hops.last()? { Some(step) } else { None }
+    }
+}

@@ -1,0 +1,226 @@
+//! Builds the [`Tree`] from the roots, largest branch first, for as long as a budget lasts.
+//! A sample speaks for the inside of a branch with many members.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use super::children::{ChildSorter, Group, Groups, Largest};
+use super::holders::Holders;
+use super::holdings::{Holdings, Size};
+use super::policy::{self, MOST_SILENT_STEPS};
+use super::sample::{Member, mass, thin};
+use super::tree::{Branch, Element, Tree};
+use crate::analysis::paths::{Path, Paths};
+use crate::base::Result;
+use crate::graph::{Node, Root, Tier};
+use crate::notation::Step;
+use crate::objects::TypeId;
+
+impl Holders<'_> {
+    pub fn tree(self) -> Result<Tree> {
+        let (paths, holdings) = (self.paths, &Holdings::new(self.paths, self.retention)?);
+        let (branches, drafts, queue) = Default::default();
+        let sorter = ChildSorter { paths, holdings, steps: 0 };
+        let mut builder = TreeBuilder { paths, holdings, sorter, branches, drafts, queue };
+        builder.add_roots();
+        while let Some((_, Reverse(index))) = builder.queue.pop()
+            && builder.branches.len() < policy::MOST_BRANCHES
+            && builder.sorter.steps < policy::MOST_NAMED_STEPS
+        {
+            paths.image.context().check()?;
+            builder.open(index);
+        }
+        Ok(Tree { branches: builder.branches })
+    }
+}
+
+/// What opening a branch needs, and the finished tree does not.
+struct BranchDraft {
+    parent: usize,
+    depth: usize,
+    kind: TypeId,
+    sample: Vec<Member>,
+}
+
+struct TreeBuilder<'a> {
+    paths: Paths<'a>,
+    holdings: &'a Holdings<'a>,
+    sorter: ChildSorter<'a>,
+    branches: Vec<Branch>,
+    /// One for each branch.
+    drafts: Vec<BranchDraft>,
+    queue: BinaryHeap<(u64, Reverse<usize>)>,
+}
+
+impl TreeBuilder<'_> {
+    fn add_roots(&mut self) {
+        let single =
+            |node| Group::single(self.holdings.member(node, 1.0), self.size(node), Step::default());
+        let (top, mut groups) = (single(Node::TOP), BTreeMap::<Path, Group>::new());
+        for &node in &self.holdings.roots {
+            let Some(root) = self.paths.ownership.root(node) else { continue };
+            groups.entry(root.shape().into()).or_default().merge(single(node));
+        }
+        self.add(0, Root::Top.into(), top);
+        self.queue.clear();
+        self.add_children(0, groups.into_iter().collect(), policy::MOST_ROOTS);
+    }
+
+    fn open(&mut self, index: usize) {
+        let quota = policy::sample_size(self.branches[index].size.held.bytes, self.total());
+        let (mut wave, mut groups) =
+            (std::mem::take(&mut self.drafts[index].sample), Groups::new());
+        let mut storage = None;
+        for _ in 0..MOST_SILENT_STEPS {
+            wave = thin(wave, quota);
+            let stride = mass(&wave) / quota as f64;
+            for member in wave {
+                self.sorter.name_children(member, stride, &mut groups);
+            }
+            wave =
+                groups.remove(&Step::default()).map(|storage| storage.sample).unwrap_or_default();
+            storage.get_or_insert_with(|| mass(&wave));
+        }
+        // The first links of a long chain speak for the rest.
+        if let Some(all) = storage.filter(|all| !wave.is_empty() && *all > mass(&wave)) {
+            let elements = groups.iter_mut().filter(|(step, _)| step.is_element());
+            elements.for_each(|(_, group)| group.scale(all / (all - mass(&wave))));
+        }
+        let shape = &self.branches[index].shape;
+        let groups = groups.into_iter().map(|(step, group)| (shape.then(step), group)).collect();
+        self.add_children(index, groups, policy::MOST_FIELDS);
+        self.look_at_container(index);
+    }
+
+    /// Lists the elements of a small container. One that is wrapped, as in a closure's cell, lends
+    /// its type and length to the branch.
+    fn look_at_container(&mut self, index: usize) {
+        let branch = &self.branches[index];
+        let elements = branch.children.first().filter(|at| self.branches[**at].is_element());
+        let Some(&elements) = elements.filter(|_| branch.is_one()) else { return };
+        let container = self.paths.ownership.parent(self.branches[elements].node);
+        let Some(length) = self.length(container) else { return };
+        if branch.length.is_none() {
+            (self.branches[index].type_name, self.branches[index].length) =
+                (self.type_of(container), Some(length));
+        }
+        if self.holdings.bytes(container) >= policy::SMALLEST_OPENED {
+            let named = self.sorter.elements(container).into_iter().map(|(node, step)| Element {
+                step,
+                bytes: self.holdings.bytes(node),
+                type_name: self.type_of(node),
+                length: self.length(node),
+            });
+            self.branches[elements].elements = named.collect();
+        }
+    }
+
+    fn add_children(&mut self, parent: usize, mut groups: Vec<(Path, Group)>, limit: usize) {
+        groups.sort_by_key(|(_, group)| Reverse(group.size.held.bytes));
+        let mut left = self.branches[parent].size.held;
+        for (shape, mut group) in groups.into_iter().take(limit) {
+            // Estimates may not add up to more than their parent.
+            let held = &mut group.size.held;
+            (held.count, held.bytes) = (held.count.min(left.count), held.bytes.min(left.bytes));
+            (left.count, left.bytes) = (left.count - held.count, left.bytes - held.bytes);
+            let first = self.branches.len();
+            self.add(parent, shape, group);
+            let added = first..self.branches.len();
+            self.branches[parent].children.extend(added);
+        }
+    }
+
+    fn add(&mut self, parent: usize, shape: Path, group: Group) {
+        let Group { sample, members, size, largest } = group;
+        let Some(Largest { node, size: largest, step }) = largest else { return };
+        let index = self.branches.len();
+        let path = match (self.paths.ownership.root(node), self.branches.get(parent)) {
+            (Some(root), _) => root.clone().into(),
+            (None, Some(above)) if self.is_below(node, above.node) => above.path.then(step),
+            (None, Some(above)) => above.shape.then(step),
+            (None, None) => shape.clone(),
+        };
+        let object = self.object(node);
+        let kind = object.map_or(TypeId::UNRECOGNIZED, |node| self.sorter.kind(node));
+        let branch = Branch {
+            shape,
+            path,
+            node,
+            type_name: object.and_then(|node| self.type_of(node)),
+            address: object.and_then(|node| self.sorter.block(node)).map(|block| block.span.start),
+            tier: if index == 0 { Tier::Program } else { self.paths.ownership.tier(node) },
+            members: members.round() as u64,
+            length: object.and_then(|node| self.length(node)),
+            size,
+            largest,
+            repeated: 0,
+            elements: Vec::new(),
+            children: Vec::new(),
+        };
+        let depth = self.drafts.get(parent).map_or(0, |draft| draft.depth + 1);
+        let matters = policy::is_worth_opening(largest.held.bytes, size.held.bytes, self.total());
+        self.branches.push(branch);
+        self.drafts.push(BranchDraft { parent, depth, kind, sample });
+        if !self.note_link(index) && matters && depth < policy::DEEPEST {
+            self.queue.push((size.held.bytes, Reverse(index)));
+        }
+    }
+
+    /// Whether the branch repeats a step above it.
+    fn note_link(&mut self, index: usize) -> bool {
+        let (kind, mut at, mut repeats) = (self.drafts[index].kind, index, Vec::new());
+        while at != 0 {
+            at = self.drafts[at].parent;
+            if self.drafts[at].kind == kind
+                && self.branches[at].shape.tip() == self.branches[index].shape.tip()
+            {
+                repeats.push(at);
+            }
+        }
+        let is_element = self.branches[index].is_element();
+        if repeats.len() < policy::repeats_of_a_link(is_element, kind != TypeId::UNRECOGNIZED) {
+            return false;
+        }
+        let bytes = self.branches[index].size.held.bytes;
+        for at in repeats.into_iter().chain([index]) {
+            self.branches[at].repeated = self.branches[at].repeated.saturating_add(bytes);
+        }
+        true
+    }
+
+    /// A variable retains what its object does, even if another variable has the same object.
+    fn size(&self, node: Node) -> Size {
+        let size = self.holdings.size(node);
+        if self.paths.ownership.block(node).is_some() || node == Node::TOP {
+            return size;
+        }
+        let objects = self.holdings.children(node).map(|child| self.holdings.size(child).retained);
+        let retained = std::cmp::max_by_key(size.retained, objects.sum(), |totals| totals.bytes);
+        Size { retained, ..size }
+    }
+
+    /// The node's own block, or the largest that a root points at.
+    fn object(&self, node: Node) -> Option<Node> {
+        let largest = || self.holdings.children(node).max_by_key(|at| self.holdings.bytes(*at));
+        self.paths.ownership.block(node).map(|_| node).or_else(largest)
+    }
+
+    fn is_below(&self, node: Node, ancestor: Node) -> bool {
+        let above = std::iter::successors(Some(node), |at| Some(self.paths.ownership.parent(*at)));
+        above.take(MOST_SILENT_STEPS + 2).any(|at| at == ancestor)
+    }
+
+    fn type_of(&self, node: Node) -> Option<String> {
+        let kind = Some(self.sorter.kind(node)).filter(|kind| *kind != TypeId::UNRECOGNIZED)?;
+        Some(self.sorter.type_name(kind).to_owned())
+    }
+
+    fn length(&self, node: Node) -> Option<u64> {
+        let objects = self.paths.objects;
+        objects.model(self.sorter.kind(node))?.length(&objects.labels, self.sorter.block(node)?)
+    }
+
+    fn total(&self) -> u64 {
+        self.holdings.bytes(Node::TOP)
+    }
+}

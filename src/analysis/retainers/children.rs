@@ -1,0 +1,225 @@
+//! Sorts a node's children by the shape of the step to them.
+//!
+//! Naming a step can take time in proportion to its container, so the largest element speaks for
+//! all of its type, and only the largest fields are named.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use super::holdings::{Holdings, Size};
+use super::policy::{CROWD, FEW_ELEMENTS, MOST_FIELDS, MOST_TYPES, SHARE_NAMED_IN_A_CROWD};
+use super::sample::{Member, Sampler};
+use crate::analysis::paths::{CONTEXT, Paths};
+use crate::graph::Node;
+use crate::heap::Block;
+use crate::notation::{NATIVE, Segment, Step};
+use crate::objects::{TypeId, TypeKind};
+
+pub(super) struct Largest {
+    pub node: Node,
+    pub size: Size,
+    /// The step to it.
+    pub step: Step,
+}
+
+/// The nodes that one shape of step leads to.
+#[derive(Default)]
+pub(super) struct Group {
+    pub sample: Vec<Member>,
+    pub members: f64,
+    pub size: Size,
+    pub largest: Option<Largest>,
+}
+
+/// By the shape of their step.
+pub(super) type Groups = BTreeMap<Step, Group>;
+
+impl Group {
+    pub fn single(member: Member, size: Size, step: Step) -> Group {
+        Group {
+            sample: vec![member],
+            members: member.weight,
+            size: size.times(member.weight),
+            largest: Some(Largest { node: member.node, size, step }),
+        }
+    }
+
+    pub fn scale(&mut self, factor: f64) {
+        self.sample.iter_mut().for_each(|member| member.weight *= factor);
+        (self.members, self.size) = (self.members * factor, self.size.times(factor));
+    }
+
+    pub fn merge(&mut self, other: Group) {
+        self.sample.extend(other.sample);
+        self.members += other.members;
+        self.size = self.size + other.size;
+        let bytes = |largest: &Option<Largest>| largest.as_ref().map(|it| it.size.held.bytes);
+        if bytes(&other.largest) > bytes(&self.largest) {
+            self.largest = other.largest;
+        }
+    }
+}
+
+/// The children of one node that have one type.
+struct Class {
+    largest: Node,
+    members: u64,
+    size: Size,
+}
+
+pub(super) struct ChildSorter<'a> {
+    pub paths: Paths<'a>,
+    pub holdings: &'a Holdings<'a>,
+    /// How many steps it has named.
+    pub steps: usize,
+}
+
+impl ChildSorter<'_> {
+    /// Adds the children to `groups`, with one member in their samples for each `stride` bytes.
+    pub fn name_children(&mut self, parent: Member, stride: f64, groups: &mut Groups) {
+        let (holdings, weight) = (self.holdings, parent.weight);
+        let children = holdings.children(parent.node);
+        let classes = self.classes(children.clone());
+        if classes.is_empty() {
+            return;
+        }
+        let mut chain = self.chain(parent.node);
+        let (mut alike, mut named) = (BTreeMap::new(), BTreeMap::new());
+        let is_crowded =
+            classes.iter().any(|(_, class)| class.members >= CROWD) && !chain.is_empty();
+        for (kind, class) in classes {
+            let step = match is_crowded
+                && holdings.bytes(class.largest) < parent.bytes / SHARE_NAMED_IN_A_CROWD
+            {
+                true if self.paths.objects.labels.types()[kind.index()].kind
+                    == TypeKind::Storage =>
+                {
+                    Step::default()
+                }
+                true => {
+                    self.paths.objects.language(self.kind(parent.node)).step([Segment::AnyElement])
+                }
+                false => self.step(&mut chain, parent.node, class.largest),
+            };
+            if chain.is_empty() || step.is_silent() || step.is_element() {
+                alike.insert(kind, (step, class, Sampler::new(stride)));
+            } else {
+                named.insert(class.largest, step);
+            }
+        }
+        let mut fields = BinaryHeap::new();
+        for child in children {
+            match alike.get_mut(&self.kind(child)) {
+                Some((_, _, sampler)) => sampler.offer(holdings.member(child, weight)),
+                None if named.is_empty() => {}
+                None => fields.push((Reverse(holdings.bytes(child)), child)),
+            }
+            if fields.len() > MOST_FIELDS {
+                fields.pop();
+            }
+        }
+        let fields = fields.into_sorted_vec().into_iter().map(|(_, child)| {
+            (
+                child,
+                named.remove(&child).unwrap_or_else(|| self.step(&mut chain, parent.node, child)),
+            )
+        });
+        add_fields(holdings, fields, weight, groups);
+        for (step, Class { largest, members, size }, sampler) in alike.into_values() {
+            groups.entry(step.shape()).or_default().merge(Group {
+                sample: sampler.finish(),
+                members: members as f64 * weight,
+                size: size.times(weight),
+                largest: Some(Largest { node: largest, size: holdings.size(largest), step }),
+            });
+        }
+    }
+
+    /// The children of a small container, each with its subscript.
+    pub fn elements(&mut self, container: Node) -> Vec<(Node, Step)> {
+        let children: Vec<Node> =
+            self.holdings.children(container).take(FEW_ELEMENTS + 1).collect();
+        let mut chain = self.chain(container);
+        let few = children.iter().filter(|_| children.len() <= FEW_ELEMENTS);
+        let named = few.map(|child| (*child, self.step(&mut chain, container, *child)));
+        named.filter(|(_, step)| step.shape().segments() == [Segment::AnyElement]).collect()
+    }
+
+    /// The largest few.
+    fn classes(&self, children: impl Iterator<Item = Node>) -> Vec<(TypeId, Class)> {
+        let mut classes = BTreeMap::new();
+        for child in children {
+            let size = self.holdings.size(child);
+            let empty = Class { largest: child, members: 0, size: Size::default() };
+            let class = classes.entry(self.kind(child)).or_insert(empty);
+            (class.members, class.size) = (class.members + 1, class.size + size);
+            if size.held.bytes > self.holdings.bytes(class.largest) {
+                class.largest = child;
+            }
+        }
+        let mut classes: Vec<_> = classes.into_iter().collect();
+        classes.sort_by_key(|(_, class)| Reverse(class.size.held.bytes));
+        classes.truncate(MOST_TYPES);
+        classes
+    }
+
+    /// `chain` ends with `parent`, and is empty if that is a root.
+    fn step(&mut self, chain: &mut Vec<Block>, parent: Node, child: Node) -> Step {
+        let Some(block) = self.block(child) else { return Step::default() };
+        if let Some(root) = self.paths.ownership.root(parent) {
+            // A root that is no variable, such as a stack frame, tells its blocks apart by type.
+            let kind = self.kind(child);
+            let by_type = kind != TypeId::UNRECOGNIZED && !root.is_specific();
+            let step = || NATIVE.step([Segment::OfType(self.type_name(kind).into())]);
+            return by_type.then(step).unwrap_or_default();
+        }
+        self.steps += 1;
+        chain.push(block);
+        let step = self.paths.step(chain, chain.len() - 2);
+        chain.pop();
+        step
+    }
+
+    fn chain(&self, node: Node) -> Vec<Block> {
+        let above = std::iter::successors(Some(node), |at| Some(self.paths.ownership.parent(*at)));
+        let mut chain: Vec<Block> = above.map_while(|at| self.block(at)).take(CONTEXT).collect();
+        chain.reverse();
+        chain
+    }
+
+    pub fn block(&self, node: Node) -> Option<Block> {
+        Some(self.paths.image.heap.block(self.paths.ownership.block(node)?))
+    }
+
+    pub fn kind(&self, node: Node) -> TypeId {
+        let labels = &self.paths.objects.labels;
+        self.paths.ownership.block(node).map_or(TypeId::UNRECOGNIZED, |id| labels.type_of(id))
+    }
+
+    pub fn type_name(&self, kind: TypeId) -> &str {
+        &self.paths.objects.labels.types()[kind.index()].name
+    }
+}
+
+/// A field that points at several blocks, as at both ends of a list, is still one member.
+fn add_fields(
+    holdings: &Holdings<'_>,
+    largest_first: impl Iterator<Item = (Node, Step)>,
+    weight: f64,
+    groups: &mut Groups,
+) {
+    let mut fields = BTreeMap::<Step, Group>::new();
+    for (child, step) in largest_first {
+        let size = holdings.size(child);
+        let mut part = Group::single(holdings.member(child, weight), size, step.clone());
+        let field = fields.entry(step).or_default();
+        if let Some(first) = &mut field.largest {
+            first.size = first.size + size;
+            part.members = 0.0;
+        }
+        field.merge(part);
+    }
+    for (step, field) in fields {
+        groups.entry(step.shape()).or_default().merge(field);
+    }
+}

@@ -1,0 +1,84 @@
+//! Walks values of any language: by what their model knows, and by the fields of their types.
+
+use crate::base::Addr;
+use crate::heap::Block;
+use crate::notation::{Language, Literal, Segment, Step};
+use crate::objects::{Evidence, Fact, Objects, ProcessImage, TypeId, TypeKind, Value, Values};
+
+const MOST_MEMBERS_DESCRIBED: usize = 8;
+
+/// What is known of the content of a used block.
+pub struct Description<'a> {
+    /// `None` if it has no type.
+    pub type_name: Option<&'a str>,
+    pub pattern: Option<&'static str>,
+    pub evidence: Evidence,
+    pub language: &'static Language,
+    pub facts: Vec<Fact>,
+    /// The first few, if it is a record.
+    pub members: Vec<(Step, Literal)>,
+}
+
+pub fn describe<'a>(image: &ProcessImage, objects: &'a Objects, block: Block) -> Description<'a> {
+    let (kind, info) = (objects.labels.type_of(block.id), objects.labels.info(block.id));
+    let limit = if info.kind == TypeKind::Record { MOST_MEMBERS_DESCRIBED } else { 0 };
+    let show = |(step, member): (Step, Value)| match reader(objects, kind) {
+        Some(reader) => (step, reader.preview(member)),
+        None => (step, Literal(format!("<{}>", objects.labels.types()[member.kind.index()].name))),
+    };
+    Description {
+        type_name: (kind != TypeId::UNRECOGNIZED).then_some(&info.name),
+        pattern: info.pattern,
+        evidence: info.evidence,
+        language: objects.language(kind),
+        facts: objects.model(kind).map(|it| it.facts(&objects.labels, block)).unwrap_or_default(),
+        members: members(image, objects, value_in(objects, block), limit).map(show).collect(),
+    }
+}
+
+fn reader(objects: &Objects, kind: TypeId) -> Option<&dyn Values> {
+    objects.model(kind)?.capabilities().values
+}
+
+fn value_in(objects: &Objects, block: Block) -> Value {
+    let whole = Value { address: block.span.start, kind: objects.labels.type_of(block.id) };
+    reader(objects, whole.kind).map_or(whole, |reader| reader.value_in(&objects.labels, block))
+}
+
+/// The first members of a value that are not null, each with the step to it.
+fn members(
+    image: &ProcessImage,
+    objects: &Objects,
+    value: Value,
+    limit: usize,
+) -> impl Iterator<Item = (Step, Value)> {
+    let (labels, reader) = (&objects.labels, reader(objects, value.kind));
+    let target = move |address| match reader {
+        Some(reader) => reader.value_at(address),
+        None => Value {
+            address,
+            kind: image.heap.find(address).map(|id| labels.type_of(id)).unwrap_or_default(),
+        },
+    };
+    let fields = labels.types()[value.kind.index()].fields.iter().filter_map(move |field| {
+        let pointer = image.dump.memory.word(value.address.checked_add(field.offset)?)?;
+        let step = objects.language(value.kind).step([Segment::Field(field.name.clone())]);
+        (pointer != 0).then(|| (step, target(pointer)))
+    });
+    let others = reader.filter(|_| limit > 0).map(|reader| reader.members(labels, value, limit));
+    others.into_iter().flatten().chain(fields).take(limit)
+}
+
+/// The step to the word at `holder`, if the type of its block has a name for that.
+pub fn step_to_word(objects: &Objects, block: Block, holder: Addr) -> Option<Step> {
+    let value = value_in(objects, block);
+    let info = &objects.labels.types()[value.kind.index()];
+    let offset = holder.checked_sub(value.address)?;
+    let stride = info.size.filter(|size| info.kind == TypeKind::Array && *size > 0);
+    let index = stride.map(|size| Segment::Index(offset / size));
+    let field =
+        info.fields.iter().find(|it| it.offset == stride.map_or(offset, |size| offset % size));
+    let segments: Vec<_> =
+        index.into_iter().chain(field.map(|it| Segment::Field(it.name.clone()))).collect();
+    (!segments.is_empty()).then(|| objects.language(value.kind).step(segments))
+}

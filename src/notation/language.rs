@@ -1,0 +1,24 @@
+//! A language's name, and the punctuation of its paths.
+
+/// Each model has one, as a `static`. It outlives the core, so a digest can still be shown.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Language {
+    pub name: &'static str,
+    /// Before the name of a field.
+    pub field: &'static str,
+    /// For a pointer that is followed. It stands in for `field` too.
+    pub deref: &'static str,
+    /// Around an index or a key.
+    pub subscript: [&'static str; 2],
+    /// Around the hexadecimal offset of a word that has no name.
+    pub offset: [&'static str; 2],
+}
+
+/// C and C++, and every block of no known language.
+pub static NATIVE: Language = Language {
+    name: "C and C++",
+    field: ".",
+    deref: "->",
+    subscript: ["[", "]"],
+    offset: ["@", ""],
+};

@@ -1,0 +1,92 @@
+//! What some languages have and others lack. A command that needs one asks the models that offer it.
+
+use super::{
+    Buffer, Duplicate, GarbageReport, Labels, ReferenceAudit, RuntimeFrame, SetupFact, Site, Value,
+};
+use crate::base::{Addr, BitSet, Result};
+use crate::dump::Thread;
+use crate::heap::{AllocId, Block};
+use crate::notation::{Literal, Step};
+
+#[derive(Clone, Copy, Default)]
+pub struct Capabilities<'a> {
+    pub values: Option<&'a dyn Values>,
+    pub collector: Option<&'a dyn Collector>,
+    pub counts: Option<&'a dyn Counts>,
+    pub tasks: Option<&'a dyn Tasks>,
+    pub buffers: Option<&'a dyn Buffers>,
+    pub sites: Option<&'a dyn Sites>,
+    pub duplicates: Option<&'a dyn Duplicates>,
+    pub setup: Option<&'a dyn Setup>,
+}
+
+/// For a language whose values are more than their blocks: they follow a header, lie outside the
+/// heap, or have members that their type does not list. Without it a value is a whole block.
+pub trait Values {
+    fn value_in(&self, labels: &Labels, block: Block) -> Value;
+
+    /// What a field of one of its values points at.
+    fn value_at(&self, pointer: Addr) -> Value;
+
+    /// At most `limit` of the members that [`super::Type::fields`] lacks, such as attributes.
+    fn members(&self, labels: &Labels, value: Value, limit: usize) -> Vec<(Step, Value)>;
+
+    /// It is bounded in length, even for a cycle.
+    fn preview(&self, value: Value) -> Literal;
+}
+
+/// Garbage collection. What a collector would free is no leak, and no variable is blamed for it.
+pub trait Collector {
+    /// The objects that it would free if it ran now. `among` is all used blocks, or the few that no
+    /// root reaches, which nothing outside that set refers to. `unrooted` finds those few; it walks
+    /// the whole graph, so a runtime whose counts can tell by themselves should not call it.
+    fn garbage(
+        &self,
+        labels: &Labels,
+        among: &BitSet,
+        unrooted: &dyn Fn() -> Result<BitSet>,
+    ) -> Result<GarbageReport>;
+}
+
+/// Reference counts, which show holders that no pointer does.
+pub trait Counts {
+    /// The blocks that only objects in the middle of being freed refer to, of which
+    /// [`super::ObjectModel::references`] says nothing. `held` are those that stacks and registers
+    /// point at.
+    fn being_freed(&self, labels: &Labels, held: &[Block]) -> Vec<AllocId>;
+
+    /// The objects whose count exceeds the references found, in address order.
+    fn overcounted(&self, labels: &Labels) -> Result<Vec<AllocId>>;
+
+    /// Sets one object's count against the references to it. `referrers` are the blocks that have
+    /// an edge to it.
+    fn audit(&self, labels: &Labels, block: Block, referrers: &[Block]) -> Option<ReferenceAudit>;
+}
+
+/// Stacks of the runtime's own, which unwinding does not see.
+pub trait Tasks {
+    /// Innermost first.
+    fn frames(&self, thread: &Thread) -> Vec<RuntimeFrame>;
+}
+
+/// Arrays whose bytes lie outside their objects, on the host or on a device.
+pub trait Buffers {
+    /// Each once, however many objects show it.
+    fn buffers(&self, labels: &Labels) -> Result<Vec<Buffer>>;
+}
+
+/// A record of where memory was allocated.
+pub trait Sites {
+    /// `None` unless the process kept one.
+    fn sites(&self) -> Option<Vec<Site>>;
+}
+
+/// Immutable values that can be compared.
+pub trait Duplicates {
+    fn duplicates(&self, labels: &Labels) -> Result<Vec<Duplicate>>;
+}
+
+/// Which runtime this is, and how it was set up.
+pub trait Setup {
+    fn setup(&self) -> Vec<SetupFact>;
+}

@@ -1,0 +1,178 @@
+//! What is in a C++ block: its entries, facts about it, and the steps of a path through it.
+
+use super::headers::{COW_HEADER, LongString, SHORT_STRING, TREE_LINKS, words};
+use super::labelling::Kind;
+use super::model::CppModel;
+use super::part::Part;
+use super::signatures::{Sharing, Signed, object_offset};
+use super::survey::payload;
+use crate::base::{Addr, Span};
+use crate::heap::Block;
+use crate::notation::{Literal, NATIVE, Segment, Step};
+use crate::objects::Fact;
+
+const LONGEST_PREVIEW: u64 = 200;
+const LONGEST_KEY: u64 = 60;
+/// How much of a vector is examined to learn the size of its elements.
+const SAMPLED_BYTES: u64 = 4096;
+
+impl CppModel {
+    pub(super) fn entries(&self, block: Block) -> Option<u64> {
+        let memory = &self.image.dump.memory;
+        match self.parts.of(block.id) {
+            Part::TreeRoot => memory.word_at(memory.word_at(block.span.start, 1)?, TREE_LINKS),
+            Part::Buckets => Some(self.parts.extent(block.id).into()),
+            Part::HashNode | Part::ListNode | Part::RingNode => {
+                Some(self.parts.extent(block.id).into()).filter(|count| *count > 0)
+            }
+            Part::VectorBody => {
+                let live = self.parts.live(block);
+                Some(live.len() / self.pointer_stride(live)?)
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn facts_of(&self, block: Block, kind: Kind) -> Vec<Fact> {
+        let signed = self.signatures.of(kind).filter(|_| !matches!(kind, Kind::Pointee(_)));
+        let of_class = signed.and_then(|(_, signed)| self.class_fact(block, signed));
+        self.part_fact(block, self.parts.of(block.id)).into_iter().chain(of_class).collect()
+    }
+
+    fn class_fact(&self, block: Block, signed: &Signed) -> Option<Fact> {
+        if signed.sharing == Sharing::None {
+            let bases = &signed.info.bases;
+            return (!bases.is_empty()).then(|| Fact::Bases(bases.clone()));
+        }
+        let view = self.image.dump.memory.view(block.span);
+        let counts = view.u64(view.start.checked_add(view.word_size)?)?;
+        let owners = counts as u32;
+        // The owners together count as one weak reference.
+        let weak = ((counts >> 32) as u32).saturating_sub(u32::from(owners > 0));
+        Some(Fact::SharedBy { owners, weak })
+    }
+
+    fn part_fact(&self, block: Block, part: Part) -> Option<Fact> {
+        let memory = &self.image.dump.memory;
+        let (start, live) = (block.span.start, self.parts.live(block));
+        let string = |text: Span| Fact::Text {
+            length: text.len(),
+            preview: self.quoted(text, LONGEST_PREVIEW),
+        };
+        Some(match part {
+            Part::LongString => string(live),
+            Part::CowString => string(self.cow_text(start)?),
+            Part::VectorBody => Fact::LivePrefix(live.len()),
+            Part::DequeMap | Part::DequeBlock => Fact::LiveSpan(live),
+            Part::TreeRoot => Fact::TreeRoot {
+                container: memory.word_at(start, 1)?.wrapping_sub(memory.word_size()),
+                entries: self.entries(block)?,
+            },
+            Part::Buckets => Fact::Buckets { entries: self.entries(block)? },
+            Part::HashNode | Part::ListNode | Part::RingNode => {
+                Fact::FirstNode { entries: self.entries(block)? }
+            }
+            _ => return None,
+        })
+    }
+
+    fn cow_text(&self, body: Addr) -> Option<Span> {
+        let memory = &self.image.dump.memory;
+        Some(Span::sized(body + COW_HEADER * memory.word_size(), memory.word(body)?))
+    }
+
+    fn quoted(&self, text: Span, limit: u64) -> Literal {
+        let bytes =
+            self.image.dump.memory.view(Span::sized(text.start, text.len().min(limit))).bytes;
+        let more = if (bytes.len() as u64) < text.len() { "..." } else { "" };
+        Literal(format!("{:?}{more}", String::from_utf8_lossy(bytes)))
+    }
+
+    pub(super) fn step_between(&self, source: Block, kind: Kind, target: Block) -> Option<Step> {
+        let (memory, part) = (&self.image.dump.memory, self.parts.of(source.id));
+        let values = match part {
+            Part::VectorBody | Part::DequeBlock => self.parts.live(source),
+            _ => payload(source.span, part, memory.word_size()),
+        };
+        let holder =
+            memory.words(values).find(|(_, word)| target.span.contains(*word)).map(|(at, _)| at);
+        let element = |known: Option<Segment>| NATIVE.step([known.unwrap_or(Segment::AnyElement)]);
+        match (part, holder) {
+            (Part::None | Part::ExceptionPool | Part::Ssl | Part::SslContext, _) => {
+                self.member_step(kind, holder? - source.span.start)
+            }
+            // The links inside a container have no name in the program.
+            (Part::DequeMap | Part::Buckets, _) | (_, None) => Some(Step::default()),
+            (Part::TreeNode | Part::TreeRoot | Part::HashNode, Some(_)) => {
+                Some(element(self.key(values.start).map(Segment::Key)))
+            }
+            (Part::VectorBody, Some(holder)) => {
+                let index =
+                    self.pointer_stride(values).map(|stride| (holder - values.start) / stride);
+                Some(element(index.map(Segment::Index)))
+            }
+            _ => Some(element(None)),
+        }
+    }
+
+    fn member_step(&self, kind: Kind, offset: u64) -> Option<Step> {
+        let (vtable, signed) = self.signatures.of(kind)?;
+        let (class, offset) = match (&signed.sharing, kind) {
+            (Sharing::Plain(object), Kind::Pointee(_)) => (object, offset),
+            (Sharing::Plain(_) | Sharing::Custom(_), _) => return Some(Step::default()),
+            (Sharing::InPlace(object), _) => {
+                (object, offset.checked_sub(object_offset(&self.image))?)
+            }
+            (Sharing::None, _) if signed.is_vtable => (&signed.info.name, offset),
+            (Sharing::None, _) => return None,
+        };
+        let field = self.image.symbols.class_field(vtable, class, offset)?;
+        let is_member = matches!(field.first(), Some(Segment::Field(_)));
+        is_member.then(|| NATIVE.step([vec![Segment::Deref], field].concat()))
+    }
+
+    /// A key that is a `std::string`, or a small number that fills its word.
+    fn key(&self, at: Addr) -> Option<Literal> {
+        let memory = &self.image.dump.memory;
+        let (view, word) = (memory.around(at)?, memory.word_size());
+        let [first, second] = words(view, at)?;
+        let text =
+            match self.image.heap.block_at(first).map(|block| (block, self.parts.of(block.id))) {
+                _ if first == at + 2 * word && second <= SHORT_STRING => Span::sized(first, second),
+                Some((_, Part::LongString)) => {
+                    Span::sized(first, LongString::parse(words(view, at)?)?.len)
+                }
+                Some((body, Part::CowString)) => self.cow_text(body.span.start)?,
+                _ => {
+                    return (first <= i32::MAX as u64 && memory.mapping_at(first).is_none())
+                        .then(|| Literal(first.to_string()));
+                }
+            };
+        Some(self.quoted(text, LONGEST_KEY))
+    }
+
+    /// The size of a vector's elements, if they are plainly pointers or `shared_ptr`s.
+    fn pointer_stride(&self, live: Span) -> Option<u64> {
+        let (memory, heap) = (&self.image.dump.memory, &self.image.heap);
+        let sample = memory.view(Span::sized(live.start, live.len().min(SAMPLED_BYTES)));
+        let pointers: Vec<Addr> = sample.words().map(|(_, word)| word).collect();
+        let is_control_block = |pointer| {
+            let signed = memory.word(pointer).and_then(|first| self.signatures.known.get(&first));
+            signed.is_some_and(|signed| signed.sharing != Sharing::None)
+        };
+        let is_shared = |pair: &[Addr]| {
+            matches!(*pair, [0, 0]) || pair.get(1).is_some_and(|p| is_control_block(*p))
+        };
+        let is_plain = |pointer: &Addr| {
+            *pointer == 0
+                || heap.block_at(*pointer).is_some_and(|block| block.span.start == *pointer)
+        };
+        if pointers.iter().all(|pointer| *pointer == 0) {
+            None
+        } else if pointers.chunks(2).all(is_shared) {
+            Some(2 * sample.word_size)
+        } else {
+            pointers.iter().all(is_plain).then_some(sample.word_size)
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! All that was found out about the native blocks.
+
+use rustc_hash::FxHashMap;
+
+use super::labelling::{Kind, Signatures};
+use super::part::Parts;
+use crate::base::Span;
+use crate::objects::{ProcessImage, TypeId};
+
+pub struct CppModel {
+    pub image: ProcessImage,
+    /// The addresses that a block can have.
+    pub extent: Span,
+    pub parts: Parts,
+    pub signatures: Signatures,
+    pub kinds: FxHashMap<TypeId, Kind>,
+}

@@ -1,0 +1,103 @@
+//! The entries of the table of types, and values.
+
+use std::borrow::Cow;
+
+use crate::base::Addr;
+
+/// An index in the table of types.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TypeId(pub u32);
+
+impl TypeId {
+    pub const UNRECOGNIZED: TypeId = TypeId(0);
+
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Something in the process that has a type. It may be a block, lie inside one, or lie in none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Value {
+    pub address: Addr,
+    pub kind: TypeId,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Type {
+    /// As `summarize types` shows it, such as `__main__.Session`. Types may share a name.
+    pub name: String,
+    pub kind: TypeKind,
+    /// Why its blocks are believed to have it. One type with two grounds is two entries.
+    pub evidence: Evidence,
+    /// The bytes of one value, less any that vary in number.
+    pub size: Option<u64>,
+    /// The pointers that every value has, by name.
+    pub fields: Vec<Field>,
+    /// The names of all its base classes, direct or not.
+    pub bases: Vec<String>,
+    /// chap's pattern, without its `%`.
+    pub pattern: Option<&'static str>,
+    /// The first word of its instances, if that is what identifies them.
+    pub signature: Option<Signature>,
+    /// Its blocks have no references, or their owner reports them, so the graph does not read them.
+    pub is_leaf: bool,
+    /// Whether blind pointers to it go through [`super::ObjectModel::judge`].
+    pub judges_pointers: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TypeKind {
+    /// Its model alone knows what is inside, if anything does.
+    #[default]
+    Opaque,
+    /// Named members, which `describe` lists.
+    Record,
+    /// A block of nothing but values of its `size`, side by side.
+    Array,
+    /// The private part of another object, such as a dict's keys. It counts towards its holder.
+    Storage,
+}
+
+/// A better ground replaces a worse one. See [`super::Labels::offer`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Evidence {
+    #[default]
+    None,
+    /// A hint that many types could give, such as a first word that points at constant memory.
+    Guess,
+    /// Its words, and those around it, agree with the type's layout.
+    Shape,
+    /// A symbol or debug information says so.
+    Declared,
+    /// The runtime itself goes by it: an object's class, a vtable, or an owner's own pointer.
+    Runtime,
+}
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: Cow<'static, str>,
+    /// From the value's address.
+    pub offset: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Signature {
+    pub address: Addr,
+    /// As chap spells it, with `_` for spaces.
+    pub name: Option<String>,
+    pub source: SignatureSource,
+}
+
+/// What a signature points at and where its name came from, for `summarize signatures`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SignatureSource {
+    UnwritableUnnamed,
+    UnwritableMissingFromSymdefs,
+    VtableFromSymdefs,
+    UnwritableFromSymdefs,
+    VtableFromCore,
+    WritableVtableFromCore,
+    VtableFromBinary,
+}

@@ -1,0 +1,122 @@
+//! `diff`, with its budgets if it is a gate.
+
+use serde::Serialize;
+
+use super::{RetainerRow, first_rows};
+use crate::analysis::Subject;
+use crate::analysis::diff::{CoreFigures, Diff, DiffStep};
+use crate::analysis::gate::{Budget, Outcome};
+use crate::base::Change;
+use crate::render::wording;
+
+#[derive(Serialize)]
+pub struct DiffResult {
+    pub steps: Vec<StepResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trend: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conclusion: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub budgets: Vec<BudgetResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reliable: Option<bool>,
+}
+
+#[derive(Serialize)]
+pub struct StepResult {
+    pub verdict: &'static str,
+    pub conclusion: String,
+    pub before: String,
+    pub after: String,
+    pub writable: Change,
+    pub touched: Bytes,
+    pub real: Bytes,
+    pub reliable: bool,
+    pub used: Change,
+    pub free: Change,
+    pub leaked: Change,
+    pub garbage: Change,
+    pub mappings: Change,
+    pub ranges: Vec<ChangeRow>,
+    pub allocators: Vec<ChangeRow>,
+    pub sizes: Vec<ChangeRow>,
+    pub types: Vec<ChangeRow>,
+    pub retainers: Vec<RetainerRow>,
+}
+
+#[derive(Serialize)]
+pub struct Bytes {
+    pub bytes: i64,
+}
+
+#[derive(Clone, Serialize)]
+pub struct ChangeRow {
+    pub name: String,
+    pub count: i64,
+    pub bytes: i64,
+}
+
+#[derive(Serialize)]
+pub struct BudgetResult {
+    pub option: &'static str,
+    pub limit: u64,
+    pub growth: i64,
+    pub passed: bool,
+}
+
+impl DiffResult {
+    /// `top` is the number of rows in each table; 0 or `None` is all.
+    pub fn new(diff: &Diff, top: Option<usize>) -> DiffResult {
+        let steps = diff.steps.iter().zip(diff.cores.windows(2));
+        let steps = steps.map(|(step, cores)| StepResult::new(step, cores, top)).collect();
+        let (trend, conclusion) = diff.trend().as_ref().map(wording::trend).unzip();
+        DiffResult { steps, trend, conclusion, budgets: Vec::new(), reliable: None }
+    }
+
+    pub fn with_budgets(self, budgets: &[Budget], outcome: Outcome) -> DiffResult {
+        let result = |budget: &Budget| BudgetResult {
+            option: budget.option,
+            limit: budget.limit,
+            growth: budget.growth,
+            passed: !budget.is_broken() && outcome != Outcome::Incomplete,
+        };
+        let reliable = (!budgets.is_empty()).then(|| self.steps.iter().all(|step| step.reliable));
+        DiffResult { budgets: budgets.iter().map(result).collect(), reliable, ..self }
+    }
+}
+
+impl StepResult {
+    fn new(step: &DiffStep, cores: &[CoreFigures], top: Option<usize>) -> StepResult {
+        let rows = |rows: &[(Subject, Change)]| {
+            let row = |(subject, Change { count, bytes }): &(Subject, Change)| ChangeRow {
+                name: subject.to_string(),
+                count: *count,
+                bytes: *bytes,
+            };
+            let mut rows: Vec<ChangeRow> = rows.iter().map(row).collect();
+            rows.sort_by(|a, b| b.bytes.cmp(&a.bytes).then_with(|| a.name.cmp(&b.name)));
+            first_rows(&rows, top, 0).0.to_vec()
+        };
+        let [before, after] = [0, 1].map(|side| cores[side].identity.path.display().to_string());
+        StepResult {
+            verdict: wording::verdict(step.verdict),
+            conclusion: wording::step_conclusion(&step.conclusion),
+            before,
+            after,
+            writable: step.writable,
+            touched: Bytes { bytes: step.touched },
+            real: Bytes { bytes: step.real },
+            reliable: step.is_reliable,
+            used: step.used,
+            free: step.free,
+            leaked: step.leaked,
+            garbage: step.garbage,
+            mappings: step.mappings,
+            ranges: rows(&step.ranges),
+            allocators: rows(&step.allocators),
+            sizes: rows(&step.sizes),
+            types: rows(&step.types),
+            retainers: first_rows(&step.retainers, top, 0).0.iter().map(RetainerRow::new).collect(),
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Results as users get them. Their fields are the keys of docs/json.md, which are a promise.
+
+mod address;
+mod blocks;
+mod check;
+mod diff;
+mod files;
+mod process;
+mod table;
+mod why;
+
+pub use address::Address;
+pub use blocks::{BlockResult, PlaceResult, WordsResult};
+pub use check::CheckResult;
+pub use diff::{ChangeRow, DiffResult, StepResult};
+pub use files::{CaptureResult, ErrorResult, FilesResult, TruncationResult};
+pub use process::{ArenaResult, CoreResult, ModuleResult, RangeResult, StackResult, ThreadResult};
+pub use table::{ComparisonResult, ComparisonRow, RowResult, TableResult, first_rows};
+pub use why::{RetainerRow, WhyResult};

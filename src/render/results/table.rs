@@ -1,0 +1,146 @@
+//! Summaries of one core, and of several side by side.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::analysis::{Remark, Row, Table};
+use crate::base::units::commas;
+use crate::base::{Change, Totals};
+use crate::query::answer::Comparison;
+use crate::render::wording;
+
+/// The rows that `/top` asks for, or `default` of them, and the rest. 0 is all.
+pub fn first_rows<T>(rows: &[T], top: Option<usize>, default: usize) -> (&[T], &[T]) {
+    let wanted = Some(top.unwrap_or(default)).filter(|wanted| *wanted != 0);
+    rows.split_at(wanted.map_or(rows.len(), |wanted| wanted.min(rows.len())))
+}
+
+#[derive(Default, Serialize)]
+pub struct RowResult {
+    pub name: String,
+    pub count: u64,
+    pub bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retained: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub used: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trimmable: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub length: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head_count: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub r#type: Option<String>,
+    /// These two repeat `length` and `head_count` as strings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entries: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub heads: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub example: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub view: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site: Option<String>,
+}
+
+impl RowResult {
+    pub fn named(name: impl ToString, Totals { count, bytes }: Totals) -> RowResult {
+        RowResult { name: name.to_string(), count, bytes, ..RowResult::default() }
+    }
+
+    /// Largest first, and in the order of their names where they are equal.
+    pub fn all(table: &Table) -> Vec<RowResult> {
+        let mut rows: Vec<RowResult> = table.rows.iter().map(RowResult::of).collect();
+        rows.sort_by(|a, b| b.bytes.cmp(&a.bytes).then_with(|| a.name.cmp(&b.name)));
+        rows
+    }
+
+    fn of(Row { subject, totals, details }: &Row) -> RowResult {
+        RowResult {
+            retained: details.retained,
+            used: details.used,
+            trimmable: details.trimmable,
+            shared: details.shared,
+            length: details.length,
+            head_count: details.heads.map(|(count, _)| count),
+            r#type: details.type_name.clone(),
+            entries: details.length.map(commas),
+            heads: details.heads.map(|(count, _)| count.to_string()),
+            example: details.heads.map(|(_, first)| format!("{first:#x}")),
+            device: details.device.clone(),
+            view: details.visible.map(|bytes| format!("shows {bytes} of the bytes that it pins")),
+            site: details.site.as_deref().map(wording::site),
+            ..RowResult::named(subject, *totals)
+        }
+    }
+
+    pub fn totals(&self) -> Totals {
+        Totals { count: self.count, bytes: self.bytes }
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct TableResult {
+    pub rows: Vec<RowResult>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
+    /// By device.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub totals: BTreeMap<String, Totals>,
+}
+
+impl TableResult {
+    pub fn new(table: &Table, top: Option<usize>) -> TableResult {
+        let mut rows = RowResult::all(table);
+        rows.truncate(first_rows(&rows, top, 0).0.len());
+        let totals = table.remarks.iter().filter_map(|remark| match remark {
+            Remark::Device(device, totals) => Some((wording::device(device).to_owned(), *totals)),
+            _ => None,
+        });
+        TableResult { rows, remarks: wording::remarks(table), totals: totals.collect() }
+    }
+}
+
+#[derive(Serialize)]
+pub struct ComparisonResult {
+    pub cores: Vec<String>,
+    pub rows: Vec<ComparisonRow>,
+}
+
+/// It has the last core's totals, each core's, and the changes between them.
+#[derive(Serialize)]
+pub struct ComparisonRow {
+    pub name: String,
+    #[serde(flatten)]
+    pub last: Totals,
+    pub cores: Vec<Totals>,
+    pub changes: Vec<Change>,
+}
+
+impl ComparisonResult {
+    /// Largest growth first.
+    pub fn new(comparison: &Comparison, top: Option<usize>) -> ComparisonResult {
+        let rows = comparison.rows.iter().map(|(subject, each)| ComparisonRow {
+            name: subject.to_string(),
+            last: each.last().copied().unwrap_or_default(),
+            cores: each.clone(),
+            changes: each.windows(2).map(|pair| pair[1] - pair[0]).collect(),
+        });
+        let mut rows: Vec<_> = rows.collect();
+        let rank = |row: &ComparisonRow| Reverse(((row.last - row.cores[0]).bytes, row.last.bytes));
+        rows.sort_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.name.cmp(&b.name)));
+        rows.truncate(first_rows(&rows, top, 0).0.len());
+        ComparisonResult {
+            cores: comparison.cores.iter().map(|it| it.display().to_string()).collect(),
+            rows,
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! `why`.
+
+use serde::Serialize;
+
+use super::RowResult;
+use crate::analysis::footprint::Part;
+use crate::analysis::retainers::Retainer;
+use crate::analysis::why::Why;
+use crate::render::wording::{self, Advice};
+
+#[derive(Serialize)]
+pub struct WhyResult {
+    pub retainers: Vec<RetainerRow>,
+    pub types: Vec<RowResult>,
+    pub ranges: Vec<RowResult>,
+    pub memory: PartResult,
+    pub conclusion: String,
+    pub findings: Vec<Advice>,
+}
+
+#[derive(Serialize)]
+pub struct RetainerRow {
+    pub name: String,
+    pub count: i64,
+    pub bytes: i64,
+    pub shape: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub r#type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub length_before: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub length: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared: Option<i64>,
+}
+
+#[derive(Serialize)]
+pub struct PartResult {
+    pub name: String,
+    pub count: u64,
+    pub bytes: u64,
+    pub untouched: u64,
+    pub real: u64,
+    pub parts: Vec<PartResult>,
+}
+
+impl WhyResult {
+    pub fn new(why: &Why) -> WhyResult {
+        WhyResult {
+            retainers: why.retainers.iter().map(RetainerRow::new).collect(),
+            types: RowResult::all(&why.types),
+            ranges: RowResult::all(&why.ranges),
+            memory: PartResult::new(&why.memory),
+            conclusion: wording::conclusion(&why.conclusion),
+            findings: why.findings.iter().map(wording::advice).collect(),
+        }
+    }
+}
+
+impl RetainerRow {
+    pub(super) fn new(retainer: &Retainer) -> RetainerRow {
+        RetainerRow {
+            name: retainer.path.to_string(),
+            count: retainer.amount.count,
+            bytes: retainer.amount.bytes,
+            shape: retainer.shape.to_string(),
+            r#type: retainer.head.type_name.clone(),
+            length_before: retainer.lengths.0,
+            length: retainer.lengths.1,
+            shared: Some(retainer.shared).filter(|bytes| *bytes != 0),
+        }
+    }
+}
+
+impl PartResult {
+    fn new(Part { kind, share, parts }: &Part) -> PartResult {
+        PartResult {
+            name: wording::part_name(kind),
+            count: share.totals.count,
+            bytes: share.totals.bytes,
+            untouched: share.untouched,
+            real: share.real(),
+            parts: parts.iter().map(PartResult::new).collect(),
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! What changed between cores. Each step closes on its verdict.
+
+use std::cmp::Reverse;
+
+use super::table::cells;
+use super::why::caption;
+use super::writer::{HEADING, Text};
+use crate::analysis::diff::Diff;
+use crate::analysis::footprint::Footprint;
+use crate::base::units::{commas, signed, size};
+use crate::base::{Change, Result, Totals};
+use crate::render::results::{ChangeRow, DiffResult, RetainerRow, StepResult, first_rows};
+
+const DEFAULT_ROWS: usize = 5;
+/// Unless rows are asked for, a change is shown only from this part of the step's largest on.
+const SMALLEST_SHARE: u64 = 200;
+const SMALLEST_SHOWN: u64 = 4096;
+
+impl Text<'_> {
+    /// `top` is the number of rows in each table; 0 is all.
+    pub fn diff(&mut self, diff: &Diff, top: Option<usize>) -> Result<()> {
+        let result = DiffResult::new(diff, None);
+        for (index, step) in result.steps.iter().enumerate() {
+            if index > 0 {
+                self.line("")?;
+            }
+            self.styled(HEADING, &format!("{} -> {}", step.before, step.after))?;
+            self.step_totals(step, &diff.cores[index + 1].footprint)?;
+            self.step_tables(step, top)?;
+            self.line("")?;
+            self.styled(HEADING, &format!("Verdict: {}. {}", step.verdict, step.conclusion))?;
+        }
+        if let Some((trend, sentence)) = result.trend.zip(result.conclusion) {
+            self.line("")?;
+            self.styled(HEADING, &format!("Trend: {trend}. {sentence}"))?;
+        }
+        Ok(())
+    }
+
+    fn step_totals(&mut self, step: &StepResult, all: &Footprint) -> Result<()> {
+        let blocks = &all.blocks;
+        let figures: [(&str, Change, Totals); 6] = [
+            ("writable", step.writable, all.writable),
+            ("  used", step.used, blocks.used().totals),
+            ("    leaked", step.leaked, blocks.leaked.totals),
+            ("    garbage", step.garbage, blocks.garbage.totals),
+            ("  free", step.free, blocks.free().totals),
+            ("  outside allocators", step.mappings, all.outside_allocators().totals),
+        ];
+        let present =
+            figures.into_iter().filter(|(_, change, now)| now.bytes > 0 || change.bytes != 0);
+        let lines = present.map(|(name, change, now)| {
+            vec![
+                signed(change.bytes, size),
+                signed(change.count, commas),
+                size(now.bytes),
+                name.into(),
+            ]
+        });
+        let name = if all.has_residency { "resident" } else { "touched" };
+        let real = vec![
+            signed(step.real.bytes, size),
+            String::new(),
+            size(all.total().real()),
+            name.into(),
+        ];
+        self.section(cells(["change", "count", "now", "memory"]), lines.chain([real]))
+    }
+
+    fn step_tables(&mut self, step: &StepResult, top: Option<usize>) -> Result<()> {
+        let row =
+            |it: &RetainerRow| ChangeRow { name: caption(it), count: it.count, bytes: it.bytes };
+        let tables = [
+            ("range use", &step.ranges),
+            ("allocator", &step.allocators),
+            ("block size", &step.sizes),
+            ("type", &step.types),
+            ("retainer", &step.retainers.iter().map(row).collect()),
+        ];
+        let largest =
+            [step.writable, step.used, step.free].map(|change| change.bytes.unsigned_abs());
+        let floor = largest
+            .into_iter()
+            .fold(SMALLEST_SHOWN, |floor, bytes| floor.max(bytes / SMALLEST_SHARE));
+        let floor = if top.is_some() { 0 } else { floor };
+        for (heading, rows) in tables {
+            // The largest changes in either direction.
+            let mut rows: Vec<_> =
+                rows.iter().filter(|it| it.bytes.unsigned_abs() >= floor).collect();
+            rows.sort_by_key(|row| Reverse(row.bytes.unsigned_abs()));
+            rows.truncate(first_rows(&rows, top, DEFAULT_ROWS).0.len());
+            rows.sort_by_key(|row| Reverse(row.bytes));
+            let lines = rows.iter().map(|row| {
+                vec![signed(row.bytes, size), signed(row.count, commas), row.name.clone()]
+            });
+            self.section(cells(["change", "count", heading]), lines)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! The one screen of `why`.
+
+use super::table::cells;
+use super::writer::{HEADING, Text};
+use crate::analysis::footprint::{Part, PartKind};
+use crate::analysis::why::Why;
+use crate::base::Result;
+use crate::base::units::{commas, percent, size};
+use crate::render::results::{RetainerRow, WhyResult};
+use crate::render::wording;
+
+const WIDTH: usize = 100;
+const ROWS_SHOWN: usize = 5;
+const FINDINGS_SHOWN: usize = 4;
+/// More parts than this are added up in one line.
+const PARTS_SHOWN: usize = 3;
+/// Mappings get no lines of their own below this part of the touched memory.
+const SMALLEST_DETAILED: u64 = 100;
+/// Rows below this part of the first say nothing.
+const SMALLEST_SHARE: u64 = 1000;
+
+impl Text<'_> {
+    pub(super) fn why(&mut self, why: &Why) -> Result<()> {
+        let WhyResult { retainers, types, conclusion, findings, .. } = WhyResult::new(why);
+        self.line(&format!(
+            "{}: {}",
+            why.identity.path.display(),
+            wording::identity(&why.identity)
+        ))?;
+        self.styled(HEADING, &conclusion)?;
+
+        let [absent, real] = if why.conclusion.has_residency {
+            ["absent", "resident"]
+        } else {
+            ["untouched", "touched"]
+        };
+        let mut lines = Vec::new();
+        tree(&why.memory, why.memory.share.real(), ("", ""), &mut lines);
+        self.section(cells(["bytes", absent, real, "share", "where"]), lines)?;
+
+        let floor = retainers.first().map_or(0, |first| first.bytes as u64 / SMALLEST_SHARE);
+        let rows = retainers.iter().take_while(|row| row.bytes as u64 >= floor).take(ROWS_SHOWN);
+        let rows =
+            rows.map(|row| vec![size(row.bytes as u64), commas(row.count as u64), caption(row)]);
+        self.section(cells(["bytes", "blocks", "retainer"]), rows)?;
+
+        let rows = types.into_iter().take(ROWS_SHOWN).map(|row| {
+            vec![
+                size(row.bytes),
+                commas(row.count),
+                row.retained.map(size).unwrap_or_default(),
+                row.name,
+            ]
+        });
+        self.section(cells(["bytes", "count", "retained", "type"]), rows)?;
+
+        for (number, advice) in (1..).zip(findings.iter().take(FINDINGS_SHOWN)) {
+            if number == 1 {
+                self.line("")?;
+            }
+            self.styled(HEADING, &format!("{number}. {}", advice.title))?;
+            let words = advice.evidence.split(' ').chain(advice.mend.split(' '));
+            let command = format!("See `{}`.", advice.command);
+            wrap(words.chain([command.as_str()])).iter().try_for_each(|line| self.line(line))?;
+        }
+        Ok(())
+    }
+}
+
+/// Indented lines of at most [`WIDTH`] characters, unless a word is longer.
+fn wrap<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let mut lines = Vec::<String>::new();
+    for word in words {
+        match lines.last_mut().filter(|line| line.len() + word.len() < WIDTH) {
+            Some(line) => line.extend([" ", word]),
+            None => lines.push(format!("   {word}")),
+        }
+    }
+    lines
+}
+
+/// Such as `__main__.cache  (dict, 20 -> 200 entries)`.
+pub(super) fn caption(row: &RetainerRow) -> String {
+    let entries = row.length.map(|length| {
+        let earlier = row.length_before.map_or(String::new(), |length| commas(length) + " -> ");
+        format!("{earlier}{} {}", commas(length), if length == 1 { "entry" } else { "entries" })
+    });
+    let sharing =
+        row.shared.map(|it| format!("{} shared with other holders", size(it.unsigned_abs())));
+    let facts: Vec<String> = [row.r#type.clone(), entries, sharing].into_iter().flatten().collect();
+    if facts.is_empty() {
+        row.name.clone()
+    } else {
+        format!("{}  ({})", row.name, facts.join(", "))
+    }
+}
+
+/// `indents` are those of this line and of the lines below it.
+fn tree(part: &Part, touched: u64, indents: (&str, &str), lines: &mut Vec<Vec<String>>) {
+    let Part { kind, share, parts } = part;
+    let untouched = if share.absent == 0 { String::new() } else { size(share.absent) };
+    lines.push(vec![
+        size(share.totals.bytes),
+        untouched,
+        size(share.real()),
+        percent(share.real(), touched),
+        format!("{}{}", indents.0, wording::part_name(kind)),
+    ]);
+    let mut parts = parts.clone();
+    if *kind == PartKind::Mappings && share.totals.bytes < touched / SMALLEST_DETAILED {
+        parts.clear();
+    } else if *kind == PartKind::Mappings && parts.len() > PARTS_SHOWN + 1 {
+        let rest = parts.split_off(PARTS_SHOWN);
+        let share = rest.iter().map(|part| part.share).sum();
+        parts.push(Part {
+            kind: PartKind::Mapped(format!("{} more kinds", rest.len())),
+            share,
+            parts: Vec::new(),
+        });
+    }
+    for (index, inner) in parts.iter().enumerate() {
+        let (fork, stem) = if index + 1 == parts.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
+        let (own, below) = (format!("{}{fork}", indents.1), format!("{}{stem}", indents.1));
+        tree(inner, touched, (&own, &below), lines);
+    }
+}

@@ -1,0 +1,156 @@
+//! The verdict and the conclusion of each step of a diff, and the trend of all.
+
+use super::findings::led_by;
+use super::languages;
+use super::warnings::blind_spot;
+use super::why::only_zeros;
+use crate::analysis::diff::{Cause, CauseKind, Course, Statement, Trend, Verdict};
+use crate::analysis::finding::Head;
+use crate::analysis::paths::Path;
+use crate::base::Change;
+use crate::base::units::{counted, size};
+use crate::graph::Root;
+
+pub fn verdict(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Free => "free",
+        Verdict::Used => "used",
+        Verdict::Leaked => "leaked",
+        Verdict::Garbage => "garbage",
+        Verdict::Mappings => "mappings",
+        Verdict::None => "none",
+        Verdict::Unknown => "unknown",
+    }
+}
+
+pub fn step_conclusion(statements: &[Statement]) -> String {
+    statements.iter().map(sentence).collect::<Vec<_>>().join(" ")
+}
+
+fn sentence(statement: &Statement) -> String {
+    match *statement {
+        Statement::Obscured { writable } => format!(
+            "Too much is missing from a core to tell where memory went. Writable memory {} by {}.",
+            if writable < 0 { "fell" } else { "grew" },
+            size(writable.unsigned_abs())
+        ),
+        Statement::NoGrowth => "No growth to speak of.".into(),
+        Statement::Fall { bytes, is_used } => {
+            let what = if is_used { "used" } else { "touched" };
+            format!("No growth to speak of; {what} memory fell by {}.", size(bytes))
+        }
+        Statement::Growth { total, ref causes } => match &causes[..] {
+            [only @ Cause { kind: CauseKind::Leak { .. }, .. }] => {
+                format!("The growth is a leak: {}.", cause(only))
+            }
+            [only] => format!("The growth is {}.", cause(only)),
+            _ => {
+                let mut told: Vec<String> = causes.iter().map(cause).collect();
+                let last = told.pop().unwrap_or_default();
+                format!("Of {} of growth, there is {}; and {last}.", size(total), told.join("; "))
+            }
+        },
+        Statement::BlindSpot(runtime) => format!("Note that {}.", blind_spot(runtime)),
+        Statement::Unreliable => "A core is incomplete or damaged, so this is unreliable.".into(),
+        Statement::Zeros(bytes) => only_zeros(bytes),
+        Statement::LeftOut { bytes, has_residency } => {
+            let cause = if has_residency { "" } else { "never written, or " };
+            format!("{} more is not in the core: {cause}kept out with MADV_DONTDUMP.", size(bytes))
+        }
+        Statement::NoLeak => "It is no leak.".into(),
+        Statement::Reserved { bytes, has_residency } => {
+            let state = match has_residency {
+                true => "is only reserved",
+                false => "holds nothing but zeros, so it seems only reserved",
+            };
+            format!("Another {} of address space {state}.", size(bytes))
+        }
+    }
+}
+
+fn cause(Cause { bytes, kind }: &Cause) -> String {
+    let what = match kind {
+        CauseKind::Leak { change, head } => leak(*change, head),
+        CauseKind::Garbage { language, head } => {
+            format!(
+                "of garbage{}, which {} would free",
+                led_by(head),
+                languages::of(language).collection()
+            )
+        }
+        CauseKind::Free => "of free memory that the allocator keeps for reuse".into(),
+        CauseKind::Undecoded => "in an allocator that is not decoded".into(),
+        CauseKind::Live { most_in } => {
+            let place = most_in.iter().map(|(path, part)| {
+                format!(", {} of it in {path}", part.map_or("nearly all".into(), size))
+            });
+            format!("of live memory that the program still refers to{}", place.collect::<String>())
+        }
+        CauseKind::Retainer(path) => retainer(path),
+        CauseKind::Stacks { more: Some(more) } => format!("in {}", counted(*more, "more stack")),
+        CauseKind::Stacks { more: None } => "in deeper stacks".into(),
+        CauseKind::Modules => "in the static data of modules".into(),
+        CauseKind::Mapped { usage, runtime: Some(_) } => format!("in the {usage}"),
+        CauseKind::Mapped { usage, runtime: None } => {
+            format!("outside any allocator, in ranges of the kind \"{usage}\"")
+        }
+    };
+    format!("{} {what}", size(bytes.unsigned_abs()))
+}
+
+fn leak(change: Change, head: &Head) -> String {
+    let blocks = match u64::try_from(change.count).unwrap_or(0) {
+        0 => "blocks".into(),
+        count @ 2.. if head.type_name.is_none() => {
+            format!(
+                "{} of about {}",
+                counted(count, "block"),
+                size(change.bytes.unsigned_abs() / count)
+            )
+        }
+        count => counted(count, "block"),
+    };
+    format!("more in {blocks} that nothing refers to{}", led_by(head))
+}
+
+fn retainer(path: &Path) -> String {
+    match *path.root {
+        Root::Undecoded(runtime) => format!("of blocks that {} holds", runtime.name),
+        Root::Frozen(language) => format!(
+            "of cycles that {} keeps from the collector",
+            languages::of(language).freezing()
+        ),
+        Root::Unattributed => "that only weak or stale references lead to".into(),
+        Root::Uncertain => "that a thread may have been moving or freeing".into(),
+        _ => format!("of live memory in {path}"),
+    }
+}
+
+/// Its stable name, and a sentence.
+pub fn trend(course: &Course) -> (&'static str, String) {
+    match course.trend {
+        None => ("uneven", "Too much is missing from a core to tell a trend.".into()),
+        Some(Trend::Flat) => ("flat", "No step grows.".into()),
+        Some(Trend::Uneven) => {
+            ("uneven", "Some steps grow and others do not; more cores would tell a trend.".into())
+        }
+        Some(Trend::WarmUp) => {
+            let last = if course.last == 0 { "nothing".into() } else { size(course.last) };
+            let sentence = format!(
+                "If the load went on, this is a warm-up that levels off: of {} in all, the last \
+                 step adds {last}.",
+                size(course.total)
+            );
+            ("warm-up", sentence)
+        }
+        Some(Trend::Steady) => {
+            let place: String =
+                course.place.iter().map(|it| format!(", each time in {it}")).collect();
+            let sentence = format!(
+                "The growth is steady, {} a step on average{place}, with no sign of levelling off.",
+                size(course.average)
+            );
+            ("steady", sentence)
+        }
+    }
+}

@@ -1,0 +1,279 @@
+//! Each finding with its evidence, the usual mend and the command that digs deeper.
+
+use serde::Serialize;
+
+use super::{free_memory, languages};
+use crate::analysis::finding::{Finding, Head, Matter, RaisedThreshold, Rivals};
+use crate::base::Addr;
+use crate::base::units::{commas, counted, percent, size};
+use crate::graph::Doubt;
+use crate::runtimes::undecoded::Territory;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Advice {
+    /// A stable name for scripts, such as `leak`.
+    pub kind: &'static str,
+    pub bytes: u64,
+    pub title: String,
+    pub evidence: String,
+    pub mend: String,
+    pub command: String,
+}
+
+pub fn advice(finding: &Finding) -> Advice {
+    let (bytes, amount) = (finding.bytes, size(finding.bytes));
+    let advice = |kind, title, evidence: &str, mend: &str, command: &str| Advice {
+        kind,
+        bytes,
+        title,
+        evidence: evidence.into(),
+        mend: mend.into(),
+        command: command.into(),
+    };
+    match &finding.about {
+        Matter::Retainer { path, address, blocks, entries, rivals, heap, unwritten } => {
+            let verb = if matches!(rivals, Rivals::Root(_)) { "leads to" } else { "holds" };
+            advice(
+                "retainer",
+                format!("{path} {verb} {amount}, {} of the used heap.", percent(bytes, *heap)),
+                &holdings(bytes, *blocks, *entries, rivals, *unwritten),
+                "If a diff of two cores shows it growing, bound it or drop what is done with.",
+                &look_at(*address, "describe"),
+            )
+        }
+        Matter::Leak { totals, head, language, cause, has_roots } => advice(
+            "leak",
+            format!("{} {} leaked.", size(totals.bytes), if *has_roots { "is" } else { "seems" }),
+            &format!(
+                "No variable, stack or register leads to {}{}.",
+                counted(totals.count, "block"),
+                led_by(head)
+            ),
+            match has_roots {
+                true => languages::of(language).mend_leak(*cause),
+                false => "Its holders may be in what the core lacks; take a whole one.",
+            },
+            "summarize leaks",
+        ),
+        Matter::Garbage { blocks, head, language, reason } => {
+            let words = languages::of(language);
+            let reason =
+                reason.iter().filter_map(|it| words.collector(it)).map(|it| format!(" {it}"));
+            advice(
+                "garbage",
+                format!("{amount} is garbage that {} would free.", words.collection()),
+                &format!(
+                    "Only cycles hold {}{}.{}",
+                    counted(*blocks, "block"),
+                    led_by(head),
+                    reason.collect::<String>()
+                ),
+                "Break the cycle, with a weak reference or by clearing it, or collect sooner.",
+                "summarize garbage",
+            )
+        }
+        Matter::Frozen { head, language } => advice(
+            "frozen",
+            format!("{amount} is garbage that {} keeps.", languages::of(language).freezing()),
+            &format!(
+                "Only cycles hold it{}, and the collector leaves frozen objects alone.",
+                led_by(head)
+            ),
+            languages::of(language).mend_frozen(),
+            &look_at(head.address, "explain"),
+        ),
+        Matter::Uncertain { totals, doubt: cause } => advice(
+            "uncertain",
+            format!("{} may be leaked or in use.", size(totals.bytes)),
+            &format!("No root leads to {}, but {}.", counted(totals.count, "block"), doubt(*cause)),
+            "A core from another moment would settle it.",
+            "summarize uncertain",
+        ),
+        Matter::Unattributed { head } => advice(
+            "unattributed",
+            format!("{amount} has no owner."),
+            &format!("Only weak or stale references lead to it{}.", led_by(head)),
+            "It may be a leak that a leftover pointer hides; see what refers to it.",
+            &look_at(head.address, "explain"),
+        ),
+        Matter::Views { buffers, language } => advice(
+            "views",
+            format!("Views pin {amount} that they do not show."),
+            &format!(
+                "Only a smaller view keeps the memory of {} alive.",
+                counted(*buffers, "buffer")
+            ),
+            languages::of(language).mend_view(),
+            "summarize buffers",
+        ),
+        Matter::Runtime { runtime, mapped, held } => advice(
+            "runtime",
+            format!("{amount} belongs to {}.", runtime.name),
+            &runtime_parts(runtime.territory, *mapped, *held),
+            &format!("To look inside, use {}.", runtime.tool),
+            if mapped > held { "summarize writable" } else { "summarize retainers" },
+        ),
+        Matter::Stacks(stacks) => advice(
+            "stacks",
+            format!("Stacks take {}.", size(stacks.bytes)),
+            &format!("The process has {}, with {amount} touched.", counted(stacks.count, "stack")),
+            "Use a bounded pool of threads, and join or detach those that end.",
+            "describe stacks",
+        ),
+        Matter::Mappings { ranges, usage, suspect } => advice(
+            "mappings",
+            format!("{amount} is in use outside any allocator."),
+            &format!("It lies in {} of the kind \"{usage}\".", counted(*ranges, "range")),
+            &match suspect {
+                Some(runtime) => format!("It may belong to {}, or to a library.", runtime.name),
+                None => "The program or a library may have an allocator of its own; if not, look \
+                         for a missing munmap."
+                    .into(),
+            },
+            "describe writable",
+        ),
+        Matter::Corruption { places, first } => advice(
+            "corruption",
+            format!("The heap is corrupt in {}.", counted(*places, "place")),
+            &format!("The first is at {:#x}: {}.", first.address, first.kind),
+            "Run `heapcore check` for the list, and the program under AddressSanitizer.",
+            &format!("describe {:x}", first.suspect.unwrap_or(first.address)),
+        ),
+        Matter::Untouched { writable, has_residency } => advice(
+            "untouched",
+            format!("{amount} of the {} is untouched.", size(*writable)),
+            match has_residency {
+                true => "The process did not have those pages, so they take no RAM.",
+                false => "Its pages hold only zeros, so most likely they take no RAM.",
+            },
+            "Judge the process by its resident size, not by its virtual size or its core.",
+            "summarize writable",
+        ),
+        Matter::LeftOut { has_residency: true } => advice(
+            "left out",
+            format!("{amount} is not in the core, and is resident."),
+            "The program kept it out with MADV_DONTDUMP.",
+            "Only the program's own statistics can say what it holds.",
+            "describe writable",
+        ),
+        Matter::LeftOut { has_residency: false } => advice(
+            "left out",
+            format!("{amount} is not in the core, and is counted as untouched."),
+            "Either it was never written, or the program kept it out with MADV_DONTDUMP.",
+            "If the resident size is well above what is touched here, the rest is there.",
+            "describe writable",
+        ),
+        Matter::Free { blocks } => advice(
+            "free",
+            format!("{amount} is free, and kept for reuse."),
+            &format!("It lies in {} among the live ones.", counted(*blocks, "block")),
+            "It is no leak, and new blocks will fill it. To have less, lower the peak.",
+            "summarize fragmentation",
+        ),
+        Matter::Trimmable(present) => {
+            let calls = present.iter().filter_map(|it| {
+                Some(format!("; from {}, {}", it.name, languages::of(it).trim_call()?))
+            });
+            advice(
+                "trimmable",
+                format!("{amount} of free pages could go back to the system."),
+                "By itself, glibc gives back only the end of a heap.",
+                &format!("Call malloc_trim(0) after a peak{}.", calls.collect::<String>()),
+                "summarize fragmentation",
+            )
+        }
+        Matter::Arenas { count, free } => advice(
+            "arenas",
+            format!("{} of free memory is split among {count} glibc arenas.", size(*free)),
+            "A thread reuses only its own arena's free memory.",
+            "MALLOC_ARENA_MAX=2 makes threads share it, at some cost in lock contention.",
+            "summarize fragmentation",
+        ),
+        Matter::MmapThreshold { free, sign } => advice(
+            "mmap threshold",
+            format!(
+                "{} is free in wide gaps, and glibc has raised its mmap threshold.",
+                size(*free)
+            ),
+            &match *sign {
+                RaisedThreshold::LargeTop(top) => format!(
+                    "The main arena ends in {} of free space, which it would otherwise trim.",
+                    size(top)
+                ),
+                RaisedThreshold::LargeBlocks(count) => {
+                    format!("The arenas hold {} of 128 KiB or more.", counted(count, "live block"))
+                }
+            },
+            "MALLOC_MMAP_THRESHOLD_=131072 fixes it, so that each large block goes back to the \
+             system when it is freed.",
+            "list free /minsize 20000",
+        ),
+        Matter::Pinned(pinned) => advice(
+            "pinned",
+            format!(
+                "A few live blocks pin {amount} of free memory in {}.",
+                pinned.allocator.name()
+            ),
+            &free_memory::pins(pinned),
+            "Make long-lived objects before or after a burst, not during it, or run the burst in a \
+             child process.",
+            &format!("path {:x}", pinned.example),
+        ),
+    }
+}
+
+pub fn doubt(doubt: Doubt) -> &'static str {
+    match doubt {
+        Doubt::InsideAllocator => "a thread inside malloc may have been handling them",
+        Doubt::BeingFreed => "only a container that was being freed refers to them",
+        Doubt::BeingMoved => "a running thread may have been moving the pointers to them",
+        Doubt::GeneratedCode => "only generated machine code seems to refer to them",
+        Doubt::SuspendedFrames => {
+            "only frames below a signal handler's or a coroutine's stack refer to them"
+        }
+    }
+}
+
+/// Such as `, led by dict`.
+pub(super) fn led_by(head: &Head) -> String {
+    head.type_name.iter().map(|name| format!(", led by {name}")).collect()
+}
+
+fn look_at(address: Option<Addr>, verb: &str) -> String {
+    address.map_or("summarize retainers".into(), |at| format!("{verb} {at:x}"))
+}
+
+fn holdings(
+    bytes: u64,
+    blocks: u64,
+    entries: Option<u64>,
+    rivals: &Rivals,
+    unwritten: Option<u64>,
+) -> String {
+    let entries = entries.map(|count| {
+        format!(" has {} entries of about {} each, and", commas(count), size(bytes / count))
+    });
+    let how = match rivals {
+        Rivals::Sharers => "alive, which other holders share".into(),
+        Rivals::None => "alive, which nothing else holds".into(),
+        Rivals::Slight => "alive".into(),
+        Rivals::Root(other) => {
+            format!("in reach, but {other} leads to many of them too, and may be their owner")
+        }
+    };
+    let unwritten = unwritten.map(|it| format!(" Another {} there was never written.", size(it)));
+    let (entries, unwritten) = (entries.unwrap_or_default(), unwritten.unwrap_or_default());
+    format!("It{entries} keeps {} {how}.{unwritten}", counted(blocks, "block"))
+}
+
+fn runtime_parts(territory: Territory, mapped: u64, held: u64) -> String {
+    let own = match territory {
+        Territory::Anonymous => "anonymous memory that nothing else claims",
+        _ => "mappings of its own",
+    };
+    let parts = [(mapped, own), (held, "blocks from malloc that it leads to")];
+    let parts = parts.iter().filter(|(bytes, _)| *bytes > 0);
+    let parts: Vec<_> = parts.map(|(bytes, what)| format!("{} of {what}", size(*bytes))).collect();
+    let parts = if parts.is_empty() { "nothing".into() } else { parts.join(" and ") };
+    format!("That is {parts}. Its heap is not decoded, so leaks inside it cannot be seen.")
+}

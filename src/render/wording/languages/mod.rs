@@ -1,0 +1,27 @@
+//! Advice and facts in each language's own terms: one file for each.
+
+mod native;
+mod plain;
+mod python;
+
+use plain::{Plain, Wording};
+
+use crate::allocators::Allocator;
+use crate::notation::{Language, NATIVE};
+use crate::objects::{PYTHON, SetupFact};
+
+static WORDINGS: [(&Language, &dyn Wording); 2] =
+    [(&NATIVE, &native::Native), (&PYTHON, &python::Python)];
+
+pub(super) fn of(language: &Language) -> &'static dyn Wording {
+    WORDINGS.iter().find(|(own, _)| *own == language).map_or(&Plain, |(_, wording)| *wording)
+}
+
+/// The lines of `describe allocators`.
+pub fn setup(allocators: &[(Allocator, &str)], runtimes: &[(&Language, SetupFact)]) -> Vec<String> {
+    let allocators =
+        allocators.iter().map(|(allocator, fact)| format!("{}: {fact}", allocator.name()));
+    allocators
+        .chain(runtimes.iter().filter_map(|(language, fact)| of(language).setup(fact)))
+        .collect()
+}

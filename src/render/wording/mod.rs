@@ -1,0 +1,21 @@
+//! Typed results in words. Nothing here decides what is said, only how.
+
+mod blocks;
+mod diff;
+mod findings;
+mod free_memory;
+mod languages;
+mod paths;
+mod places;
+mod tables;
+mod warnings;
+mod why;
+
+pub use blocks::{annotation, description, evidence, signature_source, status};
+pub use diff::{step_conclusion, trend, verdict};
+pub use findings::{Advice, advice, doubt};
+pub use languages::setup;
+pub use places::{location, owner, process};
+pub use tables::{device, heading, remarks, site};
+pub use warnings::{capture_warnings, caveat, corruption, mismatch, notice, unchecked};
+pub use why::{conclusion, identity, part_name};
