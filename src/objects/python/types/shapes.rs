@@ -78,9 +78,11 @@ pub enum TypeClue {
     TypeOfAttribute(&'static str),
     /// It is the runtime's own, and has these attributes.
     Has(&'static [&'static str]),
+    /// This extension module defines it with these attributes, but has no name for it.
+    Unexported(&'static str, &'static [&'static str]),
 }
 
-use TypeClue::{Export, Flag, Has, TypeOfAttribute, TypeOfBuiltin};
+use TypeClue::{Export, Flag, Has, TypeOfAttribute, TypeOfBuiltin, Unexported};
 
 /// The first row that fits a type stands. An empty name is left to [`super::type_names`].
 const KNOWN: &[(&str, Shape, TypeClue)] = &[
@@ -174,6 +176,8 @@ pub fn identify(
         core.iter().copied().filter(introduces)
     };
     let attribute = |class, key| py.get(types.dict(py, class), key);
+    let has_all =
+        |class, keys: &[&'static str]| keys.iter().all(|key| attribute(class, *key).is_some());
     let (type_type, mut known) = (py.runtime.type_type, KnownTypes::default());
     let object = py.field(type_type, layout.tp_base);
     known.insert(object, KnownType::built_in("object", Shape::Plain));
@@ -206,13 +210,14 @@ pub fn identify(
                 value.map(|value| py.type_of(value)).into_iter().collect()
             }
             Has(keys) => {
-                let has_all =
-                    |class: &Addr| keys.iter().all(|key| attribute(*class, key).is_some());
-                core.iter()
-                    .copied()
-                    .filter(|class| !known.contains_key(class))
-                    .filter(has_all)
-                    .collect()
+                let unknown = core.iter().copied().filter(|class| !known.contains_key(class));
+                unknown.filter(|class| has_all(*class, keys)).collect()
+            }
+            // Searching the dict of every type is too slow for the processes that lack the module.
+            Unexported(module, _) if imports.modules.iter().all(|it| it.name != module) => continue,
+            Unexported(_, keys) => {
+                let native = types.addresses.iter().copied().filter(|class| is_native(py, *class));
+                native.filter(|class| has_all(*class, keys)).collect()
             }
         };
         for class in found {
