@@ -10,3 +10,17 @@ if [[ ! -d $TOOLBOX/cython-0.22/Cython ]]; then
   "$TOOLBOX/python/2.7/bin/python" -m pip --quiet install --target "$TOOLBOX/cython-0.22" \
     --install-option=--no-cython-compile Cython==0.22
 fi
+
+# pillow RELEASE PYTHON: one release for each layout of an image.
+pillow() {
+  local folder=$TOOLBOX/pillow-$1
+  [[ -e $folder/.complete ]] && return
+  rm -rf "$folder"
+  "$TOOLBOX/python/$2/bin/python" -m pip --quiet install --no-deps --only-binary :all: \
+    --target "$folder" "Pillow==$1"
+  touch "$folder/.complete"
+}
+
+pillow 4.1.1 2.7
+pillow 9.5.0 3.9
+pillow 13.0.0 3.12

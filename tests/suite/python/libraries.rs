@@ -1,12 +1,12 @@
-//! Real programs that use pandas, asyncio, numpy and PyTorch.
+//! Real programs that use pandas, asyncio, numpy, PyTorch and Pillow.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs;
+use std::{env, fs};
 
 use serde_json::Value;
 
-use super::{ask, number, row, script};
-use crate::support::hex;
+use super::{ask, lose_binaries, number, row, script};
+use crate::support::{fixture, hex, toolbox};
 
 fn addresses(listing: &Value) -> impl Iterator<Item = (u64, u64)> {
     let blocks = listing["allocations"].as_array().unwrap().iter();
@@ -86,4 +86,49 @@ fn tensors_have_their_device_and_views_their_base() {
     assert_eq!(row(buffers, "tensor float16 (1000, 1000)  __main__.planned")["device"], "meta");
     assert_eq!(buffers["totals"]["meta"]["bytes"], 2_000_000);
     assert_eq!(answers[1]["path"], "__main__.boxes[2]");
+}
+
+/// `types_large_images` is whether the release keeps a list of a large image's blocks.
+fn check_images(release: &str, python: &str, types_large_images: bool) {
+    let path = env::join_paths([fixture("python"), toolbox(&format!("pillow-{release}"))]).unwrap();
+    let cores = script(python, &[], "images.py").env("PYTHONPATH", path).cores();
+    let core = cores.core("images");
+    lose_binaries(&core);
+    let ledger = cores.output.lines().filter_map(|line| line.strip_prefix("image "));
+    let ledger: Vec<Vec<&str>> = ledger.map(|line| line.split(' ').collect()).collect();
+    let objects = ledger.iter().map(|words| words[1]).chain([cores.said("damaged")]);
+    let totals = ["summarize buffers /top 0", "summarize types /top 0"].map(String::from);
+    let answers = ask(&core, totals.into_iter().chain(objects.map(|at| format!("describe {at}"))));
+    let [buffers, types, described @ .., damaged] = &answers[..] else { panic!("{answers:?}") };
+
+    assert_eq!(buffers["rows"].as_array().unwrap().len(), ledger.len(), "{buffers}");
+    for (words, description) in ledger.iter().zip(described) {
+        let [index, _, mode, width, height, bytes] = words[..] else { panic!("{words:?}") };
+        let image = format!("image {mode} ({width}, {height})");
+        let buffer = row(buffers, &format!("{image}  __main__.images[{index}]"));
+        assert_eq!(buffer["bytes"].to_string(), bytes);
+        assert!(description.to_string().contains(&image), "{description}");
+    }
+    assert!(damaged.to_string().contains("<unreadable image>"), "{damaged}");
+
+    let said = |key| cores.said(key).parse::<u64>().unwrap();
+    let pixels = said("owned") + if types_large_images { said("large") } else { 0 };
+    let counted = number(&row(types, "PIL._imaging.ImagingCore")["bytes"]);
+    // Blocks are rounded up, but by far less than the pixels that were only borrowed.
+    assert!((pixels..pixels + 200_000).contains(&counted), "{counted} for {pixels}");
+}
+
+#[apply(trial)]
+fn pillow_4_images_have_their_mode_size_and_pixels() {
+    check_images("4.1.1", "2.7", false);
+}
+
+#[apply(trial)]
+fn pillow_9_images_have_their_mode_size_and_pixels() {
+    check_images("9.5.0", "3.9", true);
+}
+
+#[apply(trial)]
+fn pillow_13_images_have_their_mode_size_and_pixels() {
+    check_images("13.0.0", "3.12", true);
 }

@@ -19,6 +19,7 @@ macro_rules! libraries {
 libraries! {
     numpy::Numpy,
     torch::Torch,
+    pillow::Pillow,
 }
 
 pub fn library_of(id: LibraryId) -> &'static dyn Library {
