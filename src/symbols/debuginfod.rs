@@ -8,6 +8,7 @@ use std::time::Duration;
 use std::{env, fs, io};
 
 use percent_encoding::percent_decode_str;
+use rustls::crypto::ring;
 use ureq::Agent;
 use ureq::http::{HeaderName, HeaderValue};
 use ureq::tls::{RootCerts, TlsConfig};
@@ -102,8 +103,12 @@ impl Debuginfod {
         let timeout = Duration::from_secs(
             seconds.filter(|s| *s > 0).map_or(DEFAULT_TIMEOUT_SECONDS, u64::from),
         );
+        #[expect(deprecated, reason = "it lacks post-quantum algorithms, but aws-lc builds slowly")]
+        let provider = ring::default_provider();
         // The system's authorities, as in gdb: a company's server often has its own.
-        let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .unversioned_rustls_crypto_provider(provider.into());
         let config = Agent::config_builder()
             .tls_config(tls.build())
             .timeout_connect(Some(timeout))
