@@ -32,6 +32,8 @@ mod query;
 mod render;
 mod repl;
 mod runtimes;
+#[cfg(test)]
+mod scenarios;
 mod snapshot;
 mod symbols;
 #[cfg(test)]

@@ -21,6 +21,7 @@ mod glibc;
 mod harmless;
 mod language;
 mod ledger;
+mod library;
 mod limits;
 mod mallocs;
 mod manual;
