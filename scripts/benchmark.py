@@ -150,11 +150,11 @@ class Bench:
         table(*rows)
 
     def scale(self) -> None:
-        small, large = self.native(), self.native(50_000_000)
+        small, large = self.native(), self.native(15_000_000)
         read_file(small), read_file(large)
-        rows = [["Command", "10 M chunks: seconds", "100 M chunks: seconds", "Ratio", "Anonymous MB"]]
+        rows = [["Command", "10 M chunks: seconds", "30 M chunks: seconds", "Ratio", "Anonymous MB"]]
         answers = []
-        for query, *options in (["count used"], ["count leaked"], ["why"], ["why", "--memory-limit", "2G"]):
+        for query, *options in (["count used"], ["count leaked"], ["why"], ["why", "--memory-limit", "600M"]):
             before = self.median([self.heapcore, small, "-c", query, *options])
             command: Command = [self.heapcore, large, "-c", query, *options]
             memory = peak_memory(command)
@@ -228,7 +228,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", action="append", choices=PARTS, help="one table; `scale` needs 16 GB of memory")
+    parser.add_argument("--only", action="append", choices=PARTS, help="one table; `scale` needs 6 GB of memory")
     parser.add_argument("--heapcore", type=Path, help="the binary (default: build this checkout)")
     parser.add_argument("--folder", type=Path, default=ROOT / "target/benchmark")
     parser.add_argument("--python", default="python3.11")
