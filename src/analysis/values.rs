@@ -16,15 +16,21 @@ pub struct Description<'a> {
     pub language: &'static Language,
     pub facts: Vec<Fact>,
     /// The first few, if it is a record.
-    pub members: Vec<(Step, Literal)>,
+    pub members: Vec<(Step, Preview<'a>)>,
+}
+
+pub enum Preview<'a> {
+    Literal(Literal),
+    /// Its language cannot show it, so only its type is known.
+    OfType(&'a str),
 }
 
 pub fn describe<'a>(image: &ProcessImage, objects: &'a Objects, block: Block) -> Description<'a> {
     let (kind, info) = (objects.labels.type_of(block.id), objects.labels.info(block.id));
     let limit = if info.kind == TypeKind::Record { MOST_MEMBERS_DESCRIBED } else { 0 };
     let show = |(step, member): (Step, Value)| match reader(objects, kind) {
-        Some(reader) => (step, reader.preview(member)),
-        None => (step, Literal(format!("<{}>", objects.labels.types()[member.kind.index()].name))),
+        Some(reader) => (step, Preview::Literal(reader.preview(member))),
+        None => (step, Preview::OfType(&objects.labels.types()[member.kind.index()].name)),
     };
     Description {
         type_name: (kind != TypeId::UNRECOGNIZED).then_some(&info.name),

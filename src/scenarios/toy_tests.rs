@@ -3,7 +3,7 @@
 use super::toy::Class;
 use super::toy_program::{OBJECT, ToyProgram, diff};
 use crate::analysis::paths::{Paths, resolve};
-use crate::analysis::values;
+use crate::analysis::values::{self, Preview};
 use crate::base::Addr;
 use crate::objects::{Evidence, Type};
 
@@ -50,9 +50,14 @@ fn a_record_is_described_by_its_fields() {
     let snapshot = Service::with(1).program.snapshot();
     let app = resolve(&snapshot, "app").unwrap();
     let described = values::describe(snapshot.image().unwrap(), snapshot.objects().unwrap(), app);
-    let members: Vec<_> =
-        described.members.iter().map(|(step, it)| format!("{step} {it}")).collect();
-    assert_eq!(members, ["$a <unrecognized>", "$b <vector>"]);
+    let members = described.members.iter().map(|(step, preview)| match preview {
+        Preview::OfType(name) => (step.to_string(), *name),
+        Preview::Literal(value) => panic!("the toy has no values, yet {step} is {value}"),
+    });
+    assert_eq!(
+        members.collect::<Vec<_>>(),
+        [("$a".into(), "unrecognized"), ("$b".into(), "vector")]
+    );
 }
 
 #[test]

@@ -106,6 +106,20 @@ fn a_circle_is_found_however_its_names_are_reached() {
     assert_eq!(circles_with("use crate::shop::Shop;"), [through_the_parent]);
 }
 
+/// Text that is never made cannot be matched on.
+#[apply(trial)]
+fn the_graph_and_the_analyses_make_no_text_but_errors() {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let files = ["graph", "analysis"].map(|folder| sources(source.join(folder))).concat();
+    assert!(files.len() > 40);
+    for file in files {
+        let code = fs::read_to_string(&file).unwrap();
+        let code = code.split("#[cfg(test)]").next().unwrap();
+        let makes_text = ["format!", ".to_string()", "units::"].iter().any(|it| code.contains(it));
+        assert!(!makes_text || code.contains("Error::"), "{}: word it in render/", file.display());
+    }
+}
+
 /// Without Rust's own harness, the compiler drops such a function in silence.
 #[apply(trial)]
 fn no_test_has_the_built_in_attribute() {

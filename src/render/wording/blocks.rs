@@ -5,6 +5,7 @@ use super::places::location;
 use crate::allocators::State;
 use crate::analysis::annotations::Meaning;
 use crate::analysis::explanation::{CountAudit, Explanation, Referrer, Referrers};
+use crate::analysis::values::Preview;
 use crate::graph::Tier;
 use crate::objects::{Evidence, SignatureSource};
 use crate::query::answer::{BlockReport, Status};
@@ -74,7 +75,10 @@ pub fn description(report: &BlockReport<'_>) -> Vec<String> {
     if let Some(known) = &report.description {
         let (words, name) = (languages::of(known.language), known.type_name.unwrap_or_default());
         lines.extend(known.facts.iter().filter_map(|fact| words.fact(fact, name)));
-        lines.extend(known.members.iter().map(|(step, value)| format!("  {step} = {value}")));
+        lines.extend(known.members.iter().map(|(step, preview)| match preview {
+            Preview::Literal(value) => format!("  {step} = {value}"),
+            Preview::OfType(name) => format!("  {step} = <{name}>"),
+        }));
     }
     report.explanation.iter().for_each(|explanation| explain(explanation, &mut lines));
     lines
