@@ -15,7 +15,8 @@ use crate::symbols::Search;
 
 /// An open core. Each analysis runs when it is first needed, and is kept for later queries.
 ///
-/// Threads may share it.
+/// Threads may share it, and wait for each other's analyses. Workers of a rayon pool must not wait,
+/// so two of those may each run the same analysis.
 pub struct Core {
     session: Session,
     /// The warnings of commands whose answers had no place for them.
@@ -36,7 +37,8 @@ pub struct Allocation {
     pub allocator: &'static str,
 }
 
-/// How to open cores. Those opened with the same options share one memory limit.
+/// How to open cores. Those opened with the same options share one memory limit, and so do all
+/// that were given none.
 ///
 /// ```
 /// let cancellation = heapcore::Cancellation::default();
@@ -55,7 +57,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// No sysroot, no cancellation, and the memory that is available now for a limit.
+    /// No sysroot, no cancellation, and the machine's available memory for a limit.
     pub fn new() -> Options {
         Options::default()
     }
@@ -119,7 +121,7 @@ impl Core {
     pub fn query(&self, command: &str) -> Result<Value> {
         let (command, notices) = (harmless(command)?, Notices::default());
         let answer = self.session.answer(&command, &notices);
-        let said = || self.warnings().into_iter().chain(worded(&notices)).collect();
+        let said = || self.caveats().into_iter().chain(worded(&notices)).collect();
         answer.and_then(|answer| json::answer_value(answer, said))
     }
 
@@ -145,18 +147,17 @@ impl Core {
         let mismatches = diff.mismatches.iter().map(wording::mismatch).collect();
         json::value(
             DiffResult::new(&diff, None),
-            &[self.warnings(), later.warnings(), mismatches].concat(),
+            &[self.caveats(), later.caveats(), mismatches].concat(),
         )
     }
 
     /// What is missing, damaged or guessed, as far as the analyses so far have found.
     pub fn warnings(&self) -> Vec<String> {
-        self.snapshot()
-            .caveats()
-            .iter()
-            .map(wording::caveat)
-            .chain(self.unsaid().drain(..))
-            .collect()
+        self.caveats().into_iter().chain(self.unsaid().drain(..)).collect()
+    }
+
+    fn caveats(&self) -> Vec<String> {
+        self.snapshot().caveats().iter().map(wording::caveat).collect()
     }
 
     fn snapshot(&self) -> &Snapshot {

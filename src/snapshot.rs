@@ -26,8 +26,8 @@ pub struct Snapshot {
     retention: Stage<Retention>,
 }
 
-/// A value that is computed at most once at a time. If that fails or is cancelled, it is tried
-/// again when next asked for.
+/// A value that one thread computes while the others wait, unless they are rayon's. If that fails or
+/// is cancelled, it is tried again when next asked for.
 struct Stage<T> {
     value: OnceLock<T>,
     turn: Mutex<()>,

@@ -1,7 +1,7 @@
 //! Marks blocks as free, from the lists and caches in which allocators keep them.
 
 use super::{Run, State};
-use crate::base::{Addr, Corruption, Span};
+use crate::base::{Addr, Corruption, Order, Span};
 use crate::dump::Memory;
 
 pub const BROKEN_LINK: &str = "write after free";
@@ -53,6 +53,6 @@ pub fn doubt(states: &mut [State]) {
 /// Sorts runs by address, and drops those that overlap an earlier one, as only damage makes them.
 pub fn sort_runs(runs: &mut Vec<Run>) {
     runs.retain(|run| !run.span().is_empty());
-    runs.sort_by_key(Run::span);
+    runs.order_by_key(Run::span);
     runs.dedup_by(|next, kept| next.span().start < kept.span().end);
 }

@@ -1,7 +1,7 @@
 //! The two-level table from pages to their descriptors that jemalloc and tcmalloc both keep, with
 //! its root in static data.
 
-use crate::base::{Addr, Result, Span};
+use crate::base::{Addr, Order, Result, Span};
 use crate::dump::{Dump, Memory, View};
 
 const ADDRESS_BITS: u32 = 48;
@@ -66,7 +66,7 @@ impl PageTable {
         leaves.retain(|(leaf, _)| leaf.start.is_multiple_of(8));
         leaves.sort_unstable();
         leaves.dedup_by(|next, kept| next.0.overlaps(kept.0));
-        leaves.sort_unstable_by_key(|(_, first)| *first);
+        leaves.order_by_key(|(_, first)| *first);
         PageTable { page_shift, root, leaves }
     }
 

@@ -11,13 +11,11 @@ use super::footprint::Footprint;
 use super::retainers::{Holders, Tree};
 use super::share::is_blank;
 use super::{Table, types};
-use crate::base::{Addr, Result, Soundness, Span};
+use crate::base::{Addr, Result, Soundness, parallel};
 use crate::dump::{Auxv, Dump};
 use crate::objects::ProcessImage;
+use crate::runtimes::cpython;
 use crate::snapshot::Snapshot;
-
-/// The number of random bytes that the kernel gives each new program.
-const RANDOM_BYTES: u64 = 16;
 
 /// Which core of which process this is.
 #[derive(Clone, Debug)]
@@ -42,7 +40,8 @@ impl Identity {
     pub fn of(image: &ProcessImage) -> Identity {
         let dump = &image.dump;
         let executable = dump.modules.iter().find(|module| module.is_executable);
-        let random = dump.auxv.get(Auxv::RANDOM).and_then(|at| dump.memory.bytes(at, RANDOM_BYTES));
+        let random =
+            dump.auxv.get(Auxv::RANDOM).and_then(|at| dump.memory.bytes(at, Auxv::RANDOM_BYTES));
         let program = executable.map_or(dump.process.name.as_str(), |module| module.name());
         let arenas = image.heap.instances.iter().flat_map(|instance| &instance.arenas);
         let growing = arenas.filter(|arena| arena.top.is_some());
@@ -51,7 +50,7 @@ impl Identity {
             modified: dump.path.metadata().and_then(|file| file.modified()).ok(),
             pid: dump.process.pid,
             program: program.into(),
-            script: script(dump).filter(|_| program.starts_with("python")).map(<[u8]>::to_vec),
+            script: cpython::script(dump, program).map(<[u8]>::to_vec),
             build_id: executable.and_then(|module| module.build_id.clone()),
             arguments: dump.process.arguments.clone(),
             run: random.map(<[u8]>::to_vec),
@@ -62,19 +61,6 @@ impl Identity {
     /// The core's file name.
     pub fn name(&self) -> String {
         self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy().into_owned()
-    }
-}
-
-/// The file name of a script, or the module after `-m`. The notes may have cut it off, so it is
-/// read from the arguments on the first stack, which follow the random bytes.
-fn script(dump: &Dump) -> Option<&[u8]> {
-    const REACH: u64 = 16 << 10;
-    let start = dump.auxv.get(Auxv::RANDOM)?.checked_add(RANDOM_BYTES)?;
-    let text = dump.memory.view(Span::sized(start, REACH)).bytes;
-    let mut words = text.split(|byte| *byte == 0).take_while(|word| !word.contains(&b'='));
-    match words.find(|word| *word == b"-m" || word.ends_with(b".py"))? {
-        b"-m" => words.next(),
-        path => path.rsplit(|byte| *byte == b'/').next(),
     }
 }
 
@@ -112,9 +98,9 @@ impl Digest {
 
     pub fn of(holders: Holders<'_>, soundness: Soundness) -> Result<Digest> {
         let (image, ownership) = (holders.paths.image, holders.paths.ownership);
-        let (tree, (types, footprint)) = rayon::join(
+        let (tree, (types, footprint)) = parallel::join(
             || holders.tree(),
-            || rayon::join(|| types::table(holders), || Footprint::new(image, ownership)),
+            || parallel::join(|| types::table(holders), || Footprint::new(image, ownership)),
         );
         Ok(Digest {
             identity: Identity::of(image),

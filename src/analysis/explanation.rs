@@ -20,9 +20,9 @@ pub struct Explanation {
     /// For garbage, why it has not been freed.
     pub collector: Vec<CollectorFact>,
     pub retained: Totals,
-    pub anchors: Referrers,
+    pub anchors: FirstReferrers,
     pub count: Option<CountAudit>,
-    pub referrers: Referrers,
+    pub referrers: FirstReferrers,
 }
 
 pub struct CountAudit {
@@ -31,7 +31,7 @@ pub struct CountAudit {
     pub found: u64,
 }
 
-pub struct Referrers {
+pub struct FirstReferrers {
     pub first: Vec<Referrer>,
     pub more: usize,
 }
@@ -110,8 +110,8 @@ pub fn explain(
     }))
 }
 
-fn first<T>(items: &[T], name: impl Fn(&T) -> Referrer) -> Referrers {
-    Referrers {
+fn first<T>(items: &[T], name: impl Fn(&T) -> Referrer) -> FirstReferrers {
+    FirstReferrers {
         first: items.iter().take(LISTED).map(name).collect(),
         more: items.len().saturating_sub(LISTED),
     }

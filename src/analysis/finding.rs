@@ -1,11 +1,11 @@
 //! What is worth telling about a core, with its evidence. `render/` adds the words and the mend.
 
 use super::paths::Path;
-use super::sizes::SizeClass;
 use crate::allocators::Allocator;
 use crate::base::{Addr, Corruption, Totals};
 use crate::graph::{Doubt, Root};
 use crate::notation::Language;
+use crate::notation::sizes::SizeClass;
 use crate::objects::{CollectorFact, LeakCause};
 use crate::runtimes::undecoded::Runtime;
 

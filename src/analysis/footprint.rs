@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
-
 use super::share::Share;
-use super::sizes::{self, SizeClass};
 use super::{Subject, Table, Topic};
 use crate::allocators::{Allocator, Role};
-use crate::base::{Result, Span, Totals};
+use crate::base::{Order, Result, Span, Totals, parallel};
 use crate::dump::Dump;
 use crate::graph::{Ownership, Tier};
 use crate::heap::{Shard, Usage};
+use crate::notation::sizes::{self, SizeClass};
 use crate::objects::ProcessImage;
 use crate::runtimes::undecoded::Runtime;
 
@@ -65,11 +63,10 @@ impl Blocks {
     }
 
     fn new(image: &ProcessImage, ownership: &Ownership) -> Result<Blocks> {
-        let shards = image.heap.shards().into_par_iter();
-        let parts = shards.try_fold(Blocks::empty, |blocks, shard| {
-            image.context().check().map(|()| blocks.add_shard(&image.dump, shard))
-        });
-        let mut blocks = parts.try_reduce(Blocks::empty, |a, b| Ok(a.merge(b)))?;
+        let parts = parallel::try_map(image.heap.shards(), |shard| {
+            image.context().check().map(|()| Blocks::empty().add_shard(&image.dump, shard))
+        })?;
+        let mut blocks = parts.into_iter().fold(Blocks::empty(), Blocks::merge);
         let measure = |tier| -> Share {
             ownership
                 .blocks_in(tier)
@@ -151,6 +148,8 @@ pub enum PartKind {
     Mappings,
     /// The mappings of one use.
     Mapped(String),
+    /// The mappings of so many further uses.
+    MappedOtherwise(usize),
 }
 
 impl Part {
@@ -200,8 +199,8 @@ impl Footprint {
     pub fn new(image: &ProcessImage, ownership: &Ownership) -> Result<Footprint> {
         let ProcessImage { dump, ranges, .. } = image;
         let blocks = Blocks::new(image, ownership)?;
-        let regions = ranges.regions.par_iter().filter(|region| region.permissions.write);
-        let measured = regions.map(|region| {
+        let regions = ranges.regions.iter().filter(|region| region.permissions.write);
+        let measured = parallel::try_map(regions, |region| {
             let share = match region.usage {
                 Usage::Allocator { role: Role::Blocks, .. } => {
                     Share::whole(Totals::one(region.span.len()))
@@ -230,7 +229,7 @@ impl Footprint {
             has_residency: dump.residency.is_some(),
         };
         let (mut uses, mut others) = (Vec::new(), BTreeMap::new());
-        for (usage, share) in measured.collect::<Result<Vec<_>>>()? {
+        for (usage, share) in measured? {
             let label = ranges.label(dump, usage);
             all.writable += Totals::one(share.totals.bytes);
             uses.push((Subject::Name(label.clone()), Totals::one(share.totals.bytes)));
@@ -249,7 +248,7 @@ impl Footprint {
         }
         all.ranges = Table::merged(Topic::Uses, uses);
         all.mappings = others.into_values().collect();
-        all.mappings.sort_by_key(|mapped| std::cmp::Reverse(mapped.share.real()));
+        all.mappings.order_by_key(|mapped| std::cmp::Reverse(mapped.share.real()));
         Ok(all)
     }
 

@@ -55,7 +55,7 @@ pub enum Measure {
 }
 
 /// A limit on growth from the first core to the last, and what the growth was.
-pub struct Budget {
+pub struct GrowthLimit {
     pub option: &'static str,
     pub limit: u64,
     pub growth: i64,
@@ -63,8 +63,13 @@ pub struct Budget {
     least_growth: i64,
 }
 
-impl Budget {
-    pub fn new(option: &'static str, limit: u64, measure: Measure, diff: &Diff) -> Option<Budget> {
+impl GrowthLimit {
+    pub fn new(
+        option: &'static str,
+        limit: u64,
+        measure: Measure,
+        diff: &Diff,
+    ) -> Option<GrowthLimit> {
         let (first, last) = (diff.cores.first()?, diff.cores.last()?);
         let (before, after) = (&first.footprint, &last.footprint);
         let change =
@@ -87,7 +92,7 @@ impl Budget {
         };
         let growth = candidates.iter().map(|(growth, _)| *growth).max()?;
         let least_growth = candidates.iter().map(|(_, least)| *least).max()?;
-        Some(Budget { option, limit, growth, least_growth })
+        Some(GrowthLimit { option, limit, growth, least_growth })
     }
 
     pub fn seems_broken(&self) -> bool {

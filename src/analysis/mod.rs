@@ -17,7 +17,6 @@ pub mod ranges;
 pub mod retainers;
 pub mod runtime;
 pub mod share;
-pub mod sizes;
 pub mod strings;
 mod table;
 pub mod threads;

@@ -1,8 +1,6 @@
 //! Searches all dumped memory for references to an address.
 
-use rayon::prelude::*;
-
-use crate::base::{Addr, Result, Span};
+use crate::base::{Addr, Result, Span, parallel};
 use crate::dump::{Dump, View};
 use crate::graph::slices;
 
@@ -34,10 +32,10 @@ pub fn relative_to(dump: &Dump, target: Addr) -> Result<Vec<Addr>> {
 fn search(dump: &Dump, scan: impl Fn(View<'_>, &mut Vec<Addr>) + Sync) -> Result<Vec<Addr>> {
     let parts: Vec<_> = dump.memory.pieces(Span::new(0, Addr::MAX)).flat_map(slices).collect();
     let progress = dump.context.progress("searching memory", parts.len() as u64);
-    let found = parts.into_par_iter().map(|part| {
+    let found = parallel::try_map(parts, |part| {
         let mut found = Vec::new();
         scan(part, &mut found);
         progress.advance(1).map(|()| found)
     });
-    Ok(found.collect::<Result<Vec<_>>>()?.concat())
+    Ok(found?.concat())
 }

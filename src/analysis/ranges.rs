@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::allocators::{Allocator, Arena, State};
-use crate::base::{Addr, Span, Totals};
+use crate::base::{Addr, Order, Span, Totals};
 use crate::dump::Dump;
 use crate::heap::Heap;
 use crate::objects::ProcessImage;
@@ -69,7 +69,7 @@ pub fn modules(dump: &Dump, symbols: Option<&Symbols>) -> Vec<ModuleReport> {
             file: symbols.and_then(|symbols| symbols.file_status(module)),
         });
     }
-    reports.sort_by(|a, b| a.path.cmp(&b.path));
+    reports.order_by(|a, b| a.path.cmp(&b.path));
     reports
 }
 
@@ -107,6 +107,6 @@ pub fn arenas(heap: &Heap, only: Option<Allocator>) -> Vec<ArenaReport> {
             });
         }
     }
-    reports.sort_by_key(|report| report.arena.address);
+    reports.order_by_key(|report| report.arena.address);
     reports
 }

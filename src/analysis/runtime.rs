@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::paths::Paths;
 use super::{Remark, Row, Subject, Table, Topic};
-use crate::base::{Addr, Error, Result, Totals};
+use crate::base::{Addr, Error, Order, Result, Totals};
 use crate::objects::Site;
 use crate::snapshot::Snapshot;
 
@@ -31,7 +31,7 @@ pub fn buffers(snapshot: &Snapshot) -> Result<Table> {
     for (_, model) in objects.offering(|it| it.buffers) {
         buffers.extend(model.buffers(&objects.labels)?);
     }
-    buffers.sort_by_key(|buffer| (std::cmp::Reverse(buffer.bytes), buffer.owner));
+    buffers.order_by_key(|buffer| (std::cmp::Reverse(buffer.bytes), buffer.owner));
     let sites = recorded_sites(snapshot)?.unwrap_or_default();
     let line_of: FxHashMap<Addr, &Site> =
         sites.iter().flat_map(|site| site.addresses.iter().map(move |at| (*at, site))).collect();
@@ -62,10 +62,10 @@ fn recorded_sites(snapshot: &Snapshot) -> Result<Option<Vec<Site>>> {
 }
 
 pub fn sites(snapshot: &Snapshot) -> Result<Table> {
+    let recorder = snapshot.objects()?.offering(|it| it.sites).next();
     let untraced = || {
-        Error::command(
-            "the process recorded no allocation sites; run Python with `-X tracemalloc=5`",
-        )
+        let mend = recorder.map_or("it has no runtime that can", |(_, it)| it.how_to_record());
+        Error::command(format!("the process recorded no allocation sites; {mend}"))
     };
     let sites = recorded_sites(snapshot)?.ok_or_else(untraced)?;
     let rows = sites.into_iter().map(|site| (Subject::Site(site.traceback), site.totals));

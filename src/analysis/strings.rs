@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::{Addr, Result, Span, Totals};
+use crate::base::{Addr, Order, Result, Span, Totals};
 use crate::dump::View;
 use crate::heap::Block;
-use crate::objects::{Labels, ProcessImage, TypeId};
+use crate::objects::{LONG_STRING, Labels, ProcessImage, TypeId};
 use crate::snapshot::Snapshot;
 
 /// After the pointer and the length comes a buffer for the text of a short string.
@@ -40,7 +40,7 @@ pub fn string_at(
         let has_room = holder
             .word(buffer)
             .is_some_and(|capacity| (text.len()..body.span.len()).contains(&capacity));
-        (has_room && labels.info(body.id).pattern == Some("LongString")).then_some(Some(body))?
+        (has_room && labels.info(body.id).pattern == Some(LONG_STRING)).then_some(Some(body))?
     };
     (holder.span().covers(span) && image.dump.memory.u8(text.end) == Some(0)).then_some(StdString {
         span,
@@ -94,8 +94,8 @@ pub fn users(snapshot: &Snapshot) -> Result<StringUsers> {
             fields,
         });
     }
-    report
-        .users
-        .sort_by_key(|user| std::cmp::Reverse(user.fields.values().copied().sum::<Totals>().bytes));
+    report.users.order_by_key(|user| {
+        std::cmp::Reverse(user.fields.values().copied().sum::<Totals>().bytes)
+    });
     Ok(report)
 }

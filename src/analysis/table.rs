@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use super::finding::Finding;
 use super::paths::Path;
-use super::sizes::SizeClass;
 use crate::allocators::Allocator;
-use crate::base::{Addr, Totals};
-use crate::notation::Literal;
-use crate::objects::ArraySummary;
+use crate::base::{Addr, Order, Totals};
+use crate::notation::sizes::SizeClass;
+use crate::notation::{ArraySummary, Literal};
 
 /// What a row is about. Rows of two cores match by it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -131,7 +130,7 @@ pub struct Table {
 impl Table {
     pub fn new(topic: Topic, rows: impl IntoIterator<Item = Row>) -> Table {
         let mut rows: Vec<Row> = rows.into_iter().collect();
-        rows.sort_by_key(|row| std::cmp::Reverse(row.totals.bytes));
+        rows.order_by_key(|row| std::cmp::Reverse(row.totals.bytes));
         Table { topic, rows, remarks: Vec::new() }
     }
 

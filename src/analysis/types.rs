@@ -1,13 +1,13 @@
 //! Used memory by type. An object's private storage counts towards the object.
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::retainers::Holders;
-use super::sizes::{self, SizeClass};
 use super::{Row, Subject, Table, Topic};
-use crate::base::{Column, Result, Totals};
+use crate::base::{Column, Result, Totals, parallel};
 use crate::graph::Node;
+use crate::heap::Shard;
+use crate::notation::sizes::{self, SizeClass};
 use crate::objects::TypeKind;
 use crate::snapshot::Snapshot;
 
@@ -66,7 +66,7 @@ impl<'a> Kinds<'a> {
         let (ownership, labels) = (holders.paths.ownership, &holders.paths.objects.labels);
         let mut column = Column::<u32>::zeroed(holders.paths.image.context(), ownership.len())?;
         let kinds = &mut column[..];
-        kinds.par_chunks_mut(NODES_AT_A_TIME).enumerate().try_for_each(|(number, kinds)| {
+        parallel::try_map(kinds.chunks_mut(NODES_AT_A_TIME).enumerate(), |(number, kinds)| {
             for (node, slot) in ((number * NODES_AT_A_TIME) as u32..).map(Node).zip(kinds) {
                 let kind = ownership.block(node).map(|id| self.of_type[labels.type_of(id).index()]);
                 // Pages that are never written cost nothing.
@@ -92,8 +92,8 @@ impl<'a> Kinds<'a> {
     fn tally(&self, holders: Holders<'_>, by_node: &[u32]) -> Result<Vec<Totals>> {
         let (ownership, labels) = (holders.paths.ownership, &holders.paths.objects.labels);
         let empty = || vec![Totals::default(); self.names.len() + sizes::CLASSES];
-        let shards = holders.paths.image.heap.shards().into_par_iter();
-        let parts = shards.try_fold(empty, |mut totals, shard| {
+        let shards = holders.paths.image.heap.shards();
+        let add = |mut totals: Vec<Totals>, shard: &Shard<'_>| {
             shard.blocks().for_each(|block| {
                 let (mut kind, size) =
                     (self.of_type[labels.type_of(block.id).index()], block.span.len());
@@ -110,8 +110,11 @@ impl<'a> Kinds<'a> {
                     Totals { count: used * u64::from(kind & ABSORBED == 0), bytes: used * size };
             });
             holders.paths.image.context().check().map(|()| totals)
-        });
-        parts.try_reduce(empty, |a, b| Ok(a.into_iter().zip(b).map(|(a, b)| a + b).collect()))
+        };
+        let parts =
+            parallel::try_map(parallel::shares(&shards), |it| it.iter().try_fold(empty(), add))?;
+        let sum = |a: Vec<Totals>, b| a.into_iter().zip(b).map(|(a, b)| a + b).collect();
+        Ok(parts.into_iter().fold(empty(), sum))
     }
 }
 

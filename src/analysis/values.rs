@@ -30,7 +30,7 @@ pub fn describe<'a>(image: &ProcessImage, objects: &'a Objects, block: Block) ->
     let limit = if info.kind == TypeKind::Record { MOST_MEMBERS_DESCRIBED } else { 0 };
     let show = |(step, member): (Step, Value)| match reader(objects, kind) {
         Some(reader) => (step, Preview::Literal(reader.preview(member))),
-        None => (step, Preview::OfType(&objects.labels.types()[member.kind.index()].name)),
+        None => (step, Preview::OfType(&objects.labels.types()[member.type_id.index()].name)),
     };
     Description {
         type_name: (kind != TypeId::UNRECOGNIZED).then_some(&info.name),
@@ -47,8 +47,18 @@ fn reader(objects: &Objects, kind: TypeId) -> Option<&dyn Values> {
 }
 
 fn value_in(objects: &Objects, block: Block) -> Value {
-    let whole = Value { address: block.span.start, kind: objects.labels.type_of(block.id) };
-    reader(objects, whole.kind).map_or(whole, |reader| reader.value_in(&objects.labels, block))
+    let whole = Value { address: block.span.start, type_id: objects.labels.type_of(block.id) };
+    reader(objects, whole.type_id).map_or(whole, |reader| reader.value_in(&objects.labels, block))
+}
+
+/// The block that the program means by the path through `chain`, which may end at a box.
+pub fn meant_by(image: &ProcessImage, objects: &Objects, chain: &[Block]) -> Option<Block> {
+    let last = *chain.last()?;
+    let reader = reader(objects, objects.labels.type_of(last.id));
+    match reader.and_then(|reader| reader.unboxed(&objects.labels, chain)) {
+        Some(content) => image.heap.block_at(content),
+        None => Some(last),
+    }
 }
 
 /// The first members of a value that are not null, each with the step to it.
@@ -58,17 +68,17 @@ fn members(
     value: Value,
     limit: usize,
 ) -> impl Iterator<Item = (Step, Value)> {
-    let (labels, reader) = (&objects.labels, reader(objects, value.kind));
+    let (labels, reader) = (&objects.labels, reader(objects, value.type_id));
     let target = move |address| match reader {
         Some(reader) => reader.value_at(address),
         None => Value {
             address,
-            kind: image.heap.find(address).map(|id| labels.type_of(id)).unwrap_or_default(),
+            type_id: image.heap.find(address).map(|id| labels.type_of(id)).unwrap_or_default(),
         },
     };
-    let fields = labels.types()[value.kind.index()].fields.iter().filter_map(move |field| {
+    let fields = labels.types()[value.type_id.index()].fields.iter().filter_map(move |field| {
         let pointer = image.dump.memory.word(value.address.checked_add(field.offset)?)?;
-        let step = objects.language(value.kind).step([Segment::Field(field.name.clone())]);
+        let step = objects.language(value.type_id).step([Segment::Field(field.name.clone())]);
         (pointer != 0).then(|| (step, target(pointer)))
     });
     let others = reader.filter(|_| limit > 0).map(|reader| reader.members(labels, value, limit));
@@ -78,7 +88,7 @@ fn members(
 /// The step to the word at `holder`, if the type of its block has a name for that.
 pub fn step_to_word(objects: &Objects, block: Block, holder: Addr) -> Option<Step> {
     let value = value_in(objects, block);
-    let info = &objects.labels.types()[value.kind.index()];
+    let info = &objects.labels.types()[value.type_id.index()];
     let offset = holder.checked_sub(value.address)?;
     let stride = info.size.filter(|size| info.kind == TypeKind::Array && *size > 0);
     let index = stride.map(|size| Segment::Index(offset / size));
@@ -86,5 +96,5 @@ pub fn step_to_word(objects: &Objects, block: Block, holder: Addr) -> Option<Ste
         info.fields.iter().find(|it| it.offset == stride.map_or(offset, |size| offset % size));
     let segments: Vec<_> =
         index.into_iter().chain(field.map(|it| Segment::Field(it.name.clone()))).collect();
-    (!segments.is_empty()).then(|| objects.language(value.kind).step(segments))
+    (!segments.is_empty()).then(|| objects.language(value.type_id).step(segments))
 }

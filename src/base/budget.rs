@@ -2,8 +2,8 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 
 /// The tables' share of the limit. The rest is for indexes, bit sets and work lists.
 const TABLE_PERCENT: u64 = 60;
@@ -33,10 +33,11 @@ impl Budget {
     }
 }
 
-/// The memory that is available now.
+/// The memory that was available at first use. All share it, as they share the machine.
 impl Default for Budget {
     fn default() -> Budget {
-        Budget::new(available_memory())
+        static MACHINE: LazyLock<Budget> = LazyLock::new(|| Budget::new(available_memory()));
+        MACHINE.clone()
     }
 }
 

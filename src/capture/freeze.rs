@@ -12,7 +12,7 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use super::procfs::Task;
 use super::refusal;
 use super::system::{Request, trace};
-use crate::base::{Context, Error, Result};
+use crate::base::{Context, Error, Order, Result};
 
 /// The others stand still while one thread is waited for.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -46,7 +46,7 @@ pub fn while_stopped<T: Send>(
         seized.stop_all(context)?;
         drop(seizing);
         let mut threads: Vec<Task> = seized.threads.keys().copied().collect();
-        threads.sort_by_key(|thread| *thread != process);
+        threads.order_by_key(|thread| *thread != process);
         work(&threads)
     };
     thread::scope(|scope| {

@@ -19,14 +19,12 @@ mod xsave;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use rayon::prelude::*;
-
 use self::destination::Destination;
 use self::procfs::Task;
 use self::region::Region;
 use self::source::Source;
 use self::survey::Survey;
-use crate::base::{Context, Error, Result, Span};
+use crate::base::{Context, Error, Result, Span, parallel};
 use crate::dump::format::encode_pages;
 
 /// A process to take cores of. It is not mistaken for a later one with the same pid.
@@ -49,6 +47,13 @@ pub struct Captured {
     pub left_out: u64,
     /// For how long the process stood still.
     pub pause: Duration,
+}
+
+impl Captured {
+    pub fn notably_withheld(&self) -> Option<u64> {
+        const SMALLEST: u64 = 1 << 20;
+        Some(self.withheld).filter(|bytes| *bytes >= SMALLEST)
+    }
 }
 
 impl Target {
@@ -86,7 +91,7 @@ impl Target {
             }
             survey
         };
-        let surveys: Vec<Survey> = regions.par_iter_mut().map(survey).collect();
+        let surveys: Vec<Survey> = parallel::map(regions.iter_mut(), survey);
         self.context.check()?;
         let runs: Option<Vec<_>> = surveys.iter().map(Survey::recorded).collect();
         let pages =

@@ -22,12 +22,11 @@ pub fn copy(
 ) -> Result<()> {
     let progress =
         source.context.progress("capturing", regions.iter().map(|region| region.dumped).sum());
-    let shards =
-        (regions, surveys, offsets).into_par_iter().flat_map(|(region, survey, offset)| {
-            let indexes = (0..region.dumped.div_ceil(SHARD)).into_par_iter();
-            indexes.map(move |index| (region, &survey.pieces, offset, index * SHARD))
-        });
-    shards.try_for_each_init(
+    let shards = regions.iter().zip(surveys).zip(offsets).flat_map(|((region, survey), offset)| {
+        let indexes = 0..region.dumped.div_ceil(SHARD);
+        indexes.map(move |index| (region, &survey.pieces, offset, index * SHARD))
+    });
+    shards.collect::<Vec<_>>().into_par_iter().try_for_each_init(
         || vec![0; BUFFER],
         |buffer, (region, pieces, offset, skipped)| {
             let shard =

@@ -3,7 +3,7 @@
 use super::backing;
 use super::region::Region;
 use super::source::{Route, Source};
-use crate::base::Span;
+use crate::base::{Order, Span};
 use crate::dump::format::PageRun;
 
 #[derive(Default)]
@@ -27,7 +27,7 @@ impl Survey {
             None => survey.plan_blindly(source, region, wanted),
         }
         survey.pieces.retain(|(span, _)| !span.is_empty());
-        survey.pieces.sort_unstable_by_key(|(span, _)| *span);
+        survey.pieces.order_by_key(|(span, _)| *span);
         Survey { pages, ..survey }
     }
 
@@ -85,7 +85,7 @@ impl Survey {
     pub fn recorded(&self) -> Option<Vec<PageRun>> {
         let left_out = self.left_out.iter().map(|&span| PageRun { span, flags: PageRun::LEFT_OUT });
         let mut runs: Vec<PageRun> = self.pages.as_ref()?.iter().copied().chain(left_out).collect();
-        runs.sort_by_key(|run| run.span);
+        runs.order_by_key(|run| run.span);
         Some(runs)
     }
 

@@ -8,7 +8,7 @@ use clap::Args;
 use super::{Options, Status};
 use crate::analysis::diff::{Diff, Differ};
 use crate::analysis::digest::Digest;
-use crate::analysis::gate::{self, Budget, Measure, Outcome};
+use crate::analysis::gate::{self, GrowthLimit, Measure, Outcome};
 use crate::base::Result;
 use crate::render::results::DiffResult;
 use crate::render::{Text, wording};
@@ -61,11 +61,11 @@ pub(super) fn run(
     if is_gate {
         console.say(None, unchecked.iter().map(wording::unchecked));
     }
-    let budget = |(option, limit, measure)| Budget::new(option, limit, measure, &diff);
-    let budgets: Vec<Budget> = arguments.limits().filter_map(budget).collect();
+    let budget = |(option, limit, measure)| GrowthLimit::new(option, limit, measure, &diff);
+    let budgets: Vec<GrowthLimit> = arguments.limits().filter_map(budget).collect();
     let is_complete = !is_gate || diff.cores.iter().all(|core| core.soundness.is_complete);
     let outcome = Outcome::new(
-        budgets.iter().any(Budget::is_broken),
+        budgets.iter().any(GrowthLimit::is_broken),
         is_complete,
         arguments.allow_incomplete,
     );

@@ -13,6 +13,8 @@ impl Auxv {
     pub const PAGESZ: u64 = 6;
     pub const BASE: u64 = 7;
     pub const RANDOM: u64 = 25;
+    /// The number of random bytes that the kernel gives each new program.
+    pub const RANDOM_BYTES: u64 = 16;
     pub const EXECFN: u64 = 31;
     pub const SYSINFO_EHDR: u64 = 33;
 

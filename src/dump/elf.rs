@@ -11,7 +11,7 @@ use goblin::elf::program_header::{PT_LOAD, PT_NOTE};
 use goblin::elf::{Elf, Header, ProgramHeader, SectionHeader};
 
 use super::{Arch, limits};
-use crate::base::{Caveat, Span};
+use crate::base::{Caveat, Order, Span};
 
 /// In `e_phnum`: the true count is in the first section header.
 pub const PN_XNUM: u16 = 0xffff;
@@ -204,7 +204,7 @@ fn is_plausible(segment: &ProgramHeader) -> bool {
 
 /// Sorts the segments and trims them to what can be true. Also counts those that were not.
 fn disjoint(mut loads: Vec<ProgramHeader>) -> (Vec<ProgramHeader>, usize) {
-    loads.sort_by_key(|load| load.p_vaddr);
+    loads.order_by_key(|load| load.p_vaddr);
     let (mut limit, mut damaged) = (USER_SPACE_END, 0);
     for load in loads.iter_mut().rev() {
         let span = Span::sized(load.p_vaddr, load.p_memsz);

@@ -5,7 +5,7 @@ use goblin::elf::note::{NT_FILE, NT_GNU_BUILD_ID, NT_PRPSINFO, NT_PRSTATUS};
 use super::elf::CoreLayout;
 use super::residency::{NOTE_OWNER, NT_PAGES, Residency};
 use super::{Arch, Auxv, View, limits};
-use crate::base::{Addr, Caveat, Span, align_up};
+use crate::base::{Addr, Caveat, Order, Span, align_up};
 
 pub const NT_PRFPREG: u32 = 2;
 pub const NT_AUXV: u32 = 6;
@@ -132,7 +132,7 @@ pub(super) fn parse(bytes: &[u8], layout: &CoreLayout) -> Result<Notes, String> 
         thread.vector_words.dedup();
     }
     notes.files.retain(|file| !file.span.is_empty());
-    notes.files.sort_by_key(|file| file.span);
+    notes.files.order_by_key(|file| file.span);
     notes.files.dedup_by(|next, kept| next.span.start < kept.span.end);
     Ok(notes)
 }

@@ -1,10 +1,8 @@
 //! References from outside the heap: static data, stacks, registers and runtime variables.
 
-use rayon::prelude::*;
-
 use super::scanner::{Scanner, Targets, slices};
 use crate::allocators::State;
-use crate::base::{Addr, Result, Span};
+use crate::base::{Addr, Result, Span, parallel};
 use crate::heap::{AllocId, Region, Usage};
 use crate::objects::{Hold, NamedRoot, ProcessImage, Roots};
 
@@ -66,11 +64,11 @@ pub(super) fn find(
         parts.extend(pieces.flat_map(slices).map(|part| (part, kind)));
     }
     let progress = scanner.image.context().progress("finding roots", parts.len() as u64);
-    let scanned = parts.into_par_iter().map(|(part, kind)| {
+    let scanned = parallel::try_map(parts, |(part, kind)| {
         progress.advance(1)?;
         Ok((scanner.scan(part, targets), kind))
     });
-    for (found, kind) in scanned.collect::<Result<Vec<_>>>()? {
+    for (found, kind) in scanned? {
         anchors.extend(found.into_iter().map(|(at, target, hold)| Anchor {
             holder: Holder::Memory(at),
             target,
@@ -86,12 +84,14 @@ pub(super) fn find(
         }
     }
 
-    let doubtful = heap.runs().par_iter().filter(|placed| {
-        placed.run.states.iter().fold(false, |any, state| any | (*state == State::Unknown))
-    });
-    let doubtful = doubtful
-        .flat_map_iter(|placed| placed.blocks().filter(|block| block.state == State::Unknown));
-    let doubtful: Vec<AllocId> = doubtful.map(|block| block.id).collect();
+    let doubtful = parallel::map(parallel::shares(heap.runs()), |runs| {
+        let damaged = runs.iter().filter(|placed| {
+            placed.run.states.iter().fold(false, |any, state| any | (*state == State::Unknown))
+        });
+        let blocks = damaged.flat_map(|placed| placed.blocks());
+        blocks.filter(|block| block.state == State::Unknown).map(|it| it.id).collect::<Vec<_>>()
+    })
+    .concat();
     let external = scanner.bookkeeping.iter().filter(|id| live[id.index()]).chain(&doubtful);
     anchors.extend(external.map(|id| owning(Holder::Allocator, *id, AnchorKind::External)));
     Ok((anchors, roots.named))

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::scanner::{Scanner, Targets, slices};
 use crate::allocators::Probe;
-use crate::base::{Addr, Column, Context, Error, Result, Span, bits};
+use crate::base::{Addr, Column, Context, Error, Order, Result, Span, bits, parallel};
 use crate::heap::{AllocId, TaggedId};
 use crate::objects::{Hold, References};
 
@@ -60,14 +60,13 @@ impl Edges {
         let progress = context.progress("finding references", shards as u64);
         // A huge container is read by one thread, so its shard should not be the last to start. It is
         // a huge block, or a small old one that owns such a block: old blocks lie at a heap's ends.
-        let largest_block = |shard: &usize| {
+        let largest_block = |shard: usize| {
             let runs = scanner.image.heap.runs_in(shard * SHARD_IDS..(shard + 1) * SHARD_IDS);
             runs.map(|(placed, indexes)| placed.run.block(indexes.start).len() / LONG_SPAN).max()
         };
+        let largest: Vec<_> = (0..shards).map(largest_block).collect();
         let mut order: Vec<usize> = (0..shards).collect();
-        order.sort_by_cached_key(|shard| {
-            (Reverse(largest_block(shard)), *shard.min(&(shards - shard)))
-        });
+        order.order_by_key(|shard| (Reverse(largest[*shard]), *shard.min(&(shards - shard))));
         let scan = |builder: &mut ShardBuilder<'_>, shard| {
             let rows = builder.build(shard * SHARD_IDS)?;
             progress.advance(1)?;
@@ -76,7 +75,7 @@ impl Edges {
         let scanned =
             order.into_iter().par_bridge().map_init(|| ShardBuilder::new(scanner, targets), scan);
         let mut scanned = scanned.collect::<Result<Vec<_>>>()?;
-        scanned.sort_unstable_by_key(|(shard, _)| *shard);
+        scanned.order_by_key(|(shard, _)| *shard);
         Ok(Edges {
             shards: scanned.into_iter().map(|(_, rows)| rows).collect(),
             context: context.clone(),
@@ -90,10 +89,11 @@ impl Edges {
     }
 
     /// Brings scattered rows into the cache. Without branches between them, the misses overlap.
-    pub(super) fn preload(&self, sources: &[u32]) {
-        let start = |id: &u32| {
-            let shard = &self.shards[*id as usize >> SHARD_SHIFT][..];
-            &shard[(shard[*id as usize % SHARD_IDS] as usize).min(shard.len() - 1)]
+    pub(super) fn preload(&self, sources: &[TaggedId]) {
+        let start = |source: &TaggedId| {
+            let index = source.id().index();
+            let shard = &self.shards[index >> SHARD_SHIFT][..];
+            &shard[(shard[index % SHARD_IDS] as usize).min(shard.len() - 1)]
         };
         let starts: Vec<&u32> = sources.iter().map(start).collect();
         std::hint::black_box(starts.into_iter().fold(0, |all, edge| all ^ edge));
@@ -113,7 +113,7 @@ impl Edges {
             }
             found
         };
-        self.shards.par_iter().enumerate().flat_map_iter(search).collect()
+        parallel::flat_map(self.shards.iter().enumerate(), search)
     }
 
     /// All edges, shard by shard.
@@ -256,7 +256,7 @@ impl<'a> ShardBuilder<'a> {
             edges.shrink_to_fit();
             Ok(edges)
         };
-        for edges in parts.into_par_iter().map(scan).collect::<Result<Vec<_>>>()? {
+        for edges in parallel::try_map(parts, scan)? {
             self.rows[row as usize + 1] =
                 self.rows[row as usize + 1].saturating_add(edges.len() as u32);
             self.rows.extend(edges);

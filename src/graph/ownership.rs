@@ -3,19 +3,18 @@
 //! A block belongs to the first tier that reaches it. So a stale stack slot takes nothing away
 //! from the variable that really holds the block.
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::dominators::CrossEdges;
 use super::root_finder::RootFinder;
 use super::{Graph, Leaks, Root, Tier, Uncertain};
-use crate::base::{BitSet, Column, Context, Progress, Result};
-use crate::heap::AllocId;
+use crate::base::{BitSet, Column, Context, Order, Progress, Result, parallel};
+use crate::heap::{AllocId, TaggedId};
 use crate::notation::Language;
 use crate::objects::{CollectorFact, Hold, Objects, ProcessImage};
 
-/// In [`Ownership::items`]: the rest is an index in [`Ownership::roots`].
-const ROOT: u32 = 1 << 31;
+/// The tag of an item that is an index in [`Ownership::roots`].
+const ROOT: u8 = 1;
 /// Nodes are visited in batches, whose rows the threads read in parts.
 const BATCH: usize = 1 << 16;
 const PART: usize = 1 << 10;
@@ -39,8 +38,8 @@ impl Node {
 pub struct Ownership {
     roots: Vec<Root>,
     len: usize,
-    /// By node: a block's id, or `ROOT` with a root's index.
-    items: Column<u32>,
+    /// By node: a block's id, or a root's index with the tag `ROOT`.
+    items: Column<TaggedId>,
     parents: Column<u32>,
     /// By block: its node, or 0 for a free block.
     nodes: Column<u32>,
@@ -88,7 +87,7 @@ impl Ownership {
                 seeds.push((*names.entry(finder.root_of(anchor)).or_insert(next), anchor.target));
             }
             let mut names: Vec<_> = names.into_iter().collect();
-            names.sort_unstable_by_key(|(_, number)| *number);
+            names.order_by_key(|(_, number)| *number);
             builder.grow(tier, names.into_iter().map(|(name, _)| name), &seeds)?;
         }
         builder.grow_unattributed()?;
@@ -125,11 +124,12 @@ impl Ownership {
 
     #[inline]
     pub fn block(&self, node: Node) -> Option<AllocId> {
-        Some(self.items[node.index()]).filter(|item| item & ROOT == 0).map(AllocId)
+        Some(self.items[node.index()]).filter(|item| item.tag() != ROOT).map(TaggedId::id)
     }
 
     pub fn root(&self, node: Node) -> Option<&Root> {
-        self.roots.get((self.items[node.index()] ^ ROOT) as usize)
+        let item = Some(self.items[node.index()]).filter(|item| item.tag() == ROOT)?;
+        self.roots.get(item.id().index())
     }
 
     pub fn tier(&self, node: Node) -> Tier {
@@ -210,7 +210,7 @@ impl<'a> OwnershipBuilder<'a> {
             collectors: Vec::new(),
             uncertain: Vec::new(),
         };
-        tree.items[0] = u32::MAX;
+        tree.items[Node::TOP.index()] = TaggedId::new(AllocId(AllocId::LIMIT), ROOT);
         let progress = context.progress("finding owners", live as u64);
         Ok(OwnershipBuilder {
             graph,
@@ -256,7 +256,7 @@ impl<'a> OwnershipBuilder<'a> {
         let (items, parents, first_root) = (&mut items[..], &mut parents[..], *len);
         tiers.push((tier, first_root));
         for name in names {
-            items[*len] = ROOT | roots.len() as u32;
+            items[*len] = TaggedId::new(AllocId::at(roots.len()), ROOT);
             *len += 1;
             roots.push(name);
         }
@@ -267,9 +267,9 @@ impl<'a> OwnershipBuilder<'a> {
         let (edges, better_owned) = (&self.graph.edges, &self.better_owned);
         // The first tier that has blocks is often the largest, and each test may miss the cache.
         let is_first = earlier.is_clear();
-        let follow = |first: usize, sources: &[u32], out: &mut Vec<[u32; 2]>| {
+        let follow = |first: usize, sources: &[TaggedId], out: &mut Vec<[u32; 2]>| {
             for (source, id) in (first as u32..).zip(sources) {
-                let followed = edges.from(AllocId(*id)).iter().filter(|edge| {
+                let followed = edges.from(id.id()).iter().filter(|edge| {
                     (owns(better_owned, edge.hold(), edge.block()) || tier >= Tier::Unattributed)
                         && (is_first || !earlier[edge.block().index()])
                 });
@@ -281,7 +281,7 @@ impl<'a> OwnershipBuilder<'a> {
                 if self.seen.put(target as usize) {
                     cross_edges.push(self.context, source, target)?;
                 } else {
-                    (items[*len], parents[*len]) = (target, source);
+                    (items[*len], parents[*len]) = (TaggedId::new(AllocId(target), 0), source);
                     *len += 1;
                 }
             }
@@ -297,12 +297,11 @@ impl<'a> OwnershipBuilder<'a> {
                 follow(first, sources, &mut pending[0]);
             } else {
                 pending.resize_with(sources.len().div_ceil(PART), Vec::new);
-                pending.par_iter_mut().zip(sources.par_chunks(PART)).enumerate().for_each(
-                    |(number, (out, part))| {
-                        edges.preload(part);
-                        follow(first + number * PART, part, out);
-                    },
-                );
+                let parts = pending.iter_mut().zip(sources.chunks(PART)).enumerate();
+                parallel::map(parts, |(number, (out, part))| {
+                    edges.preload(part);
+                    follow(first + number * PART, part, out);
+                });
             }
         }
     }
@@ -310,9 +309,10 @@ impl<'a> OwnershipBuilder<'a> {
     fn finish(self) -> Ownership {
         let mut tree = self.tree;
         let nodes = &mut tree.nodes[..];
-        for (node, item) in (0..).zip(&tree.items[..tree.len]).filter(|(_, item)| *item & ROOT == 0)
+        for (node, item) in
+            (0..).zip(&tree.items[..tree.len]).filter(|(_, item)| item.tag() != ROOT)
         {
-            nodes[*item as usize] = node;
+            nodes[item.id().index()] = node;
         }
         tree.cross_edges.renumber_targets(nodes);
         tree

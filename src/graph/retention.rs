@@ -1,7 +1,7 @@
 //! What each block and root keeps alive: all that would go if it went.
 
 use super::{Node, Ownership, dominators};
-use crate::base::{Column, Result, Totals};
+use crate::base::{Column, Result, Totals, parallel};
 use crate::objects::ProcessImage;
 
 pub struct Retention {
@@ -29,7 +29,7 @@ impl Retention {
             }
             Result::Ok((counts, bytes))
         };
-        let (dominators, sizes): (_, Result<_>) = rayon::join(
+        let (dominators, sizes): (_, Result<_>) = parallel::join(
             || dominators::immediate(context, ownership.parents(), &ownership.cross_edges),
             own_sizes,
         );

@@ -1,9 +1,7 @@
 //! Breadth-first reachability, without recursion.
 
-use rayon::prelude::*;
-
 use super::Edges;
-use crate::base::{BitSet, Result};
+use crate::base::{BitSet, Result, parallel};
 use crate::heap::AllocId;
 
 /// A level with at least this share of all ids repays a pass over a set of them.
@@ -43,8 +41,8 @@ pub(super) fn spread(
 
 fn targets_of(edges: &Edges, sources: &[u32], ids: usize) -> BitSet {
     let parts =
-        sources.par_chunks(sources.len().div_ceil(rayon::current_num_threads().min(MOST_PARTS)));
-    let found = parts.map(|part| {
+        sources.chunks(sources.len().div_ceil(rayon::current_num_threads().min(MOST_PARTS)));
+    let found = parallel::map(parts, |part| {
         let mut found = BitSet::with_capacity(ids);
         part.iter()
             .flat_map(|id| edges.from(AllocId(*id)))
@@ -52,7 +50,8 @@ fn targets_of(edges: &Edges, sources: &[u32], ids: usize) -> BitSet {
         found
     });
     found
-        .reduce_with(|mut all, part| {
+        .into_iter()
+        .reduce(|mut all, part| {
             all |= part;
             all
         })

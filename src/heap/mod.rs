@@ -14,12 +14,11 @@ pub use block::{Block, PlacedRun, Shard};
 use directory::Directory;
 pub use id::{AllocId, TaggedId};
 pub use ranges::{Ranges, Region, Usage, unclaimed_bytes};
-use rayon::prelude::*;
 pub use stacks::{Stack, StackKind, blanked_stacks};
 
 use crate::allocators::{Instance, Probe};
 use crate::base::bits::{WORD, pack};
-use crate::base::{Addr, BitSet, Caveat, Context, Error, Result, Span};
+use crate::base::{Addr, BitSet, Caveat, Context, Error, Result, Span, parallel};
 
 pub struct Heap {
     runs: Vec<PlacedRun>,
@@ -100,18 +99,22 @@ impl Heap {
     #[inline]
     pub fn select(&self, test: impl Fn(&PlacedRun, usize) -> bool + Sync) -> BitSet {
         let mut selected = BitSet::with_capacity(self.len());
-        selected.as_mut_slice().par_chunks_mut(1 << 10).enumerate().for_each(|(number, words)| {
-            let start = (number << 10) * WORD;
-            for (placed, indexes) in self.runs_in(start..start + words.len() * WORD) {
-                let mut index = indexes.start;
-                while index < indexes.end {
-                    let bit = placed.first as usize + index - start;
-                    let end = indexes.end.min(index + WORD - bit % WORD);
-                    words[bit / WORD] |= pack(index..end, |at| test(placed, at)) << (bit % WORD);
-                    index = end;
+        parallel::map(
+            selected.as_mut_slice().chunks_mut(1 << 10).enumerate(),
+            |(number, words)| {
+                let start = (number << 10) * WORD;
+                for (placed, indexes) in self.runs_in(start..start + words.len() * WORD) {
+                    let mut index = indexes.start;
+                    while index < indexes.end {
+                        let bit = placed.first as usize + index - start;
+                        let end = indexes.end.min(index + WORD - bit % WORD);
+                        words[bit / WORD] |=
+                            pack(index..end, |at| test(placed, at)) << (bit % WORD);
+                        index = end;
+                    }
                 }
-            }
-        });
+            },
+        );
         selected
     }
 

@@ -2,7 +2,7 @@
 
 use super::PlacedRun;
 use crate::allocators::Instance;
-use crate::base::{Caveat, Context, Result, Span};
+use crate::base::{Caveat, Context, Order, Result, Span};
 
 /// Returns disjoint runs in address order, and the hosting blocks.
 pub(super) fn flatten(
@@ -16,7 +16,7 @@ pub(super) fn flatten(
         sorted.extend(runs.map(|run| PlacedRun { run, first: 0, allocator: instance.allocator }));
     }
     // A host sorts before what it holds, even where both start at one address.
-    sorted.sort_by_key(|placed| (placed.run.span().start, !placed.run.span().end));
+    sorted.order_by_key(|placed| (placed.run.span().start, !placed.run.span().end));
     let spans: Vec<Span> = sorted.iter().map(|placed| placed.run.span()).collect();
 
     let (mut runs, mut containers) = (Vec::with_capacity(sorted.len()), Vec::new());
@@ -42,7 +42,7 @@ pub(super) fn flatten(
             start = end + 1;
         }
     }
-    runs.sort_by_key(|placed| placed.run.span().start);
+    runs.order_by_key(|placed| placed.run.span().start);
     containers.sort_unstable();
 
     let before = runs.len();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::base::units::counted;
-use crate::base::{Addr, Caveat, Span, align_down, align_up};
+use crate::base::{Addr, Caveat, Order, Span, align_down, align_up};
 use crate::dump::{Auxv, Dump, Memory, Thread};
 
 /// How far below the end of its stack a `struct pthread` can start.
@@ -76,7 +76,7 @@ pub(super) fn find(dump: &Dump, claimed: &[Span], has_other_stacks: bool) -> Vec
 }
 
 fn put_in_order(stacks: &mut Vec<Stack>) {
-    stacks.sort_by_key(|stack| (stack.span, stack.live.start));
+    stacks.order_by_key(|stack| (stack.span, stack.live.start));
     stacks.dedup_by(|next, kept| next.span.start < kept.span.end);
 }
 

@@ -1,10 +1,13 @@
-//! The steps of a path as data, and how each language writes and reads them.
+//! What is spelled as a program or a command spells it, as data: paths, arrays and sizes.
 
+mod array;
 mod language;
 mod parse;
 mod segment;
+pub mod sizes;
 mod step;
 
+pub use array::ArraySummary;
 pub use language::{Language, NATIVE};
 pub use parse::{parse, subscript_len};
 pub use segment::{Literal, Segment};

@@ -1,15 +1,45 @@
 //! One edge of a path.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::{Language, NATIVE, Segment};
 
 /// How a program would name the way from one block to the next. Cheap to clone.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+///
+/// Steps are equal if their segments are, whichever language spells them.
+#[derive(Clone, Debug)]
 pub struct Step {
     segments: Arc<[Segment]>,
     language: &'static Language,
+}
+
+impl PartialEq for Step {
+    fn eq(&self, other: &Step) -> bool {
+        self.segments == other.segments
+    }
+}
+
+impl Eq for Step {}
+
+impl Ord for Step {
+    fn cmp(&self, other: &Step) -> Ordering {
+        self.segments.cmp(&other.segments)
+    }
+}
+
+impl PartialOrd for Step {
+    fn partial_cmp(&self, other: &Step) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for Step {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.segments.hash(state);
+    }
 }
 
 /// A silent step: the program has no word for it, as for the way from a dict to its table.

@@ -31,6 +31,10 @@ pub trait Values {
     /// At most `limit` of the members that [`super::Type::fields`] lacks, such as attributes.
     fn members(&self, labels: &Labels, value: Value, limit: usize) -> Vec<(Step, Value)>;
 
+    /// If the last block of `chain` is a box that paths do not spell, such as a closure's cell: a
+    /// pointer to what it holds.
+    fn unboxed(&self, labels: &Labels, chain: &[Block]) -> Option<Addr>;
+
     /// It is bounded in length, even for a cycle.
     fn preview(&self, value: Value) -> Literal;
 }
@@ -79,6 +83,9 @@ pub trait Buffers {
 pub trait Sites {
     /// `None` unless the process kept one.
     fn sites(&self) -> Option<Vec<Site>>;
+
+    /// The mend in the error for a process that kept none.
+    fn how_to_record(&self) -> &'static str;
 }
 
 /// Immutable values that can be compared.

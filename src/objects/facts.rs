@@ -1,9 +1,8 @@
 //! What a model can say of a block, of its collector and of its runtime. `render/` words it.
 
-use super::ArraySummary;
 use crate::allocators::Allocator;
 use crate::base::{Addr, Span};
-use crate::notation::Literal;
+use crate::notation::{ArraySummary, Literal};
 
 /// Something about one block.
 #[derive(Clone, Debug)]

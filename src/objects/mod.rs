@@ -1,6 +1,5 @@
 //! One folder for each language. A model labels blocks with types and knows their references.
 
-mod array_summary;
 mod capabilities;
 mod cpp;
 mod facts;
@@ -11,11 +10,10 @@ mod python;
 mod reports;
 mod types;
 
-pub use array_summary::ArraySummary;
 pub use capabilities::{
     Buffers, Capabilities, Collector, Counts, Duplicates, Setup, Sites, Tasks, Values,
 };
-pub use cpp::SignatureReader;
+pub use cpp::{LONG_STRING, SignatureReader};
 pub use facts::{CollectorFact, Fact, LeakCause, SetupFact, Variant};
 pub use image::ProcessImage;
 pub use labels::Labels;

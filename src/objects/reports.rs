@@ -1,9 +1,9 @@
 //! The plain data in which a model answers questions about the whole process.
 
-use super::{ArraySummary, CollectorFact};
+use super::CollectorFact;
 use crate::base::{Addr, Totals};
 use crate::heap::AllocId;
-use crate::notation::Literal;
+use crate::notation::{ArraySummary, Literal};
 
 #[derive(Clone, Debug, Default)]
 pub struct GarbageReport {

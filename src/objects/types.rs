@@ -21,7 +21,7 @@ impl TypeId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Value {
     pub address: Addr,
-    pub kind: TypeId,
+    pub type_id: TypeId,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -43,7 +43,7 @@ pub enum Action {
 #[derive(Debug)]
 pub struct Query {
     pub verb: Verb,
-    pub subject: Subject,
+    pub subject: Noun,
     /// The first argument and the further ones. Those that the subject does not take are zero.
     pub target: Target,
     pub numbers: [u64; 2],
@@ -63,7 +63,7 @@ pub enum Verb {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Subject {
+pub enum Noun {
     Blocks(BlockSet),
     Ranges(Permission),
     Stacks,
@@ -78,19 +78,19 @@ pub enum Subject {
     Summary(Summary),
 }
 
-impl Subject {
+impl Noun {
     pub fn allows(self, verb: Verb) -> bool {
         use Verb::*;
         match self {
-            Subject::Blocks(_) => true,
-            Subject::Ranges(_) | Subject::Stacks => verb != Show,
-            Subject::Modules | Subject::Arenas => matches!(verb, Count | List | Describe),
-            Subject::Allocators | Subject::Threads => matches!(verb, List | Describe),
-            Subject::Address => matches!(verb, Describe | Explain),
-            Subject::Pointers | Subject::RangeRefs | Subject::RelRefs => {
+            Noun::Blocks(_) => true,
+            Noun::Ranges(_) | Noun::Stacks => verb != Show,
+            Noun::Modules | Noun::Arenas => matches!(verb, Count | List | Describe),
+            Noun::Allocators | Noun::Threads => matches!(verb, List | Describe),
+            Noun::Address => matches!(verb, Describe | Explain),
+            Noun::Pointers | Noun::RangeRefs | Noun::RelRefs => {
                 matches!(verb, Enumerate | Describe)
             }
-            Subject::Summary(_) => verb == Summarize,
+            Noun::Summary(_) => verb == Summarize,
         }
     }
 }

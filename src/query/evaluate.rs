@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::answer::{Answer, BlockReport, KindKey, KindTotals, Unit};
-use super::command::{BlockSet, Permission, Query, Subject, Verb};
+use super::command::{BlockSet, Noun, Permission, Query, Verb};
 use super::describe::Describer;
 use super::scope::Scope;
 use super::{select, tables};
 use crate::analysis::places::RangeReport;
 use crate::analysis::{self, Table, Topic, pointers, ranges, threads};
-use crate::base::{Addr, Result, Span, Totals};
+use crate::base::{Addr, Order, Result, Span, Totals};
 use crate::dump::Permissions;
 use crate::heap::{Region, Usage};
 use crate::objects::{Type, TypeId};
@@ -21,9 +21,9 @@ pub(super) fn evaluate<'a>(scope: Scope<'a>, query: &'a Query) -> Result<Answer<
     let address = || scope.address(&query.target);
     let (dump, detailed) = (&snapshot.dump, query.verb != Verb::List);
     match query.subject {
-        Subject::Blocks(set) => blocks(scope, set, query),
-        Subject::Ranges(permission) => regions(scope, permission, query),
-        Subject::Stacks => {
+        Noun::Blocks(set) => blocks(scope, set, query),
+        Noun::Ranges(permission) => regions(scope, permission, query),
+        Noun::Stacks => {
             let mut stacks = ranges::stacks(
                 snapshot.image()?,
                 matches!(query.verb, Verb::Describe | Verb::Explain),
@@ -32,7 +32,7 @@ pub(super) fn evaluate<'a>(scope: Scope<'a>, query: &'a Query) -> Result<Answer<
             let uses = stacks.iter().map(|stack| (stack.label.to_owned(), stack.span)).collect();
             Ok(totals_of(Unit::Stacks, query, uses).unwrap_or(Answer::Stacks { stacks, detailed }))
         }
-        Subject::Modules => {
+        Noun::Modules => {
             let symbols = (query.verb == Verb::Describe).then_some(&*snapshot.symbols);
             let modules = ranges::modules(&snapshot.dump, symbols);
             let totals = modules.iter().map(|module| Totals::one(module.bytes())).sum();
@@ -42,7 +42,7 @@ pub(super) fn evaluate<'a>(scope: Scope<'a>, query: &'a Query) -> Result<Answer<
                 Answer::Modules { modules, detailed }
             })
         }
-        Subject::Arenas => {
+        Noun::Arenas => {
             let arenas = ranges::arenas(snapshot.heap()?, query.switches.allocator);
             let totals = arenas.iter().map(|report| Totals::one(report.arena.size)).sum();
             Ok(if query.verb == Verb::Count {
@@ -51,7 +51,7 @@ pub(super) fn evaluate<'a>(scope: Scope<'a>, query: &'a Query) -> Result<Answer<
                 Answer::Arenas(arenas)
             })
         }
-        Subject::Allocators => {
+        Noun::Allocators => {
             let instances = snapshot.heap()?.instances.iter();
             let facts =
                 instances.flat_map(|it| it.facts.iter().map(|fact| (it.allocator, fact.as_str())));
@@ -61,19 +61,19 @@ pub(super) fn evaluate<'a>(scope: Scope<'a>, query: &'a Query) -> Result<Answer<
             });
             Ok(Answer::Setup { allocators: facts.collect(), runtimes: runtimes.collect() })
         }
-        Subject::Threads => Ok(Answer::Threads(threads::describe(snapshot)?)),
-        Subject::Address => addresses(scope, query, vec![address()?]),
-        Subject::Pointers => {
+        Noun::Threads => Ok(Answer::Threads(threads::describe(snapshot)?)),
+        Noun::Address => addresses(scope, query, vec![address()?]),
+        Noun::Pointers => {
             addresses(scope, query, pointers::into(dump, Span::sized(address()?, 1))?)
         }
-        Subject::RangeRefs => {
+        Noun::RangeRefs => {
             let range = Span::new(address()?, limit);
             let mut holders = pointers::into(dump, range)?;
             holders.retain(|holder| !range.contains(*holder));
             addresses(scope, query, holders)
         }
-        Subject::RelRefs => addresses(scope, query, pointers::relative_to(dump, address()?)?),
-        Subject::Summary(summary) => tables::summarize(snapshot, summary, query.switches.top),
+        Noun::RelRefs => addresses(scope, query, pointers::relative_to(dump, address()?)?),
+        Noun::Summary(summary) => tables::summarize(snapshot, summary, query.switches.top),
     }
 }
 
@@ -139,11 +139,11 @@ fn kinds(scope: Scope<'_>, set: BlockSet, query: &Query) -> Result<Vec<KindTotal
         let totals = sizes.values().copied().sum();
         let mut sizes: Vec<_> =
             sizes.into_iter().filter(|_| !matches!(key, KindKey::Signature(..))).collect();
-        sizes.sort_by_key(|(_, totals)| rank(totals));
+        sizes.order_by_key(|(_, totals)| rank(totals));
         KindTotals { key, totals, sizes }
     };
     let mut kinds: Vec<KindTotals> = grouped.into_iter().map(kind).collect();
-    kinds.sort_by_key(|kind| rank(&kind.totals));
+    kinds.order_by_key(|kind| rank(&kind.totals));
     Ok(kinds)
 }
 

@@ -52,7 +52,7 @@ fn about(topic: &str, list_sets: bool) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-pub fn sets_of(verb: Verb) -> impl Iterator<Item = &'static Word<super::command::Subject>> {
+pub fn sets_of(verb: Verb) -> impl Iterator<Item = &'static Word<super::command::Noun>> {
     SETS.iter().filter(move |set| set.meaning.allows(verb))
 }
 

@@ -3,10 +3,10 @@
 use super::arguments::hex;
 use super::lookalikes::signature_warning;
 use super::vocabulary::closest;
-use crate::analysis::sizes::SizeClass;
 use crate::base::Result;
 use crate::dump::Memory;
 use crate::heap::Block;
+use crate::notation::sizes::SizeClass;
 use crate::objects::{Labels, Type, TypeId};
 use crate::snapshot::Snapshot;
 
@@ -28,7 +28,7 @@ impl<'a> Matcher<'a> {
     ) -> Result<Matcher<'a>> {
         let Some(name) = name else { return Ok(Matcher::Any) };
         let labels = &snapshot.objects()?.labels;
-        if let Some(class) = size_class(labels, name) {
+        if let Some(class) = SizeClass::with_type_name(name) {
             return Ok(Matcher::Unrecognized(labels, class));
         }
         let wanted: Vec<bool> = labels.types().iter().map(|info| is_named(info, name)).collect();
@@ -58,13 +58,6 @@ impl<'a> Matcher<'a> {
             }
         }
     }
-}
-
-/// The class in a name such as `unrecognized (56 bytes)`, a row of `summarize types`.
-fn size_class(labels: &Labels, name: &str) -> Option<SizeClass> {
-    let unrecognized = &labels.types()[TypeId::UNRECOGNIZED.index()].name;
-    let class = name.strip_prefix(unrecognized)?.strip_prefix(" (")?.strip_suffix(')')?;
-    SizeClass::all().find(|known| known.to_string() == class)
 }
 
 fn is_named(info: &Type, name: &str) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::arguments::{Target, choice, decimal, hex};
 use super::command::{
-    Action, BlockSet, Bound, Command, Query, SetOperation, Side, Subject, Summary, Switches, Verb,
+    Action, BlockSet, Bound, Command, Noun, Query, SetOperation, Side, Summary, Switches, Verb,
 };
 use super::rule::{Annotation, Rule};
 use super::vocabulary::{COMMANDS, SETS, SWITCHES, VERBS, look_up, unknown};
@@ -143,11 +143,11 @@ fn query(
     let (mut target, mut numbers) = (Target::Address(0), [0; 2]);
     let subject = match look_up(SETS, "set", set) {
         Ok(known)
-            if known.meaning == Subject::Blocks(BlockSet::One)
+            if known.meaning == Noun::Blocks(BlockSet::One)
                 && rest.first().is_some_and(|word| is_type_name(word)) =>
         {
             // chap's guide writes `allocation TYPE` for `allocations TYPE`.
-            Subject::Blocks(BlockSet::All)
+            Noun::Blocks(BlockSet::All)
         }
         Ok(known) => {
             let lacking =
@@ -164,9 +164,9 @@ fn query(
             }
             known.meaning
         }
-        Err(_) if Subject::Address.allows(verb) && is_target(set) => {
+        Err(_) if Noun::Address.allows(verb) && is_target(set) => {
             target = Target::parse(set)?;
-            Subject::Address
+            Noun::Address
         }
         Err(unknown) => return Err(unknown),
     };
@@ -178,7 +178,7 @@ fn query(
             verbs.join(" or ")
         )));
     }
-    if let Some(extra) = rest.first().filter(|_| !matches!(subject, Subject::Blocks(_))) {
+    if let Some(extra) = rest.first().filter(|_| !matches!(subject, Noun::Blocks(_))) {
         return Err(Error::command(format!("unexpected `{extra}` after `{set}`")));
     }
     // Type names may have spaces, as in `std::pair<int, int>`.
@@ -210,11 +210,11 @@ fn applies(switch: &str, action: &Action) -> bool {
     };
     match (switch, query.subject) {
         ("/cores", _) => matches!(query.verb, Verb::Count | Verb::Summarize),
-        ("/top", Subject::Summary(Summary::Signatures | Summary::StringUsers)) => false,
+        ("/top", Noun::Summary(Summary::Signatures | Summary::StringUsers)) => false,
         ("/top", _) => query.verb == Verb::Summarize,
-        (_, Subject::Blocks(_)) | ("/allocator", Subject::Arenas | Subject::Ranges(_)) => true,
-        ("/size" | "/minsize" | "/maxsize", Subject::Ranges(_) | Subject::Stacks) => true,
-        ("/showUpTo" | "/showAscii", Subject::Address) => true,
+        (_, Noun::Blocks(_)) | ("/allocator", Noun::Arenas | Noun::Ranges(_)) => true,
+        ("/size" | "/minsize" | "/maxsize", Noun::Ranges(_) | Noun::Stacks) => true,
+        ("/showUpTo" | "/showAscii", Noun::Address) => true,
         _ => false,
     }
 }

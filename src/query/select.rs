@@ -1,14 +1,12 @@
 //! Applies a query's type and switches to a set of blocks. Members stream; nothing is collected.
 
-use rayon::prelude::*;
-
 use super::answer::Stream;
 use super::command::{BlockSet, Query, SetOperation};
 use super::extend::{Extender, Member};
 use super::neighbors::Neighbors;
 use super::scope::Scope;
 use super::sets;
-use crate::base::{BitSet, Result, Totals};
+use crate::base::{BitSet, Result, Totals, parallel};
 use crate::heap::Block;
 
 pub(super) fn select<'a>(
@@ -64,14 +62,12 @@ pub(super) fn count(scope: Scope<'_>, set: BlockSet, query: &Query) -> Result<To
             .map(|state| u8::from(wanted(state)) << state as u8)
             .iter()
             .sum::<u8>();
-        let runs = scope
-            .snapshot
-            .heap()?
-            .runs()
-            .par_iter()
-            .filter(|run| switches.allows_allocator(run.allocator));
-        let measured = runs.map(|placed| placed.run.measure(|state| mask >> state as u8 & 1 == 1));
-        return Ok(measured.map(|(count, bytes)| Totals { count, bytes }).sum());
+        let measured = parallel::map(parallel::shares(scope.snapshot.heap()?.runs()), |runs| {
+            let runs = runs.iter().filter(|run| switches.allows_allocator(run.allocator));
+            let measured = runs.map(|it| it.run.measure(|state| mask >> state as u8 & 1 == 1));
+            measured.map(|(count, bytes)| Totals { count, bytes }).sum::<Totals>()
+        });
+        return Ok(measured.into_iter().sum());
     }
     let mut totals = Totals::default();
     for_each(scope, set, query, |block| totals += Totals::one(block.span.len()))?;

@@ -1,6 +1,6 @@
 //! Every word of the command language, with its help. Parsing, help and completion all read this.
 
-use super::command::{BlockSet, Permission, Subject, Summary, Verb};
+use super::command::{BlockSet, Noun, Permission, Summary, Verb};
 use crate::base::Error;
 use crate::graph::AnchorKind;
 
@@ -59,16 +59,16 @@ const fn blocks(
     arguments: &'static str,
     help: &'static str,
     set: BlockSet,
-) -> Word<Subject> {
-    word(name, arguments, help, Subject::Blocks(set))
+) -> Word<Noun> {
+    word(name, arguments, help, Noun::Blocks(set))
 }
 
-const fn summary(name: &'static str, help: &'static str, summary: Summary) -> Word<Subject> {
-    word(name, "", help, Subject::Summary(summary))
+const fn summary(name: &'static str, help: &'static str, summary: Summary) -> Word<Noun> {
+    word(name, "", help, Noun::Summary(summary))
 }
 
 #[rustfmt::skip]
-pub const SETS: &[Word<Subject>] = &[
+pub const SETS: &[Word<Noun>] = &[
     blocks("allocations", "", "all blocks, used or free", BlockSet::All),
     blocks("used", "", "blocks that have not been freed", BlockSet::Used),
     blocks("free", "", "blocks that an allocator keeps for reuse", BlockSet::Free),
@@ -98,18 +98,18 @@ pub const SETS: &[Word<Subject>] = &[
     blocks("chain", "ADDRESS OFFSET", "the list that follows the link at the offset", BlockSet::Chain),
     blocks("reversechain", "ADDRESS SOURCE_OFFSET TARGET_OFFSET", "the list followed backwards", BlockSet::ReverseChain),
     blocks("derived", "", "the set built with /setOperation", BlockSet::Derived),
-    word("writable", "", "writable address ranges, by use", Subject::Ranges(Permission::Writable)),
-    word("readonly", "", "read-only address ranges", Subject::Ranges(Permission::ReadOnly)),
-    word("rxonly", "", "executable address ranges", Subject::Ranges(Permission::RxOnly)),
-    word("inaccessible", "", "address ranges without access", Subject::Ranges(Permission::Inaccessible)),
-    word("stacks", "", "the threads' stacks", Subject::Stacks),
-    word("modules", "", "the executable and its libraries", Subject::Modules),
-    word("arenas", "", "malloc's arenas", Subject::Arenas),
-    word("allocators", "", "the allocators and runtimes found, and how", Subject::Allocators),
-    word("threads", "", "native and Python stacks", Subject::Threads),
-    word("pointers", "ADDRESS", "aligned words that equal the address", Subject::Pointers),
-    word("rangerefs", "START LIMIT", "aligned words outside the range that point into it", Subject::RangeRefs),
-    word("relrefs", "ADDRESS", "32-bit displacements that lead to the address", Subject::RelRefs),
+    word("writable", "", "writable address ranges, by use", Noun::Ranges(Permission::Writable)),
+    word("readonly", "", "read-only address ranges", Noun::Ranges(Permission::ReadOnly)),
+    word("rxonly", "", "executable address ranges", Noun::Ranges(Permission::RxOnly)),
+    word("inaccessible", "", "address ranges without access", Noun::Ranges(Permission::Inaccessible)),
+    word("stacks", "", "the threads' stacks", Noun::Stacks),
+    word("modules", "", "the executable and its libraries", Noun::Modules),
+    word("arenas", "", "malloc's arenas", Noun::Arenas),
+    word("allocators", "", "the allocators and runtimes found, and how", Noun::Allocators),
+    word("threads", "", "native and Python stacks", Noun::Threads),
+    word("pointers", "ADDRESS", "aligned words that equal the address", Noun::Pointers),
+    word("rangerefs", "START LIMIT", "aligned words outside the range that point into it", Noun::RangeRefs),
+    word("relrefs", "ADDRESS", "32-bit displacements that lead to the address", Noun::RelRefs),
     summary("types", "count and bytes by Python or C++ type", Summary::Types),
     summary("retainers", "what keeps the most memory alive, by name", Summary::Retainers),
     summary("leaks", "leaked memory under the blocks that head it", Summary::Leaks),

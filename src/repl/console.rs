@@ -35,9 +35,8 @@ impl Console {
         let (damage, others): (Vec<_>, Vec<_>) =
             caveats.iter().partition(|found| matches!(found, Caveat::Corruption(_)));
         let shown = others.into_iter().chain(damage.iter().copied().take(CORRUPTION_WARNINGS));
-        let more = (damage.len() > CORRUPTION_WARNINGS).then(|| {
-            format!("heap corruption in {} places in all; see `heapcore check`", damage.len())
-        });
+        let more =
+            (damage.len() > CORRUPTION_WARNINGS).then(|| wording::corruption_total(damage.len()));
         self.say(core, shown.map(wording::caveat).chain(more));
     }
 

@@ -54,14 +54,8 @@ pub fn interact(runner: &mut Runner<'_>) -> Result<()> {
 
 fn greet(session: &Session) -> Result<()> {
     let mut text = Text { out: &mut std::io::stdout(), color: false };
-    session.reports().iter().try_for_each(|core| {
-        text.line(&format!(
-            "{} is a core of {}",
-            core.dump.path.display(),
-            wording::process(core.dump)
-        ))
-    })?;
-    text.line("Try `why`, `summarize retainers` or `help`.")
+    let lines = wording::greeting(session.reports().iter().map(|core| core.dump));
+    lines.iter().try_for_each(|line| text.line(line))
 }
 
 fn prompt(session: &Session) -> String {

@@ -105,8 +105,7 @@ impl<'c> Runner<'c> {
         if is_result && (self.redirects || command.wants_file) {
             let path = beside(&self.session.current().snapshot.dump.path, &command.file_suffix);
             output::write_whole(&path, |out| self.console.write(out, false, answer))?;
-            self.console
-                .show(Answer::Lines(vec![format!("Wrote results to {}", path.display())]))?;
+            self.console.show(Answer::Lines(vec![wording::redirected(&path)]))?;
         } else {
             self.console.show(answer)?;
         }

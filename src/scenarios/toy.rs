@@ -11,7 +11,7 @@ use crate::objects::{
 };
 use crate::symbols::Variable;
 
-static TOY: Language =
+pub static TOY: Language =
     Language { name: "Toy", field: "$", deref: "^", subscript: ["[[", "]]"], offset: ["$<", ">"] };
 
 pub const WORD: u64 = 8;
@@ -23,14 +23,17 @@ pub enum Class {
     Vector,
     Record,
     Pair,
+    /// An environment whose variable is a local of the main thread.
+    Frame,
 }
 
 /// In the order of [`Class`].
-pub const CLASSES: [(&str, &[&str]); 4] = [
+pub const CLASSES: [(&str, &[&str]); 5] = [
     ("environment", &[]),
     ("vector", &["items"]),
     ("record", &["a", "b", "c"]),
     ("pair", &["value", "next"]),
+    ("frame", &[]),
 ];
 
 struct Toy {
@@ -64,7 +67,7 @@ pub fn recognise(
         classes.get(class).into_iter().for_each(|kind| labels.offer(block.id, *kind));
         if class == Class::Vector as usize {
             image.heap.find(word(1)).into_iter().for_each(|id| labels.offer(id, items));
-        } else if class == Class::Environment as usize {
+        } else if class == Class::Environment as usize || class == Class::Frame as usize {
             environments.push(block.span.start);
         }
     }
@@ -82,7 +85,8 @@ impl ObjectModel for Toy {
             let name = String::from_utf8_lossy(memory.c_string(environment + 3 * WORD, 2 * WORD)?);
             let name = RootName::Variable(Variable { name: name.into(), field: Step::default() });
             let target = memory.word_at(environment, 1)?;
-            Some(NamedRoot { name, target, thread: None, is_internal: false })
+            let is_local = memory.word_at(environment, 0)? == FIRST_TAG + Class::Frame as u64;
+            Some(NamedRoot { name, target, thread: is_local.then_some(1), is_internal: false })
         }));
     }
 

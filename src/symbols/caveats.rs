@@ -2,8 +2,8 @@
 
 use super::binary::Binary;
 use super::locate::Located;
-use crate::base::Caveat;
 use crate::base::units::{first_few, hex};
+use crate::base::{Caveat, Order};
 use crate::dump::Module;
 
 /// Nobody looks for a leak of theirs among the C variables of these programs.
@@ -21,7 +21,7 @@ fn is_users_program(module: &Module) -> bool {
 /// Only what the user can mend is a warning. `describe modules` has the rest.
 pub fn of<'a>(binaries: impl Iterator<Item = &'a Binary>) -> Vec<Caveat> {
     let mut binaries: Vec<&Binary> = binaries.collect();
-    binaries.sort_by_key(|binary| !binary.module.is_executable);
+    binaries.order_by_key(|binary| !binary.module.is_executable);
     let (mut missing, mut other, mut stripped) = (vec![], vec![], vec![]);
     for binary in binaries {
         let wanted = match &binary.module.build_id {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::segment::{PAGE, Segment, WORD};
+use super::area::{Area, PAGE, WORD};
 use crate::base::{Addr, Span, align_up};
 
 const HEAP_START: Addr = 0x5555_0000_0000;
@@ -21,7 +21,7 @@ const DEFAULT_MMAP_MAX: u64 = 0x10000;
 #[derive(Clone)]
 pub struct Arena {
     /// The blocks' contents. The headers are written last, when it is known what is free.
-    pub heap: Segment,
+    pub heap: Area,
     /// Where each chunk starts, and then the top chunk.
     chunks: Vec<Addr>,
     freed: BTreeSet<Addr>,
@@ -29,7 +29,7 @@ pub struct Arena {
 
 impl Arena {
     pub fn new() -> Arena {
-        let heap = Segment::new(HEAP_START, PAGE);
+        let heap = Area::new(HEAP_START, PAGE);
         Arena { heap, chunks: vec![HEAP_START], freed: BTreeSet::new() }
     }
 
@@ -55,7 +55,7 @@ impl Arena {
     }
 
     /// The finished heap. glibc's variables go in the first page of `data`.
-    pub fn finish(&self, data: &mut Segment) -> Segment {
+    pub fn finish(&self, data: &mut Area) -> Area {
         let (mut heap, state) = (self.heap.clone(), data.start);
         let end = heap.span().end;
         // Free neighbours merge, with each other and with the top chunk.

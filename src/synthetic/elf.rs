@@ -5,7 +5,7 @@ use goblin::elf::header::{EM_X86_64, ET_CORE, ET_EXEC};
 use goblin::elf::note::{NT_FILE, NT_PRPSINFO, NT_PRSTATUS};
 use goblin::elf::program_header::{PF_R, PF_W, PF_X, PT_LOAD, PT_NOTE};
 
-use super::segment::{PAGE, Segment};
+use super::area::{Area, PAGE};
 use super::thread::SyntheticThread;
 use crate::base::{Addr, align_up};
 use crate::dump::format::NT_AUXV;
@@ -22,15 +22,15 @@ const STATUS_LEN: usize = 336;
 const INFO_LEN: usize = 136;
 
 /// The first page of a static program, which holds only its headers.
-pub fn program_code(data: &Segment) -> Segment {
-    let mut code = Segment { is_code: true, ..Segment::new(PROGRAM_START, PAGE) };
+pub fn program_code(data: &Area) -> Area {
+    let mut code = Area { is_code: true, ..Area::new(PROGRAM_START, PAGE) };
     let headers = [&header(ET_EXEC, 2)[..], &load(&code, 0), &load(data, PAGE)].concat();
     code.put(PROGRAM_START, &headers);
     code
 }
 
 /// The memory comes last, in the order of `segments`, which starts with the program's two.
-pub fn core(segments: &[&Segment], threads: &[SyntheticThread]) -> Vec<u8> {
+pub fn core(segments: &[&Area], threads: &[SyntheticThread]) -> Vec<u8> {
     let notes = notes(segments[1], threads);
     let count = segments.len() as u64 + 1;
     let notes_at = HEADER_LEN + count * PROGRAM_HEADER_LEN;
@@ -57,13 +57,13 @@ fn header(kind: u16, count: u64) -> [u64; 8] {
 }
 
 /// An `Elf64_Phdr`.
-fn load(segment: &Segment, offset: u64) -> [u64; 7] {
+fn load(segment: &Area, offset: u64) -> [u64; 7] {
     let flags = PF_R | if segment.is_code { PF_X } else { PF_W };
     let len = segment.span().len();
     [u64::from(PT_LOAD) | u64::from(flags) << 32, offset, segment.start, 0, len, len, PAGE]
 }
 
-fn notes(data: &Segment, threads: &[SyntheticThread]) -> Vec<u8> {
+fn notes(data: &Area, threads: &[SyntheticThread]) -> Vec<u8> {
     let (layout, mut notes) = (Arch::X86_64.note_layout(), Vec::new());
     let mut add = |kind: u32, content: &[u8]| {
         notes.extend_from_slice(cast_slice(&[5, content.len() as u32, kind]));

@@ -1,9 +1,9 @@
 //! The builder that tests use.
 
+use super::area::{Area, PAGE, WORD};
 use super::arena::Arena;
 use super::core_file::CoreFile;
 use super::elf::{self, DATA_START};
-use super::segment::{PAGE, Segment, WORD};
 use super::thread::SyntheticThread;
 use crate::base::{Addr, Context, Span};
 use crate::snapshot::Snapshot;
@@ -21,9 +21,9 @@ const FILLER: u64 = 0xa5a5_a5a5_a5a5_a5a5;
 /// warning to the caveats.
 #[derive(Clone)]
 pub struct SyntheticProcess {
-    data: Segment,
+    data: Area,
     arena: Arena,
-    mappings: Vec<Segment>,
+    mappings: Vec<Area>,
     threads: Vec<SyntheticThread>,
     lost_bytes: usize,
 }
@@ -31,7 +31,7 @@ pub struct SyntheticProcess {
 impl SyntheticProcess {
     pub fn new() -> SyntheticProcess {
         SyntheticProcess {
-            data: Segment::new(DATA_START, PAGE),
+            data: Area::new(DATA_START, PAGE),
             arena: Arena::new(),
             mappings: Vec::new(),
             threads: vec![SyntheticThread::new(0)],
@@ -55,7 +55,7 @@ impl SyntheticProcess {
     /// Whole pages of zeros, which touch no other mapping.
     pub fn map_anonymous(&mut self, bytes: u64) -> Addr {
         let start = self.mappings.last().map_or(FIRST_MAPPING, |last| last.span().end + PAGE);
-        self.mappings.push(Segment::new(start, bytes));
+        self.mappings.push(Area::new(start, bytes));
         start
     }
 
@@ -114,7 +114,7 @@ impl SyntheticProcess {
         let heap = self.arena.finish(&mut data);
         let code = elf::program_code(&data);
         let stacks = self.threads.iter().rev().map(|thread| &thread.stack);
-        let segments: Vec<&Segment> =
+        let segments: Vec<&Area> =
             [&code, &data, &heap].into_iter().chain(&self.mappings).chain(stacks).collect();
         let bytes = elf::core(&segments, &self.threads);
         CoreFile::new(&bytes[..bytes.len() - self.lost_bytes])
@@ -129,7 +129,7 @@ impl SyntheticProcess {
     }
 
     /// The segment that holds `address`, and the bounds of its block or, outside the heap, its own.
-    fn holding(&mut self, address: Addr) -> (&mut Segment, Span) {
+    fn holding(&mut self, address: Addr) -> (&mut Area, Span) {
         if let Some(block) = self.arena.usable(address) {
             return (&mut self.arena.heap, block);
         }

@@ -1,6 +1,6 @@
 //! A thread that waits in `read`, so that no block is in doubt on its account.
 
-use super::segment::{PAGE, Segment, WORD};
+use super::area::{Area, PAGE, WORD};
 use crate::base::Addr;
 use crate::dump::Arch;
 
@@ -14,7 +14,7 @@ const SCRATCH_REGISTERS: [&str; 8] = ["rbx", "r8", "r9", "r10", "r12", "r13", "r
 
 #[derive(Clone)]
 pub struct SyntheticThread {
-    pub stack: Segment,
+    pub stack: Area,
     pointer: Addr,
     held: Vec<u64>,
     is_main: bool,
@@ -24,7 +24,7 @@ impl SyntheticThread {
     /// The main thread has index 0.
     pub fn new(index: usize) -> SyntheticThread {
         let end = MAIN_STACK_END - index as u64 * STACK_SPACING;
-        let stack = Segment::new(end - STACK_SIZE, STACK_SIZE);
+        let stack = Area::new(end - STACK_SIZE, STACK_SIZE);
         let mut thread =
             SyntheticThread { stack, pointer: end - PAGE, held: Vec::new(), is_main: index == 0 };
         if !thread.is_main {

@@ -112,11 +112,14 @@ fn the_graph_and_the_analyses_make_no_text_but_errors() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let files = ["graph", "analysis"].map(|folder| sources(source.join(folder))).concat();
     assert!(files.len() > 40);
+    let words_errors = ["analysis/paths/resolve.rs", "analysis/runtime.rs"];
     for file in files {
         let code = fs::read_to_string(&file).unwrap();
         let code = code.split("#[cfg(test)]").next().unwrap();
-        let makes_text = ["format!", ".to_string()", "units::"].iter().any(|it| code.contains(it));
-        assert!(!makes_text || code.contains("Error::"), "{}: word it in render/", file.display());
+        let makers = ["format!", "write!", "writeln!", ".to_string()", "units::"];
+        let makes_text = makers.iter().any(|it| code.contains(it));
+        let may = words_errors.iter().any(|it| file.ends_with(it));
+        assert_eq!(makes_text, may, "{}: only render/ words results", file.display());
     }
 }
 

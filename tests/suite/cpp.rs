@@ -95,6 +95,11 @@ fn classes_are_named_and_their_holders_spelled_as_in_the_source() {
         ("scratch", "scratch[0]"),
     ] {
         assert_eq!(json(&core, &format!("path {}", cores.said(block)))["path"], path);
+        // The characters of a long key go by the same path as its value.
+        if block != "named" {
+            let found = addresses(&core, &format!("allocation {path}"));
+            assert_eq!(found, [hex(cores.said(block))].into());
+        }
     }
     let outgoing = format!("outgoing {}", cores.said("shrunk"));
     let [kept, popped] = ["kept", "popped"].map(|name| hex(cores.said(name)));

@@ -51,7 +51,7 @@ impl<'a> Activity<'a> {
     pub fn sort_out(&mut self, damage: Vec<Damage>) -> (Vec<Damage>, Vec<Damage>) {
         let is_at = |damage: &Damage| {
             let mut values = self.working.iter().flat_map(|thread| &thread.registers);
-            values.any(|value| damage.scenes.iter().any(|image| image.contains(*value)))
+            values.any(|value| damage.scenes.iter().any(|scene| scene.contains(*value)))
         };
         // One unfinished header can mislead the walk, and so show as damage far away.
         let at_work = damage.iter().filter(|damage| self.is_alone && is_at(damage));

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::base::{Addr, Result, Span, align_down};
+use crate::base::{Addr, Order, Result, Span, align_down};
 use crate::dump::{Auxv, Dump, Memory, Module};
 
 const BINS: u64 = 127;
@@ -175,7 +175,7 @@ pub fn main_arenas(dump: &Dump) -> Result<Vec<MallocState>> {
     if found.is_empty() && !has_libc {
         let writable = dump.memory.mappings().iter().filter(|mapping| mapping.permissions.write);
         let mut spans: Vec<Span> = writable.map(|mapping| mapping.span).collect();
-        spans.sort_by_key(|span| span.len());
+        spans.order_by_key(|span| span.len());
         for span in spans {
             found = search(dump, span, BLIND_SEARCH)?;
             if !found.is_empty() {
@@ -183,7 +183,7 @@ pub fn main_arenas(dump: &Dump) -> Result<Vec<MallocState>> {
             }
         }
     }
-    found.sort_by_key(|arena| !arena.is_contiguous);
+    found.order_by_key(|arena| !arena.is_contiguous);
     Ok(found)
 }
 

@@ -1,12 +1,10 @@
 //! Checks the doubly linked bins. The walk has already told which chunks are in them.
 
-use rayon::prelude::*;
-
 use super::blocks::{Block, Blocks};
 use super::chunk::Chunks;
 use super::damage::{self, Damage};
 use crate::allocators::{Run, State};
-use crate::base::{Addr, Span};
+use crate::base::{Addr, Span, parallel};
 use crate::dump::Fault;
 
 /// A link's place in a chunk and that of the link which must point back, in words.
@@ -36,7 +34,7 @@ struct Mismatch {
 /// addresses at which top chunks end.
 pub fn check(chunks: Chunks, blocks: &Blocks, arenas: &[Span], tops: &[Addr]) -> Vec<Damage> {
     let of_run = |run: &Run| mismatches_in(chunks, run, tops);
-    let mismatches: Vec<Mismatch> = blocks.runs.par_iter().flat_map_iter(of_run).collect();
+    let mismatches: Vec<Mismatch> = parallel::flat_map(&blocks.runs, of_run);
     let target_of = |found: &Mismatch| blocks.holding(chunks.block(found.target));
     // Both ends of a broken link disagree. The end to blame is the one that points nowhere.
     let points_nowhere = |found: &&Mismatch| {

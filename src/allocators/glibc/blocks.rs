@@ -1,7 +1,7 @@
 //! The blocks of all arenas in address order, while their states are still being settled.
 
 use crate::allocators::{Run, State};
-use crate::base::{Addr, Span};
+use crate::base::{Addr, Order, Span};
 
 pub struct Blocks {
     pub runs: Vec<Run>,
@@ -24,7 +24,7 @@ impl Block {
 
 impl Blocks {
     pub fn new(mut runs: Vec<Run>) -> Blocks {
-        runs.sort_by_key(|run| run.span().start);
+        runs.order_by_key(|run| run.span().start);
         Blocks { starts: runs.iter().map(|run| run.span().start).collect(), runs }
     }
 

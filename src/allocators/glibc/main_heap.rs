@@ -5,7 +5,7 @@ use super::chunk::{Chunks, PREV_INUSE};
 use super::mmapped::{Depth, MmappedChunk};
 use super::segment::{Ending, Segment};
 use super::unclaimed;
-use crate::base::{Addr, Result, Span};
+use crate::base::{Addr, Order, Result, Span};
 use crate::dump::Dump;
 
 fn segment(chunks: Chunks<'_>, arena: Addr, span: Span, ending: Ending) -> Segment<'_> {
@@ -59,7 +59,7 @@ impl<'a> Scattered<'a> {
         let first = self.base.and_then(|base| Some((base, dump.memory.mapping_at(base)?)));
         ranges.extend(first.map(|(base, mapping)| Span::new(base, mapping.span.end)));
         let mut ranges = Span::merge(ranges);
-        ranges.sort_by_key(|range| !range.contains(self.top.start));
+        ranges.order_by_key(|range| !range.contains(self.top.start));
         for range in ranges {
             let mut start = range.start;
             for page in unclaimed::pages(self.chunks, range) {

@@ -1,6 +1,5 @@
 //! Gives the members of fastbins and thread caches their states, and judges those lists.
 
-use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::blocks::{Block, Blocks};
@@ -10,7 +9,7 @@ use super::lists::{End, LinkEncoding, List, Owner};
 use super::mmapped::MmappedChunk;
 use super::tcache::Key;
 use crate::allocators::{Run, State};
-use crate::base::{Addr, Span};
+use crate::base::{Addr, Span, parallel};
 use crate::dump::Fault;
 
 /// The most bytes that the counts at the start of a thread cache take.
@@ -58,7 +57,7 @@ fn set_states(chunks: Chunks, blocks: &mut Blocks, lists: &[List]) -> Vec<Odd> {
     let group_len = lists.len().div_ceil(GROUPS).max(1);
     let sort = |(group, lists): (usize, &[List])| sort_by_run(blocks, lists, group * group_len);
     let (groups, strays): (Vec<_>, Vec<_>) =
-        lists.par_chunks(group_len).enumerate().map(sort).unzip();
+        parallel::map(lists.chunks(group_len).enumerate(), sort).into_iter().unzip();
     let mark_run = |(number, run): (usize, &mut Run)| {
         let count: usize = groups.iter().map(|entries| entries[number].len()).sum();
         let (is_few, start) = (count * 32 < run.states.len(), run.span().start);
@@ -73,7 +72,7 @@ fn set_states(chunks: Chunks, blocks: &mut Blocks, lists: &[List]) -> Vec<Odd> {
         oddities
     };
     let mut oddities = strays.concat();
-    oddities.par_extend(blocks.runs.par_iter_mut().enumerate().flat_map_iter(mark_run));
+    oddities.extend(parallel::flat_map(blocks.runs.iter_mut().enumerate(), mark_run));
     oddities
 }
 
@@ -251,7 +250,7 @@ pub fn doubt(links: LinkEncoding, blocks: &mut Blocks, cut: &[&List], key: Optio
             && list.sizes.contains(&(block.span.len() + links.chunks.word))
             && links.could_belong(block.span.start, list)
     };
-    blocks.runs.par_iter_mut().filter(|_| !cut.is_empty()).for_each(|run| {
+    parallel::map(blocks.runs.iter_mut().filter(|_| !cut.is_empty()), |run| {
         for index in 0..run.states.len() {
             let block = Block::of(run, index);
             let lists = by_size.get(&(block.span.len() + links.chunks.word).min(largest));

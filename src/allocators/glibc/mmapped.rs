@@ -5,7 +5,7 @@ use super::chunk::{Chunks, FLAGS, IS_MMAPPED};
 use super::{arena, params, unclaimed};
 use crate::allocators::{Allocator, Claim, Instance, Role, Run, State};
 use crate::base::units::size;
-use crate::base::{Addr, Caveat, Result, Span, Totals, align_up};
+use crate::base::{Addr, Caveat, Order, Result, Span, Totals, align_up};
 use crate::dump::Dump;
 
 /// From 2.43, set in the first word of a chunk on huge pages.
@@ -201,7 +201,7 @@ fn search(
     let taken = Span::merge(found.iter().map(|chunk| chunk.mapping).collect());
     let stacks = unclaimed::thread_stacks(dump);
     let mut rest: Vec<Span> = ranges.iter().flat_map(|range| range.subtract(&taken)).collect();
-    rest.sort_by_key(|range| range.len());
+    rest.order_by_key(|range| range.len());
     let outside_stacks = rest.iter().map(|range| (*range, range.subtract(&stacks)));
     // What looks like one stack may be a pool of them that merged with a chunk. But a stack has
     // old words that look like headers, so only glibc's count justifies a search there.

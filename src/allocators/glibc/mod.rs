@@ -22,8 +22,6 @@ mod unclaimed;
 mod walk;
 mod window;
 
-use rayon::prelude::*;
-
 use blocks::Blocks;
 use chunk::Chunks;
 use damage::Damage;
@@ -34,7 +32,7 @@ use tcache::{Key, Tcache};
 use walk::Walked;
 
 use super::{Allocator, Instance, State};
-use crate::base::{Addr, Result, Span};
+use crate::base::{Addr, Result, Span, parallel};
 use crate::dump::Dump;
 
 /// By default fastbins serve chunks of up to so many words.
@@ -55,7 +53,8 @@ fn decode(dump: &Dump, survey: &Survey) -> Result<Instance> {
     let chunks = survey.chunks;
     let mut lists = fastbins(survey);
     let guess = LinkEncoding::by_vote(chunks, lists.iter());
-    let (followed, walked) = rayon::join(|| follow(guess, &mut lists), || walk_all(dump, survey));
+    let (followed, walked) =
+        parallel::join(|| follow(guess, &mut lists), || walk_all(dump, survey));
     followed?;
     let Chunked { mut blocks, tcaches, walked, mut damage } = walked?;
 
@@ -95,7 +94,7 @@ fn walk_all(dump: &Dump, survey: &Survey) -> Result<Chunked> {
     let bytes = segments.iter().map(|segment| segment.span.len()).sum();
     let progress = dump.context.progress("walking glibc's heap", bytes);
     let walk = |segment| walk::walk(segment, &progress);
-    let mut walked: Vec<Walked> = segments.par_iter().map(walk).collect::<Result<_>>()?;
+    let mut walked: Vec<Walked> = parallel::try_map(segments, walk)?;
     let blocks = Blocks::new(walked.iter_mut().flat_map(|part| part.runs.drain(..)).collect());
 
     let firsts: Vec<Addr> = segments.iter().map(|part| chunks.block(part.first)).collect();
@@ -108,7 +107,7 @@ fn walk_all(dump: &Dump, survey: &Survey) -> Result<Chunked> {
 }
 
 fn follow(links: LinkEncoding, lists: &mut [List]) -> Result<()> {
-    lists.par_chunks_mut(lists::LANES).try_for_each(|lists| links.follow(lists))
+    parallel::try_map(lists.chunks_mut(lists::LANES), |lists| links.follow(lists)).map(drop)
 }
 
 fn fastbins(survey: &Survey) -> Vec<List> {

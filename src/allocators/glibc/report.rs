@@ -13,7 +13,7 @@ use super::tcache::Tcache;
 use super::unclaimed;
 use super::walk::Walked;
 use crate::allocators::{Arena, Claim, Instance, Role};
-use crate::base::{Addr, Caveat, Corruption, Span};
+use crate::base::{Addr, Caveat, Corruption, Order, Span};
 use crate::dump::Dump;
 
 /// After so many, further reports of corruption are only counted.
@@ -157,7 +157,7 @@ pub fn corruption(
             first.corruption.address
         )));
     }
-    real.sort_by_key(|corruption| corruption.address);
+    real.order_by_key(|corruption| corruption.address);
     real.dedup_by_key(|corruption| corruption.address);
     if real.len() > MOST_REPORTS {
         let more = real.len() - MOST_REPORTS;

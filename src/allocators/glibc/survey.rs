@@ -7,7 +7,7 @@ use super::chunk::Chunks;
 use super::heaps::{self, HeapInfo};
 use super::segment::Segment;
 use super::{main_heap, params};
-use crate::base::{Addr, Result, Span};
+use crate::base::{Addr, Order, Result, Span};
 use crate::dump::Dump;
 
 /// Where the module is unknown: how far from the main arena glibc's other variables may lie.
@@ -76,7 +76,7 @@ pub fn run(dump: &Dump) -> Result<Vec<Survey<'_>>> {
                 reservations.push(reservation(heap));
             }
         }
-        segments.sort_by_key(|segment| segment.span);
+        segments.order_by_key(|segment| segment.span);
         segments.dedup_by(|next, kept| next.span.start < kept.span.end);
         surveys.push(Survey { chunks, arenas: states, segments, reservations, sbrk_base });
     }

@@ -1,13 +1,12 @@
 //! Finds thread caches among the used blocks by their contents, so that no symbol is needed.
 
-use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::blocks::{Block, Blocks};
 use super::chunk::Chunks;
 use super::lists::{List, Owner};
 use crate::allocators::Run;
-use crate::base::{Addr, Span};
+use crate::base::{Addr, Span, parallel};
 use crate::dump::Dump;
 
 const SMALL_BINS: u64 = 64;
@@ -125,7 +124,7 @@ pub fn find(dump: &Dump, chunks: Chunks, blocks: &Blocks, firsts: &[Addr]) -> Ve
         let sized = (0..run.states.len()).filter(has_size).map(|index| Block::of(run, index));
         sized.filter(|block| !block.state.is_free()).filter_map(recognise).collect::<Vec<_>>()
     };
-    let mut found: Vec<Tcache> = blocks.runs.par_iter().flat_map_iter(of_run).collect();
+    let mut found: Vec<Tcache> = parallel::flat_map(&blocks.runs, of_run);
     // One glibc has one format.
     let mut votes = FxHashMap::<Format, usize>::default();
     for tcache in &found {

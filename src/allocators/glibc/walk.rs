@@ -1,13 +1,11 @@
 //! Walks a segment from chunk to chunk, past foreign memory, lost bytes and damage.
 
-use rayon::prelude::*;
-
 use super::chunk::{Chunks, PREV_INUSE};
 use super::damage::{self, Damage};
 use super::segment::{Ending, Segment};
 use super::window::{self, Stretch, WINDOW};
 use crate::allocators::{Run, State};
-use crate::base::{Addr, Progress, Result, Span, align_down};
+use crate::base::{Addr, Progress, Result, Span, align_down, parallel};
 
 /// After a window with so many chunks, the next ones are walked in parallel from guessed starts.
 const DENSE: usize = 2000;
@@ -64,7 +62,7 @@ fn walk_ahead(segment: &Segment, span: Span) -> Result<Vec<Stretch>> {
         true => window::walk(segment, span.start),
         false => window::guess_and_walk(segment, start),
     };
-    windows.into_par_iter().with_max_len(1).filter_map(|start| walk(start).transpose()).collect()
+    Ok(parallel::try_map(windows, walk)?.into_iter().flatten().collect())
 }
 
 struct Walker<'a> {

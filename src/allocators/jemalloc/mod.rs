@@ -7,14 +7,12 @@ mod tcache;
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
-
 use extent::{Contents, ENTRY_ADDRESS, Extent, ExtentLayout};
 use in_flight::AtHand;
 
 use super::radix::PageTable;
 use super::{Allocator, Arena, Instance, Role, marking, statics, undecoded};
-use crate::base::{Addr, Caveat, Result, Span};
+use crate::base::{Addr, Caveat, Result, Span, parallel};
 use crate::dump::{Dump, Module};
 
 /// The root of the radix tree is at least this large on a 64-bit machine.
@@ -71,8 +69,8 @@ fn decode_copy(dump: &Dump, module: &Module) -> Result<Instance> {
         contents => contents,
     };
     let contents =
-        extents.par_iter().map(|extent| progress.advance(1).map(|()| contents_of(extent)));
-    let unsound = add_extents(&mut instance, &extents, contents.collect::<Result<_>>()?);
+        parallel::try_map(&extents, |extent| progress.advance(1).map(|()| contents_of(extent)));
+    let unsound = add_extents(&mut instance, &extents, contents?);
     instance.claim(rest_of_huge_pages(dump, &extents, &layout), UNUSED, Role::Reserve);
     if lost || unsound {
         let message = "some of jemalloc's extents are damaged or not in the core, and are left out";

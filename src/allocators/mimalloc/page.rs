@@ -1,9 +1,7 @@
 //! A page, in terms that all versions share, and its blocks.
 
-use rayon::prelude::*;
-
 use crate::allocators::{Run, State, is_at_work_on, marking};
-use crate::base::{Addr, Caveat, Corruption, Result, Span};
+use crate::base::{Addr, Caveat, Corruption, Result, Span, parallel};
 use crate::dump::Dump;
 
 /// The low bits of `xthread_free` are flags.
@@ -85,8 +83,8 @@ impl Page {
 /// secure and debug builds, which encrypt them.
 pub fn decode_all(dump: &Dump, pages: &[Page]) -> Result<Option<(Vec<Run>, Vec<Caveat>)>> {
     let progress = dump.context.progress("Reading mimalloc's pages", pages.len() as u64);
-    let decoded = pages.par_iter().map(|page| progress.advance(1).map(|()| page.decode(dump)));
-    let (runs, damage): (Vec<Run>, Vec<Option<Corruption>>) = decoded.collect::<Result<_>>()?;
+    let decoded = parallel::try_map(pages, |page| progress.advance(1).map(|()| page.decode(dump)));
+    let (runs, damage): (Vec<Run>, Vec<Option<Corruption>>) = decoded?.into_iter().unzip();
     let caveats: Vec<Caveat> = damage.into_iter().flatten().map(Caveat::Corruption).collect();
     let with_lists = pages.iter().filter(|page| page.lists != [0; 3]).count();
     Ok((caveats.len() <= (with_lists / 2).max(1)).then_some((runs, caveats)))

@@ -4,7 +4,7 @@ use super::idle;
 use super::page::{self, LIST_FLAGS, Page};
 use super::slices::{SLICE, divide};
 use crate::allocators::{Allocator, Arena, Instance, Run, marking, statics, undecoded};
-use crate::base::{Addr, Result, Span, align_down, align_up};
+use crate::base::{Addr, Order, Result, Span, align_down, align_up};
 use crate::dump::{Dump, Memory};
 
 /// Its static data, with the main heap and the statistics, is larger than this.
@@ -53,13 +53,13 @@ pub fn decode(dump: &Dump) -> Result<Vec<Instance>> {
         let arenas =
             targets.iter().filter_map(|at| SliceArena::read(&dump.memory, *at, module.span));
         let mut arenas: Vec<SliceArena> = arenas.collect();
-        arenas.sort_by_key(|arena| arena.span);
+        arenas.order_by_key(|arena| arena.span);
         arenas.dedup_by(|next, kept| next.span.overlaps(kept.span));
         modules.push((module, targets, arenas));
     }
     // Any module may point at a map by chance, as the end of the mapping below. Arenas name their
     // module, so those with arenas choose first.
-    modules.sort_by_key(|(_, _, arenas)| arenas.is_empty());
+    modules.order_by_key(|(_, _, arenas)| arenas.is_empty());
     let (mut instances, mut taken) = (Vec::new(), Vec::new());
     for (module, targets, arenas) in modules {
         let mut targets = targets.into_iter().filter(|target| !taken.contains(target));
@@ -215,7 +215,7 @@ fn decode_copy(
             None => unsound.push(entry.1),
         }
     }
-    pages.sort_by_key(|(page, _)| page.span());
+    pages.order_by_key(|(page, _)| page.span());
     pages.dedup_by(|next, kept| next.0.span().overlaps(kept.0.span()));
     occupied.extend(pages.iter().map(|(_, span)| *span));
     let pages: Vec<Page> = pages.into_iter().map(|(page, _)| page).collect();

@@ -6,7 +6,7 @@ use super::segment::{Contents, LAYOUTS, SEGMENT, Segment, SegmentPageLayout};
 use super::slices::divide;
 use super::{idle, page};
 use crate::allocators::{Allocator, Arena, Instance, State, marking, statics, undecoded};
-use crate::base::{Addr, Result, Span, align_up};
+use crate::base::{Addr, Order, Result, Span, align_up};
 use crate::dump::Dump;
 
 /// So many segments vote on the layout.
@@ -62,7 +62,7 @@ fn find_segments(dump: &Dump) -> Result<Vec<Vec<Segment>>> {
         }
     }
     let mut copies: Vec<_> = copies.into_values().collect();
-    copies.sort_by_key(|segments| segments[0].span);
+    copies.order_by_key(|segments| segments[0].span);
     Ok(copies)
 }
 
@@ -78,7 +78,7 @@ fn find_reservations(dump: &Dump) -> Vec<Reservation> {
         let fields = pages.iter().flat_map(|(_, page)| ARENA_START.map(|offset| page + offset));
         found.extend(fields.filter_map(|field| read_reservation(dump, field)));
     }
-    found.sort_by_key(|reservation| reservation.span);
+    found.order_by_key(|reservation| reservation.span);
     found.dedup_by(|next, kept| next.span.overlaps(kept.span));
     found
 }

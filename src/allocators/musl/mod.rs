@@ -4,12 +4,10 @@ mod group;
 
 use std::collections::BTreeSet;
 
-use rayon::prelude::*;
-
 use group::Group;
 
 use super::{Allocator, Arena, Instance, Role, statics};
-use crate::base::{Addr, Caveat, Result, Span};
+use crate::base::{Addr, Caveat, Result, Span, parallel};
 use crate::dump::{Dump, Memory, Module};
 
 /// A `meta_area` is this large and so aligned. It starts with the context's secret.
@@ -74,9 +72,10 @@ fn decode_context(dump: &Dump, module: &Module, context: Addr, head: Addr) -> Re
     let metas = areas.iter().flat_map(|area| metas(*area, memory.word_size()));
     let groups: Vec<Group> = metas.filter_map(|meta| Group::read(memory, meta)).collect();
     let progress = dump.context.progress("Reading musl's groups", groups.len() as u64);
-    let decoded = groups.par_iter().map(|group| progress.advance(1).map(|()| group.decode(memory)));
+    let decoded =
+        parallel::try_map(&groups, |group| progress.advance(1).map(|()| group.decode(memory)));
     // A group in another's slot is a run within a block, which the heap sorts out.
-    for (run, damage) in decoded.collect::<Result<Vec<_>>>()? {
+    for (run, damage) in decoded? {
         instance.runs.push(run.in_arena(context));
         instance.caveats.extend(damage.into_iter().map(Caveat::Corruption));
     }

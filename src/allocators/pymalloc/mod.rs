@@ -4,13 +4,11 @@ mod layout;
 mod pools;
 mod state;
 
-use rayon::prelude::*;
-
 use layout::{ArenaObject, Geometry};
 use state::{ArenaArray, UsedPools};
 
 use super::{Allocator, Arena, Claim, Instance, Role, State, is_at_work_on, statics};
-use crate::base::{Addr, Caveat, Corruption, Result, Span};
+use crate::base::{Addr, Caveat, Corruption, Order, Result, Span, parallel};
 use crate::dump::Dump;
 
 /// CPython's own static data is larger than this in every version.
@@ -121,7 +119,7 @@ fn live_arenas(
         let (address, kind) = (array.address, "broken pymalloc arena list");
         caveats.push(Caveat::Corruption(Corruption { address, kind, detail, suspect: None }));
     }
-    arenas.sort_unstable_by_key(|(_, pools)| *pools);
+    arenas.order_by_key(|(_, pools)| *pools);
     arenas.dedup_by(|next, kept| next.1.overlaps(kept.1));
     arenas
 }
@@ -133,11 +131,11 @@ fn decode_arenas(
     instance: &mut Instance,
 ) -> Result<()> {
     let progress = dump.context.progress("Reading Python arenas", arenas.len() as u64);
-    let decoded = arenas.par_iter().map(|(arena, span)| {
+    let decoded = parallel::try_map(arenas, |(arena, span)| {
         progress.advance(1).map(|()| pools::decode(dump, geometry, arena, *span))
     });
     let mut absent = 0;
-    for pools in decoded.collect::<Result<Vec<_>>>()? {
+    for pools in decoded? {
         instance.runs.extend(pools.runs);
         instance.caveats.extend(pools.damage.into_iter().map(Caveat::Corruption));
         absent += pools.absent;

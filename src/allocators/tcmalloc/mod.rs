@@ -4,13 +4,12 @@ mod caches;
 mod span;
 
 use memchr::memmem;
-use rayon::prelude::*;
 
 use span::PageSpan;
 
 use super::radix::PageTable;
 use super::{Allocator, Arena, Instance, Role, Run, State, busy, marking, statics, undecoded};
-use crate::base::{Addr, Caveat, Corruption, Result, Span, align_down, align_up};
+use crate::base::{Addr, Caveat, Corruption, Result, Span, align_down, align_up, parallel};
 use crate::dump::{Dump, Memory, Module};
 
 /// Its cache of size classes alone is this large.
@@ -130,9 +129,9 @@ fn add_spans(
     let (returned, resident): (Vec<_>, Vec<_>) = spans.iter().partition(|span| span.is_returned());
     let progress = dump.context.progress("Reading tcmalloc's spans", resident.len() as u64);
     let decoded =
-        resident.par_iter().map(|span| progress.advance(1).map(|()| span.decode(dump, sizes)));
+        parallel::try_map(&resident, |span| progress.advance(1).map(|()| span.decode(dump, sizes)));
     let (mut occupied, mut unsound) = (Vec::new(), Vec::new());
-    for (span, decoded) in resident.iter().zip(decoded.collect::<Result<Vec<_>>>()?) {
+    for (span, decoded) in resident.iter().zip(decoded?) {
         let Some((run, damage)) = decoded else {
             unsound.push(span.pages);
             continue;

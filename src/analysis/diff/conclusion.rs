@@ -4,8 +4,8 @@ use super::verdict::{Growth, Verdict};
 use crate::analysis::finding::Head;
 use crate::analysis::footprint::Footprint;
 use crate::analysis::paths::Path;
-use crate::analysis::retainers::Retainer;
-use crate::base::Change;
+use crate::analysis::retainers::{Retainer, policy};
+use crate::base::{Change, Order};
 use crate::graph::Root;
 use crate::notation::{Language, NATIVE};
 use crate::runtimes::undecoded::Runtime;
@@ -13,8 +13,6 @@ use crate::runtimes::undecoded::Runtime;
 const MOST_STATEMENTS: usize = 4;
 /// Allocators take address space in steps, so less that stays untouched is not worth a word.
 const SMALLEST_RESERVE: i64 = 2 << 20;
-/// One retainer stands for all the live growth if it lacks no more than this part of it.
-const NEARLY_ALL: i64 = 20;
 
 #[derive(Clone, Debug)]
 pub enum Statement {
@@ -160,7 +158,7 @@ fn causes(growth: &Growth<'_>, retainers: &[Retainer]) -> Vec<Cause> {
             Verdict::Unknown | Verdict::None => whole(CauseKind::Undecoded),
         });
     }
-    causes.sort_by_key(|cause| std::cmp::Reverse(cause.bytes));
+    causes.order_by_key(|cause| std::cmp::Reverse(cause.bytes));
     causes
 }
 
@@ -174,7 +172,7 @@ fn live(growth: &Growth<'_>, bytes: i64, culprits: &[&Retainer]) -> Vec<Cause> {
         return large.into_iter().map(by_itself).collect();
     }
     let most_in = culprits.first().map(|first| {
-        let is_nearly_all = first.real() >= bytes - bytes / NEARLY_ALL;
+        let is_nearly_all = policy::stands_for_the_growth(first.real(), bytes);
         (first.shape.clone(), (!is_nearly_all).then_some(first.real().unsigned_abs()))
     });
     vec![Cause { bytes, kind: CauseKind::Live { most_in } }]
@@ -195,7 +193,7 @@ fn mappings(growth: &Growth<'_>) -> Vec<Cause> {
         let kind = CauseKind::Mapped { usage: mapped.name.clone(), runtime: mapped.runtime };
         causes.push(Cause { bytes: growth.of(alike), kind });
     }
-    causes.sort_by_key(|cause| std::cmp::Reverse(cause.bytes));
+    causes.order_by_key(|cause| std::cmp::Reverse(cause.bytes));
     let large = causes.iter().filter(|cause| growth.is_large(cause.bytes)).count();
     causes.truncate(large.max(1));
     causes

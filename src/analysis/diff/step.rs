@@ -10,8 +10,8 @@ use crate::analysis::Subject;
 use crate::analysis::digest::Digest;
 use crate::analysis::footprint::{Blocks, Footprint};
 use crate::analysis::retainers::{self, Retainer};
-use crate::analysis::sizes::SizeClass;
-use crate::base::{Change, Totals};
+use crate::base::{Change, Order, Totals};
+use crate::notation::sizes::SizeClass;
 
 /// Rows come largest growth first, and only if they changed.
 #[derive(Clone, Debug)]
@@ -92,6 +92,6 @@ fn changes(before: Rows, after: Rows) -> Vec<(Subject, Change)> {
     }
     let rows = both.into_iter().map(|(subject, [before, after])| (subject, after - before));
     let mut rows: Vec<_> = rows.filter(|(_, change)| *change != Change::default()).collect();
-    rows.sort_by_key(|(_, change)| Reverse(change.bytes));
+    rows.order_by_key(|(_, change)| Reverse(change.bytes));
     rows
 }

@@ -4,7 +4,7 @@ use crate::analysis::digest::Digest;
 use crate::analysis::footprint::Footprint;
 use crate::analysis::retainers::Retainer;
 use crate::analysis::share::Share;
-use crate::base::{Change, Totals};
+use crate::base::{Change, Order, Totals};
 use crate::graph::Tier;
 
 /// Growth is worth a verdict from this size on, and from this part of the heap.
@@ -37,7 +37,7 @@ impl Verdict {
     pub(super) fn culprits(self, retainers: &[Retainer]) -> Vec<&Retainer> {
         let fits = |it: &&Retainer| it.real() > 0 && Verdict::of(it.tier) == self;
         let mut culprits: Vec<&Retainer> = retainers.iter().filter(fits).collect();
-        culprits.sort_by_key(|culprit| std::cmp::Reverse(culprit.real()));
+        culprits.order_by_key(|culprit| std::cmp::Reverse(culprit.real()));
         culprits
     }
 }
@@ -80,7 +80,7 @@ impl<'a> Growth<'a> {
             (Verdict::Unknown, undecoded),
         ];
         growth.kinds.retain(|(_, bytes)| *bytes >= floor);
-        growth.kinds.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
+        growth.kinds.order_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
         growth.is_obscured = growth.could_hide_in([earlier, later]);
         growth
     }

@@ -4,7 +4,7 @@ use super::arenas::ArenaUse;
 use super::pins::runs_within;
 use crate::allocators::Allocator;
 use crate::analysis::ArenaName;
-use crate::base::{Result, Span, Totals};
+use crate::base::{Order, Result, Span, Totals};
 use crate::heap::PlacedRun;
 use crate::objects::ProcessImage;
 
@@ -28,7 +28,7 @@ pub fn maps(image: &ProcessImage, arenas: &[ArenaUse<'_>]) -> Result<Vec<HeapMap
         |group: &[ArenaUse<'_>]| group.iter().map(|a| a.used + a.free).sum::<Totals>().bytes;
     let mut groups: Vec<_> = arenas.chunk_by(|a, b| is_pool(a) && is_pool(b)).collect();
     groups.retain(|group| bytes(group) > 0 && group.iter().any(|usage| usage.arena.is_some()));
-    groups.sort_by_key(|group| std::cmp::Reverse(bytes(group)));
+    groups.order_by_key(|group| std::cmp::Reverse(bytes(group)));
     groups.into_iter().take(MOST_MAPS).map(|group| map(image, group)).collect()
 }
 

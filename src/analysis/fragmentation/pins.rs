@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use crate::allocators::Allocator;
 use crate::analysis::finding::{BlockKind, Pinned};
-use crate::analysis::sizes::SizeClass;
 use crate::base::{Addr, Span, Totals};
 use crate::heap::{Block, Heap, PlacedRun};
+use crate::notation::sizes::SizeClass;
 use crate::objects::{Labels, TypeId};
 
 /// More live blocks than this at the end of a heap are no longer a few.
@@ -15,6 +15,10 @@ const MOST_AT_THE_END: usize = 32;
 const STRETCH: u64 = 2 << 20;
 /// A stretch is sparse if at most this part of it is in use.
 const SPARSE: u64 = 6;
+/// A gap counts if it is more than this share of the widest.
+const SHARE_OF_WIDEST: u64 = 16;
+/// The end of a heap is pinned if this share of the heap is free there.
+const SHARE_PINNED: u64 = 4;
 
 #[derive(Default)]
 pub(super) struct Pins {
@@ -54,11 +58,13 @@ impl Pins {
         }
         let widest = live.iter().map(|(_, below)| *below).max().unwrap_or(0);
         live.truncate(
-            live.iter().rposition(|(_, below)| *below > widest / 16).map_or(0, |at| at + 1),
+            live.iter()
+                .rposition(|(_, below)| *below > widest / SHARE_OF_WIDEST)
+                .map_or(0, |at| at + 1),
         );
         let free = live.iter().map(|(_, below)| *below).fold(0, u64::saturating_add);
         let used = live.iter().map(|(block, _)| block.span.len()).fold(0, u64::saturating_add);
-        if free >= span.len() / 4 && used <= free / SPARSE && !live.is_empty() {
+        if free >= span.len() / SHARE_PINNED && used <= free / SPARSE && !live.is_empty() {
             self.add(labels, free, live.into_iter().map(|(block, _)| block));
         }
     }

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{CONTEXT, Paths};
+use crate::analysis::values;
 use crate::base::units::first_few;
 use crate::base::{Error, Result};
 use crate::graph::{Graph, Root, RootFinder};
@@ -40,9 +41,12 @@ pub fn resolve(snapshot: &Snapshot, text: &str) -> Result<Block> {
         });
         let visits = follow(paths, graph, &typed, firsts)?;
         let left = visits.iter().map(|visit| visit.left).min().unwrap_or(typed.len());
-        let ends = visits.iter().filter(|visit| visit.left == 0);
-        match &ends.map(|visit| paths.image.heap.block(visit.id)).collect::<Vec<_>>()[..] {
+        let ends = (0..visits.len()).filter(|at| visits[*at].left == 0);
+        let meant =
+            |at| values::meant_by(paths.image, paths.objects, &chain_to(paths, &visits, at));
+        match &ends.filter_map(meant).collect::<Vec<_>>()[..] {
             [only] => return Ok(*only),
+            [] if left == 0 => problem = "its value is not in the heap".to_owned(),
             [] => {
                 problem =
                     format!("no block is at `{}`", languages[0].step(&typed[typed.len() - left..]))
@@ -58,6 +62,14 @@ pub fn resolve(snapshot: &Snapshot, text: &str) -> Result<Block> {
     Err(Error::command(format!("`{text}` is no address, and as a path {problem}")))
 }
 
+/// The last few blocks on the way to a visit.
+fn chain_to(paths: Paths<'_>, visits: &[Visit], at: usize) -> Vec<Block> {
+    let earlier = std::iter::successors(Some(at), |at| visits[*at].before).take(CONTEXT);
+    let mut chain: Vec<Block> = earlier.map(|at| paths.image.heap.block(visits[at].id)).collect();
+    chain.reverse();
+    chain
+}
+
 /// Breadth first, through silent steps and those that were typed.
 fn follow(
     paths: Paths<'_>,
@@ -70,9 +82,7 @@ fn follow(
     let mut visits: Vec<Visit> = firsts.filter(&mut is_new).collect();
     let mut at = 0;
     while let Some(&Visit { id, left, .. }) = visits.get(at) {
-        let earlier = std::iter::successors(Some(at), |at| visits[*at].before).take(CONTEXT);
-        let mut chain: Vec<Block> = earlier.map(|at| heap.block(visits[at].id)).collect();
-        chain.reverse();
+        let mut chain = chain_to(paths, &visits, at);
         let edges = graph.edges.from(id).iter().take_while(|_| left > 0);
         for edge in edges.filter(|edge| matches!(edge.hold(), Hold::Owning | Hold::Doubtful)) {
             paths.image.context().check()?;

@@ -11,7 +11,7 @@ use super::policy::{self, MOST_SILENT_STEPS};
 use super::sample::{Member, mass, thin};
 use super::tree::{Branch, Element, Tree};
 use crate::analysis::paths::{Path, Paths};
-use crate::base::Result;
+use crate::base::{Order, Result};
 use crate::graph::{Node, Root, Tier};
 use crate::notation::Step;
 use crate::objects::TypeId;
@@ -116,7 +116,7 @@ impl TreeBuilder<'_> {
     }
 
     fn add_children(&mut self, parent: usize, mut groups: Vec<(Path, Group)>, limit: usize) {
-        groups.sort_by_key(|(_, group)| Reverse(group.size.held.bytes));
+        groups.order_by_key(|(_, group)| Reverse(group.size.held.bytes));
         let mut left = self.branches[parent].size.held;
         for (shape, mut group) in groups.into_iter().take(limit) {
             // Estimates may not add up to more than their parent.

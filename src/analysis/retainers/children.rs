@@ -10,6 +10,7 @@ use super::holdings::{Holdings, Size};
 use super::policy::{CROWD, FEW_ELEMENTS, MOST_FIELDS, MOST_TYPES, SHARE_NAMED_IN_A_CROWD};
 use super::sample::{Member, Sampler};
 use crate::analysis::paths::{CONTEXT, Paths};
+use crate::base::Order;
 use crate::graph::Node;
 use crate::heap::Block;
 use crate::notation::{NATIVE, Segment, Step};
@@ -158,7 +159,7 @@ impl ChildSorter<'_> {
             }
         }
         let mut classes: Vec<_> = classes.into_iter().collect();
-        classes.sort_by_key(|(_, class)| Reverse(class.size.held.bytes));
+        classes.order_by_key(|(_, class)| Reverse(class.size.held.bytes));
         classes.truncate(MOST_TYPES);
         classes
     }

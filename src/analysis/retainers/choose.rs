@@ -5,7 +5,7 @@ use super::pairs::{Pair, Trees};
 use super::tree::{Branch, Tree};
 use super::{Retainer, moves, policy};
 use crate::analysis::finding::Head;
-use crate::base::{Change, Totals};
+use crate::base::{Change, Order, Totals};
 use crate::graph::Tier;
 
 /// Where memory accumulates, largest first.
@@ -31,7 +31,7 @@ fn growth(earlier: Option<&Tree>, later: &Tree) -> Vec<Retainer> {
     let mut chosen = chooser.chosen;
     discount_moves(&mut chosen, top.growth());
     chosen.retain(|retainer| retainer.amount.bytes > 0);
-    chosen.sort_by(|a, b| b.amount.bytes.cmp(&a.amount.bytes).then_with(|| a.path.cmp(&b.path)));
+    chosen.order_by(|a, b| b.amount.bytes.cmp(&a.amount.bytes).then_with(|| a.path.cmp(&b.path)));
     chosen
 }
 

@@ -124,14 +124,14 @@ impl<'a> Holdings<'a> {
 }
 
 fn unwritten_below(Paths { image, ownership, .. }: Paths<'_>) -> Result<Column<u64>> {
-    /// Less is not worth a column.
-    const SMALLEST: u64 = 1 << 20;
     let (dump, page) = (&image.dump, image.dump.page_size());
     let runs = image.heap.runs().iter().filter(|placed| unwritten(dump, placed.run.span()) > 0);
     let large = runs.flat_map(PlacedRun::blocks).filter(|block| block.span.len() >= page);
     let own = large.filter_map(|it| Some((ownership.node(it.id)?, unwritten(dump, it.span))));
     let own: Vec<(Node, u64)> = own.filter(|(_, bytes)| *bytes > 0).collect();
-    if own.iter().map(|(_, bytes)| *bytes).fold(0, u64::saturating_add) < SMALLEST {
+    if own.iter().map(|(_, bytes)| *bytes).fold(0, u64::saturating_add)
+        < super::policy::SMALLEST_UNWRITTEN
+    {
         return Ok(Column::default());
     }
     let mut column = Column::<u64>::zeroed(image.context(), ownership.len())?;

@@ -7,7 +7,7 @@ mod holders;
 mod holdings;
 mod moves;
 mod pairs;
-mod policy;
+pub(super) mod policy;
 mod retainer;
 mod rivals;
 mod sample;

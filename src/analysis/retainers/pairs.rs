@@ -6,7 +6,7 @@ use super::holdings::Size;
 use super::policy;
 use super::tree::{Branch, Tree};
 use crate::analysis::paths::Tip;
-use crate::base::{Change, Totals};
+use crate::base::{Change, Order, Totals};
 use crate::graph::Tier;
 
 /// One shape of path in both cores.
@@ -77,7 +77,7 @@ impl<'a> Trees<'a> {
         let is_local =
             |branch: &Branch| branch.tier == Tier::Transient && branch.shape.hops.is_empty();
         let mut gone: Vec<&Branch> = earlier.into_values().filter(|gone| is_local(gone)).collect();
-        gone.sort_by_key(|branch| branch.size.held.bytes);
+        gone.order_by_key(|branch| branch.size.held.bytes);
         for new in children.iter_mut().filter(|c| c.before.is_none() && is_local(c.after)) {
             let same = gone.iter().rposition(|branch| branch.type_name == new.after.type_name);
             new.before = same.map(|at| gone.remove(at));

@@ -84,6 +84,30 @@ pub const SMALLEST_MOVED: u64 = 16 << 10;
 /// Another root is named if it leads to more than this share of what a retainer holds.
 pub const SHARE_OF_A_RIVAL: u64 = 10;
 
+// What `why` and `diff` say of the rows.
+
+pub const MOST_FINDINGS: usize = 2;
+/// A further retainer gets a finding if it has this share of the first.
+const SHARE_OF_THE_FIRST: i64 = 2;
+/// A retainer's unwritten bytes are told if they are more than this share of it.
+const SHARE_UNWRITTEN: i64 = 10;
+/// Less than this in the whole heap is not told, nor looked for below each node.
+pub const SMALLEST_UNWRITTEN: u64 = 1 << 20;
+/// One retainer stands for all the live growth if it lacks no more than this share of it.
+const SHARE_LEFT_UNSAID: i64 = 20;
+
+pub fn rivals_the_first(bytes: i64, first: i64) -> bool {
+    bytes >= first / SHARE_OF_THE_FIRST
+}
+
+pub fn is_much_unwritten(unwritten: i64, bytes: i64) -> bool {
+    unwritten > bytes / SHARE_UNWRITTEN
+}
+
+pub fn stands_for_the_growth(bytes: i64, growth: i64) -> bool {
+    bytes >= growth - growth / SHARE_LEFT_UNSAID
+}
+
 // How much of the heap is looked at. These bound the time, and no small heap meets them.
 
 pub const MOST_ROOTS: usize = 2000;
@@ -114,4 +138,100 @@ pub fn is_worth_opening(largest_member: u64, held: u64, heap: u64) -> bool {
 
 pub fn sample_size(held: u64, heap: u64) -> usize {
     ((held as f64 / heap.max(1) as f64 * LARGEST_SAMPLE as f64) as usize).max(SMALLEST_SAMPLE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn assert_holds_from(least: i64, rule: impl Fn(i64) -> bool) {
+        assert_eq!([least - 1, least, least + 1].map(rule), [false, true, true], "from {least}");
+    }
+
+    #[test]
+    fn a_row_needs_256_bytes_and_a_hundred_thousandth_of_all() {
+        for (all, least) in [(0, 256), (25_600_000, 256), (100_000_000, 1000)] {
+            assert_holds_from(least, |bytes| is_worth_a_row(bytes, all));
+        }
+    }
+
+    #[test]
+    fn a_holder_is_split_if_its_notable_parts_have_half() {
+        assert_holds_from(500, |part| is_split(1000, [part].into_iter(), 1000));
+        assert_holds_from(200, |part| is_split(1000, [300, part].into_iter(), 1000));
+    }
+
+    #[test]
+    fn a_part_is_notable_from_a_tenth_of_its_holder_or_a_hundredth_of_all() {
+        for (all, least) in [(1_000_000, 100), (2000, 20)] {
+            assert_holds_from(least, |part| is_split(1000, [499, part].into_iter(), all));
+        }
+    }
+
+    #[test]
+    fn the_rest_needs_a_tenth_of_its_holder_and_a_hundredth_of_all() {
+        for (all, least) in [(1000, 100), (30_000, 300)] {
+            assert_holds_from(least, |rest| is_notable_rest(rest, 1000, all));
+        }
+    }
+
+    #[test]
+    fn nearly_all_is_nine_tenths_and_most_is_three_quarters() {
+        assert_holds_from(900, |part| is_nearly_all(part, 1000));
+        assert_holds_from(750, |part| is_most(part, 1000));
+    }
+
+    #[test]
+    fn a_container_may_lose_members_or_gain_a_sixteenth() {
+        for (before, least) in [(1, 2), (15, 16), (16, 18), (160, 171)] {
+            assert_holds_from(least, |after| !kept_its_members(before, after as u64));
+        }
+        assert!(kept_its_members(160, 0));
+    }
+
+    #[test]
+    fn shared_bytes_count_only_if_they_exceed_the_retained() {
+        let change = |bytes| Change { count: bytes / 10, bytes };
+        // Held, retained; then the amount, and its shared part.
+        let cases = [
+            (1000, 1000, 1000, 0),
+            (1000, 1200, 1000, 0),
+            (1000, 600, 600, 0),
+            (1000, 500, 500, 0),
+            (1000, 499, 1000, 501),
+            (1000, -300, 1000, 1000),
+            (-100, -300, -100, 0),
+        ];
+        for (held, retained, bytes, shared) in cases {
+            let found = amount(change(held), change(retained));
+            assert_eq!(found, (change(bytes), shared), "{held} held, {retained} retained");
+        }
+    }
+
+    #[test]
+    fn a_branch_is_linked_if_over_a_third_repeats() {
+        assert_holds_from(301, |repeated| is_linked(repeated as u64, 900));
+    }
+
+    #[test]
+    fn elements_and_untyped_fields_must_repeat_more_to_be_links() {
+        let cases = [(false, true, 1), (false, false, 2), (true, true, 3), (true, false, 3)];
+        for (is_element, is_typed, repeats) in cases {
+            assert_eq!(repeats_of_a_link(is_element, is_typed), repeats);
+        }
+    }
+
+    #[test]
+    fn a_branch_is_opened_for_a_page_in_one_member_or_a_thousandth_of_the_heap() {
+        assert_holds_from(4096, |member| is_worth_opening(member as u64, 5000, 1 << 30));
+        assert_holds_from(2000, |held| is_worth_opening(24, held as u64, 2_000_000));
+    }
+
+    #[test]
+    fn a_sample_is_in_proportion_to_its_branch() {
+        for (held, heap, size) in [(1000, 1000, 512), (250, 1000, 128), (1, 1000, 8), (0, 0, 8)] {
+            assert_eq!(sample_size(held, heap), size, "{held} of {heap}");
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! What heads the screen: where most of the memory is, and whether any is leaked.
 
 use crate::analysis::footprint::Footprint;
-use crate::base::Soundness;
+use crate::base::{Order, Soundness};
 use crate::runtimes::undecoded::Runtime;
 
 /// A part is named from this share of the memory on.
@@ -66,7 +66,7 @@ pub(super) fn conclude(footprint: &Footprint, soundness: Soundness) -> Conclusio
         (Whereabouts::OutsideAllocators, footprint.outside_allocators().less(heaps)),
     ];
     let mut parts = parts.map(|(what, share)| (what, share.real())).to_vec();
-    parts.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
+    parts.order_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
     parts.truncate(parts.iter().filter(|(_, bytes)| is_large(*bytes)).count().max(1));
 
     let mapped = footprint.mapped().real();

@@ -6,8 +6,8 @@ use crate::analysis::digest::Digest;
 use crate::analysis::finding::{Finding, Matter, Rivals};
 use crate::analysis::footprint::Footprint;
 use crate::analysis::fragmentation::Fragmentation;
-use crate::analysis::retainers::{Holders, Retainer};
-use crate::base::{Caveat, Result, Totals};
+use crate::analysis::retainers::{Holders, Retainer, policy};
+use crate::base::{Caveat, Order, Result, Totals};
 use crate::graph::{Root, Tier};
 use crate::objects::LeakCause;
 use crate::runtimes::undecoded::{Runtime, Territory};
@@ -20,9 +20,6 @@ const SMALLEST_NOTED: u64 = 1 << 20;
 const SMALLEST_LEAK: u64 = 32 << 10;
 /// Memory that the process may not have gets one only if it outweighs all that it has, and this.
 const SMALLEST_ABSENT: u64 = 32 << 20;
-const MOST_RETAINERS: usize = 2;
-/// A further retainer gets one if it has this share of the first.
-const RIVAL_SHARE: i64 = 2;
 const MOST_ABOUT_FREE: usize = 2;
 /// A cause of free memory gets one if it explains this share of it.
 const SHARE_OF_FREE: u64 = 4;
@@ -49,7 +46,7 @@ pub(super) fn of(
     findings.extend(case.stacks());
     findings.extend(case.mappings());
     findings.extend(footprint.runtimes.iter().map(|runtime| case.runtime(runtime)));
-    findings.sort_by_key(|finding| Reverse(finding.bytes));
+    findings.order_by_key(|finding| Reverse(finding.bytes));
     let last = [case.reservations(), case.left_out()].into_iter().flatten();
     Ok(corruption(&snapshot.caveats()).into_iter().chain(findings).chain(last).collect())
 }
@@ -78,9 +75,9 @@ impl Case<'_> {
         let live = self.retainers.iter().filter(|it| it.tier.is_live());
         let mut notable: Vec<_> =
             live.filter(|it| self.is_notable(it.real().max(0) as u64)).collect();
-        notable.sort_by_key(|retainer| Reverse(retainer.real()));
-        notable.truncate(MOST_RETAINERS);
-        notable.dedup_by(|next, first| next.real() < first.real() / RIVAL_SHARE);
+        notable.order_by_key(|retainer| Reverse(retainer.real()));
+        notable.truncate(policy::MOST_FINDINGS);
+        notable.dedup_by(|next, first| !policy::rivals_the_first(next.real(), first.real()));
         notable.into_iter().map(|retainer| self.retainer(retainer)).collect()
     }
 
@@ -91,7 +88,7 @@ impl Case<'_> {
             Some(node) => Holders::of(self.snapshot)?.rivals(self.snapshot.graph()?, node)?,
             None => Rivals::Slight,
         };
-        let is_much = retainer.unwritten > retainer.amount.bytes / NOTABLE_SHARE as i64;
+        let is_much = policy::is_much_unwritten(retainer.unwritten, retainer.amount.bytes);
         let about = Matter::Retainer {
             path: retainer.path.clone(),
             address: retainer.head.address,

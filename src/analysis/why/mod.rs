@@ -11,7 +11,7 @@ use super::finding::Finding;
 use super::footprint::Part;
 use super::fragmentation::Fragmentation;
 use super::retainers::{Holders, Retainer, retainers};
-use crate::base::{Result, Soundness};
+use crate::base::{Result, Soundness, parallel};
 use crate::snapshot::Snapshot;
 
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ pub struct Why {
 pub fn diagnose(snapshot: &Snapshot) -> Result<Why> {
     let holders = Holders::of(snapshot)?;
     let soundness = Soundness::of(&snapshot.caveats());
-    let (digest, free) = rayon::join(
+    let (digest, free) = parallel::join(
         || Digest::of(holders, soundness),
         || Fragmentation::new(holders.paths.image, holders.paths.objects),
     );

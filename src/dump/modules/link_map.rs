@@ -5,7 +5,7 @@ use goblin::elf::dynamic::DT_DEBUG;
 
 use super::data_end::data_end;
 use super::image::{LoadedImage, MAX_SIZE};
-use crate::base::{Addr, Span, align_down, align_up, chain};
+use crate::base::{Addr, Order, Span, align_down, align_up, chain};
 use crate::dump::{Auxv, Memory};
 
 // Word indexes in `r_debug` and `link_map`, which glibc and musl share.
@@ -54,7 +54,7 @@ pub(super) fn read<'a>(
             .collect();
     let vdso = auxv.get(Auxv::SYSINFO_EHDR).and_then(|address| memory.mapping_at(address));
     links.retain(|link| !vdso.is_some_and(|vdso| vdso.span.contains(link.dynamic)));
-    links.sort_by_key(|link| link.dynamic);
+    links.order_by_key(|link| link.dynamic);
     links
 }
 

@@ -16,7 +16,7 @@ use self::sighting::Sighting;
 use super::notes::Notes;
 use super::startup::Startup;
 use super::{Auxv, Memory};
-use crate::base::{Addr, Span, align_down};
+use crate::base::{Addr, Order, Span, align_down};
 
 #[derive(Clone, Debug)]
 pub struct Module {
@@ -56,7 +56,7 @@ pub(super) fn find(memory: &Memory, notes: &Notes) -> Vec<Module> {
     }
     let executable = executable_address(memory, auxv, &links, &sightings);
     sightings.extend(sighting::vdso(memory, auxv));
-    sightings.sort_by_key(|sighting| sighting.span);
+    sightings.order_by_key(|sighting| sighting.span);
     let mut modules: Vec<Module> = Vec::new();
     for sighting in sightings {
         if modules.last().is_none_or(|last| last.span.end <= sighting.span.start) {

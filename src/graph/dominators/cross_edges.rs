@@ -1,8 +1,6 @@
 //! The owning edges that are not in the breadth-first tree.
 
-use rayon::prelude::*;
-
-use crate::base::{Column, Context, Result};
+use crate::base::{Column, Context, Result, parallel};
 
 pub(super) const CHUNK: usize = 1 << 18;
 
@@ -27,9 +25,8 @@ impl CrossEdges {
     }
 
     pub fn renumber_targets(&mut self, numbers: &[u32]) {
-        let chunks =
-            self.full.par_iter_mut().map(|chunk| &mut chunk[..]).chain([&mut self.last[..]]);
-        chunks.for_each(|chunk| {
+        let chunks = self.full.iter_mut().map(|chunk| &mut chunk[..]).chain([&mut self.last[..]]);
+        parallel::map(chunks, |chunk| {
             chunk.iter_mut().for_each(|[_, target]| *target = numbers[*target as usize])
         });
     }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::headers::{FIRST_NODE_FIELD, HashTable, SINGLE_BUCKET_FIELD, fits};
 use super::part::{Claim, Part, Parts};
 use super::probe::{Found, Probe};
-use crate::base::{Addr, Result};
+use crate::base::{Addr, Result, parallel};
 use crate::heap::{AllocId, Block};
 
 const LARGEST_WALKED_TABLE: u64 = 4096;
@@ -68,7 +68,7 @@ impl Probe<'_> {
                     .unzip()
             };
             let (next, ids): (Vec<_>, Vec<_>) =
-                front.par_chunks(NODES_PER_TASK).map(advance).unzip();
+                parallel::map(front.chunks(NODES_PER_TASK), advance).into_iter().unzip();
             ids.into_iter().flatten().for_each(|id| parts.add(Claim::new(id, Part::HashNode, 0)));
             front = next.concat();
         }

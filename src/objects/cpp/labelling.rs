@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::openssl;
@@ -10,7 +9,7 @@ use super::part::{Claim, Part, Parts};
 use super::signatures::{Sharing, Signed, Targets, object_offset};
 use super::survey::each_open;
 use crate::allocators::State;
-use crate::base::{Addr, Result};
+use crate::base::{Addr, Result, parallel};
 use crate::dump::View;
 use crate::heap::{AllocId, Shard};
 use crate::objects::{Evidence, Labels, ProcessImage, Type, TypeId};
@@ -92,7 +91,7 @@ impl Signatures {
             progress.advance(1)?;
             Ok(seen)
         };
-        let sightings = shards.into_par_iter().map(scan).collect::<Result<Vec<_>>>()?;
+        let sightings = parallel::try_map(shards, scan)?;
         sightings.iter().flat_map(|seen| &seen.claims).for_each(|claim| parts.add(*claim));
         let mut words: Vec<_> = sightings.iter().flat_map(|seen| &seen.words).collect();
         words.sort_unstable();
@@ -120,7 +119,8 @@ impl Signatures {
             let add = || self.info(kind).map_or(TypeId::UNRECOGNIZED, |info| labels.add_type(info));
             *types.entry(kind).or_insert_with(add)
         };
-        let mut pointees = Vec::new();
+        let (mut pointees, is_open) = (Vec::new(), labels.open_to(Evidence::Shape));
+        let is_open = |label: u32| is_open.get(label as usize) == Some(&true);
         for (shard, seen) in image.heap.shards().into_iter().zip(sightings) {
             image.context().check()?;
             let signed: Vec<_> =
@@ -145,14 +145,14 @@ impl Signatures {
             let mut by_code = [None; Part::ALL.len()];
             for (index, &code) in shard.ids().zip(&parts.codes[shard.ids()]) {
                 let part = Part::from_code(code);
-                if part != Part::None && labels.column[index] == TypeId::UNRECOGNIZED.0 {
+                if part != Part::None && is_open(labels.column[index]) {
                     let add = || type_of(labels, Kind::Unsigned(part));
                     labels.column[index] = by_code[part as usize].get_or_insert_with(add).0;
                 }
             }
         }
         for (id, address) in pointees {
-            if labels.type_of(id) == TypeId::UNRECOGNIZED {
+            if is_open(labels.type_of(id).0) {
                 let label = type_of(labels, Kind::Pointee(address));
                 labels.offer(id, label);
             }

@@ -19,6 +19,7 @@ mod survey;
 
 use labelling::{Kind, Signatures};
 use model::CppModel;
+pub use part::LONG_STRING;
 use part::{Part, Parts};
 pub use signatures::SignatureReader;
 

@@ -13,7 +13,7 @@ use crate::dump::View;
 const BLACK: u64 = 1;
 const MOST_STRING_SHARERS: i32 = 1 << 28;
 
-pub enum Shape {
+pub enum NodeLook {
     Other,
     CowString,
     /// It and its two neighbours point at each other.
@@ -26,17 +26,17 @@ pub enum Shape {
 
 impl Probe<'_> {
     #[inline]
-    pub fn shape(&self, block: View<'_>) -> Shape {
-        let Some([first, second]) = words(block, block.start) else { return Shape::Other };
+    pub fn look(&self, block: View<'_>) -> NodeLook {
+        let Some([first, second]) = words(block, block.start) else { return NodeLook::Other };
         let len = block.bytes.len() as u64;
         if u64::from(first as u32) <= BLACK && second >= len && self.has_children_of_a_node(block) {
-            Shape::TreeLike { parent: second }
+            NodeLook::TreeLike { parent: second }
         } else if first <= second && second < len {
-            self.cow_string(block, first, second).unwrap_or(Shape::Other)
+            self.cow_string(block, first, second).unwrap_or(NodeLook::Other)
         } else if self.is_linked(block, first, second) {
-            Shape::Linked
+            NodeLook::Linked
         } else {
-            Shape::Other
+            NodeLook::Other
         }
     }
 
@@ -88,7 +88,7 @@ impl Probe<'_> {
             && self.linked(next).is_some_and(|[_, back]| back == me)
     }
 
-    fn cow_string(&self, block: View<'_>, len: u64, capacity: u64) -> Option<Shape> {
+    fn cow_string(&self, block: View<'_>, len: u64, capacity: u64) -> Option<NodeLook> {
         let header = COW_HEADER * self.word;
         // It counts the sharers beyond the first, and is -1 while the string may not be shared.
         let sharers = block.u32(block.start + 2 * self.word)? as i32;
@@ -97,6 +97,6 @@ impl Probe<'_> {
             && (-1..MOST_STRING_SHARERS).contains(&sharers)
             && len > 0
             && block.c_string(block.start + header, len + 1)?.len() as u64 == len;
-        is_string.then_some(Shape::CowString)
+        is_string.then_some(NodeLook::CowString)
     }
 }

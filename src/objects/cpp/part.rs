@@ -4,6 +4,9 @@ use crate::base::{Column, Context, Result, Span};
 use crate::heap::{AllocId, Block};
 use crate::objects::{Evidence, Type, TypeKind};
 
+/// The [`Type::pattern`] of a `std::string`'s body.
+pub const LONG_STRING: &str = "LongString";
+
 /// In a block's code, these bits are its [`Part`].
 const PART_BITS: u8 = 0x0f;
 /// It has the links of a list node, but may be the list's header. Gone once lists are walked.
@@ -61,7 +64,7 @@ impl Part {
         let (name, pattern) = match self {
             Part::None => return None,
             Part::VectorBody => ("std::vector body", Some("VectorBody")),
-            Part::LongString => ("std::string body", Some("LongString")),
+            Part::LongString => ("std::string body", Some(LONG_STRING)),
             Part::CowString => ("std::string body", Some("COWStringBody")),
             Part::DequeBlock => ("std::deque block", Some("DequeBlock")),
             Part::DequeMap => ("std::deque map", Some("DequeMap")),

@@ -1,13 +1,11 @@
 //! The passes over the process that find which block is what part of a container.
 
-use rayon::prelude::*;
-
 use super::headers::{LIST_LINKS, TREE_LINKS};
-use super::nodes::Shape;
+use super::nodes::NodeLook;
 use super::part::{Claim, LINKED, Part, Parts};
 use super::probe::{Found, Probe};
 use crate::allocators::State;
-use crate::base::{Result, Span};
+use crate::base::{Result, Span, parallel};
 use crate::dump::View;
 use crate::heap::{Block, Shard};
 use crate::objects::{Evidence, Labels, ProcessImage};
@@ -73,7 +71,7 @@ pub fn find_containers(image: &ProcessImage, labels: &Labels, parts: &mut Parts)
             progress.advance(1)?;
             Ok(scan_shard(image, (labels, &is_open), &probe, shard, codes))
         };
-        for (found, long_blocks) in tasks.into_par_iter().map(scan).collect::<Result<Vec<_>>>()? {
+        for (found, long_blocks) in parallel::try_map(tasks, scan)? {
             apply(parts, found);
             long_spans.extend(long_blocks);
         }
@@ -83,8 +81,8 @@ pub fn find_containers(image: &ProcessImage, labels: &Labels, parts: &mut Parts)
     }
     large_tables.iter().try_for_each(|table| probe.large_table(table, parts))?;
     parts.finish();
-    let stale = shards.par_iter().map(|shard| claims_of_the_dead(&probe, parts, *shard));
-    stale.collect::<Result<Vec<_>>>()?.into_iter().flatten().for_each(|claim| parts.revoke(claim));
+    let stale = parallel::try_map(&shards, |shard| claims_of_the_dead(&probe, parts, *shard));
+    stale?.into_iter().flatten().for_each(|claim| parts.revoke(claim));
     probe.resolve_lists(parts)
 }
 
@@ -105,11 +103,11 @@ fn scan_shard(
     };
     each_open(image, labels, is_open, shard, |index, block, view| {
         let mut values = block.span;
-        match probe.shape(view) {
-            Shape::Other => {}
-            Shape::CowString => raise(&mut codes[index], Part::CowString),
-            Shape::Linked => codes[index] |= LINKED,
-            Shape::TreeLike { parent } => {
+        match probe.look(view) {
+            NodeLook::Other => {}
+            NodeLook::CowString => raise(&mut codes[index], Part::CowString),
+            NodeLook::Linked => codes[index] |= LINKED,
+            NodeLook::TreeLike { parent } => {
                 tree_like.push((index, view, parent));
                 values = payload(values, Part::TreeNode, probe.word);
             }
@@ -173,5 +171,5 @@ fn scan_long_spans(probe: &Probe<'_>, spans: &[Span]) -> Result<Vec<Found>> {
         progress.advance(1)?;
         Ok(found)
     };
-    tasks.into_par_iter().map(scan).collect()
+    parallel::try_map(tasks, scan)
 }

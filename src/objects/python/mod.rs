@@ -38,7 +38,7 @@ use super::{
     Capabilities, Fact, Hold, Labels, LeakCause, ObjectModel, ProcessImage, References, Roots,
     TypeId,
 };
-use crate::base::{Addr, Caveat, Result};
+use crate::base::{Addr, Caveat, Result, parallel};
 use crate::heap::Block;
 use crate::notation::{Language, Step};
 use crate::runtimes::cpython::{Cpython, Unsupported};
@@ -62,7 +62,7 @@ pub(super) fn recognise(
     };
     let py = Reader::new(Arc::clone(&image.dump), runtime);
     let (types, imports) =
-        rayon::join(|| TypeObjects::find(&py, &image.heap), || Imports::find(&py));
+        parallel::join(|| TypeObjects::find(&py, &image.heap), || Imports::find(&py));
     if imports.interpreters.is_empty() {
         caveats.push(Caveat::Warning(format!(
             "the interpreter of CPython {} was not found, so paths lack the names of modules and some \

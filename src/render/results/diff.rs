@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::{RetainerRow, first_rows};
 use crate::analysis::Subject;
 use crate::analysis::diff::{CoreFigures, Diff, DiffStep};
-use crate::analysis::gate::{Budget, Outcome};
-use crate::base::Change;
+use crate::analysis::gate::{GrowthLimit, Outcome};
+use crate::base::{Change, Order};
 use crate::render::wording;
 
 #[derive(Serialize)]
@@ -73,8 +73,8 @@ impl DiffResult {
         DiffResult { steps, trend, conclusion, budgets: Vec::new(), reliable: None }
     }
 
-    pub fn with_budgets(self, budgets: &[Budget], outcome: Outcome) -> DiffResult {
-        let result = |budget: &Budget| BudgetResult {
+    pub fn with_budgets(self, budgets: &[GrowthLimit], outcome: Outcome) -> DiffResult {
+        let result = |budget: &GrowthLimit| BudgetResult {
             option: budget.option,
             limit: budget.limit,
             growth: budget.growth,
@@ -94,7 +94,7 @@ impl StepResult {
                 bytes: *bytes,
             };
             let mut rows: Vec<ChangeRow> = rows.iter().map(row).collect();
-            rows.sort_by(|a, b| b.bytes.cmp(&a.bytes).then_with(|| a.name.cmp(&b.name)));
+            rows.order_by(|a, b| b.bytes.cmp(&a.bytes).then_with(|| a.name.cmp(&b.name)));
             first_rows(&rows, top, 0).0.to_vec()
         };
         let [before, after] = [0, 1].map(|side| cores[side].identity.path.display().to_string());

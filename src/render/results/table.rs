@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::analysis::{Remark, Row, Table};
 use crate::base::units::commas;
-use crate::base::{Change, Totals};
+use crate::base::{Change, Order, Totals};
 use crate::query::answer::Comparison;
 use crate::render::wording;
 
@@ -59,7 +59,7 @@ impl RowResult {
     /// Largest first, and in the order of their names where they are equal.
     pub fn all(table: &Table) -> Vec<RowResult> {
         let mut rows: Vec<RowResult> = table.rows.iter().map(RowResult::of).collect();
-        rows.sort_by(|a, b| b.bytes.cmp(&a.bytes).then_with(|| a.name.cmp(&b.name)));
+        rows.order_by(|a, b| b.bytes.cmp(&a.bytes).then_with(|| a.name.cmp(&b.name)));
         rows
     }
 
@@ -136,7 +136,7 @@ impl ComparisonResult {
         });
         let mut rows: Vec<_> = rows.collect();
         let rank = |row: &ComparisonRow| Reverse(((row.last - row.cores[0]).bytes, row.last.bytes));
-        rows.sort_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.name.cmp(&b.name)));
+        rows.order_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.name.cmp(&b.name)));
         rows.truncate(first_rows(&rows, top, 0).0.len());
         ComparisonResult {
             cores: comparison.cores.iter().map(|it| it.display().to_string()).collect(),

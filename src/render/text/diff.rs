@@ -8,7 +8,7 @@ use super::writer::{HEADING, Text};
 use crate::analysis::diff::Diff;
 use crate::analysis::footprint::Footprint;
 use crate::base::units::{commas, signed, size};
-use crate::base::{Change, Result, Totals};
+use crate::base::{Change, Order, Result, Totals};
 use crate::render::results::{ChangeRow, DiffResult, RetainerRow, StepResult, first_rows};
 
 const DEFAULT_ROWS: usize = 5;
@@ -87,9 +87,9 @@ impl Text<'_> {
             // The largest changes in either direction.
             let mut rows: Vec<_> =
                 rows.iter().filter(|it| it.bytes.unsigned_abs() >= floor).collect();
-            rows.sort_by_key(|row| Reverse(row.bytes.unsigned_abs()));
+            rows.order_by_key(|row| Reverse(row.bytes.unsigned_abs()));
             rows.truncate(first_rows(&rows, top, DEFAULT_ROWS).0.len());
-            rows.sort_by_key(|row| Reverse(row.bytes));
+            rows.order_by_key(|row| Reverse(row.bytes));
             let lines = rows.iter().map(|row| {
                 vec![signed(row.bytes, size), signed(row.count, commas), row.name.clone()]
             });

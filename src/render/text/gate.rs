@@ -1,7 +1,7 @@
 //! What a gate says beside its verdict.
 
 use super::writer::{HEADING, Text};
-use crate::analysis::gate::{Budget, Outcome};
+use crate::analysis::gate::{GrowthLimit, Outcome};
 use crate::base::Result;
 use crate::base::units::{signed, size};
 
@@ -16,7 +16,7 @@ impl Text<'_> {
         )
     }
 
-    pub fn budget(&mut self, budget: &Budget, outcome: Outcome) -> Result<()> {
+    pub fn budget(&mut self, budget: &GrowthLimit, outcome: Outcome) -> Result<()> {
         let verdict = match (budget.is_broken(), budget.seems_broken()) {
             (true, _) => "Over budget",
             (false, true) => "Not surely over budget",

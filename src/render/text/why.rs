@@ -112,11 +112,7 @@ fn tree(part: &Part, touched: u64, indents: (&str, &str), lines: &mut Vec<Vec<St
     } else if *kind == PartKind::Mappings && parts.len() > PARTS_SHOWN + 1 {
         let rest = parts.split_off(PARTS_SHOWN);
         let share = rest.iter().map(|part| part.share).sum();
-        parts.push(Part {
-            kind: PartKind::Mapped(format!("{} more kinds", rest.len())),
-            share,
-            parts: Vec::new(),
-        });
+        parts.push(Part { kind: PartKind::MappedOtherwise(rest.len()), share, parts: Vec::new() });
     }
     for (index, inner) in parts.iter().enumerate() {
         let (fork, stem) = if index + 1 == parts.len() { ("└ ", "  ") } else { ("├ ", "│ ") };

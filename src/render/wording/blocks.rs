@@ -4,7 +4,7 @@ use super::languages;
 use super::places::location;
 use crate::allocators::State;
 use crate::analysis::annotations::Meaning;
-use crate::analysis::explanation::{CountAudit, Explanation, Referrer, Referrers};
+use crate::analysis::explanation::{CountAudit, Explanation, FirstReferrers, Referrer};
 use crate::analysis::values::Preview;
 use crate::graph::Tier;
 use crate::objects::{Evidence, SignatureSource};
@@ -117,7 +117,7 @@ fn explain(explanation: &Explanation, lines: &mut Vec<String>) {
     list("Referred to by", &explanation.referrers, lines);
 }
 
-fn list(verb: &str, Referrers { first, more }: &Referrers, lines: &mut Vec<String>) {
+fn list(verb: &str, FirstReferrers { first, more }: &FirstReferrers, lines: &mut Vec<String>) {
     lines.extend(first.iter().map(|it| format!("{verb} {}", referrer(it))));
     if *more > 0 {
         lines.push(format!(

@@ -63,12 +63,13 @@ pub fn advice(finding: &Finding) -> Advice {
                 "garbage",
                 format!("{amount} is garbage that {} would free.", words.collection()),
                 &format!(
-                    "Only cycles hold {}{}.{}",
+                    "{} {}{}.{}",
+                    words.only_garbage_holds(),
                     counted(*blocks, "block"),
                     led_by(head),
                     reason.collect::<String>()
                 ),
-                "Break the cycle, with a weak reference or by clearing it, or collect sooner.",
+                words.mend_garbage(),
                 "summarize garbage",
             )
         }
@@ -76,7 +77,8 @@ pub fn advice(finding: &Finding) -> Advice {
             "frozen",
             format!("{amount} is garbage that {} keeps.", languages::of(language).freezing()),
             &format!(
-                "Only cycles hold it{}, and the collector leaves frozen objects alone.",
+                "{} it{}, and the collector leaves frozen objects alone.",
+                languages::of(language).only_garbage_holds(),
                 led_by(head)
             ),
             languages::of(language).mend_frozen(),

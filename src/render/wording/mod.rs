@@ -15,7 +15,9 @@ pub use blocks::{annotation, description, evidence, signature_source, status};
 pub use diff::{step_conclusion, trend, verdict};
 pub use findings::{Advice, advice, doubt};
 pub use languages::setup;
-pub use places::{location, owner, process};
+pub use places::{greeting, location, owner, process, redirected};
 pub use tables::{device, heading, remarks, site};
-pub use warnings::{capture_warnings, caveat, corruption, mismatch, notice, unchecked};
+pub use warnings::{
+    capture_warnings, caveat, corruption, corruption_total, mismatch, notice, unchecked,
+};
 pub use why::{conclusion, identity, part_name};

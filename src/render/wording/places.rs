@@ -1,9 +1,20 @@
 //! Processes, ranges and addresses.
 
+use std::path::Path;
+
 use crate::analysis::places::{Location, Owner, RangeReport, Spot};
 use crate::base::Span;
 use crate::base::units::counted;
 use crate::dump::{Dump, Fault};
+
+pub fn greeting<'a>(dumps: impl Iterator<Item = &'a Dump>) -> Vec<String> {
+    let cores = dumps.map(|dump| format!("{} is a core of {}", dump.path.display(), process(dump)));
+    cores.chain(["Try `why`, `summarize retainers` or `help`.".into()]).collect()
+}
+
+pub fn redirected(path: &Path) -> String {
+    format!("Wrote results to {}", path.display())
+}
 
 /// Which process a core is of.
 pub fn process(dump: &Dump) -> String {

@@ -36,7 +36,7 @@ impl Display for Subject {
             Subject::Pattern(pattern) => write!(out, "%{pattern}"),
             Subject::Signature(address) => write!(out, "{address:x}"),
             Subject::Unrecognized(None) => write!(out, "unrecognized"),
-            Subject::Unrecognized(Some(class)) => write!(out, "unrecognized ({class})"),
+            Subject::Unrecognized(Some(class)) => write!(out, "{}", class.type_name()),
             Subject::Retainer(path) => write!(out, "{path}"),
             Subject::LeakHeads { type_name, size } => write!(out, "{type_name} of {size} bytes"),
             Subject::Value(value) => write!(out, "{value}"),

@@ -9,8 +9,6 @@ use crate::dump::left_out_warning;
 use crate::query::Notice;
 use crate::runtimes::undecoded::Runtime;
 
-const SMALLEST_WITHHELD: u64 = 1 << 20;
-
 pub fn caveat(caveat: &Caveat) -> String {
     match caveat {
         Caveat::Warning(message) | Caveat::Missing(message) | Caveat::Undecoded(message) => {
@@ -26,6 +24,10 @@ pub fn caveat(caveat: &Caveat) -> String {
 pub fn corruption(Corruption { address, kind, detail, suspect }: &Corruption) -> String {
     let suspect = suspect.map(|block| format!("; the block at {block:#x} most likely did it"));
     format!("{kind} at {address:#x}: {detail}{}", suspect.unwrap_or_default())
+}
+
+pub fn corruption_total(places: usize) -> String {
+    format!("heap corruption in {places} places in all; see `heapcore check`")
 }
 
 pub fn notice(notice: &Notice) -> String {
@@ -73,10 +75,10 @@ pub(super) fn blind_spot(Runtime { name, tool, .. }: &Runtime) -> String {
 }
 
 pub fn capture_warnings(core: &Captured) -> Vec<String> {
-    let withheld = (core.withheld >= SMALLEST_WITHHELD).then(|| {
+    let withheld = core.notably_withheld().map(|bytes| {
         format!(
             "{} in use is not in the core, because of MADV_DONTDUMP or coredump_filter",
-            size(core.withheld)
+            size(bytes)
         )
     });
     withheld.into_iter().chain(left_out_warning(core.left_out).as_ref().map(caveat)).collect()

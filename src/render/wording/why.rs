@@ -74,6 +74,7 @@ pub fn part_name(kind: &PartKind) -> String {
         PartKind::Modules => "modules",
         PartKind::Mappings => "other mappings",
         PartKind::Mapped(usage) => usage,
+        PartKind::MappedOtherwise(uses) => return format!("{uses} more kinds"),
     }
     .into()
 }

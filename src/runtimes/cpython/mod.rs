@@ -3,15 +3,17 @@
 mod interpreters;
 mod layout;
 mod schema;
+mod script;
 mod tables;
 
 use memchr::memmem;
 
 pub use interpreters::{Interpreter, ThreadState};
 pub use schema::{ABSENT, Build, Flavour};
+pub use script::script;
 pub use tables::CpythonLayout;
 
-use crate::base::{Addr, Span};
+use crate::base::{Addr, Order, Span};
 use crate::dump::{Dump, Memory, Module, View};
 
 /// Type objects are initialised data, which comes before a `.bss` that may be huge.
@@ -44,7 +46,7 @@ struct Metatype {
 impl Cpython {
     pub fn find(dump: &Dump) -> Option<Result<Cpython, Unsupported>> {
         let mut modules: Vec<&Module> = dump.modules.iter().collect();
-        modules.sort_by_key(|module| (!module.name().contains("python"), !module.is_executable));
+        modules.order_by_key(|module| (!module.name().contains("python"), !module.is_executable));
         modules.into_iter().find_map(|module| Cpython::find_in(&dump.memory, module))
     }
 

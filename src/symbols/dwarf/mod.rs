@@ -1,16 +1,16 @@
 //! Names the field at an offset in a static variable or a class.
 
 mod index;
+mod outline;
 mod place;
-mod shape;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use gimli::{DwarfSections, EndianSlice, LittleEndian, SectionId};
 use index::Index;
+use outline::TypeOutline;
 use place::{Place, Reader};
 use rustc_hash::FxHashMap;
-use shape::Shape;
 
 use super::elf_file::{Bytes, ElfFile};
 use crate::notation::Segment;
@@ -32,7 +32,7 @@ pub struct DebugInfo {
     sections: DwarfSections<Bytes>,
     supplement: Option<DwarfSections<Bytes>>,
     index: Index,
-    shapes: Mutex<FxHashMap<Place, Arc<Shape>>>,
+    outlines: Mutex<FxHashMap<Place, Arc<TypeOutline>>>,
 }
 
 impl DebugInfo {
@@ -42,12 +42,12 @@ impl DebugInfo {
                 |id: SectionId| NEEDED_SECTIONS.contains(&id).then(|| file.section(id.name()))?;
             DwarfSections::load(|id| Ok::<_, ()>(section(id).unwrap_or_default())).ok()
         };
-        let (index, shapes) = Default::default();
+        let (index, outlines) = Default::default();
         let mut info = DebugInfo {
             sections: load(file)?,
             supplement: supplement.and_then(load),
             index,
-            shapes,
+            outlines,
         };
         info.index = Index::new(&info.dwarf());
         Some(info)
@@ -70,10 +70,10 @@ impl DebugInfo {
     fn field(&self, mut place: Place, mut offset: u64) -> Vec<Segment> {
         let mut field = Vec::new();
         for _ in 0..DEEPEST_TYPE {
-            match &*self.shape(place) {
-                Shape::Alias(target) => place = *target,
-                Shape::Record { members, .. } => {
-                    let holds = |member: &&shape::Member| {
+            match &*self.outline(place) {
+                TypeOutline::Alias(target) => place = *target,
+                TypeOutline::Record { members, .. } => {
+                    let holds = |member: &&outline::Member| {
                         // An empty base class has size 1, and shares its place with a member.
                         let size = || self.size(member.kind).filter(|size| *size > 1);
                         member.offset <= offset && Some(offset - member.offset) < size()
@@ -88,7 +88,7 @@ impl DebugInfo {
                     }
                     (place, offset) = (member.kind, offset - member.offset);
                 }
-                Shape::Array { element, counts } => {
+                TypeOutline::Array { element, counts } => {
                     let Some(size) = self.size(*element).filter(|size| *size > 1) else { break };
                     for dimension in 1..=counts.len() {
                         let stride = product(size, &counts[dimension..]).max(1);
@@ -101,7 +101,7 @@ impl DebugInfo {
                     }
                     place = *element;
                 }
-                Shape::Opaque { .. } => break,
+                TypeOutline::Opaque { .. } => break,
             }
         }
         field
@@ -110,12 +110,12 @@ impl DebugInfo {
     fn size(&self, mut place: Place) -> Option<u64> {
         let mut count = 1;
         for _ in 0..DEEPEST_TYPE {
-            match &*self.shape(place) {
-                Shape::Alias(target) => place = *target,
-                Shape::Array { element, counts } => {
+            match &*self.outline(place) {
+                TypeOutline::Alias(target) => place = *target,
+                TypeOutline::Array { element, counts } => {
                     (place, count) = (*element, product(count, counts))
                 }
-                Shape::Record { size, .. } | Shape::Opaque { size } => {
+                TypeOutline::Record { size, .. } | TypeOutline::Opaque { size } => {
                     return size.checked_mul(count);
                 }
             }
@@ -123,11 +123,13 @@ impl DebugInfo {
         None
     }
 
-    fn shape(&self, place: Place) -> Arc<Shape> {
-        let mut shapes = self.shapes.lock().unwrap_or_else(PoisonError::into_inner);
-        let read =
-            || Shape::read(&self.dwarf(), &self.index, place).unwrap_or(Shape::Opaque { size: 0 });
-        Arc::clone(shapes.entry(place).or_insert_with(|| Arc::new(read())))
+    fn outline(&self, place: Place) -> Arc<TypeOutline> {
+        let mut outlines = self.outlines.lock().unwrap_or_else(PoisonError::into_inner);
+        let read = || {
+            TypeOutline::read(&self.dwarf(), &self.index, place)
+                .unwrap_or(TypeOutline::Opaque { size: 0 })
+        };
+        Arc::clone(outlines.entry(place).or_insert_with(|| Arc::new(read())))
     }
 }
 

@@ -59,6 +59,31 @@ fn check(version: &str, allocator: Option<&str>) {
     check_holders(&cores.core("holders"), &cores.output);
 }
 
+#[apply(trial)]
+fn each_holders_path_leads_back_to_its_object() {
+    let cores = script("3.12", &[], "holders.py").cores();
+    let (core, paths) = (cores.core("holders"), pairs(&cores.output, "path"));
+    // One that is no element's own names them all.
+    let (ambiguous, paths): (Vec<_>, Vec<_>) = paths
+        .into_iter()
+        .partition(|(_, path)| path.contains(".<key>") || path.contains(".<member>"));
+    assert!(paths.len() > 30 && !ambiguous.is_empty());
+    let both = paths.iter().flat_map(|(address, path)| [address, path]);
+    let answers = ask(&core, both.map(|target| format!("enumerate allocation {target}")));
+    for ((_, path), pair) in paths.iter().zip(answers.chunks(2)) {
+        assert_eq!(pair[0]["addresses"], pair[1]["addresses"], "{path}");
+    }
+    for (path, problem) in [
+        ("__main__.large.<key>", "it leads to several blocks"),
+        ("__main__.large.nothing['a b']", "no block is at `.nothing['a b']`"),
+        ("nowhere.large", "it starts at no variable"),
+    ] {
+        let outcome = heapcore(&[&core, &"-c", &format!("describe {path}")]);
+        assert_eq!(outcome.status, 2);
+        assert_says(&outcome.stderr, &[problem], &[]);
+    }
+}
+
 macro_rules! on_each {
     ($($name:ident: $version:literal, $allocator:expr;)*) => {$(
         #[apply(trial)]

@@ -1,9 +1,8 @@
 //! Sets reference counts against the references that can be found.
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::base::{Addr, Column, Result, Span};
+use crate::base::{Addr, Column, Result, Span, parallel};
 use crate::heap::{AllocId, Block, Shard, Usage};
 use crate::objects::python::reading::{RefCount, flag};
 use crate::objects::python::state::Python;
@@ -82,8 +81,7 @@ impl Python {
         let py = &self.py;
         let is_entry = |place: i64| {
             let word = |index: i64| py.nth(slot, (3 * place + index) as u64);
-            let is_name =
-                py.is(word(-1), flag::STR | flag::BYTES) || self.preview(word(-1)).0 == "None";
+            let is_name = py.is(word(-1), flag::STR | flag::BYTES) || self.is_none(word(-1));
             word(-2) < 1 << 24 && (is_name || (word(-1) == 0 && word(0) == 0))
         };
         py.nth(slot, u64::MAX) != 0 && (-2..=2).all(is_entry)
@@ -146,13 +144,7 @@ impl Python {
                 }
                 progress.advance(1).map(|()| targets)
             };
-            batch
-                .par_iter()
-                .map(targets)
-                .collect::<Result<Vec<_>>>()?
-                .into_iter()
-                .flatten()
-                .for_each(&mut note);
+            parallel::try_map(batch, targets)?.into_iter().flatten().for_each(&mut note);
         }
         self.counted_outside(&excluded, |_, word| {
             self.object_id(labels, word).into_iter().for_each(&mut note)
@@ -171,7 +163,7 @@ impl Python {
         let in_shard = |shard: &Shard| {
             progress.advance(1).map(|()| shard.blocks().filter_map(missing).collect::<Vec<_>>())
         };
-        let mut suspects = shards.par_iter().map(in_shard).collect::<Result<Vec<_>>>()?.concat();
+        let mut suspects = parallel::try_map(&shards, in_shard)?.concat();
 
         let mut by_type = FxHashMap::default();
         suspects

@@ -1,9 +1,8 @@
 //! Does what `gc.collect()` would: an object is garbage if only garbage accounts for its count.
 
-use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use crate::base::{Addr, BitSet, Column, Result, Span};
+use crate::base::{Addr, BitSet, Column, Result, Span, parallel};
 use crate::heap::{AllocId, Block, Shard, TaggedId};
 use crate::objects::python::reading::{RefCount, flag, gc_bit};
 use crate::objects::python::state::Python;
@@ -89,7 +88,7 @@ impl Python {
         let progress = self.py.context().progress("finding Python garbage", shards.len() as u64);
         let in_shard =
             |shard| progress.advance(1).and_then(|()| self.tracked(labels, shard, among, unrooted));
-        let shards = shards.into_par_iter().map(in_shard).collect::<Result<Vec<_>>>()?;
+        let shards = parallel::try_map(shards, in_shard)?;
         if shards.iter().all(|shard| shard.objects.is_empty()) {
             return Ok(GarbageReport::default());
         }

@@ -1,10 +1,9 @@
 //! Labels each block that holds an object, then the blocks that those objects use for storage.
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::allocators::{Allocator, Instance};
-use crate::base::{Addr, Column, Result, Span};
+use crate::base::{Addr, Column, Result, Span, parallel};
 use crate::heap::{AllocId, Block, PlacedRun, Shard};
 use crate::objects::python::reading::flag;
 use crate::objects::python::state::Python;
@@ -12,7 +11,7 @@ use crate::objects::python::types::{
     LibraryStorage, ReferenceKind, Role, Shape, Storage, StorageKind, qualified,
 };
 use crate::objects::python::visitor::{ReferenceName, Visitor};
-use crate::objects::{Labels, TypeId};
+use crate::objects::{Evidence, Labels, TypeId};
 
 /// An object of up to this size comes from pymalloc, if that is in use.
 const LARGEST_IN_ANY_POOL: u64 = 256;
@@ -71,26 +70,30 @@ impl Visitor for StorageClaimer<'_> {
 
 impl Python {
     pub fn label(&mut self, labels: &mut Labels) -> Result<()> {
+        let mut is_open = labels.open_to(Evidence::Runtime);
+        for (kind, is_open) in (0..).map(TypeId).zip(&mut is_open) {
+            *is_open &= self.roles.role(kind).is_none();
+        }
         let heap = std::sync::Arc::clone(&self.heap);
         let shards = heap.shards_with(&mut labels.column);
         let progress = self.py.context().progress("finding Python objects", shards.len() as u64);
         let in_shard = |(shard, column): (Shard, &mut [u32])| {
             progress.advance(1)?;
-            let mut claims = self.label_shard(shard, column);
+            let mut claims = self.label_shard(shard, column, &is_open);
             // Most storage lies near its owner, and need not wait for the other shards.
             let first = shard.ids().start;
             claims.storage.retain(|[id, kind]| {
                 let label = column.get_mut((*id as usize).wrapping_sub(first));
-                label.map(|label| self.apply(label, TypeId(*kind))).is_none()
+                label.map(|label| self.apply(label, TypeId(*kind), &is_open)).is_none()
             });
             Ok((Column::from_vec(self.py.context(), std::mem::take(&mut claims.storage))?, claims))
         };
-        let found = shards.into_par_iter().map(in_shard).collect::<Result<Vec<_>>>()?;
+        let found = parallel::try_map(shards, in_shard)?;
 
         let mut old_classes = FxHashMap::default();
         for (storage, claims) in found {
             for [id, kind] in storage.iter() {
-                self.apply(&mut labels.column[*id as usize], TypeId(*kind));
+                self.apply(&mut labels.column[*id as usize], TypeId(*kind), &is_open);
             }
             self.shared_keys
                 .extend(claims.shared_keys.into_iter().filter_map(|(keys, id)| Some((id?, keys))));
@@ -112,14 +115,13 @@ impl Python {
         for table in pymalloc.filter_map(|instance| heap.find(*instance.bookkeeping.last()?)) {
             labels.set(table, self.roles.of_storage(Storage::ArenaTable));
         }
-        let roles = &self.roles;
-        self.dead.retain(|id| matches!(roles.role(labels.type_of(*id)), Some(Role::Storage(kind)) if kind.is_dead()));
         Ok(())
     }
 
     /// An owner's word counts for more than the look of a block, unless its pointer may be borrowed.
+    /// `is_open` tells which labels of other models give way to the runtime's word.
     #[inline]
-    fn apply(&self, label: &mut u32, kind: TypeId) {
+    fn apply(&self, label: &mut u32, kind: TypeId, is_open: &[bool]) {
         let before = TypeId(*label);
         let is_allowed = match (self.roles.role(kind), self.roles.role(before)) {
             (Some(Role::Storage(Storage::OwnDict | Storage::ModuleDict)), before) => {
@@ -130,7 +132,7 @@ impl Python {
             | (Some(Role::LibraryStorage(LibraryStorage { is_certain: false, .. })), _) => {
                 before == TypeId::UNRECOGNIZED
             }
-            (_, role) => role.is_some() || before == TypeId::UNRECOGNIZED,
+            (_, role) => role.is_some() || is_open[before.index()],
         };
         if is_allowed {
             *label = kind.0;
@@ -148,17 +150,23 @@ impl Python {
         )
     }
 
-    fn label_shard(&self, shard: Shard, column: &mut [u32]) -> ShardClaims {
+    fn label_shard(&self, shard: Shard, column: &mut [u32], is_open: &[bool]) -> ShardClaims {
         let mut claimer =
             StorageClaimer { python: self, claims: ShardClaims::default(), is_module: false };
         for placed in shard.runs {
             let labels = &mut column[placed.first as usize - shard.ids().start..];
-            self.label_run(placed, labels, &mut claimer);
+            self.label_run(placed, labels, is_open, &mut claimer);
         }
         claimer.claims
     }
 
-    fn label_run(&self, placed: &PlacedRun, labels: &mut [u32], claimer: &mut StorageClaimer) {
+    fn label_run(
+        &self,
+        placed: &PlacedRun,
+        labels: &mut [u32],
+        is_open: &[bool],
+        claimer: &mut StorageClaimer,
+    ) {
         let run = self.py.memory().view(placed.run.span());
         let is_foreign = |block: Block| {
             let has_pools =
@@ -168,7 +176,7 @@ impl Python {
                 && self.heap.instances.iter().any(has_pools)
         };
         for (block, label) in placed.blocks().zip(labels) {
-            if block.state.is_free() || *label != 0 {
+            if block.state.is_free() || !is_open[*label as usize] {
                 continue;
             }
             let view = run.part(block.span).unwrap_or_else(|| self.block_view(block));
@@ -185,6 +193,7 @@ impl Python {
                     *label = self.roles.of_class(index).0;
                     continue;
                 }
+                _ if TypeId(*label) != TypeId::UNRECOGNIZED => continue,
                 // Such as the last node of a C++ hash table whose keys are types.
                 Some(_) if is_foreign(block) => continue,
                 Some((_, object, false)) if object.class.has(flag::HAVE_GC) => {

@@ -1,6 +1,6 @@
 //! Finds tracemalloc's hash tables, which no symbol need name, and labels their blocks.
 
-use crate::base::Addr;
+use crate::base::{Addr, Order};
 use crate::objects::python::reading::{TableContent, TraceTable, traceback_frames};
 use crate::objects::python::state::Python;
 use crate::objects::python::types::Storage;
@@ -58,7 +58,7 @@ impl Python {
         tables.extend(
             inner.into_iter().map(|address| TraceTable { address, content: TableContent::Traces }),
         );
-        tables.sort_by_key(|table| table.address);
+        tables.order_by_key(|table| table.address);
         tables.dedup_by_key(|table| table.address);
         for address in tables.iter().flat_map(|table| self.trace_reader().parts(*table)) {
             if let Some(block) = self.heap.block_at(address).filter(|block| !block.state.is_free())

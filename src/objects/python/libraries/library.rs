@@ -1,12 +1,13 @@
 //! The trait behind which everything about one library stays.
 
 use crate::base::{Addr, Span};
+use crate::notation::ArraySummary;
+use crate::objects::Buffer;
 use crate::objects::python::reading::Reader;
 use crate::objects::python::types::{
     Classes, LibraryClass, LibraryId, LibraryStorage, Object, ObjectInBlock, Shape, StorageKind,
 };
 use crate::objects::python::visitor::{ReferenceName, Visitor};
-use crate::objects::{ArraySummary, Buffer};
 
 /// A reader for the objects that one extension library defines in C.
 ///

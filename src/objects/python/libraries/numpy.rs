@@ -5,12 +5,13 @@ use rustc_hash::FxHashMap;
 use super::library::{Library, LibraryPreview, LibraryReader, LibraryVisitor};
 use crate::base::{Addr, Span};
 use crate::heap::AllocId;
+use crate::notation::ArraySummary;
+use crate::objects::Buffer;
 use crate::objects::python::reading::{Reader, RefCount};
 use crate::objects::python::types::{
     LibraryClass, LibraryStorage, Object, ObjectInBlock, TypeClue,
 };
 use crate::objects::python::visitor::ReferenceName;
-use crate::objects::{ArraySummary, Buffer};
 
 /// `PyArrayObject`, by words after the header.
 const DATA: u64 = 0;

@@ -3,11 +3,12 @@
 
 use super::library::{Library, LibraryPreview, LibraryReader, LibraryVisitor};
 use crate::base::{Addr, Span, align_up};
+use crate::notation::ArraySummary;
+use crate::objects::Buffer;
 use crate::objects::python::reading::Reader;
 use crate::objects::python::types::{
     LibraryClass, LibraryStorage, Object, ObjectInBlock, TypeClue,
 };
-use crate::objects::{ArraySummary, Buffer};
 
 /// What differs between the releases' `ImagingMemoryInstance`.
 struct ImageLayout {

@@ -2,13 +2,14 @@
 //! so each is found from a landmark and checked.
 
 use super::library::{Library, LibraryReader, LibraryVisitor};
-use crate::base::Addr;
+use crate::base::{Addr, Order};
 use crate::heap::AllocId;
+use crate::notation::ArraySummary;
+use crate::objects::Buffer;
 use crate::objects::python::reading::Reader;
 use crate::objects::python::types::{
     LibraryClass, LibraryStorage, Object, ObjectInBlock, TypeClue,
 };
-use crate::objects::{ArraySummary, Buffer};
 
 /// `TensorImpl`, by words: its pointer back to the Python object is followed by the sizes.
 const DEEPEST_BACK_POINTER: u64 = 16;
@@ -114,7 +115,7 @@ impl Library for Torch {
             .iter()
             .filter_map(|(id, object)| Some((Tensor::read(reader.py, *object)?, *id)))
             .collect();
-        tensors.sort_by_key(|(tensor, id)| (tensor.storage, std::cmp::Reverse(tensor.bytes), *id));
+        tensors.order_by_key(|(tensor, id)| (tensor.storage, std::cmp::Reverse(tensor.bytes), *id));
         let buffer = |sharing: &[(Tensor, AllocId)]| {
             let (largest, owner) = &sharing[0];
             let shown =

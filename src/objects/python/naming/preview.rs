@@ -16,14 +16,37 @@ const MOST_DIGITS: u64 = 4;
 
 impl Python {
     pub fn preview(&self, object: Addr) -> Literal {
-        Literal(self.preview_to(object, DEEPEST).unwrap_or_else(|| "<unreadable>".into()))
+        Literal(self.preview_to(object, DEEPEST))
     }
 
-    fn preview_to(&self, object: Addr, depth: usize) -> Option<String> {
+    /// Whether its preview says more than its class does.
+    pub fn shows_a_value(&self, object: Addr) -> bool {
+        let Some(class) = self.class_of(object) else { return true };
+        match class.shape {
+            Shape::Library(library) => {
+                let preview = library_of(library).preview(self.library_reader(library), object);
+                !matches!(preview, LibraryPreview::ClassName)
+            }
+            Shape::Str | Shape::Bytes | Shape::Int | Shape::ShortInt | Shape::Float => true,
+            Shape::Tuple | Shape::List | Shape::Dict | Shape::OrderedDict => true,
+            Shape::Type | Shape::OldClass | Shape::OldInstance => true,
+            Shape::Module | Shape::Function | Shape::Code => true,
+            _ => self.is_none(object),
+        }
+    }
+
+    pub fn is_none(&self, object: Addr) -> bool {
+        self.class_of(object).is_some_and(|class| class.name == "NoneType")
+    }
+
+    fn preview_to(&self, object: Addr, depth: usize) -> String {
+        self.readable_preview(object, depth).unwrap_or_else(|| "<unreadable>".into())
+    }
+
+    fn readable_preview(&self, object: Addr, depth: usize) -> Option<String> {
         let (py, layout, class) = (&self.py, &self.py.layout, self.class_of(object)?);
         let field = |offset| py.field(object, offset);
-        let inner =
-            |item| self.preview_to(item, depth - 1).unwrap_or_else(|| "<unreadable>".into());
+        let inner = |item| self.preview_to(item, depth - 1);
         let listed = |open: &str, items: &mut dyn Iterator<Item = String>, close: &str| {
             let mut items: Vec<String> = items.take(MOST_ITEMS + 1).collect();
             if let Some(extra) = items.get_mut(MOST_ITEMS) {
@@ -90,7 +113,7 @@ impl Python {
                     LibraryPreview::Unreadable(noun) => format!("<unreadable {noun}>"),
                 })
             }
-            _ if class.name == "NoneType" => Some("None".into()),
+            _ if self.is_none(object) => Some("None".into()),
             _ => Some(format!("<{}>", class.name)),
         }
     }

@@ -4,10 +4,11 @@ use rustc_hash::FxHashSet;
 
 use super::PYTHON;
 use crate::base::{Addr, Span};
+use crate::heap::AllocId;
 use crate::notation::Segment;
 use crate::objects::python::reading::{Frame, flag};
 use crate::objects::python::state::Python;
-use crate::objects::python::types::Shape;
+use crate::objects::python::types::{Role, Shape};
 use crate::objects::python::visitor::{ReferenceList, ReferenceName};
 use crate::objects::{Labels, NamedRoot, RootName, Roots};
 use crate::symbols::Variable;
@@ -86,8 +87,13 @@ impl Python {
             static_types.map(|class| root(variable(&class.name, &["__dict__"]), class.dict, true)),
         );
         let start = |id| self.heap.block(id).span.start;
+        // Better evidence may since have given a block another label.
+        let is_dead = |id: &&AllocId| matches!(self.role(labels, **id), Some(Role::Storage(kind)) if kind.is_dead());
         out.named.extend(
-            self.dead.iter().map(|id| root(RootName::Table("python free lists"), start(*id), true)),
+            self.dead
+                .iter()
+                .filter(is_dead)
+                .map(|id| root(RootName::Table("python free lists"), start(*id), true)),
         );
         out.named.extend(
             self.trace_tables

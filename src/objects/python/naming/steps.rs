@@ -239,6 +239,19 @@ impl<'a> PathEdge<'a> {
 }
 
 impl Python {
+    pub fn content_of_box(&self, labels: &Labels, chain: &[Block]) -> Option<Addr> {
+        let edge = PathEdge { python: self, labels, chain, at: chain.len().checked_sub(1)? };
+        let holder = edge.holder()?;
+        match holder.class.shape {
+            Shape::Cell => Some(holder.field(self.py.layout.ob_ref)),
+            // The result is an entry's last field.
+            _ if edge.is_cache_entry() => {
+                Some(holder.field(holder.class.basic_size - self.py.word))
+            }
+            _ => None,
+        }
+    }
+
     pub fn step_at(&self, labels: &Labels, chain: &[Block], at: usize) -> Option<Step> {
         let edge = PathEdge { python: self, labels, chain, at };
         match self.role(labels, chain[at].id)? {

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use crate::base::Result;
+use crate::notation::ArraySummary;
 use crate::objects::python::libraries::library_of;
 use crate::objects::python::state::Python;
 use crate::objects::python::types::{ObjectInBlock, Shape};
-use crate::objects::{ArraySummary, Buffer, Buffers, Labels};
+use crate::objects::{Buffer, Buffers, Labels};
 
 /// Smaller bytearrays and arrays are everyday objects, which `summarize types` covers.
 const SMALLEST_BYTES: u64 = 4096;

@@ -61,9 +61,8 @@ impl Python {
                 running(py.frame(non_null(layout.gi_frame)?))
             }
             Shape::Generator => running(self.generator_record(object)?),
-            // It would only repeat the type.
-            _ if preview.0 == format!("<{}>", object.class.name) => return None,
-            _ => Fact::Equals(preview),
+            _ if self.shows_a_value(object.address) => Fact::Equals(preview),
+            _ => return None,
         })
     }
 }

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
-use crate::base::{Column, Result};
+use crate::base::{Column, Result, parallel};
 use crate::heap::{AllocId, Block, Shard};
 use crate::objects::python::reading::Text;
 use crate::objects::python::state::Python;
@@ -24,7 +24,7 @@ impl Duplicates for Python {
         let mut keys: Column<u64> = Column::zeroed(self.py.context(), self.heap.len())?;
         let shards = self.heap.shards_with(&mut keys);
         let progress = self.py.context().progress("comparing strings", shards.len() as u64);
-        shards.into_par_iter().try_for_each(|(shard, keys): (Shard, &mut [u64])| {
+        parallel::try_map(shards, |(shard, keys): (Shard, &mut [u64])| {
             for (block, key) in shard.blocks().zip(keys) {
                 let hash = content(block).map(|(_, value)| FxBuildHasher.hash_one(value) | 1);
                 *key = hash.map_or(0, |hash| hash << 32 | u64::from(block.id.0));

@@ -2,12 +2,16 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::base::{Addr, Totals};
+use crate::base::{Addr, Order, Totals};
 use crate::objects::python::reading::{TableContent, traceback_frames};
 use crate::objects::python::state::Python;
 use crate::objects::{Site, Sites};
 
 impl Sites for Python {
+    fn how_to_record(&self) -> &'static str {
+        "run Python with `-X tracemalloc=5`"
+    }
+
     fn sites(&self) -> Option<Vec<Site>> {
         let py = &self.py;
         let mut sites: FxHashMap<Addr, Site> = FxHashMap::default();
@@ -26,7 +30,7 @@ impl Sites for Python {
         }
         // Tracebacks that were cut at the same frames differ only in how deep they went.
         let mut sites: Vec<Site> = sites.into_values().collect();
-        sites.sort_by(|a, b| a.traceback.cmp(&b.traceback));
+        sites.order_by(|a, b| a.traceback.cmp(&b.traceback));
         sites.dedup_by(|next, kept| {
             let is_same = next.traceback == kept.traceback;
             if is_same {

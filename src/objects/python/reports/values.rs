@@ -11,12 +11,15 @@ use crate::objects::{Labels, Value, Values};
 impl Values for Python {
     fn value_in(&self, labels: &Labels, block: Block) -> Value {
         let address = self.object(labels, block).map_or(block.span.start, |object| object.address);
-        Value { address, kind: labels.type_of(block.id) }
+        Value { address, type_id: labels.type_of(block.id) }
     }
 
     fn value_at(&self, address: Addr) -> Value {
         let class = self.classes.index_of(self.py.type_of(address));
-        Value { address, kind: class.map(|index| self.roles.of_class(index)).unwrap_or_default() }
+        Value {
+            address,
+            type_id: class.map(|index| self.roles.of_class(index)).unwrap_or_default(),
+        }
     }
 
     fn members(&self, labels: &Labels, value: Value, limit: usize) -> Vec<(Step, Value)> {
@@ -37,6 +40,10 @@ impl Values for Python {
             Some((PYTHON.step([Segment::field(py.name(key)?)]), self.value_at(target)))
         };
         attributes.take(limit).filter_map(member).collect()
+    }
+
+    fn unboxed(&self, labels: &Labels, chain: &[Block]) -> Option<Addr> {
+        self.content_of_box(labels, chain)
     }
 
     fn preview(&self, value: Value) -> Literal {

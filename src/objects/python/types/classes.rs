@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::fields::{self, Field, ReferenceKind};
+use super::fields::{self, PointerField, ReferenceKind};
 use super::shapes::{self, KnownTypes, LibraryClass, LibraryId, Shape};
 use super::type_names::TypeNamer;
 use super::type_objects::{BlockHeaders, TypeObjects};
-use crate::base::{Addr, Span};
+use crate::base::{Addr, Order, Span};
 use crate::objects::python::reading::{DictEntry, Imports, Reader, flag};
 use crate::symbols::Symbols;
 
@@ -43,7 +43,7 @@ pub struct Class {
     /// The keys that its instances share.
     pub cached_keys: Addr,
     pub attributes: Attributes,
-    pub fields: Vec<Field>,
+    pub fields: Vec<PointerField>,
     /// The offsets of the words that nothing explains.
     pub opaque: Vec<Span>,
     /// Where an instance has its first weak reference, or 0. It may be negative.
@@ -202,7 +202,7 @@ fn read_class(
 }
 
 /// The type's own members that hold objects: `__slots__`, or what an extension declares.
-fn members(py: &Reader, class: &Class) -> Vec<Field> {
+fn members(py: &Reader, class: &Class) -> Vec<PointerField> {
     let layout = &py.layout;
     let table = py.field(class.address, layout.tp_members);
     let definitions = (0..MOST_MEMBERS).map(|index| table.wrapping_add(index * layout.member_size));
@@ -218,16 +218,16 @@ fn members(py: &Reader, class: &Class) -> Vec<Field> {
             && offset >= layout.object_size
             && py.field(entry.value, layout.object_size) == class.address)
             .then(|| {
-                Some(Field {
+                Some(PointerField {
                     offset,
                     name: py.name(entry.key)?.into(),
                     kind: ReferenceKind::Counted,
                 })
             })?
     };
-    let mut members: Vec<Field> =
+    let mut members: Vec<PointerField> =
         py.items(class.dict).filter(|_| count != 0).filter_map(member).collect();
     // Python 2 has two names for some.
-    members.sort_by(|a, b| (a.offset, &a.name).cmp(&(b.offset, &b.name)));
+    members.order_by(|a, b| (a.offset, &a.name).cmp(&(b.offset, &b.name)));
     members
 }

@@ -25,14 +25,14 @@ pub enum ReferenceKind {
 }
 
 #[derive(Clone, Debug)]
-pub struct Field {
+pub struct PointerField {
     pub offset: u64,
     /// Empty where a path needs no word for it.
     pub name: Cow<'static, str>,
     pub kind: ReferenceKind,
 }
 
-pub fn of_shape(py: &Reader, shape: Shape) -> Vec<Field> {
+pub fn of_shape(py: &Reader, shape: Shape) -> Vec<PointerField> {
     use ReferenceKind::{Counted, Ignored, Repeated, Scope, Weak};
     let (l, word) = (&py.layout, py.word);
     let rows: &[(u64, &'static str, ReferenceKind)] = match shape {
@@ -112,7 +112,7 @@ pub fn of_shape(py: &Reader, shape: Shape) -> Vec<Field> {
     };
     let present = rows.iter().filter(|(offset, ..)| *offset < ABSENT);
     present
-        .map(|(offset, name, kind)| Field {
+        .map(|(offset, name, kind)| PointerField {
             offset: *offset,
             name: Cow::Borrowed(name),
             kind: *kind,

@@ -1,10 +1,9 @@
 //! Finds every type object, in static data and on the heap, and how objects sit in their blocks.
 
-use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::allocators::Allocator;
-use crate::base::{Addr, Result, Span};
+use crate::base::{Addr, Result, Span, parallel};
 use crate::dump::View;
 use crate::heap::{Heap, Shard};
 use crate::objects::python::reading::{ReadField, Reader, RefCount, flag};
@@ -53,8 +52,7 @@ pub struct TypeObjects {
 impl TypeObjects {
     pub fn find(py: &Reader, heap: &Heap) -> Result<TypeObjects> {
         let in_shard = |shard: Shard| py.context().check().map(|()| in_blocks(py, shard));
-        let on_heap =
-            heap.shards().into_par_iter().map(in_shard).collect::<Result<Vec<_>>>()?.concat();
+        let on_heap = parallel::try_map(heap.shards(), in_shard)?.concat();
         let headers = on_heap
             .iter()
             .filter(|(address, _)| py.type_of(*address) == py.runtime.type_type)
@@ -137,7 +135,7 @@ fn add_static_types(py: &Reader, addresses: &mut Vec<Addr>) {
             };
             addresses.filter(is_type).collect::<Vec<_>>()
         };
-        views.par_iter().flat_map_iter(in_view).collect()
+        parallel::flat_map(&views, in_view)
     };
     let data: Vec<Span> = modules.iter().flat_map(|module| module.data.clone()).collect();
     let type_type = py.runtime.type_type;

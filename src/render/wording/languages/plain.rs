@@ -10,6 +10,15 @@ pub trait Wording: Sync {
         "a collection"
     }
 
+    /// The start of a sentence whose object is the garbage.
+    fn only_garbage_holds(&self) -> &'static str {
+        "Only other garbage holds"
+    }
+
+    fn mend_garbage(&self) -> &'static str {
+        "Collect sooner."
+    }
+
     /// What puts objects out of the collector's reach, as a noun.
     fn freezing(&self) -> &'static str {
         "freezing"

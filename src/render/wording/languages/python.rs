@@ -12,6 +12,14 @@ impl Wording for Python {
         "gc.collect()"
     }
 
+    fn only_garbage_holds(&self) -> &'static str {
+        "Only cycles hold"
+    }
+
+    fn mend_garbage(&self) -> &'static str {
+        "Break the cycle, with a weak reference or by clearing it, or collect sooner."
+    }
+
     fn freezing(&self) -> &'static str {
         "gc.freeze()"
     }

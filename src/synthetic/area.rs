@@ -6,17 +6,17 @@ pub const PAGE: u64 = 0x1000;
 pub const WORD: u64 = 8;
 
 #[derive(Clone)]
-pub struct Segment {
+pub struct Area {
     pub start: Addr,
     pub words: Vec<u64>,
     /// All else is writable.
     pub is_code: bool,
 }
 
-impl Segment {
+impl Area {
     /// Whole pages of zeros.
-    pub fn new(start: Addr, bytes: u64) -> Segment {
-        Segment { start, words: vec![0; (align_up(bytes, PAGE) / WORD) as usize], is_code: false }
+    pub fn new(start: Addr, bytes: u64) -> Area {
+        Area { start, words: vec![0; (align_up(bytes, PAGE) / WORD) as usize], is_code: false }
     }
 
     pub fn span(&self) -> Span {

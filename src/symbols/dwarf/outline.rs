@@ -5,7 +5,7 @@ use gimli::{AttributeValue, DebugInfoOffset, DebuggingInformationEntry, Dwarf, U
 use super::index::{self, Index};
 use super::place::{Place, Reader};
 
-pub enum Shape {
+pub enum TypeOutline {
     /// A variable, a typedef, a qualified type or a declaration.
     Alias(Place),
     Record {
@@ -31,8 +31,8 @@ pub struct Member {
 
 type Entry<'a> = DebuggingInformationEntry<Reader<'a>>;
 
-impl Shape {
-    pub fn read(dwarf: &Dwarf<Reader<'_>>, index: &Index, place: Place) -> Option<Shape> {
+impl TypeOutline {
+    pub fn read(dwarf: &Dwarf<Reader<'_>>, index: &Index, place: Place) -> Option<TypeOutline> {
         let dwarf = if place.in_supplement { dwarf.sup()? } else { dwarf };
         let start = index.unit_of(place)?.offset;
         let unit = index::open(dwarf, dwarf.unit_header(DebugInfoOffset(start)).ok()?).ok()?;
@@ -57,7 +57,9 @@ impl Shape {
         let size = number(&entry, gimli::DW_AT_byte_size);
         Some(match entry.tag() {
             gimli::DW_TAG_class_type | gimli::DW_TAG_structure_type => {
-                let Some(size) = size else { return index.definition(place).map(Shape::Alias) };
+                let Some(size) = size else {
+                    return index.definition(place).map(TypeOutline::Alias);
+                };
                 let members = children.filter_map(|child| {
                     let offset = number(&child, gimli::DW_AT_data_member_location)?;
                     let name = match child.attr_value(gimli::DW_AT_name) {
@@ -66,14 +68,14 @@ impl Shape {
                     };
                     Some(Member { name, offset, kind: target(&child, gimli::DW_AT_type)? })
                 });
-                Shape::Record { size, members: members.collect() }
+                TypeOutline::Record { size, members: members.collect() }
             }
             gimli::DW_TAG_array_type => {
                 let counts = children.map(|range| {
                     let bound = || number(&range, gimli::DW_AT_upper_bound)?.checked_add(1);
                     number(&range, gimli::DW_AT_count).or_else(bound).unwrap_or(0)
                 });
-                Shape::Array {
+                TypeOutline::Array {
                     element: target(&entry, gimli::DW_AT_type)?,
                     counts: counts.collect(),
                 }
@@ -87,9 +89,9 @@ impl Shape {
             | gimli::DW_TAG_atomic_type => {
                 let links =
                     [gimli::DW_AT_type, gimli::DW_AT_specification, gimli::DW_AT_abstract_origin];
-                Shape::Alias(links.into_iter().find_map(|link| target(&entry, link))?)
+                TypeOutline::Alias(links.into_iter().find_map(|link| target(&entry, link))?)
             }
-            _ => Shape::Opaque { size: size.unwrap_or(unit.encoding().address_size.into()) },
+            _ => TypeOutline::Opaque { size: size.unwrap_or(unit.encoding().address_size.into()) },
         })
     }
 }

@@ -27,6 +27,15 @@ impl SizeClass {
     pub fn index(self) -> usize {
         self.0
     }
+
+    /// The name by which a command selects the blocks of this class that have no type.
+    pub fn type_name(self) -> String {
+        format!("unrecognized ({self})")
+    }
+
+    pub fn with_type_name(name: &str) -> Option<SizeClass> {
+        SizeClass::all().find(|class| class.type_name() == name)
+    }
 }
 
 impl std::fmt::Display for SizeClass {
