@@ -25,13 +25,13 @@ fn app(counts: &[u64]) -> ToyProgram {
     })
 }
 
-/// Each user has a vector of so many blocks of 200 bytes in each field.
+/// Each user has a bare block of items in each field, with so many blocks of 200 bytes.
 fn users(count: u64, entries: [u64; 2]) -> ToyProgram {
     ToyProgram::new().then(|program| {
         let mut user = |_| {
             let fields = entries.map(|entries| {
                 let values = program.many(entries, 200);
-                program.vector_of(&values).0
+                program.vector_of(&values).1
             });
             program.record(&fields)
         };
@@ -111,10 +111,10 @@ fn the_one_element_that_grew_gives_its_own_type() {
 }
 
 #[test]
-fn elements_that_overtake_each_other_are_not_compared() {
+fn an_element_that_overtakes_another_is_not_given_its_length() {
     let rows = changes(&topics([3, 2, 2]), &topics([3, 30, 2]));
-    assert_rows(&rows, &[("topics$items[[*]]", 28 * CHUNK)]);
-    assert_eq!(lengths(&rows[0]), [Some(3 + 2 + 2), Some(3 + 30 + 2)]);
+    assert_rows(&rows, &[("topics$items[[1]]", 28 * CHUNK)]);
+    assert_eq!(lengths(&rows[0]), [None, Some(30)]);
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn growth_in_several_elements_is_the_containers() {
 #[test]
 fn growth_inside_every_element_is_named_by_its_field() {
     let rows = changes(&users(8, [4, 2]), &users(8, [4, 12]));
-    assert_rows(&rows, &[("users$items[[*]]$b$items", 8 * 10 * 200)]);
+    assert_rows(&rows, &[("users$items[[*]]$b", 8 * 10 * 200)]);
     assert_eq!((rows[0].count, lengths(&rows[0])), (8 * 10, [Some(8 * 2), Some(8 * 12)]));
 }
 
@@ -139,7 +139,7 @@ fn growth_in_two_fields_of_every_element_is_the_containers() {
 #[test]
 fn more_elements_are_the_containers_growth_though_one_field_has_most_of_each() {
     let rows = changes(&users(3, [0, 30]), &users(6, [0, 30]));
-    assert_rows(&rows, &[("users$items", 3 * (3 * OBJECT + 2 * ITEMS + 30 * 200))]);
+    assert_rows(&rows, &[("users$items", 3 * (OBJECT + 2 * ITEMS + 30 * 200))]);
     assert_eq!(lengths(&rows[0]), [Some(3), Some(6)]);
 }
 

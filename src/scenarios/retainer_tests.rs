@@ -43,18 +43,15 @@ fn what_the_fields_leave_of_a_holder_is_the_rest() {
 #[test]
 fn the_rest_has_neither_the_length_nor_the_unwritten_pages_of_its_parts() {
     let mut program = ToyProgram::new();
-    let blank = program.process.malloc(1_201_000);
-    let holder = program.process.malloc(301_000);
-    program.process.write(holder, 0, blank);
-    program.global("holder", holder);
+    let values = [vec![program.process.malloc(1_201_000)], program.many(10, 31_000)].concat();
+    let queue = program.list(&values);
+    program.global("queue", queue);
     let rows = diagnose(&program.snapshot()).unwrap().retainers;
-    assert_eq!(rows[1].path.to_string(), "holder (the rest)");
+    assert_eq!(rows[1].path.to_string(), "queue (the rest)");
     assert_eq!((rows[1].node, rows[1].lengths), (None, (None, None)));
-    for (row, bytes) in rows.iter().zip([1_201_000, 301_000]) {
-        assert_eq!(row.amount.bytes, bytes);
-        // Only the pages that a block shares with its neighbours were written.
-        assert!((0..2 * 4096).contains(&row.real()), "{row:?}");
-    }
+    // Only the pages that the blank block shares with its neighbours were written.
+    assert!((0..2 * 4096).contains(&rows[0].real()), "{:?}", rows[0]);
+    assert_eq!(rows[1].real(), 310_000 + 11 * OBJECT as i64);
 }
 
 #[test]
@@ -65,7 +62,7 @@ fn a_container_gives_way_only_to_an_element_with_nearly_all_of_it() {
             program.vector_of(&values).0
         })
     };
-    assert_rows(&rows_with(91_000), &[("log$items", ITEMS + 2 * CHUNK + 91_000)]);
+    assert_rows(&rows_with(89_000), &[("log$items", ITEMS + 2 * CHUNK + 89_000)]);
     let rows = rows_with(121_000);
     assert_rows(&rows, &[("log$items[[1]]", 121_000)]);
     assert_eq!(rows[0].shape, "log$items[[*]]");

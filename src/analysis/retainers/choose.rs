@@ -133,8 +133,10 @@ impl<'a> Chooser<'a> {
         let entries = |tree: Option<&Tree>, branch: Option<&Branch>| {
             if is_one { branch?.length } else { tree?.entries(branch?) }
         };
+        // The largest member may have been another one before.
+        let same = before.filter(|it| !is_one || it.members == 1 || it.path == after.path);
         let lengths = if after.tier.is_live() {
-            (entries(self.trees.earlier, before), entries(Some(self.trees.later), Some(after)))
+            (entries(self.trees.earlier, same), entries(Some(self.trees.later), Some(after)))
         } else {
             (None, None)
         };
