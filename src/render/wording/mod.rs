@@ -1,4 +1,4 @@
-//! Typed results in words. Nothing here decides what is said, only how.
+//! Typed results in words. The analyses decide what is said, and this only how.
 
 mod blocks;
 mod diff;

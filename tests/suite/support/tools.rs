@@ -69,6 +69,8 @@ pub fn build(compiler: &str, source: &str, flags: &[&str], output: &Path) {
         let what = format!("{compiler} with the headers and libraries for {flags:?}");
         require_success(&mut command(&text, &empty), &what);
         assert!(built.status.success(), "{source}: {}", String::from_utf8_lossy(&built.stderr));
-        require_success(&mut Command::new(empty), "a kernel that runs i386 programs");
+        // With the ledger linked in, even this program writes a file.
+        let mut run = Command::new(empty);
+        require_success(run.current_dir(&folder), "a kernel that runs i386 programs");
     }
 }
