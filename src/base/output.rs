@@ -98,7 +98,7 @@ impl Draft {
         self.entry.hidden_name.clone().unwrap_or_else(|| descriptor_path(&self.file))
     }
 
-    pub fn fill(&self, write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
+    pub fn fill(&self, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         let mut writer = BufWriter::new(&self.file);
         match write(&mut writer).and_then(|()| Ok(writer.flush()?)) {
             Err(Error::Output(cause)) => Err(unwritable(self.path(), cause)),
@@ -143,10 +143,7 @@ pub fn finish_together(finished: &[Draft]) -> Result<()> {
 }
 
 /// Calls `write`, and gives the result its name only if all went well.
-pub fn write_whole(
-    path: &Path,
-    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
-) -> Result<()> {
+pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let draft = Draft::create(path, FOR_ALL)?;
     draft.fill(write)?;
     draft.finish()

@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::time::UNIX_EPOCH;
 
-use super::parquet::{Cell, Writer};
+use super::parquet::Kind::{Number, Text, Time};
+use super::parquet::{Cell, Column, Schema, Writer};
 use crate::allocators::{Allocator, State};
 use crate::analysis::digest::{Digest, fingerprint};
 use crate::analysis::retainers::{Holders, retainers};
@@ -18,51 +19,63 @@ use crate::snapshot::Snapshot;
 const SCHEMA_VERSION: u64 = 1;
 const VERSION_KEY: &str = "heapcore.schema_version";
 
-const ALLOCATIONS: &str = "message allocations {
-    required binary core_id (STRING);
-    required int64 address;
-    required int64 size;
-    required binary state (STRING);
-    optional binary note (STRING);
-    required binary allocator (STRING);
-    optional binary type (STRING);
-    optional binary reachability (STRING);
-    optional int64 retained_bytes;
-    optional int64 owner;
-    optional int64 dominator;
-}";
+const ALLOCATIONS: Schema = Schema {
+    name: "allocations",
+    columns: &[
+        Column::required("core_id", Text),
+        Column::required("address", Number),
+        Column::required("size", Number),
+        Column::required("state", Text),
+        Column::optional("note", Text),
+        Column::required("allocator", Text),
+        Column::optional("type", Text),
+        Column::optional("reachability", Text),
+        Column::optional("retained_bytes", Number),
+        Column::optional("owner", Number),
+        Column::optional("dominator", Number),
+    ],
+};
 
-const REFERENCES: &str = "message references {
-    required binary core_id (STRING);
-    optional int64 source;
-    optional binary root (STRING);
-    required int64 target;
-    required binary hold (STRING);
-}";
+const REFERENCES: Schema = Schema {
+    name: "references",
+    columns: &[
+        Column::required("core_id", Text),
+        Column::optional("source", Number),
+        Column::optional("root", Text),
+        Column::required("target", Number),
+        Column::required("hold", Text),
+    ],
+};
 
-const RETAINERS: &str = "message retainers {
-    required binary core_id (STRING);
-    required binary path (STRING);
-    optional binary type (STRING);
-    optional int64 entries;
-    required int64 blocks;
-    required int64 bytes;
-}";
+const RETAINERS: Schema = Schema {
+    name: "retainers",
+    columns: &[
+        Column::required("core_id", Text),
+        Column::required("path", Text),
+        Column::optional("type", Text),
+        Column::optional("entries", Number),
+        Column::required("blocks", Number),
+        Column::required("bytes", Number),
+    ],
+};
 
-const CORES: &str = "message cores {
-    required binary core_id (STRING);
-    required int64 schema_version;
-    required binary file (STRING);
-    optional int64 modified (TIMESTAMP(MILLIS, true));
-    required binary program (STRING);
-    optional binary build_id (STRING);
-    optional int64 pid;
-    required int64 writable_bytes;
-    required int64 used_bytes;
-    required int64 free_bytes;
-}";
+const CORES: Schema = Schema {
+    name: "cores",
+    columns: &[
+        Column::required("core_id", Text),
+        Column::required("schema_version", Number),
+        Column::required("file", Text),
+        Column::optional("modified", Time),
+        Column::required("program", Text),
+        Column::optional("build_id", Text),
+        Column::optional("pid", Number),
+        Column::required("writable_bytes", Number),
+        Column::required("used_bytes", Number),
+        Column::required("free_bytes", Number),
+    ],
+};
 
-pub type Out<'w> = &'w mut (dyn Write + Send);
+pub type Out<'w> = &'w mut dyn Write;
 
 pub struct Tables<'a> {
     id: Cell,
@@ -71,8 +84,8 @@ pub struct Tables<'a> {
     graph: &'a Graph,
 }
 
-fn writer<'w>(out: Out<'w>, schema: &str) -> Result<Writer<'w>> {
-    Writer::new(out, schema, (VERSION_KEY, SCHEMA_VERSION.to_string()))
+fn finish(table: Writer<'_>) -> Result<()> {
+    Ok(table.finish(VERSION_KEY, &SCHEMA_VERSION.to_string())?)
 }
 
 impl<'a> Tables<'a> {
@@ -86,7 +99,8 @@ impl<'a> Tables<'a> {
     }
 
     pub fn allocations(&self, out: Out<'_>) -> Result<()> {
-        let (Holders { paths, retention }, mut table) = (self.holders, writer(out, ALLOCATIONS)?);
+        let (Holders { paths, retention }, mut table) =
+            (self.holders, Writer::new(out, &ALLOCATIONS)?);
         let (heap, ownership, labels) = (&paths.image.heap, paths.ownership, &paths.objects.labels);
         let types: Vec<Cell> =
             labels.types().iter().map(|info| info.name.as_str().into()).collect();
@@ -127,11 +141,11 @@ impl<'a> Tables<'a> {
             }
             progress.advance(shard.ids().len() as u64)?;
         }
-        table.finish()
+        finish(table)
     }
 
     pub fn references(&self, out: Out<'_>) -> Result<()> {
-        let (heap, mut table) = (&self.holders.paths.image.heap, writer(out, REFERENCES)?);
+        let (heap, mut table) = (&self.holders.paths.image.heap, Writer::new(out, &REFERENCES)?);
         let [owning, weak, stale] = ["owning", "weak", "stale"].map(Cell::from);
         let mut push = |source: Cell, root: Cell, target, hold| {
             let hold = match hold {
@@ -165,11 +179,11 @@ impl<'a> Tables<'a> {
             }
             progress.advance(shard.ids().len() as u64)?;
         }
-        table.finish()
+        finish(table)
     }
 
     pub fn retainers(&self, out: Out<'_>) -> Result<()> {
-        let mut table = writer(out, RETAINERS)?;
+        let mut table = Writer::new(out, &RETAINERS)?;
         for retainer in retainers(&self.digest.tree) {
             table.push([
                 self.id.clone(),
@@ -180,11 +194,12 @@ impl<'a> Tables<'a> {
                 Cell::Number(retainer.amount.bytes),
             ])?;
         }
-        table.finish()
+        finish(table)
     }
 
     pub fn cores(&self, out: Out<'_>) -> Result<()> {
-        let (Digest { identity, footprint, .. }, mut table) = (self.digest, writer(out, CORES)?);
+        let (Digest { identity, footprint, .. }, mut table) =
+            (self.digest, Writer::new(out, &CORES)?);
         let modified = identity.modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         table.push([
             self.id.clone(),
@@ -198,6 +213,6 @@ impl<'a> Tables<'a> {
             footprint.blocks.used().totals.bytes.into(),
             footprint.blocks.free().totals.bytes.into(),
         ])?;
-        table.finish()
+        finish(table)
     }
 }
