@@ -119,6 +119,7 @@ impl Core {
     ///
     /// Commands that open cores or touch files, such as `open` and `redirect`, are refused.
     pub fn query(&self, command: &str) -> Result<Value> {
+        self.session.context.check()?;
         let (command, notices) = (harmless(command)?, Notices::default());
         let answer = self.session.answer(&command, &notices);
         let said = || self.caveats().into_iter().chain(worded(&notices)).collect();
@@ -134,6 +135,7 @@ impl Core {
     /// # Ok::<(), heapcore::Error>(())
     /// ```
     pub fn query_text(&self, command: &str) -> Result<String> {
+        self.session.context.check()?;
         let (command, notices, mut bytes) = (harmless(command)?, Notices::default(), Vec::new());
         let answer = self.session.answer(&command, &notices);
         self.unsaid().extend(worded(&notices));

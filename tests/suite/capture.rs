@@ -239,11 +239,24 @@ fn another_users_process_is_refused() {
 }
 
 #[cfg(target_arch = "x86_64")]
+fn gdb_shows_both(flags: &[&str], registers: [&str; 2], numbers: &str) {
+    let cores = Workload::compile("native/wide_registers.c", flags).cores_by(take);
+    let seen = gdb(&cores, &registers.map(|register| format!("p ${register}")));
+    assert_eq!(seen.stdout.matches(numbers).count(), 2, "{seen:?}");
+    assert!(!seen.stderr.contains("xstate"), "{seen:?}");
+}
+
+#[cfg(target_arch = "x86_64")]
 #[apply(trial)]
 fn gdb_finds_the_wide_registers_in_their_places() {
+    require(is_x86_feature_detected!("avx"), "a processor with AVX");
+    gdb_shows_both(&[], ["ymm1.v4_int64", "ymm15.v4_int64"], "{1, 2, 3, 4}");
+}
+
+#[cfg(target_arch = "x86_64")]
+#[apply(trial)]
+#[ignore = "needs a processor with AVX-512, which CI cannot install"]
+fn gdb_finds_the_avx512_registers_in_their_places() {
     require(is_x86_feature_detected!("avx512f"), "a processor with AVX-512");
-    let cores = Workload::compile("native/wide_registers.c", &[]).cores_by(take);
-    let seen = gdb(&cores, &["p $zmm1.v8_int64".into(), "p $zmm31.v8_int64".into()]);
-    assert_eq!(seen.stdout.matches("{1, 2, 3, 4, 5, 6, 7, 8}").count(), 2, "{seen:?}");
-    assert!(!seen.stderr.contains("xstate"), "{seen:?}");
+    gdb_shows_both(&["-DZMM"], ["zmm1.v8_int64", "zmm31.v8_int64"], "{1, 2, 3, 4, 5, 6, 7, 8}");
 }

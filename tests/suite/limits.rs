@@ -31,7 +31,9 @@ impl Folder {
 
     /// Runs heapcore after the shell command `setup`.
     fn command(&self, setup: &str, arguments: &str) -> Command {
-        let mut shell = Command::new("sh");
+        // Tests that a script starts in the background inherit an ignored SIGINT.
+        let mut shell = Command::new("env");
+        shell.args(["--default-signal", "sh"]);
         shell.args(["-c", &format!("ulimit -c 0; {setup}; exec \"$0\" -q {arguments}"), HEAPCORE]);
         shell
             .current_dir(&self.0)
