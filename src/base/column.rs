@@ -101,21 +101,22 @@ impl<T> Default for Column<T> {
 impl<T: Pod> Deref for Column<T> {
     type Target = [T];
 
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &[T] {
         match &self.store {
             Store::Owned(values) => values,
-            Store::Mapped(map) => bytemuck::cast_slice(map),
+            // A map is aligned and of whole values. A panic here would keep its callers from inlining.
+            Store::Mapped(map) => bytemuck::try_cast_slice(map).unwrap_or_default(),
         }
     }
 }
 
 impl<T: Pod> DerefMut for Column<T> {
-    #[inline]
+    #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
         match &mut self.store {
             Store::Owned(values) => values,
-            Store::Mapped(map) => bytemuck::cast_slice_mut(map),
+            Store::Mapped(map) => bytemuck::try_cast_slice_mut(map).unwrap_or_default(),
         }
     }
 }

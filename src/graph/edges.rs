@@ -133,7 +133,7 @@ impl Edges {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn row(shard: &[u32], index: usize) -> &[Edge] {
     bytemuck::cast_slice(&shard[shard[index] as usize..shard[index + 1] as usize])
 }

@@ -117,12 +117,12 @@ impl Ownership {
     }
 
     /// `None` for a free block.
-    #[inline]
+    #[inline(always)]
     pub fn node(&self, id: AllocId) -> Option<Node> {
         Some(Node(self.nodes[id.index()])).filter(|node| *node != Node::TOP)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn block(&self, node: Node) -> Option<AllocId> {
         Some(self.items[node.index()]).filter(|item| item.tag() != ROOT).map(TaggedId::id)
     }

@@ -50,7 +50,7 @@ impl Retention {
     }
 
     /// The node's own block and all that it dominates.
-    #[inline]
+    #[inline(always)]
     pub fn retained(&self, node: Node) -> Totals {
         Totals { count: self.counts[node.index()].into(), bytes: self.bytes[node.index()] }
     }

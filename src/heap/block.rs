@@ -36,7 +36,7 @@ impl PlacedRun {
 
     #[inline]
     pub fn blocks(&self) -> impl Iterator<Item = Block> {
-        (0..self.run.states.len()).map(|index| self.block(index))
+        Shard { runs: std::slice::from_ref(self) }.blocks()
     }
 }
 
@@ -54,6 +54,29 @@ impl<'a> Shard<'a> {
 
     #[inline]
     pub fn blocks(self) -> impl Iterator<Item = Block> + 'a {
-        self.runs.iter().flat_map(PlacedRun::blocks)
+        BlockIter { runs: self.runs, index: 0 }
+    }
+}
+
+/// Written out, since `flat_map` is not inlined and then costs a tenth of `why`.
+struct BlockIter<'a> {
+    runs: &'a [PlacedRun],
+    /// In the first of the runs.
+    index: usize,
+}
+
+impl Iterator for BlockIter<'_> {
+    type Item = Block;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Block> {
+        loop {
+            let (placed, later) = self.runs.split_first()?;
+            if self.index < placed.run.states.len() {
+                self.index += 1;
+                return Some(placed.block(self.index - 1));
+            }
+            (self.runs, self.index) = (later, 0);
+        }
     }
 }

@@ -49,7 +49,7 @@ impl Directory {
     }
 
     /// The first run that ends after `address`, if `address` is in a slot that has runs.
-    #[inline]
+    #[inline(always)]
     pub fn find<'a>(&self, runs: &'a [PlacedRun], address: Addr) -> Option<&'a PlacedRun> {
         let region = *self.regions.get((address >> REGION_SHIFT) as usize).filter(|r| **r != 0)?;
         let first = self.slots[slot(region, address)].checked_sub(1)?;

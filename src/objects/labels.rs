@@ -32,7 +32,7 @@ impl Labels {
         TypeId(self.column[id.index()])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn info(&self, id: AllocId) -> &Type {
         &self.types[self.type_of(id).index()]
     }

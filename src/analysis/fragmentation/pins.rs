@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::allocators::Allocator;
 use crate::analysis::finding::{BlockKind, Pinned};
 use crate::base::{Addr, Span, Totals};
-use crate::heap::{Block, Heap, PlacedRun};
+use crate::heap::{Block, Heap, PlacedRun, Shard};
 use crate::notation::sizes::SizeClass;
 use crate::objects::{Labels, TypeId};
 
@@ -72,15 +72,16 @@ impl Pins {
     /// Adds the live blocks of the stretches that are nearly empty.
     pub fn add_sparse_parts_of(&mut self, heap: &Heap, labels: &Labels, span: Span) {
         let (mut live, mut used, mut free) = (Vec::new(), 0u64, 0u64);
-        let mut blocks = runs_within(heap, span).iter().flat_map(PlacedRun::blocks).peekable();
-        while let Some(block) = blocks.next() {
+        let shard = Shard { runs: runs_within(heap, span) };
+        let end = shard.ids().end;
+        for block in shard.blocks() {
             if block.state.is_free() {
                 free = free.saturating_add(block.span.len());
             } else {
                 used = used.saturating_add(block.span.len());
                 live.extend((used <= STRETCH / SPARSE).then_some(block));
             }
-            if used.saturating_add(free) >= STRETCH || blocks.peek().is_none() {
+            if used.saturating_add(free) >= STRETCH || block.id.index() + 1 == end {
                 if used > 0 && used <= (free / SPARSE).min(STRETCH / SPARSE) {
                     self.add(labels, free, live.iter().copied());
                 }

@@ -192,6 +192,7 @@ impl ChildSorter<'_> {
         Some(self.paths.image.heap.block(self.paths.ownership.block(node)?))
     }
 
+    #[inline(always)]
     pub fn kind(&self, node: Node) -> TypeId {
         let labels = &self.paths.objects.labels;
         self.paths.ownership.block(node).map_or(TypeId::UNRECOGNIZED, |id| labels.type_of(id))

@@ -12,7 +12,7 @@ pub struct CrossEdges {
 }
 
 impl CrossEdges {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, context: &Context, source: u32, target: u32) -> Result<()> {
         self.last.push([source, target]);
         if self.last.len() == CHUNK {

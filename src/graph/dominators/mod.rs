@@ -81,7 +81,8 @@ fn lifts(dominators: &[u32], edges: &[[u32; 2]]) -> Option<Vec<[u32; 2]>> {
         let before = dominators[target as usize];
         Walk { high: before.min(source), low: before.max(source), before, target }
     };
-    let (mut walks, mut lifts): (Vec<Walk>, _) = (edges.iter().map(start).collect(), Vec::new());
+    let (mut all, mut lifts): (Vec<Walk>, _) = (edges.iter().map(start).collect(), Vec::new());
+    let mut walks = &mut all[..];
     while !walks.is_empty() {
         budget = budget.checked_sub(walks.len())?;
         let mut going_on = 0;
@@ -94,8 +95,8 @@ fn lifts(dominators: &[u32], edges: &[[u32; 2]]) -> Option<Vec<[u32; 2]>> {
             walks[going_on] = walk;
             going_on += usize::from(!is_done);
         }
-        walks.truncate(going_on);
-        for walk in &mut walks {
+        walks = &mut walks[..going_on];
+        for walk in walks.iter_mut() {
             let above = dominators[walk.low as usize];
             (walk.high, walk.low) = (walk.high.min(above), walk.high.max(above));
         }

@@ -172,7 +172,10 @@ impl Python {
                     .is_some_and(|class| class.has(flag::HAVE_GC))
         };
         let has_any = among.contains_any_in_range(shard.ids());
-        for block in shard.blocks().take_while(|_| has_any).filter(is_wanted) {
+        for block in if has_any { shard } else { Shard { runs: &[] } }.blocks() {
+            if !is_wanted(&block) {
+                continue;
+            }
             let is_tracked = |object: &Object| {
                 self.py.is_tracked(object.view, object.address, self.classes.headers.gc)
             };

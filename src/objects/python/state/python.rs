@@ -39,7 +39,7 @@ impl Python {
     }
 
     /// The class of the live object in a block with this label.
-    #[inline]
+    #[inline(always)]
     pub fn class_for(&self, kind: TypeId) -> Option<&Class> {
         let index = match self.roles.role(kind)? {
             Role::Instance(index) => index,
@@ -60,7 +60,7 @@ impl Python {
         Some(self.object_of(self.class_for(labels.type_of(block.id))?, block))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn object_of<'a>(&'a self, class: &'a Class, block: Block) -> Object<'a> {
         let view = self.block_view(block);
         Object {
@@ -91,6 +91,7 @@ impl Python {
             .is_some_and(|block| !block.state.is_free() && payload(block) == address)
     }
 
+    #[inline(always)]
     pub fn block_view(&self, block: Block) -> View<'_> {
         self.py.memory().view(block.span)
     }

@@ -17,17 +17,23 @@ impl Python {
     pub fn recognise_object<'a>(&'a self, view: View<'a>) -> Option<(usize, Object<'a>, bool)> {
         let (py, headers) = (&self.py, self.classes.headers);
         let payload = headers.payload(view, view.span());
-        [0, headers.gc, headers.gc + 2 * py.word].into_iter().find_map(|prefix| {
+        for prefix in [0, headers.gc, headers.gc + 2 * py.word] {
             let address = payload.wrapping_add(prefix);
-            let index =
-                self.classes.index_of(view.word(address.wrapping_add(py.layout.ob_type))?)?;
+            let class = view.word(address.wrapping_add(py.layout.ob_type));
+            let Some(index) = class.and_then(|class| self.classes.index_of(class)) else {
+                continue;
+            };
             let class = &self.classes.all[index];
             let object = Object { address, class, view };
-            let fits = class.prefix == prefix
+            if class.prefix == prefix
                 && view.span().end - address <= largest_size(class)
-                && (prefix == 0 || self.has_sound_header(object));
-            Some((index, object, fits.then(|| self.is_alive(object))??))
-        })
+                && (prefix == 0 || self.has_sound_header(object))
+                && let Some(is_alive) = self.is_alive(object)
+            {
+                return Some((index, object, is_alive));
+            }
+        }
+        None
     }
 
     /// A C string or structure may lie over an old container, or hold its type where it would.
