@@ -102,16 +102,13 @@ fn blocks<'a>(scope: Scope<'a>, set: BlockSet, query: &'a Query) -> Result<Answe
             let mut describer = Describer::new(scope, query)?;
             Answer::Blocks(Box::new(members()?.map(move |member| {
                 let member = member?;
-                let entry = if member.is_new {
+                let mut entry = if member.is_new {
                     describer.entry(member.block)?
                 } else {
-                    BlockReport::bare(member.block)
+                    BlockReport { is_repeat: true, ..BlockReport::bare(member.block) }
                 };
-                Ok(BlockReport {
-                    trail: member.trail.filter(|_| comments),
-                    is_repeat: !member.is_new,
-                    ..entry
-                })
+                entry.trail = member.trail.filter(|_| comments);
+                Ok(entry)
             })))
         }
     })

@@ -73,7 +73,8 @@ impl Table {
         };
         let mut symbols: Vec<Sym> =
             Symtab::parse(symbols, 0, count, context).ok()?.iter().filter(is_defined).collect();
-        symbols.sort_by_key(|symbol| {
+        // Names lie all over the strings, so each is looked at only once.
+        symbols.sort_by_cached_key(|symbol| {
             let is_plain = strings.get(symbol.st_name) != Some(&b'_');
             (symbol.st_value, is_plain, symbol.st_bind() == STB_GLOBAL)
         });

@@ -80,7 +80,7 @@ impl<'a> SignatureReader<'a> {
     pub fn of(&mut self, block: Block) -> Option<&Signature> {
         let start = block.span.start;
         let word = self.image.dump.memory.word(start).filter(|_| block.state == State::Used)?;
-        let is_writable = self.targets.find(word)?;
+        let is_writable = self.targets.may_hold(word).then(|| self.targets.find(word))??;
         let read = || Signed::read(self.image, word, is_writable, start)?.info.signature;
         self.known.entry(word).or_insert_with(read).as_ref()
     }

@@ -90,7 +90,9 @@ impl Text<'_> {
         if let Some(name) = entry.description.as_ref().and_then(|it| it.type_name) {
             self.line(&format!("Type: {name}"))?;
         }
-        wording::description(entry).iter().try_for_each(|line| self.line(line))?;
+        if entry.is_described {
+            wording::description(entry).iter().try_for_each(|line| self.line(line))?;
+        }
         entry.words.iter().try_for_each(|words| self.words(words))?;
         for note in &entry.notes {
             let (base, Span { start, end }) = (entry.block.span.start, note.offsets);
