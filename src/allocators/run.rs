@@ -5,6 +5,9 @@ use std::sync::OnceLock;
 
 use crate::base::{Addr, Column, Context, Result, Span};
 
+/// Whole vectors of zeros and ones whose sum fits in a byte.
+const BYTE_SUM_TERMS: usize = 224;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Used,
@@ -123,7 +126,9 @@ impl Run {
 
     /// The usable bytes of all blocks whose state is wanted, and their number.
     pub fn measure(&self, wanted: impl Fn(State) -> bool) -> (u64, u64) {
-        let count = self.states.iter().filter(|state| wanted(**state)).count() as u64;
+        // Sums of bytes fill the vector registers best.
+        let in_part = |part: &[State]| part.iter().map(|it| u8::from(wanted(*it))).sum::<u8>();
+        let count = self.states.chunks(BYTE_SUM_TERMS).map(|part| u64::from(in_part(part))).sum();
         let bytes = match &self.spacing {
             Spacing::Slab { size, .. } => size.saturating_mul(count),
             Spacing::Packed { bounds, gap, .. } => {

@@ -42,7 +42,9 @@ pub(super) fn flatten(
             start = end + 1;
         }
     }
-    runs.order_by_key(|placed| placed.run.span().start);
+    if !runs.is_sorted_by_key(|placed| placed.run.span().start) {
+        runs.order_by_key(|placed| placed.run.span().start);
+    }
     containers.sort_unstable();
 
     let before = runs.len();

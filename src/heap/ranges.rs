@@ -238,9 +238,8 @@ impl Uses {
             if anonymous.is_empty() || !is_library(module.span.start) {
                 continue;
             }
-            let words = dump.memory.words_in(&module.data);
-            for (_, pointer) in words.filter(|(_, word)| *word != 0 && word % dump.page_size() == 0)
-            {
+            let (words, within_page) = (dump.memory.words_in(&module.data), dump.page_size() - 1);
+            for (_, pointer) in words.filter(|(_, word)| *word != 0 && word & within_page == 0) {
                 if let Some(range) = range_at(pointer) {
                     starts.entry(pointer).or_insert((range.end, index));
                 }
