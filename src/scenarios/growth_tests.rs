@@ -1,6 +1,12 @@
 //! Which places get a row in a diff.
 
-use super::toy_program::{CHUNK, ITEMS, OBJECT, ToyProgram, assert_rows, diff, names_and_bytes};
+use super::toy_program::{
+    CHUNK, ITEMS, OBJECT, ToyProgram, assert_rows, compare, diff, names_and_bytes,
+};
+use crate::allocators::Allocator;
+use crate::analysis::Subject;
+use crate::base::Change;
+use crate::notation::sizes::SizeClass;
 use crate::render::results::RetainerRow;
 
 fn changes(before: &ToyProgram, after: &ToyProgram) -> Vec<RetainerRow> {
@@ -165,4 +171,45 @@ fn a_leak_gets_one_row_with_the_type_that_grew() {
     let rows = changes(&before, &after);
     assert_rows(&rows, &[("(leaked)", OBJECT + CHUNK)]);
     assert_eq!(rows[0].r#type.as_deref(), Some("record"));
+}
+
+#[test]
+fn the_tables_have_what_changed_by_largest_growth() {
+    let before = ToyProgram::new().then(|program| program.hold("settings", 1000));
+    let after = before.then(|program| {
+        program.many(3, CHUNK);
+        program.record(&[]);
+    });
+    let mut step = compare([before.digest(), after.digest()]).steps.remove(0);
+    // The free top of the heap changes too.
+    step.sizes.retain(|(row, _)| matches!(row, Subject::Size { is_free: false, .. }));
+    step.allocators.retain(|(row, _)| matches!(row, Subject::Allocator { is_free: false, .. }));
+    let change = |count, each: u64| Change { count, bytes: count * each as i64 };
+    let (chunks, record) = (change(3, CHUNK), change(1, OBJECT));
+    let used = |size| Subject::Size { is_free: false, class: SizeClass::of(size) };
+    assert_eq!(step.sizes, [(used(CHUNK), chunks), (used(OBJECT), record)]);
+    let unrecognized = Subject::Unrecognized(Some(SizeClass::of(CHUNK)));
+    assert_eq!(step.types, [(unrecognized, chunks), (Subject::Name("record".into()), record)]);
+    let glibc = Subject::Allocator { allocator: Allocator::Glibc, is_free: false };
+    assert_eq!(step.allocators, [(glibc, Change { count: 4, bytes: chunks.bytes + record.bytes })]);
+}
+
+#[test]
+fn a_fall_is_the_same_growth_with_every_figure_negated() {
+    let before = ToyProgram::new().then(|program| program.hold("settings", 1000));
+    let after = before.then(|program| {
+        let values = [program.process.malloc(1_201_000), program.process.malloc(1_201_000)];
+        let [near, far] = [(); 2].map(|()| program.vector_of(&values).0);
+        let app = program.record(&[far]);
+        program.global("app", app);
+        program.global("by_id", near);
+    });
+    let rows = |from: &ToyProgram, to: &ToyProgram| {
+        let rows = compare([from.digest(), to.digest()]).steps.remove(0).retainers.into_iter();
+        rows.map(|it| [it.amount.count, it.amount.bytes, it.shared, it.unwritten])
+            .collect::<Vec<_>>()
+    };
+    let (growth, fall) = (rows(&before, &after)[0], rows(&after, &before).pop().unwrap());
+    assert!(growth.iter().all(|figure| *figure > 0), "{growth:?}");
+    assert_eq!(fall, growth.map(|figure| -figure));
 }

@@ -145,3 +145,28 @@ fn the_blocks_of_a_stack_go_by_type() {
     let expected = [("(thread * stack) record", 3 * each), ("(thread * stack) pair", 2 * each)];
     assert_rows(&program.why().retainers, &expected);
 }
+
+#[test]
+fn a_path_goes_on_through_the_element_that_it_names() {
+    let rows = rows_of_global("users", |program| {
+        let users = [1000, 201_000, 1000].map(|bytes| {
+            let avatar = program.data(bytes);
+            program.record(&[avatar])
+        });
+        program.vector_of(&users).0
+    });
+    assert_rows(&rows, &[("users$items[[1]]$a", 201_000)]);
+    assert_eq!(rows[0].shape, "users$items[[*]]$a");
+}
+
+#[test]
+fn a_variable_retains_its_object_though_another_variable_has_it_too() {
+    let mut program = ToyProgram::new();
+    let block = program.data(51_000);
+    ["cache", "alias"].iter().for_each(|name| program.global(name, block));
+    let rows = program.why().retainers;
+    assert_eq!(
+        rows.iter().map(|row| (row.bytes, row.shared)).collect::<Vec<_>>(),
+        [(51_000, None)]
+    );
+}

@@ -225,3 +225,24 @@ fn add_fields(
         groups.entry(step.shape()).or_default().merge(field);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::Totals;
+
+    #[test]
+    fn a_group_counts_each_member_by_its_weight_but_its_largest_once() {
+        let size = |times: u64| Size {
+            held: Totals { count: 5 * times, bytes: 700 * times },
+            retained: Totals { count: 4 * times, bytes: 300 * times },
+            unwritten: 100 * times,
+        };
+        let member = Member { node: Node(1), bytes: 700, weight: 3.0 };
+        let mut group = Group::single(member, size(1), Step::default());
+        assert_eq!((group.members, group.size), (3.0, size(3)));
+        group.scale(4.0);
+        assert_eq!((group.members, group.sample[0].weight, group.size), (12.0, 12.0, size(12)));
+        assert_eq!(group.largest.unwrap().size, size(1));
+    }
+}

@@ -223,6 +223,21 @@ mod tests {
     }
 
     #[test]
+    fn a_further_finding_needs_half_of_the_first() {
+        assert_holds_from(500, |bytes| rivals_the_first(bytes, 1000));
+    }
+
+    #[test]
+    fn unwritten_bytes_are_told_if_they_are_over_a_tenth() {
+        assert_holds_from(101, |unwritten| is_much_unwritten(unwritten, 1000));
+    }
+
+    #[test]
+    fn a_retainer_stands_for_the_growth_from_nineteen_twentieths() {
+        assert_holds_from(950, |bytes| stands_for_the_growth(bytes, 1000));
+    }
+
+    #[test]
     fn a_branch_is_opened_for_a_page_in_one_member_or_a_thousandth_of_the_heap() {
         assert_holds_from(4096, |member| is_worth_opening(member as u64, 5000, 1 << 30));
         assert_holds_from(2000, |held| is_worth_opening(24, held as u64, 2_000_000));
