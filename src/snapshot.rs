@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use crate::allocators;
 use crate::base::{Caveat, Context, Result, Soundness};
 use crate::dump::Dump;
-use crate::graph::{Graph, Leaks, Ownership, Referrers, Retention};
+use crate::graph::{Graph, Leaks, Ownership, Referrers, Retention, Sharing};
 use crate::heap::{self, Heap, Ranges};
 use crate::objects::{Objects, ProcessImage, RECOGNISERS, Recogniser, Type};
 use crate::symbols::{Search, Symbols};
@@ -24,6 +24,7 @@ pub struct Snapshot {
     referrers: Stage<Referrers>,
     ownership: Stage<Ownership>,
     retention: Stage<Retention>,
+    sharing: Stage<Sharing>,
 }
 
 /// A value that one thread computes while the others wait, unless they are rayon's. If that fails or
@@ -62,7 +63,7 @@ impl Snapshot {
     pub fn open(path: &Path, search: &Search, context: &Context) -> Result<Snapshot> {
         let dump = Arc::new(Dump::open(path, context)?);
         let symbols = Arc::new(Symbols::new(Arc::clone(&dump), search.clone()));
-        let (heap, image, objects, graph, leaks, referrers, ownership, retention) =
+        let (heap, image, objects, graph, leaks, referrers, ownership, retention, sharing) =
             Default::default();
         Ok(Snapshot {
             dump,
@@ -76,6 +77,7 @@ impl Snapshot {
             referrers,
             ownership,
             retention,
+            sharing,
         })
     }
 
@@ -120,6 +122,11 @@ impl Snapshot {
 
     pub fn retention(&self) -> Result<&Retention> {
         self.retention.or_compute(|| Retention::new(self.image()?, self.ownership()?))
+    }
+
+    pub fn sharing(&self) -> Result<&Sharing> {
+        let compute = || Sharing::new(&self.dump.context, self.ownership()?, self.retention()?);
+        self.sharing.or_compute(compute)
     }
 
     /// The types, if some command has had them found. It starts no stage.

@@ -8,14 +8,24 @@ use std::time::SystemTime;
 use twox_hash::XxHash64;
 
 use super::footprint::Footprint;
+use super::leads::Cluster;
+use super::mappings::{self, Owned};
 use super::retainers::{Holders, Tree};
 use super::share::is_blank;
-use super::{Table, types};
-use crate::base::{Addr, Result, Soundness, parallel};
+use super::{Station, Table, leaks, tasks, types};
+use crate::base::{Addr, Result, Soundness, Totals, parallel};
 use crate::dump::{Auxv, Dump};
+use crate::heap::Region;
 use crate::objects::ProcessImage;
 use crate::runtimes::cpython;
 use crate::snapshot::Snapshot;
+
+/// Fewer threads are no pile-up.
+const MANY_THREADS: usize = 16;
+const SMALLEST_GARBAGE: u64 = 64 << 10;
+/// Finding the owners of mappings reads every block, so it needs this much, and this share of all.
+const SMALLEST_MAPPED: u64 = 1 << 20;
+const SHARE_MAPPED: u64 = 20;
 
 /// Which core of which process this is.
 #[derive(Clone, Debug)]
@@ -87,6 +97,11 @@ pub struct Digest {
     pub footprint: Footprint,
     pub types: Table,
     pub tree: Tree,
+    /// Largest first. Garbage is sorted, and owners are looked for, only if there is much.
+    pub leaks: Vec<Cluster>,
+    pub garbage: Vec<Cluster>,
+    pub tasks: Vec<(Station, Totals)>,
+    pub owners: Vec<Owned>,
     pub soundness: Soundness,
     pub is_truncated: bool,
 }
@@ -99,22 +114,43 @@ impl Digest {
     pub fn of(holders: Holders<'_>, soundness: Soundness) -> Result<Digest> {
         let (image, ownership) = (holders.paths.image, holders.paths.ownership);
         let (tree, (types, footprint)) = parallel::join(
-            || holders.tree(),
-            || parallel::join(|| types::table(holders), || Footprint::new(image, ownership)),
+            || {
+                Result::<_>::Ok((
+                    holders.tree()?,
+                    leaks::of(holders)?,
+                    tasks::by_station(holders, MANY_THREADS)?,
+                ))
+            },
+            || parallel::join(|| types::table(holders, None), || Footprint::new(image, ownership)),
         );
-        Ok(Digest {
+        let ((tree, leaks, tasks), footprint) = (tree?, footprint?);
+        let has_garbage = footprint.blocks.garbage.totals.bytes >= SMALLEST_GARBAGE;
+        let mapped = footprint.mapped().less(footprint.runtime_heaps()).real();
+        let has_mappings = mapped >= SMALLEST_MAPPED.max(footprint.total().real() / SHARE_MAPPED);
+        let is_writable = |region: &Region| region.permissions.write;
+        let digest = Digest {
             identity: Identity::of(image),
-            footprint: footprint?,
+            footprint,
             types: types?,
-            tree: tree?,
+            tree,
+            leaks,
+            garbage: if has_garbage { leaks::garbage(holders)? } else { Vec::new() },
+            tasks,
+            owners: if has_mappings {
+                mappings::owners(holders.paths, is_writable)?
+            } else {
+                Vec::new()
+            },
             soundness,
             is_truncated: image.dump.truncation.is_some(),
-        })
+        };
+        Ok(if image.context().hides_values { digest.without_values() } else { digest })
     }
 
-    /// Drops the keys, indexes and arguments that came from the process.
+    /// Drops the keys, indexes, samples and arguments that came from the process.
     pub fn without_values(mut self) -> Digest {
         self.tree.forget_values();
+        self.leaks.iter_mut().chain(&mut self.garbage).for_each(|it| it.clues.forget_values());
         self.identity.arguments.clear();
         self
     }

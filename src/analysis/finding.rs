@@ -1,12 +1,14 @@
 //! What is worth telling about a core, with its evidence. `render/` adds the words and the mend.
 
+use super::leads::{Cluster, Cycle, Lead};
 use super::paths::Path;
+use super::station::Station;
 use crate::allocators::Allocator;
 use crate::base::{Addr, Corruption, Totals};
 use crate::graph::{Doubt, Root};
 use crate::notation::Language;
 use crate::notation::sizes::SizeClass;
-use crate::objects::{CollectorFact, LeakCause};
+use crate::objects::CollectorFact;
 use crate::runtimes::undecoded::Runtime;
 
 #[derive(Clone, Debug)]
@@ -20,7 +22,7 @@ pub struct Finding {
 pub enum Matter {
     Retainer {
         path: Path,
-        address: Option<Addr>,
+        lead: Lead,
         blocks: u64,
         entries: Option<u64>,
         rivals: Rivals,
@@ -31,9 +33,8 @@ pub enum Matter {
     },
     Leak {
         totals: Totals,
-        head: Head,
-        language: &'static Language,
-        cause: LeakCause,
+        /// The large causes, largest first. There is at least one.
+        causes: Vec<Cluster>,
         has_roots: bool,
     },
     Garbage {
@@ -41,6 +42,7 @@ pub enum Matter {
         head: Head,
         language: &'static Language,
         reason: Option<CollectorFact>,
+        cycle: Option<Cycle>,
     },
     Frozen {
         head: Head,
@@ -65,10 +67,14 @@ pub enum Matter {
         held: u64,
     },
     Stacks(Totals),
+    /// So many wait at one place.
+    Tasks(Station, u64),
     Mappings {
         ranges: u64,
         usage: String,
         suspect: Option<&'static Runtime>,
+        /// What holds much of it, and how much.
+        owner: Option<(Path, u64)>,
     },
     Corruption {
         places: u64,

@@ -1,13 +1,13 @@
 //! Leaks under the blocks that head them, and the verdict of `heapcore check`.
 
-use std::collections::BTreeMap;
-
 use super::gate::Outcome;
+use super::leads::{Cluster, clusters};
+use super::retainers::Holders;
 use super::{Row, Subject, Table, Topic};
-use crate::base::{Addr, Caveat, Corruption, Result, Soundness, Totals};
-use crate::graph::Uncertain;
-use crate::heap::Block;
-use crate::objects::{Type, TypeId};
+use crate::base::{BitSet, Caveat, Corruption, Result, Soundness, Totals};
+use crate::graph::{LeakGroup, Leaks, Tier, Uncertain};
+use crate::heap::{AllocId, Block};
+use crate::objects::Type;
 use crate::snapshot::Snapshot;
 
 /// Leaks that are known and accepted. Each rule is about the block that heads a group.
@@ -29,7 +29,7 @@ impl Suppressions {
 }
 
 pub struct Check {
-    /// What is leaked and not suppressed, by the kind of its head.
+    /// What is leaked and not suppressed, by its likely cause.
     pub leaks: Table,
     pub suppressed: Totals,
     pub corruption: Vec<Corruption>,
@@ -47,31 +47,61 @@ impl Check {
 }
 
 pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
-    Ok(check(snapshot, &Suppressions::default(), 0)?.leaks)
+    let shows_values = !snapshot.dump.context.hides_values;
+    Ok(check(snapshot, &Suppressions::default(), 0, shows_values)?.leaks)
 }
 
-pub fn check(snapshot: &Snapshot, suppressions: &Suppressions, budget: u64) -> Result<Check> {
-    let (heap, labels) = (snapshot.heap()?, &snapshot.objects()?.labels);
-    let mut suppressed = Totals::default();
-    // By the heads' type and size: all that they hold, their number, and the first of them.
-    let mut kinds = BTreeMap::<(TypeId, u64), (Totals, u64, Addr)>::new();
-    for group in snapshot.leaks()?.groups(&snapshot.graph()?.edges, heap)? {
-        let head = heap.block(group.head);
-        if suppressions.cover(head, labels.info(head.id)) {
-            suppressed += group.totals;
-            continue;
+/// The leaks by cause, from the tree of owners.
+pub(super) fn of(holders: Holders<'_>) -> Result<Vec<Cluster>> {
+    let Holders { paths, graph, retention, sharing } = holders;
+    let root = paths.ownership.nodes_after(Tier::Uncertain).next();
+    let heads = root.into_iter().flat_map(|root| sharing.children(paths.ownership, root));
+    let mut groups = heads.filter_map(|node| {
+        let totals = retention.retained(node) + sharing.shared(node);
+        Some(LeakGroup { head: paths.ownership.block(node)?, totals })
+    });
+    let leaked = blocks_in(holders, Tier::Leaked);
+    clusters((paths.image, paths.objects, &graph.edges), &leaked, &mut groups, false)
+}
+
+/// The garbage by the cycles that hold it.
+pub(super) fn garbage(holders: Holders<'_>) -> Result<Vec<Cluster>> {
+    let (paths, edges) = (holders.paths, &holders.graph.edges);
+    let garbage = Leaks { leaked: blocks_in(holders, Tier::Garbage), uncertain: Vec::new() };
+    let mut groups = garbage.groups(edges, &paths.image.heap)?.into_iter();
+    clusters((paths.image, paths.objects, edges), &garbage.leaked, &mut groups, true)
+}
+
+fn blocks_in(holders: Holders<'_>, tier: Tier) -> BitSet {
+    let mut ids = BitSet::with_capacity(holders.paths.image.heap.len());
+    ids.extend(holders.paths.ownership.blocks_in(tier).map(AllocId::index));
+    ids
+}
+
+pub fn check(
+    snapshot: &Snapshot,
+    suppressions: &Suppressions,
+    budget: u64,
+    shows_values: bool,
+) -> Result<Check> {
+    let (image, objects, leaks) = (snapshot.image()?, snapshot.objects()?, snapshot.leaks()?);
+    let (edges, mut suppressed) = (&snapshot.graph()?.edges, Totals::default());
+    let mut groups = leaks.groups(edges, &image.heap)?;
+    groups.retain(|group| {
+        let is_covered =
+            suppressions.cover(image.heap.block(group.head), objects.labels.info(group.head));
+        suppressed += if is_covered { group.totals } else { Totals::default() };
+        !is_covered
+    });
+    let clusters =
+        clusters((image, objects, edges), &leaks.leaked, &mut groups.into_iter(), false)?;
+    let rows = clusters.into_iter().map(|mut cluster| {
+        if !shows_values {
+            cluster.clues.forget_values();
         }
-        let kind = kinds.entry((labels.type_of(head.id), head.span.len())).or_insert((
-            Totals::default(),
-            0,
-            head.span.start,
-        ));
-        (kind.0, kind.1) = (kind.0 + group.totals, kind.1 + 1);
-    }
-    let rows = kinds.into_iter().map(|((kind, size), (totals, heads, example))| {
-        let type_name = labels.types()[kind.index()].name.clone();
-        let mut row = Row::new(Subject::LeakHeads { type_name, size }, totals);
-        row.details.heads = Some((heads, example));
+        let mut row = Row::new(Subject::LeakHeads(cluster.kind.clone()), cluster.totals);
+        row.details.heads = Some((cluster.heads, cluster.example));
+        (row.details.lead, row.details.cycle) = (cluster.lead(), cluster.cycle);
         row
     });
     let caveats = snapshot.caveats();

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::finding::Finding;
+use super::leads::{Cycle, HeadKind, Lead};
 use super::paths::Path;
+use super::station::Station;
 use crate::allocators::Allocator;
 use crate::base::{Addr, Order, Totals};
 use crate::notation::sizes::SizeClass;
@@ -20,11 +22,11 @@ pub enum Subject {
     Signature(Addr),
     Unrecognized(Option<SizeClass>),
     Retainer(Path),
-    /// The leaks that blocks of this type and size head.
-    LeakHeads {
-        type_name: String,
-        size: u64,
-    },
+    /// The leaks that such blocks head.
+    LeakHeads(HeadKind),
+    Tasks(Station),
+    /// The mappings of one use, with the path that holds them.
+    Mappings(String, Option<Path>),
     Value(Literal),
     Buffer {
         array: ArraySummary,
@@ -70,6 +72,10 @@ pub struct Details {
     /// The bytes that a view shows of those that it pins.
     pub visible: Option<u64>,
     pub site: Option<Vec<String>>,
+    pub lead: Lead,
+    pub cycle: Option<Cycle>,
+    /// The bytes that take memory.
+    pub real: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -96,6 +102,8 @@ pub enum Topic {
     Buffers,
     Sites,
     FreeMemory,
+    Tasks,
+    Mappings,
 }
 
 /// What goes below the rows.

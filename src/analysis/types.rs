@@ -4,12 +4,11 @@ use rustc_hash::FxHashMap;
 
 use super::retainers::Holders;
 use super::{Row, Subject, Table, Topic};
-use crate::base::{Column, Result, Totals, parallel};
+use crate::base::{BitSet, Column, Result, Totals, parallel};
 use crate::graph::Node;
-use crate::heap::Shard;
+use crate::heap::{AllocId, Shard};
 use crate::notation::sizes::{self, SizeClass};
 use crate::objects::TypeKind;
-use crate::snapshot::Snapshot;
 
 /// A kind is an index in [`Kinds::names`]. Its flags say that the block is storage, or that it is
 /// storage which an object of that kind has taken over.
@@ -21,12 +20,9 @@ const KIND: u32 = ABSORBED - 1;
 const MOST_REMEMBERED: usize = 1 << 20;
 const NODES_AT_A_TIME: usize = 1 << 16;
 
-pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
-    table(Holders::of(snapshot)?)
-}
-
-pub fn table(holders: Holders<'_>) -> Result<Table> {
-    let kinds = Kinds::new(holders);
+/// Of all used blocks, or only of those that `under` has.
+pub fn table(holders: Holders<'_>, under: Option<&BitSet>) -> Result<Table> {
+    let kinds = Kinds::new(holders, under);
     let mut column = kinds.by_node(holders)?;
     let totals = kinds.tally(holders, &column)?;
     let retained = retained(holders, &mut column, kinds.names.len());
@@ -47,10 +43,11 @@ struct Kinds<'a> {
     names: Vec<&'a str>,
     /// By [`crate::objects::TypeId`].
     of_type: Vec<u32>,
+    under: Option<&'a BitSet>,
 }
 
 impl<'a> Kinds<'a> {
-    fn new(holders: Holders<'a>) -> Kinds<'a> {
+    fn new(holders: Holders<'a>, under: Option<&'a BitSet>) -> Kinds<'a> {
         let (mut names, mut kinds) = (Vec::new(), FxHashMap::default());
         let of_type = holders.paths.objects.labels.types().iter().map(|info| {
             let kind = *kinds.entry(&info.name).or_insert_with(|| {
@@ -59,7 +56,12 @@ impl<'a> Kinds<'a> {
             });
             if info.kind == TypeKind::Storage { kind | STORAGE } else { kind }
         });
-        Kinds { of_type: of_type.collect(), names }
+        Kinds { of_type: of_type.collect(), names, under }
+    }
+
+    #[inline(always)]
+    fn is_wanted(&self, id: AllocId) -> bool {
+        self.under.is_none_or(|ids| ids.contains(id.index()))
     }
 
     fn by_node(&self, holders: Holders<'_>) -> Result<Column<u32>> {
@@ -68,7 +70,10 @@ impl<'a> Kinds<'a> {
         let kinds = &mut column[..];
         parallel::try_map(kinds.chunks_mut(NODES_AT_A_TIME).enumerate(), |(number, kinds)| {
             for (node, slot) in ((number * NODES_AT_A_TIME) as u32..).map(Node).zip(kinds) {
-                let kind = ownership.block(node).map(|id| self.of_type[labels.type_of(id).index()]);
+                let kind = ownership
+                    .block(node)
+                    .filter(|id| self.is_wanted(*id))
+                    .map(|id| self.of_type[labels.type_of(id).index()]);
                 // Pages that are never written cost nothing.
                 if let Some(kind) = kind.filter(|kind| *kind != UNRECOGNIZED) {
                     *slot = kind;
@@ -105,7 +110,7 @@ impl<'a> Kinds<'a> {
                     kind => (kind & KIND) as usize,
                 };
                 // Adding zeros is quicker than guessing which blocks are free.
-                let used = u64::from(!block.state.is_free());
+                let used = u64::from(!block.state.is_free() & self.is_wanted(block.id));
                 totals[row] +=
                     Totals { count: used * u64::from(kind & ABSORBED == 0), bytes: used * size };
             });

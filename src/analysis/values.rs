@@ -51,14 +51,34 @@ fn value_in(objects: &Objects, block: Block) -> Value {
     reader(objects, whole.type_id).map_or(whole, |reader| reader.value_in(&objects.labels, block))
 }
 
-/// The block that the program means by the path through `chain`, which may end at a box.
-pub fn meant_by(image: &ProcessImage, objects: &Objects, chain: &[Block]) -> Option<Block> {
-    let last = *chain.last()?;
-    let reader = reader(objects, objects.labels.type_of(last.id));
-    match reader.and_then(|reader| reader.unboxed(&objects.labels, chain)) {
-        Some(content) => image.heap.block_at(content),
-        None => Some(last),
-    }
+/// What the last block of `chain` holds, if that is a box which paths do not spell.
+pub fn unboxed(objects: &Objects, chain: &[Block]) -> Option<Addr> {
+    reader(objects, objects.labels.type_of(chain.last()?.id))?.unboxed(&objects.labels, chain)
+}
+
+/// See [`Values::select`].
+pub fn select(objects: &Objects, block: Block, segment: &Segment) -> Option<Vec<Addr>> {
+    reader(objects, objects.labels.type_of(block.id))?.select(value_in(objects, block), segment)
+}
+
+/// `None` unless it is a value of a language that can print it.
+pub fn print(objects: &Objects, block: Block, is_brief: bool) -> Option<Literal> {
+    let (reader, value) =
+        (reader(objects, objects.labels.type_of(block.id))?, value_in(objects, block));
+    let is_value = reader.value_at(value.address).type_id != TypeId::UNRECOGNIZED;
+    is_value.then(|| match is_brief {
+        true => reader.sample(value).unwrap_or_else(|| reader.preview(value)),
+        false => reader.print(value),
+    })
+}
+
+pub fn member_steps(
+    image: &ProcessImage,
+    objects: &Objects,
+    block: Block,
+    limit: usize,
+) -> Vec<Step> {
+    members(image, objects, value_in(objects, block), limit).map(|(step, _)| step).collect()
 }
 
 /// The first members of a value that are not null, each with the step to it.
@@ -81,7 +101,7 @@ fn members(
         let step = objects.language(value.type_id).step([Segment::Field(field.name.clone())]);
         (pointer != 0).then(|| (step, target(pointer)))
     });
-    let others = reader.filter(|_| limit > 0).map(|reader| reader.members(labels, value, limit));
+    let others = reader.filter(|_| limit > 0).map(|reader| reader.members(value, limit));
     others.into_iter().flatten().chain(fields).take(limit)
 }
 

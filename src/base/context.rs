@@ -12,6 +12,8 @@ pub struct Context {
     pub budget: Budget,
     /// Whether long steps draw a bar on standard error.
     pub shows_progress: bool,
+    /// Whether `why`, `diff` and `summarize leaks` leave out the process's data.
+    pub hides_values: bool,
 }
 
 impl Context {

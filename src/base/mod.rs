@@ -14,6 +14,7 @@ pub mod output;
 pub mod parallel;
 mod progress;
 mod span;
+mod spelling;
 mod totals;
 pub mod units;
 
@@ -28,4 +29,5 @@ pub use fixedbitset::FixedBitSet as BitSet;
 pub use order::Order;
 pub use progress::Progress;
 pub use span::{Addr, Span, align_down, align_up};
+pub use spelling::closest;
 pub use totals::{Change, Totals};

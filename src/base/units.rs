@@ -23,6 +23,11 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", commas(count), if count == 1 { "" } else { "s" })
 }
 
+/// Such as `1 entry` or `1,200 entries`.
+pub fn entries(count: u64) -> String {
+    format!("{} {}", commas(count), if count == 1 { "entry" } else { "entries" })
+}
+
 /// The first few names, such as `a, b, c and 2 more`.
 pub fn first_few(names: &[impl std::borrow::Borrow<str>]) -> String {
     const NAMED: usize = 3;

@@ -29,6 +29,9 @@ pub(super) struct Arguments {
     /// Exit 0 rather than 2 if nothing is found in a core that is cut short or not all decoded
     #[arg(long)]
     allow_incomplete: bool,
+    /// Show samples of what leaked, which may hold secrets
+    #[arg(long)]
+    include_values: bool,
 }
 
 fn parse_number(text: &str) -> Result<u64, std::num::ParseIntError> {
@@ -43,7 +46,12 @@ pub(super) fn run(
     let snapshot = options.open(&arguments.core)?;
     let suppressions =
         Suppressions { types: arguments.suppress.clone(), sizes: arguments.suppress_size.clone() };
-    let check = leaks::check(&snapshot, &suppressions, arguments.max_leaked.as_u64())?;
+    let check = leaks::check(
+        &snapshot,
+        &suppressions,
+        arguments.max_leaked.as_u64(),
+        arguments.include_values,
+    )?;
     let mut caveats = snapshot.caveats();
     caveats.retain(|caveat| !matches!(caveat, Caveat::Corruption(_)));
     console.warn(None, &caveats);

@@ -49,7 +49,7 @@ enum Format {
 
 #[derive(Args)]
 pub(super) struct Privacy {
-    /// Keep dict keys, indexes and the command line, which may hold secrets
+    /// Keep dict keys, indexes, samples and the command line, which may hold secrets
     #[arg(long)]
     pub include_values: bool,
 }

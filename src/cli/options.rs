@@ -29,6 +29,9 @@ pub(super) struct Options {
     /// Spill to TMPDIR past this much memory, such as 2G [default: what is available]
     #[arg(long, global = true, value_name = "SIZE")]
     memory_limit: Option<ByteSize>,
+    /// Show no samples of content in why, diff and summarize leaks
+    #[arg(long, global = true)]
+    no_values: bool,
     /// Print no warnings and no progress
     #[arg(long, short, global = true)]
     pub quiet: bool,
@@ -73,6 +76,7 @@ impl Options {
         Context {
             budget: self.memory_limit.map_or_else(Budget::default, |it| Budget::new(it.as_u64())),
             shows_progress: !self.quiet && std::io::stderr().is_terminal(),
+            hides_values: self.no_values,
             cancellation: Default::default(),
         }
     }

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::dominators::CrossEdges;
 use super::root_finder::RootFinder;
-use super::{Graph, Leaks, Root, Tier, Uncertain};
-use crate::base::{BitSet, Column, Context, Order, Progress, Result, parallel};
+use super::{Graph, Holder, Leaks, Root, Tier, Uncertain};
+use crate::base::{BitSet, Column, Context, Progress, Result, parallel};
 use crate::heap::{AllocId, TaggedId};
 use crate::notation::Language;
 use crate::objects::{CollectorFact, Hold, Objects, ProcessImage};
@@ -21,12 +21,13 @@ const PART: usize = 1 << 10;
 
 /// A place in the tree: the top, a root or a block. Every node comes after its parent.
 ///
-/// Within a tier come its roots, then their seeds, then blocks in the order of their parents.
+/// Within a tier come its roots, then their seeds, then blocks in the order of their parents. A
+/// field of a static variable is a root below that of the whole variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Node(pub u32);
 
 impl Node {
-    /// The parent of all roots.
+    /// Above all roots.
     pub const TOP: Node = Node(0);
 
     #[inline]
@@ -81,14 +82,14 @@ impl Ownership {
                     && owns(&builder.better_owned, anchor.hold, anchor.target)
                     && anchor.tier(image, graph) == tier
             });
-            let (mut names, mut seeds) = (FxHashMap::default(), Vec::new());
+            let (mut roots, mut seeds) = (NumberedRoots::default(), Vec::new());
             for anchor in anchors {
-                let next = names.len();
-                seeds.push((*names.entry(finder.root_of(anchor)).or_insert(next), anchor.target));
+                let root = finder.root_of(anchor);
+                let whole = root.whole().filter(|_| matches!(anchor.holder, Holder::Memory(_)));
+                let whole = whole.map(|whole| roots.number(whole, None));
+                seeds.push((roots.number(root, whole), anchor.target));
             }
-            let mut names: Vec<_> = names.into_iter().collect();
-            names.order_by_key(|(_, number)| *number);
-            builder.grow(tier, names.into_iter().map(|(name, _)| name), &seeds)?;
+            builder.grow(tier, roots.in_order(), &seeds)?;
         }
         builder.grow_unattributed()?;
         let leaks = Leaks::beyond(image, objects, graph, builder.seen.clone())?;
@@ -130,6 +131,12 @@ impl Ownership {
     pub fn root(&self, node: Node) -> Option<&Root> {
         let item = Some(self.items[node.index()]).filter(|item| item.tag() == ROOT)?;
         self.roots.get(item.id().index())
+    }
+
+    pub fn roots(&self) -> impl Iterator<Item = (Node, &Root)> {
+        let ends = self.tiers.iter().skip(1).map(|(_, first)| *first).chain([self.len]);
+        let tiers = self.tiers.iter().zip(ends).map(|((_, first), end)| *first as u32..end as u32);
+        tiers.flat_map(|nodes| nodes.map(Node).map_while(|node| Some((node, self.root(node)?))))
     }
 
     pub fn tier(&self, node: Node) -> Tier {
@@ -174,6 +181,23 @@ impl Ownership {
     }
 }
 
+/// The roots of a tier, each with its number and with that of the root that it is a part of.
+#[derive(Default)]
+struct NumberedRoots(FxHashMap<Root, (usize, Option<usize>)>);
+
+impl NumberedRoots {
+    fn number(&mut self, root: Root, whole: Option<usize>) -> usize {
+        let next = self.0.len();
+        self.0.entry(root).or_insert((next, whole)).0
+    }
+
+    fn in_order(self) -> impl Iterator<Item = (Root, Option<usize>)> {
+        let mut roots = vec![None; self.0.len()];
+        self.0.into_iter().for_each(|(root, (at, whole))| roots[at] = Some((root, whole)));
+        roots.into_iter().flatten()
+    }
+}
+
 #[inline]
 fn owns(better_owned: &BitSet, hold: Hold, target: AllocId) -> bool {
     hold == Hold::Owning || hold == Hold::Doubtful && !better_owned.contains(target.index())
@@ -193,7 +217,7 @@ impl<'a> OwnershipBuilder<'a> {
         /// The top, and the roots that have no anchors: a few, and two for each collector.
         const UNNAMED_ROOTS: usize = 64;
         let live = graph.live.count_ones(..);
-        let capacity = live + graph.anchors.len() + UNNAMED_ROOTS;
+        let capacity = live + 2 * graph.anchors.len() + UNNAMED_ROOTS;
         let (roots, tiers, cross_edges, weak_sources) = Default::default();
         let (items, parents) =
             (Column::zeroed(context, capacity)?, Column::zeroed(context, capacity)?);
@@ -227,7 +251,7 @@ impl<'a> OwnershipBuilder<'a> {
         let roots = roots.iter().filter(|(_, ids)| !ids.is_empty());
         let numbered = roots.clone().enumerate();
         let seeds = numbered.flat_map(|(at, (_, ids))| ids.iter().map(move |id| (at, *id)));
-        self.grow(tier, roots.map(|(root, _)| root.clone()), &seeds.collect::<Vec<_>>())
+        self.grow(tier, roots.map(|(root, _)| (root.clone(), None)), &seeds.collect::<Vec<_>>())
     }
 
     fn grow_unattributed(&mut self) -> Result<()> {
@@ -249,13 +273,14 @@ impl<'a> OwnershipBuilder<'a> {
     fn grow(
         &mut self,
         tier: Tier,
-        names: impl Iterator<Item = Root>,
+        names: impl Iterator<Item = (Root, Option<usize>)>,
         seeds: &[(usize, AllocId)],
     ) -> Result<()> {
         let Ownership { roots, len, items, parents, tiers, cross_edges, .. } = &mut self.tree;
         let (items, parents, first_root) = (&mut items[..], &mut parents[..], *len);
         tiers.push((tier, first_root));
-        for name in names {
+        for (name, whole) in names {
+            parents[*len] = whole.map_or(Node::TOP.0, |whole| (first_root + whole) as u32);
             items[*len] = TaggedId::new(AllocId::at(roots.len()), ROOT);
             *len += 1;
             roots.push(name);

@@ -17,7 +17,7 @@ impl Anchor {
     pub fn tier(&self, image: &ProcessImage, graph: &Graph) -> Tier {
         match self.holder {
             Holder::Named(index) if graph.named[index as usize].is_internal => Tier::Static,
-            Holder::Named(index) if graph.named[index as usize].thread.is_some() => Tier::Frames,
+            Holder::Named(index) if graph.named[index as usize].is_local => Tier::Frames,
             Holder::Named(_) => Tier::Program,
             Holder::Memory(at) if image.ranges.runtime_at(at).is_some() => Tier::Undecoded,
             Holder::Memory(at) if image.dump.module_at(at).is_some() => Tier::Static,

@@ -1,7 +1,7 @@
 //! Where paths begin.
 
 use crate::heap::StackKind;
-use crate::notation::Language;
+use crate::notation::{Language, Step};
 use crate::objects::RootName;
 use crate::runtimes::undecoded::Runtime;
 use crate::symbols::Variable;
@@ -71,12 +71,28 @@ pub enum Root {
         module: String,
         offset: u64,
     },
+    /// All of those of one module, among which a table cannot be told from its neighbours.
+    Statics {
+        module: String,
+    },
 }
 
 impl Root {
     /// Whether it is one place in the program, so that its blocks need no type to tell them apart.
     pub fn is_specific(&self) -> bool {
-        matches!(self, Root::Variable(_) | Root::ModuleData { .. } | Root::Table(_))
+        use Root::*;
+        matches!(self, Variable(_) | ModuleData { .. } | Statics { .. } | Table(_))
+    }
+
+    /// What a root in static data is a part of.
+    pub(super) fn whole(&self) -> Option<Root> {
+        match self {
+            Root::Variable(Variable { name, field }) if !field.is_silent() => {
+                Some(Root::Variable(Variable { name: name.clone(), field: Step::default() }))
+            }
+            Root::ModuleData { module, .. } => Some(Root::Statics { module: module.clone() }),
+            _ => None,
+        }
     }
 
     /// The language of the collector that would free its blocks, or was told not to.

@@ -9,6 +9,6 @@ mod step;
 
 pub use array::ArraySummary;
 pub use language::{Language, NATIVE};
-pub use parse::{parse, subscript_len};
+pub use parse::{parenthesis_len, parse, segment_starts, subscript_len};
 pub use segment::{Literal, Segment};
 pub use step::Step;

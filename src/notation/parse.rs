@@ -25,6 +25,35 @@ pub fn parse<'t>(mut text: &'t str, languages: &[&Language]) -> Result<Vec<Segme
     Ok(segments)
 }
 
+/// Where each segment of a whole path begins, however unfinished or wrong the last one is. The dots
+/// in a root's name count too, but for those in parentheses.
+pub fn segment_starts(text: &str, languages: &[&Language]) -> Vec<usize> {
+    let (mut starts, mut at) = (Vec::new(), parenthesis_len(text).unwrap_or(0));
+    while let Some(next) = text[at..].chars().next() {
+        let after = |mark: &str| text[at..].strip_prefix(mark);
+        let len = languages.iter().find_map(|it| {
+            let [open, close] = it.subscript;
+            let inside = after(open)
+                .map(|rest| subscript_len(rest, close).map_or(rest.len(), |len| len + close.len()));
+            let mark = || [it.deref, it.field].into_iter().find(|mark| after(mark).is_some());
+            inside.map(|len| open.len() + len).or_else(|| mark().map(str::len))
+        });
+        starts.extend((len.is_some() && at > 0).then_some(at));
+        at += len.unwrap_or(next.len_utf8());
+    }
+    starts
+}
+
+/// The bytes of a root such as `(thread 1, main)`, if `text` starts with one.
+pub fn parenthesis_len(text: &str) -> Option<usize> {
+    let mut depth = 0;
+    let end = text.find(|character| {
+        depth += i32::from(character == '(') - i32::from(character == ')');
+        depth <= 0
+    });
+    end.filter(|_| text.starts_with('(')).map(|end| end + 1)
+}
+
 fn offset<'t>(language: &Language, text: &'t str) -> Option<(Segment, &'t str)> {
     let [before, after] = language.offset;
     let text = text.strip_prefix(before)?;

@@ -7,6 +7,14 @@ use std::fmt;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Literal(pub String);
 
+impl Literal {
+    /// Bytes as a string in C's quotes, cut after `limit` of them.
+    pub fn quoted(text: &[u8], limit: usize) -> Literal {
+        let more = if text.len() > limit { "..." } else { "" };
+        Literal(format!("{:?}{more}", String::from_utf8_lossy(&text[..text.len().min(limit)])))
+    }
+}
+
 impl fmt::Display for Literal {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.pad(&self.0)
@@ -47,6 +55,16 @@ impl Segment {
         Segment::Field(name.into())
     }
 
+    /// Whether the program's source has it.
+    pub fn is_name(&self) -> bool {
+        matches!(self, Segment::Field(_) | Segment::Named(_))
+    }
+
+    /// Whether it stands where no name is known.
+    pub fn is_offset(&self) -> bool {
+        matches!(self, Segment::Offset(_) | Segment::Cell(_) | Segment::Unknown)
+    }
+
     /// Whether it comes from the process's data, which differs between cores and may be secret.
     pub(super) fn is_data(&self) -> bool {
         matches!(self, Segment::Index(_) | Segment::Key(_) | Segment::Cell(_))
@@ -62,6 +80,7 @@ impl Segment {
         let (first, rest) = typed.split_first()?;
         let is_same = match (self, first) {
             (Cell(offset), Deref) => return Offset(*offset).strip_from(rest),
+            (Cell(_) | Index(_) | Key(_) | Position(_), AnyElement) => true,
             (Member(own), Field(name)) => own == name,
             (Position(own), Index(index)) => own == index,
             (Key(Literal(own)), Index(index)) => own.parse() == Ok(*index),

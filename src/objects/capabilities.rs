@@ -1,12 +1,13 @@
 //! What some languages have and others lack. A command that needs one asks the models that offer it.
 
 use super::{
-    Buffer, Duplicate, GarbageReport, Labels, ReferenceAudit, RuntimeFrame, SetupFact, Site, Value,
+    Buffer, Duplicate, GarbageReport, Labels, ReferenceAudit, RuntimeFrame, SetupFact, Site,
+    SuspendedTasks, Value,
 };
 use crate::base::{Addr, BitSet, Result};
 use crate::dump::Thread;
 use crate::heap::{AllocId, Block};
-use crate::notation::{Literal, Step};
+use crate::notation::{Literal, Segment, Step};
 
 #[derive(Clone, Copy, Default)]
 pub struct Capabilities<'a> {
@@ -29,7 +30,7 @@ pub trait Values {
     fn value_at(&self, pointer: Addr) -> Value;
 
     /// At most `limit` of the members that [`super::Type::fields`] lacks, such as attributes.
-    fn members(&self, labels: &Labels, value: Value, limit: usize) -> Vec<(Step, Value)>;
+    fn members(&self, value: Value, limit: usize) -> Vec<(Step, Value)>;
 
     /// If the last block of `chain` is a box that paths do not spell, such as a closure's cell: a
     /// pointer to what it holds.
@@ -37,6 +38,16 @@ pub trait Values {
 
     /// It is bounded in length, even for a cycle.
     fn preview(&self, value: Value) -> Literal;
+
+    /// As [`Values::preview`], but a screenful at most, and with the attributes of objects.
+    fn print(&self, value: Value) -> Literal;
+
+    /// One line that tells it from others of its type, if it has more to show than that type.
+    fn sample(&self, value: Value) -> Option<Literal>;
+
+    /// Pointers to what one typed segment selects, in the heap or not. With `None`, each edge is
+    /// named and compared, which is slow for a large container.
+    fn select(&self, value: Value, segment: &Segment) -> Option<Vec<Addr>>;
 }
 
 /// Garbage collection. What a collector would free is no leak, and no variable is blamed for it.
@@ -50,6 +61,11 @@ pub trait Collector {
         among: &BitSet,
         unrooted: &dyn Fn() -> Result<BitSet>,
     ) -> Result<GarbageReport>;
+
+    /// Whether it follows the references in this block. If not, no cycle through it is ever freed.
+    fn looks_into(&self, _labels: &Labels, _block: Block) -> bool {
+        true
+    }
 }
 
 /// Reference counts, which show holders that no pointer does.
@@ -62,6 +78,9 @@ pub trait Counts {
     /// The objects whose count exceeds the references found, in address order.
     fn overcounted(&self, labels: &Labels) -> Result<Vec<AllocId>>;
 
+    /// Whether the count of any of these exceeds the references to it from among them.
+    fn has_excess(&self, labels: &Labels, blocks: &[Block]) -> bool;
+
     /// Sets one object's count against the references to it. `referrers` are the blocks that have
     /// an edge to it.
     fn audit(&self, labels: &Labels, block: Block, referrers: &[Block]) -> Option<ReferenceAudit>;
@@ -71,6 +90,9 @@ pub trait Counts {
 pub trait Tasks {
     /// Innermost first.
     fn frames(&self, thread: &Thread) -> Vec<RuntimeFrame>;
+
+    /// The tasks that no thread is running, by the frames that they wait in.
+    fn suspended(&self, labels: &Labels) -> Result<Vec<SuspendedTasks>>;
 }
 
 /// Arrays whose bytes lie outside their objects, on the host or on a device.

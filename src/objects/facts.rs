@@ -67,6 +67,8 @@ pub enum LeakCause {
     NotFreed,
     /// A counted reference was never given up, or a cycle is hidden from the collector.
     NotReleased,
+    /// The former: a count exceeds the references.
+    Overcounted,
 }
 
 /// Why a collector has not run. The weightiest comes first.

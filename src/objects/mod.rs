@@ -19,7 +19,9 @@ pub use image::ProcessImage;
 pub use labels::Labels;
 pub use model::{Hold, NamedRoot, ObjectModel, Recogniser, References, RootName, Roots};
 pub use python::PYTHON;
-pub use reports::{Buffer, Duplicate, GarbageReport, ReferenceAudit, RuntimeFrame, Site};
+pub use reports::{
+    Author, Buffer, Duplicate, GarbageReport, ReferenceAudit, RuntimeFrame, Site, SuspendedTasks,
+};
 pub use types::{Evidence, Field, Signature, SignatureSource, Type, TypeId, TypeKind, Value};
 
 use crate::base::{Caveat, Result};

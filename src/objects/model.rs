@@ -45,6 +45,8 @@ pub struct NamedRoot {
     pub target: Addr,
     /// The [`crate::dump::Thread::number`] of its thread, if it is on a stack.
     pub thread: Option<usize>,
+    /// It is in a frame, whether or not a thread is running that.
+    pub is_local: bool,
     /// The runtime's own tables name only what no variable of the program reaches.
     pub is_internal: bool,
 }

@@ -64,4 +64,23 @@ pub struct RuntimeFrame {
     pub location: String,
     /// Names with previews of their values.
     pub locals: Vec<(String, Literal)>,
+    pub author: Author,
+}
+
+/// Whose code a frame runs. The nearest to the user comes last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Author {
+    Runtime,
+    Library,
+    Program,
+}
+
+#[derive(Clone, Debug)]
+pub struct SuspendedTasks {
+    /// The runtime's word for one, such as `greenlet`.
+    pub noun: &'static str,
+    /// Innermost first, without their locals.
+    pub frames: Vec<RuntimeFrame>,
+    /// For each task, pointers to its own objects and to the locals that those do not lead to.
+    pub tasks: Vec<Vec<Addr>>,
 }

@@ -4,9 +4,11 @@ use super::command::Permission;
 use crate::allocators::Allocator;
 use crate::analysis::annotations::Note;
 use crate::analysis::diff::Diff;
+use crate::analysis::dig::Limb;
 use crate::analysis::explanation::Explanation;
 use crate::analysis::paths::Path;
 use crate::analysis::places::{Location, RangeReport};
+use crate::analysis::printing::Printed;
 use crate::analysis::ranges::{ArenaReport, ModuleReport, StackReport};
 use crate::analysis::strings::StringUsers;
 use crate::analysis::threads::ThreadReport;
@@ -58,6 +60,9 @@ pub enum Answer<'a> {
     /// Like the other summaries, with the number of rows asked for, if any; 0 is all.
     Table(Table, Option<usize>),
     Path(Path),
+    /// With its path as it was typed.
+    Tree(&'a str, Box<Limb>),
+    Value(Printed),
     Cores(Vec<CoreReport<'a>>),
     Comparison(Comparison),
     Why(Box<Why>),
@@ -106,6 +111,8 @@ pub struct BlockReport<'a> {
     pub trail: Option<Trail<'a>>,
     /// `/extend` met it before, so it is only a comment.
     pub is_repeat: bool,
+    /// Set only by `find`.
+    pub path: Option<Path>,
 }
 
 pub struct Words<'a> {

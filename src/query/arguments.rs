@@ -13,7 +13,8 @@ pub enum Target {
 impl Target {
     /// A word that is hexadecimal is an address.
     pub(super) fn parse(word: &str) -> Result<Target> {
-        let is_name = word.starts_with(|first: char| first.is_alphabetic() || "_<".contains(first));
+        let is_name =
+            word.starts_with(|first: char| first.is_alphabetic() || "_<(".contains(first));
         hex(word)
             .map(Target::Address)
             .or_else(|error| is_name.then(|| Target::Path(word.into())).ok_or(error))

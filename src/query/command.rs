@@ -22,6 +22,12 @@ pub struct Command {
 pub enum Action {
     Query(Box<Query>),
     Path(Target),
+    /// The path is empty for the whole heap.
+    Tree {
+        path: String,
+        depth: Option<usize>,
+    },
+    Print(String),
     Dump {
         start: Target,
         size: u64,
@@ -48,6 +54,8 @@ pub struct Query {
     pub target: Target,
     pub numbers: [u64; 2],
     pub type_name: Option<String>,
+    /// What `find` looks for.
+    pub text: String,
     pub switches: Switches,
 }
 
@@ -119,6 +127,8 @@ pub enum BlockSet {
     Chain,
     ReverseChain,
     Derived,
+    /// Those of `find`.
+    Holding,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,6 +150,8 @@ pub enum Summary {
     Fragmentation,
     Signatures,
     StringUsers,
+    Tasks,
+    Mappings,
 }
 
 #[derive(Debug, Default)]
@@ -160,6 +172,8 @@ pub struct Switches {
     pub annotations: Vec<Annotation>,
     pub top: Option<usize>,
     pub all_cores: bool,
+    pub under: Option<String>,
+    pub depth: Option<usize>,
 }
 
 impl Switches {

@@ -5,12 +5,13 @@ use std::cell::OnceCell;
 use rustc_hash::FxHashMap;
 
 use super::answer::{BlockReport, Place, Status, Words};
-use super::command::{Query, Side, Verb};
+use super::command::{BlockSet, Noun, Query, Side, Verb};
 use super::matcher::Matcher;
 use super::neighbors::Neighbors;
 use super::rule::Annotation;
 use super::scope::Scope;
 use crate::analysis::annotations::{self, Note};
+use crate::analysis::paths::Paths;
 use crate::analysis::{explanation, places, values};
 use crate::base::{Addr, BitSet, Result, Span};
 use crate::graph::Anchor;
@@ -60,6 +61,9 @@ impl<'a> Describer<'a> {
         if let Some(limit) = switches.show_up_to.or((verb == Verb::Show).then_some(u64::MAX)) {
             let span = Span::sized(block.span.start, block.span.len().min(limit));
             entry.words = Some(Words::read(&self.snapshot.dump, span, switches.show_ascii));
+        }
+        if self.query.subject == Noun::Blocks(BlockSet::Holding) {
+            entry.path = Paths::of(self.snapshot)?.of_block(block.id);
         }
         entry.notes = self.notes(block)?;
         Ok(entry)
@@ -136,8 +140,17 @@ impl BlockReport<'_> {
     /// Its address, size and state alone.
     pub(super) fn bare(block: Block) -> Self {
         let status = if block.state.is_free() { Status::Free } else { Status::Used };
-        let (signature, is_described, description, explanation, words, notes, trail, is_repeat) =
-            Default::default();
+        let (
+            signature,
+            is_described,
+            description,
+            explanation,
+            words,
+            notes,
+            trail,
+            is_repeat,
+            path,
+        ) = Default::default();
         BlockReport {
             block,
             status,
@@ -149,6 +162,7 @@ impl BlockReport<'_> {
             notes,
             trail,
             is_repeat,
+            path,
         }
     }
 }

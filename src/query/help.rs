@@ -11,6 +11,7 @@ pub(super) fn help(topics: &[String]) -> Result<Vec<String>> {
             String::new(),
             "Start with `why`. Addresses, sizes and offsets are hexadecimal.".into(),
             "TYPE is a name from `summarize types`, a signature, %Pattern, - (no signature) or ? (unrecognized).".into(),
+            "A PATH, such as `__main__.cache['a']`, goes wherever an ADDRESS does; `[*]` is all elements.".into(),
             "More: `help COMMAND`, `help sets`, `help switches`.".into(),
         ]);
         return Ok(lines);

@@ -2,8 +2,8 @@
 
 use super::arguments::hex;
 use super::lookalikes::signature_warning;
-use super::vocabulary::closest;
 use crate::base::Result;
+use crate::base::closest;
 use crate::dump::Memory;
 use crate::heap::Block;
 use crate::notation::sizes::SizeClass;

@@ -7,7 +7,7 @@ use super::command::{
     Action, BlockSet, Bound, Command, Noun, Query, SetOperation, Side, Summary, Switches, Verb,
 };
 use super::rule::{Annotation, Rule};
-use super::vocabulary::{COMMANDS, SETS, SWITCHES, VERBS, look_up, unknown};
+use super::vocabulary::{COMMANDS, SETS, SWITCHES, VERBS, look_up, names, unknown};
 use super::{lookalikes, script};
 use crate::allocators::Allocator;
 use crate::base::{Error, Result};
@@ -48,7 +48,7 @@ pub fn parse(text: &str) -> Result<Command> {
         }
         _ => {}
     }
-    let (words, mut given) = split_switches(script::words(rest)?)?;
+    let (words, mut given) = split_switches(script::words(rest)?, known.name == "find")?;
     let chosen_suffix = given.remove("/redirectSuffix").and_then(|values| values.last().copied());
     let switches = switches(&given)?;
     let action = match (known.name, words.as_slice()) {
@@ -58,6 +58,18 @@ pub fn parse(text: &str) -> Result<Command> {
             size: hex_size(size)?,
             ascii: switches.show_ascii,
         },
+        // Names of types and functions have spaces.
+        ("tree", words) => Action::Tree { path: words.join(" "), depth: switches.depth },
+        ("print", words @ [_, ..]) => Action::Print(words.join(" ")),
+        ("find", words) if !words.concat().is_empty() => Action::Query(Box::new(Query {
+            verb: Verb::List,
+            subject: Noun::Blocks(BlockSet::Holding),
+            target: Target::Address(0),
+            numbers: [0; 2],
+            type_name: None,
+            text: words.join(" "),
+            switches,
+        })),
         ("why", []) => Action::Why,
         ("diff", []) => Action::Diff(None),
         ("diff", [before, after]) => {
@@ -101,13 +113,14 @@ fn size_warnings(action: &Action, words: &[&str], given: &Given<'_>) -> Vec<Stri
     sizes.filter_map(|(word, is_exact)| lookalikes::size_warning(word, is_exact)).collect()
 }
 
-fn split_switches(all: Vec<&str>) -> Result<(Vec<&str>, Given<'_>)> {
+/// The text of `find` may look like a switch.
+fn split_switches(all: Vec<&str>, has_text: bool) -> Result<(Vec<&str>, Given<'_>)> {
     let (mut words, mut given, mut all) = (Vec::new(), Given::new(), all.into_iter());
     while let Some(word) = all.next() {
-        if let Some(error) = lookalikes::dashed_switch(word) {
+        if let Some(error) = lookalikes::dashed_switch(word).filter(|_| !has_text) {
             return Err(error);
         }
-        if !word.starts_with('/') {
+        if !word.starts_with('/') || (has_text && words.is_empty()) {
             words.push(word);
             continue;
         }
@@ -188,6 +201,7 @@ fn query(
         target,
         numbers,
         type_name: (!rest.is_empty()).then(|| rest.join(" ")),
+        text: String::new(),
         switches,
     })
 }
@@ -197,6 +211,7 @@ fn is_target(word: &str) -> bool {
     hex(word).is_ok()
         || word.starts_with(|c: char| c.is_ascii_digit())
         || word.contains(['.', '[', '>', ':'])
+        || names(SETS).all(|set| strsim::damerau_levenshtein(word, set) > set.len().div_ceil(4))
 }
 
 fn is_type_name(word: &str) -> bool {
@@ -206,9 +221,14 @@ fn is_type_name(word: &str) -> bool {
 /// A switch that would be ignored is refused, so that no answer is to another question.
 fn applies(switch: &str, action: &Action) -> bool {
     let Action::Query(query) = action else {
-        return matches!((action, switch), (Action::Dump { .. }, "/showAscii"));
+        return matches!(
+            (action, switch),
+            (Action::Dump { .. }, "/showAscii") | (Action::Tree { .. }, "/depth")
+        );
     };
     match (switch, query.subject) {
+        ("/depth", _) => false,
+        ("/under", Noun::Summary(Summary::Types)) => true,
         ("/cores", _) => matches!(query.verb, Verb::Count | Verb::Summarize),
         ("/top", Noun::Summary(Summary::Signatures | Summary::StringUsers)) => false,
         ("/top", _) => query.verb == Verb::Summarize,
@@ -266,6 +286,8 @@ fn switches(given: &Given<'_>) -> Result<Switches> {
             "/showAscii" => all.show_ascii = truth(value)?,
             "/annotate" => all.annotations.push(Annotation::parse(value)?),
             "/top" => all.top = Some(decimal(value)? as usize),
+            "/under" => all.under = Some(value.into()),
+            "/depth" => all.depth = Some(decimal(value)? as usize),
             "/cores" => all.all_cores = choice("value", value, &[("all", true)])?,
             _ => return Err(unknown("switch", name, std::iter::empty())),
         }

@@ -1,7 +1,7 @@
 //! One command's view of one open core.
 
 use std::cell::RefCell;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::arguments::Target;
 use super::matcher::Matcher;
@@ -11,7 +11,7 @@ use crate::base::{Addr, BitSet, Result};
 use crate::snapshot::Snapshot;
 
 pub struct OpenCore {
-    pub snapshot: Snapshot,
+    pub snapshot: Arc<Snapshot>,
     /// The set that `/setOperation` builds.
     derived: Mutex<BitSet>,
 }
@@ -37,7 +37,7 @@ pub(super) struct Scope<'a> {
 
 impl OpenCore {
     pub(super) fn new(snapshot: Snapshot) -> OpenCore {
-        OpenCore { snapshot, derived: Mutex::default() }
+        OpenCore { snapshot: Arc::new(snapshot), derived: Mutex::default() }
     }
 
     pub(super) fn scope<'a>(&'a self, index: usize, notices: &'a Notices) -> Scope<'a> {

@@ -1,7 +1,7 @@
 //! Turns lines, as people save them, into commands and words.
 
 use crate::base::{Error, Result};
-use crate::notation::subscript_len;
+use crate::notation::{parenthesis_len, subscript_len};
 
 /// Joins continued lines and drops comments.
 #[derive(Default)]
@@ -63,9 +63,10 @@ fn split_word(text: &str) -> Option<(&str, &str)> {
     }
 }
 
-/// Spaces inside brackets that are closed belong to the word, as in `cache[(1, 'a b')]`.
+/// Spaces inside brackets that are closed belong to the word, as in `cache[(1, 'a b')]`. So do
+/// those of a root such as `(thread 1, main)`.
 fn word_end(text: &str) -> usize {
-    let mut end = 0;
+    let mut end = parenthesis_len(text).unwrap_or(0);
     while let Some(next) = text[end..].chars().next().filter(|next| !next.is_whitespace()) {
         let inside = text[end..].strip_prefix('[').and_then(|rest| subscript_len(rest, "]"));
         end += inside.map_or(next.len_utf8(), |len| len + "[]".len());
@@ -85,6 +86,19 @@ fn without_comment(line: &str) -> &str {
         rest = split_word(rest).map_or("", |(_, rest)| rest.trim_start());
     }
     &line[..line.len() - rest.len()]
+}
+
+/// Where the word that a line ends in begins, though its brackets or quotes may still be open.
+pub fn last_word_start(line: &str) -> usize {
+    let mut rest = line.trim_start();
+    loop {
+        let (word, after) = rest.split_at(word_end(rest));
+        let is_open = word.matches(['[', '(']).count() > word.matches([']', ')']).count();
+        if after.is_empty() || is_open {
+            return line.len() - rest.len();
+        }
+        rest = after.trim_start();
+    }
 }
 
 pub(super) fn words(command: &str) -> Result<Vec<&str>> {

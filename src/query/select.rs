@@ -5,7 +5,7 @@ use super::command::{BlockSet, Query, SetOperation};
 use super::extend::{Extender, Member};
 use super::neighbors::Neighbors;
 use super::scope::Scope;
-use super::sets;
+use super::{dig, sets};
 use crate::base::{BitSet, Result, Totals, parallel};
 use crate::heap::Block;
 
@@ -51,6 +51,7 @@ pub(super) fn for_each(
 pub(super) fn count(scope: Scope<'_>, set: BlockSet, query: &Query) -> Result<Totals> {
     let switches = &query.switches;
     let looks_at_blocks = query.type_name.is_some()
+        || switches.under.is_some()
         || switches.min_size.or(switches.max_size).or(switches.sample_base).is_some()
         || !(switches.bounds.is_empty()
             && switches.rules.is_empty()
@@ -98,11 +99,13 @@ fn restricted<'a>(scope: Scope<'a>, set: BlockSet, query: &'a Query) -> Result<S
     let bounds =
         switches.bounds.iter().map(|bound| Ok((bound, scope.matcher(bound.type_name.as_deref())?)));
     let bounds = bounds.collect::<Result<Vec<_>>>()?;
+    let under = switches.under.as_ref().map(|path| dig::under(scope.snapshot, path)).transpose()?;
     let (mut passed, mut next_sample) = (0u64, 1u64);
     let mut admits = move |block: Block| -> Result<bool> {
         scope.snapshot.dump.context.check()?;
         if !(switches.allows_size(block.span.len())
             && switches.allows_allocator(block.allocator)
+            && under.as_ref().is_none_or(|ids| ids.contains(block.id.index()))
             && matcher.matches(block))
         {
             return Ok(false);

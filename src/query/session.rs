@@ -7,7 +7,7 @@ use super::answer::{Answer, Comparison, CoreReport, Words};
 use super::command::{Action, Command, Query};
 use super::evaluate::evaluate;
 use super::scope::{Notice, Notices, OpenCore};
-use super::{help, sets};
+use super::{dig, help, sets};
 use crate::analysis::diff::{self, Diff};
 use crate::analysis::paths::{self, Paths};
 use crate::analysis::{Subject, why};
@@ -77,6 +77,8 @@ impl Session {
                 let start = readable(&snapshot.dump, scope.address(start)?)?;
                 Answer::Words(Words::read(&snapshot.dump, Span::sized(start, *size), *ascii))
             }
+            Action::Tree { path, depth } => dig::tree(snapshot, path, *depth)?,
+            Action::Print(path) => dig::print(snapshot, path)?,
             Action::Why => Answer::Why(Box::new(why::diagnose(snapshot)?)),
             Action::Diff(pair) => {
                 let diff = self.diff(*pair)?;
@@ -110,9 +112,9 @@ impl Session {
             None => self.cores.iter().collect(),
         };
         if cores.len() < 2 {
-            return Err(Error::command("`diff` needs two cores; open another with `open PATH`"));
+            return Err(Error::command("`diff` needs two cores; open another with `open FILE`"));
         }
-        diff::between(cores.into_iter().map(|core| &core.snapshot))
+        diff::between(cores.into_iter().map(|core| &*core.snapshot))
     }
 
     fn compare(&self, query: &Query, notices: &Notices) -> Result<Comparison> {

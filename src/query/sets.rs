@@ -8,6 +8,7 @@ use super::command::{BlockSet, Query, Side};
 use super::neighbors::Neighbors;
 use super::scope::Scope;
 use crate::allocators::State;
+use crate::analysis::dig;
 use crate::base::{Addr, BitSet, Context, Error, Result};
 use crate::graph::{AnchorKind, Tier};
 use crate::heap::{AllocId, Block};
@@ -30,6 +31,11 @@ pub(super) fn members<'a>(scope: Scope<'a>, set: BlockSet, query: &Query) -> Res
     let heap = scope.snapshot.heap()?;
     if let Some(wanted) = state_test(set) {
         return Ok(Box::new(heap.blocks().filter(move |block| wanted(block.state))));
+    }
+    if set == BlockSet::Holding {
+        return Ok(Box::new(
+            heap.blocks_of(dig::holding(scope.snapshot.image()?, &query.text)?.into_ones()),
+        ));
     }
     Ok(match id_set(scope, set)? {
         Some(Cow::Borrowed(ids)) => Box::new(heap.blocks_of(ids.ones())),

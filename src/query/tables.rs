@@ -3,18 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::answer::Answer;
-use super::command::Summary;
-use crate::analysis::{fragmentation, leaks, retainers, runtime, strings, types};
+use super::command::{Summary, Switches};
+use super::dig;
+use crate::analysis::retainers::Holders;
+use crate::analysis::{fragmentation, leaks, mappings, retainers, runtime, strings, tasks, types};
 use crate::base::Result;
 use crate::snapshot::Snapshot;
 
 pub(super) fn summarize<'a>(
     snapshot: &Snapshot,
     summary: Summary,
-    top: Option<usize>,
+    switches: &Switches,
 ) -> Result<Answer<'a>> {
     let table = match summary {
-        Summary::Types => types::summarize(snapshot)?,
+        Summary::Types => {
+            let under =
+                switches.under.as_ref().map(|path| dig::under(snapshot, path)).transpose()?;
+            types::table(Holders::of(snapshot)?, under.as_ref())?
+        }
+        Summary::Tasks => tasks::summarize(snapshot)?,
+        Summary::Mappings => mappings::summarize(snapshot)?,
         Summary::Retainers => retainers::summarize(snapshot)?,
         Summary::Fragmentation => fragmentation::summarize(snapshot)?,
         Summary::Leaks => leaks::summarize(snapshot)?,
@@ -24,7 +32,7 @@ pub(super) fn summarize<'a>(
         Summary::Signatures => return signatures(snapshot),
         Summary::StringUsers => return Ok(Answer::StringUsers(strings::users(snapshot)?)),
     };
-    Ok(Answer::Table(table, top))
+    Ok(Answer::Table(table, switches.top))
 }
 
 fn signatures<'a>(snapshot: &Snapshot) -> Result<Answer<'a>> {

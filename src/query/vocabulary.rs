@@ -1,7 +1,7 @@
 //! Every word of the command language, with its help. Parsing, help and completion all read this.
 
 use super::command::{BlockSet, Noun, Permission, Summary, Verb};
-use crate::base::Error;
+use crate::base::{Error, closest};
 use crate::graph::AnchorKind;
 
 pub struct Word<T: 'static = ()> {
@@ -33,12 +33,15 @@ pub const COMMANDS: &[Word<&str>] = &[
     word("describe", "SET [TYPE] | ADDRESS", "what each is", "describe used Session /geometricSample 10"),
     word("explain", "SET [TYPE] | ADDRESS", "what each is, what holds it and what it retains", "explain 7f00c0001230"),
     word("path", "ADDRESS", "the shortest owning path from a root", "path 7f00c0001230"),
+    word("tree", "[PATH]", "what it retains, by field, largest first", "tree __main__.registry /depth 2"),
+    word("print", "PATH", "its value", "print __main__.registry.sessions['a']"),
+    word("find", "TEXT", "the used blocks that hold this text, with their paths", "find 'user 17'"),
     word("dump", "ADDRESS SIZE", "raw memory", "dump 7f00c0001230 40 /showAscii true"),
     word("diff", "[N M]", "what changed between open cores", "diff 1 2"),
-    word("open", "PATH", "open another core and make it current", "open after.core"),
+    word("open", "FILE", "open another core and make it current", "open after.core"),
     word("cores", "", "list the open cores", "cores"),
     word("use", "N", "choose the current core", "use 1"),
-    word("source", "PATH", "run the commands in a file", "source leaks.txt"),
+    word("source", "FILE", "run the commands in a file", "source leaks.txt"),
     word("redirect", "on | off", "write each result to a file beside the core", "redirect on"),
     word("help", "[WORD]", "help on a command, set or switch, or on `sets` or `switches`", "help /extend"),
     word("quit", "", "leave; so do `exit` and Ctrl-D", "quit"),
@@ -112,7 +115,9 @@ pub const SETS: &[Word<Noun>] = &[
     word("relrefs", "ADDRESS", "32-bit displacements that lead to the address", Noun::RelRefs),
     summary("types", "count and bytes by Python or C++ type", Summary::Types),
     summary("retainers", "what keeps the most memory alive, by name", Summary::Retainers),
-    summary("leaks", "leaked memory under the blocks that head it", Summary::Leaks),
+    summary("leaks", "leaked memory by its likely cause, with leads", Summary::Leaks),
+    summary("tasks", "threads, asyncio tasks and greenlets by where they wait, with what they hold", Summary::Tasks),
+    summary("mappings", "mapped files, shared memory and anonymous maps, by what holds them", Summary::Mappings),
     summary("duplicates", "equal strings and bytes, and what sharing them would save", Summary::Duplicates),
     summary("buffers", "native buffers with their owners", Summary::Buffers),
     summary("sites", "bytes by allocation traceback, from tracemalloc", Summary::Sites),
@@ -127,6 +132,7 @@ pub const SWITCHES: &[Word] = &[
     word("/minsize", "SIZE", "only blocks of at least this size", ()),
     word("/maxsize", "SIZE", "only blocks of at most this size", ()),
     word("/allocator", "NAME", "only blocks of glibc, pymalloc, jemalloc, tcmalloc, mimalloc or musl", ()),
+    word("/under", "PATH", "only blocks that this path retains", ()),
     word("/minincoming", "[TYPE=]COUNT", "only blocks that at least this many used blocks point at", ()),
     word("/maxincoming", "[TYPE=]COUNT", "only blocks that at most this many used blocks point at", ()),
     word("/minoutgoing", "[TYPE=]COUNT", "only blocks that point at this many used blocks or more", ()),
@@ -144,6 +150,7 @@ pub const SWITCHES: &[Word] = &[
     word("/showAscii", "BOOL", "show text beside the words", ()),
     word("/annotate", "[TYPE][@OFFSET].NAME", "say what a block's words are; NAME is SSOString, ModuleAddress, StackAddress, AllocationAddress or *", ()),
     word("/top", "N", "the first N rows of a table, in decimal; 0 for all", ()),
+    word("/depth", "N", "how many steps down `tree` goes, in decimal", ()),
     word("/cores", "all", "run a count or summary on every open core, side by side", ()),
     word("/redirectSuffix", "SUFFIX", "write the result to CORE.SUFFIX", ()),
 ];
@@ -167,20 +174,4 @@ pub fn unknown<'a>(kind: &str, typed: &str, known: impl Iterator<Item = &'a str>
     let advice =
         closest(typed, known).map_or("try `help`".into(), |name| format!("did you mean `{name}`?"));
     Error::command(format!("unknown {kind} `{typed}`; {advice}"))
-}
-
-pub(super) fn closest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let typed = typed.to_lowercase();
-    let likeness = |name: &str| {
-        let name = name.to_lowercase();
-        let is_last_part =
-            name.strip_suffix(&typed).is_some_and(|start| start.ends_with(['.', ':']));
-        if is_last_part || strsim::damerau_levenshtein(&typed, &name) == 1 {
-            1.0
-        } else {
-            strsim::jaro_winkler(&typed, &name)
-        }
-    };
-    let scored = known.map(|name| (likeness(name), name)).filter(|(score, _)| *score > 0.8);
-    scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
 }

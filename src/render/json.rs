@@ -8,9 +8,9 @@ use serde_json::{Map, Value};
 
 use super::escape::is_unprintable;
 use super::results::{
-    Address, ArenaResult, BlockResult, ComparisonResult, CoreResult, DiffResult, ModuleResult,
-    PlaceResult, RangeResult, RowResult, StackResult, TableResult, ThreadResult, WhyResult,
-    WordsResult,
+    Address, ArenaResult, BlockResult, ComparisonResult, CoreResult, DiffResult, LimbResult,
+    ModuleResult, PlaceResult, RangeResult, RowResult, StackResult, TableResult, ThreadResult,
+    WhyResult, WordsResult,
 };
 use super::wording;
 use crate::analysis::{Subject, Table};
@@ -155,6 +155,8 @@ fn object(answer: Answer<'_>) -> Result<Object<'_>> {
                 None,
             )
         }
+        Answer::Tree(path, top) => whole(LimbResult::new(path, &top)),
+        Answer::Value(value) => under("value", value.to_string()),
         Answer::Why(why) => whole(WhyResult::new(&why)),
         Answer::Diff(diff) => whole(DiffResult::new(&diff, None)),
         Answer::Comparison(all) => whole(ComparisonResult::new(&all, all.top)),

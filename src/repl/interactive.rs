@@ -29,7 +29,10 @@ pub fn interact(runner: &mut Runner<'_>) -> Result<()> {
 
     let mut joiner = Joiner::default();
     while !runner.has_quit {
-        editor.set_helper(Some(Completion { types: type_names(&runner.session) }));
+        editor.set_helper(Some(Completion {
+            types: type_names(&runner.session),
+            core: runner.session.current().snapshot.clone(),
+        }));
         let prompt = if joiner.is_continuing() { "> ".into() } else { prompt(&runner.session) };
         let line = match editor.readline(&prompt) {
             Ok(line) => line,

@@ -86,7 +86,13 @@ impl ObjectModel for Toy {
             let name = RootName::Variable(Variable { name: name.into(), field: Step::default() });
             let target = memory.word_at(environment, 1)?;
             let is_local = memory.word_at(environment, 0)? == FIRST_TAG + Class::Frame as u64;
-            Some(NamedRoot { name, target, thread: is_local.then_some(1), is_internal: false })
+            Some(NamedRoot {
+                name,
+                target,
+                thread: is_local.then_some(1),
+                is_local,
+                is_internal: false,
+            })
         }));
     }
 

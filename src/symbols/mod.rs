@@ -33,6 +33,11 @@ use crate::notation::{NATIVE, Segment, Step};
 const RUNTIMES: [&str; 7] =
     ["libc.so", "libc-2", "ld-", "libpthread", "libstdc++", "libpython", "python"];
 
+/// Whether every program has it, so that it is no lead.
+pub fn is_runtime(module: &Module) -> bool {
+    RUNTIMES.iter().any(|name| module.name().starts_with(name))
+}
+
 /// Reads each binary when it is first asked about. Safe to call from any thread.
 pub struct Symbols {
     dump: Arc<Dump>,
@@ -129,9 +134,7 @@ impl Symbols {
     }
 
     fn own_binary_at(&self, address: Addr) -> Option<&Binary> {
-        let is_runtime =
-            |binary: &Binary| RUNTIMES.iter().any(|name| binary.module.name().starts_with(name));
-        self.binary_at(address).filter(|binary| !is_runtime(binary))
+        self.binary_at(address).filter(|binary| !is_runtime(&binary.module))
     }
 
     pub fn file_status(&self, module: &Module) -> Option<FileStatus> {

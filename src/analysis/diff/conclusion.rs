@@ -3,14 +3,22 @@
 use super::verdict::{Growth, Verdict};
 use crate::analysis::finding::Head;
 use crate::analysis::footprint::Footprint;
+use crate::analysis::leads::{Cluster, Cycle, Lead};
 use crate::analysis::paths::Path;
 use crate::analysis::retainers::{Retainer, policy};
-use crate::base::{Change, Order};
+use crate::analysis::{Station, Subject};
+use crate::base::{Change, Order, Totals};
 use crate::graph::Root;
 use crate::notation::{Language, NATIVE};
 use crate::runtimes::undecoded::Runtime;
 
 const MOST_STATEMENTS: usize = 4;
+/// A cause of leaks is named from this share of their growth.
+const SHARE_OF_LEAKS: i64 = 5;
+/// So many more tasks at one place are a pile-up if they hold much, and so many whatever they hold.
+const FEWEST_PILED_UP: i64 = 10;
+const SURELY_PILED_UP: i64 = 1000;
+const MOST_STATIONS: usize = 3;
 /// Allocators take address space in steps, so less that stays untouched is not worth a word.
 const SMALLEST_RESERVE: i64 = 2 << 20;
 
@@ -31,6 +39,8 @@ pub enum Statement {
         total: u64,
         causes: Vec<Cause>,
     },
+    /// So many more wait at each place, and hold so much more.
+    PileUp(Vec<(Station, Change)>),
     BlindSpot(&'static Runtime),
     Unreliable,
     /// So much of the growth holds only zeros.
@@ -57,20 +67,23 @@ pub struct Cause {
 pub enum CauseKind {
     Leak {
         change: Change,
-        head: Head,
+        /// Its cause, unless there are only small ones.
+        cause: Option<Box<(Cluster, Lead)>>,
     },
     Garbage {
         language: &'static Language,
         head: Head,
+        cycle: Option<Cycle>,
     },
     Free,
     Undecoded,
     /// All live memory, with the retainer that has most of it: nearly all, or so many bytes.
     Live {
         most_in: Option<(Path, Option<u64>)>,
+        lead: Lead,
     },
     /// One of several large retainers, or one that is no variable.
-    Retainer(Path),
+    Retainer(Path, Lead),
     /// So many more of them, or deeper ones.
     Stacks {
         more: Option<u64>,
@@ -80,14 +93,25 @@ pub enum CauseKind {
     Mapped {
         usage: String,
         runtime: Option<&'static Runtime>,
+        /// What holds most of their growth.
+        owner: Option<Path>,
     },
+}
+
+/// The rows that grew, each kind largest first.
+pub(super) struct Suspects<'a> {
+    pub retainers: &'a [Retainer],
+    pub leaks: &'a [(Cluster, Lead)],
+    pub garbage: &'a [(Cluster, Lead)],
+    pub tasks: &'a [(Subject, Change)],
+    pub owners: &'a [(Subject, Change)],
 }
 
 impl Cause {
     /// The runtime in whose heap it lies, if that is not decoded.
     fn runtime(&self) -> Option<&'static Runtime> {
         match &self.kind {
-            CauseKind::Live { most_in: Some((path, _)) } | CauseKind::Retainer(path) => {
+            CauseKind::Live { most_in: Some((path, _)), .. } | CauseKind::Retainer(path, _) => {
                 if let Root::Undecoded(runtime) = *path.root {
                     Some(runtime)
                 } else {
@@ -100,11 +124,12 @@ impl Cause {
     }
 }
 
-pub(super) fn conclude(growth: &Growth<'_>, retainers: &[Retainer]) -> Vec<Statement> {
+pub(super) fn conclude(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Vec<Statement> {
     if growth.is_obscured {
         return vec![Statement::Obscured { writable: growth.change(|all| all.writable).bytes }];
     }
-    let causes = causes(growth, retainers);
+    let causes = causes(growth, suspects);
+    let pile_up = pile_up(growth, suspects).filter(|_| !causes.is_empty());
     let is_harmless = |it: &Cause| matches!(it.kind, CauseKind::Free | CauseKind::Garbage { .. });
     let is_no_leak = !causes.is_empty() && causes.iter().all(is_harmless) && growth.is_reliable;
     let runtime = causes.iter().find_map(Cause::runtime);
@@ -112,6 +137,7 @@ pub(super) fn conclude(growth: &Growth<'_>, retainers: &[Retainer]) -> Vec<State
         Some(account(growth, causes)),
         runtime.map(Statement::BlindSpot),
         (!growth.is_reliable).then_some(Statement::Unreliable),
+        pile_up,
         zeros(growth),
         left_out(growth),
         is_no_leak.then_some(Statement::NoLeak),
@@ -134,25 +160,23 @@ fn account(growth: &Growth<'_>, causes: Vec<Cause>) -> Statement {
 }
 
 /// The large ones, largest first. The verdict's own is always among them, and so is any leak.
-fn causes(growth: &Growth<'_>, retainers: &[Retainer]) -> Vec<Cause> {
+fn causes(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Vec<Cause> {
     let mut causes = Vec::new();
     for &(verdict, bytes) in &growth.kinds {
         if !growth.is_large(bytes) && verdict != growth.verdict().0 && verdict != Verdict::Leaked {
             continue;
         }
-        let culprits = verdict.culprits(retainers);
+        let culprits = verdict.culprits(suspects.retainers);
         let head = culprits.first().map(|first| first.head.clone()).unwrap_or_default();
         let whole = |kind| vec![Cause { bytes, kind }];
         causes.extend(match verdict {
             Verdict::Used => live(growth, bytes, &culprits),
-            Verdict::Mappings => mappings(growth),
-            Verdict::Leaked => whole(CauseKind::Leak {
-                change: growth.change(|all| all.blocks.leaked.totals),
-                head,
-            }),
+            Verdict::Mappings => mappings(growth, suspects.owners),
+            Verdict::Leaked => leaks(growth, bytes, suspects.leaks),
             Verdict::Garbage => {
                 let language = culprits.first().and_then(|first| first.shape.root.collector());
-                whole(CauseKind::Garbage { language: language.unwrap_or(&NATIVE), head })
+                let cycle = suspects.garbage.first().and_then(|(cluster, _)| cluster.cycle.clone());
+                whole(CauseKind::Garbage { language: language.unwrap_or(&NATIVE), head, cycle })
             }
             Verdict::Free => whole(CauseKind::Free),
             Verdict::Unknown | Verdict::None => whole(CauseKind::Undecoded),
@@ -162,12 +186,55 @@ fn causes(growth: &Growth<'_>, retainers: &[Retainer]) -> Vec<Cause> {
     causes
 }
 
+/// Each large cause by itself. One that is nearly all, or the only large one, speaks for all leaks.
+fn leaks(growth: &Growth<'_>, bytes: i64, clusters: &[(Cluster, Lead)]) -> Vec<Cause> {
+    let part = |cause: &(Cluster, Lead)| {
+        let change = cause.0.totals - Totals::default();
+        Cause {
+            bytes: change.bytes.min(bytes),
+            kind: CauseKind::Leak { change, cause: Some(Box::new(cause.clone())) },
+        }
+    };
+    let change = growth.change(|all| all.blocks.leaked.totals);
+    let whole = |cause| vec![Cause { bytes, kind: CauseKind::Leak { change, cause } }];
+    let is_large =
+        |it: &&(Cluster, Lead)| it.0.totals.bytes as i64 >= change.bytes / SHARE_OF_LEAKS;
+    match &clusters.iter().filter(is_large).collect::<Vec<_>>()[..] {
+        [] => whole(None),
+        [only] if policy::is_most(only.0.totals.bytes as i64, change.bytes) => {
+            whole(Some(Box::new((*only).clone())))
+        }
+        large => {
+            let told = large.iter().map(|it| part(it));
+            told.enumerate()
+                .filter(|(at, it)| *at == 0 || growth.is_large(it.bytes))
+                .map(|it| it.1)
+                .collect()
+        }
+    }
+}
+
+fn pile_up(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Option<Statement> {
+    let grown = suspects.tasks.iter().filter_map(|(subject, change)| match subject {
+        Subject::Tasks(station) if change.count >= FEWEST_PILED_UP => {
+            Some((station.clone(), *change))
+        }
+        _ => None,
+    });
+    // The stacks of tasks, and what they wait for, may be most of the growth.
+    let is_large = |it: &(Station, Change)| {
+        growth.is_large(it.1.bytes.saturating_mul(2)) || it.1.count >= SURELY_PILED_UP
+    };
+    let large: Vec<_> = grown.filter(is_large).take(MOST_STATIONS).collect();
+    (!large.is_empty()).then_some(Statement::PileUp(large))
+}
+
 fn live(growth: &Growth<'_>, bytes: i64, culprits: &[&Retainer]) -> Vec<Cause> {
     let large: Vec<_> = culprits.iter().filter(|it| growth.is_large(it.real())).collect();
     if large.len() > 1 || large.first().is_some_and(|only| !only.tier.is_live()) {
         let by_itself = |it: &&Retainer| Cause {
             bytes: it.real().min(bytes),
-            kind: CauseKind::Retainer(it.shape.clone()),
+            kind: CauseKind::Retainer(it.shape.clone(), it.lead.clone()),
         };
         return large.into_iter().map(by_itself).collect();
     }
@@ -175,11 +242,12 @@ fn live(growth: &Growth<'_>, bytes: i64, culprits: &[&Retainer]) -> Vec<Cause> {
         let is_nearly_all = policy::stands_for_the_growth(first.real(), bytes);
         (first.shape.clone(), (!is_nearly_all).then_some(first.real().unsigned_abs()))
     });
-    vec![Cause { bytes, kind: CauseKind::Live { most_in } }]
+    let lead = culprits.first().map(|first| first.lead.clone()).unwrap_or_default();
+    vec![Cause { bytes, kind: CauseKind::Live { most_in, lead } }]
 }
 
 /// The kind of mapping that grew most, and any other that grew much.
-fn mappings(growth: &Growth<'_>) -> Vec<Cause> {
+fn mappings(growth: &Growth<'_>, owners: &[(Subject, Change)]) -> Vec<Cause> {
     let more =
         u64::try_from(growth.change(|all| all.stacks.totals).count).ok().filter(|it| *it > 0);
     let mut causes = vec![
@@ -190,8 +258,17 @@ fn mappings(growth: &Growth<'_>) -> Vec<Cause> {
         let alike = |all: &Footprint| {
             all.mappings.iter().filter(|it| it.name == mapped.name).map(|it| it.share).sum()
         };
-        let kind = CauseKind::Mapped { usage: mapped.name.clone(), runtime: mapped.runtime };
-        causes.push(Cause { bytes: growth.of(alike), kind });
+        let bytes = growth.of(alike);
+        let owner = owners.iter().find_map(|(subject, change)| match subject {
+            Subject::Mappings(usage, owner)
+                if *usage == mapped.name && policy::is_heavy(change.bytes, bytes) =>
+            {
+                owner.clone()
+            }
+            _ => None,
+        });
+        let kind = CauseKind::Mapped { usage: mapped.name.clone(), runtime: mapped.runtime, owner };
+        causes.push(Cause { bytes, kind });
     }
     causes.order_by_key(|cause| std::cmp::Reverse(cause.bytes));
     let large = causes.iter().filter(|cause| growth.is_large(cause.bytes)).count();

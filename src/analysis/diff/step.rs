@@ -3,12 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::conclusion::{self, Statement};
+use super::conclusion::{self, Statement, Suspects};
 use super::verdict::{Growth, Verdict};
 use crate::allocators::Allocator;
 use crate::analysis::Subject;
 use crate::analysis::digest::Digest;
 use crate::analysis::footprint::{Blocks, Footprint};
+use crate::analysis::leads::{Cluster, Lead};
+use crate::analysis::mappings::Owned;
 use crate::analysis::retainers::{self, Retainer};
 use crate::base::{Change, Order, Totals};
 use crate::notation::sizes::SizeClass;
@@ -36,6 +38,11 @@ pub struct DiffStep {
     pub sizes: Vec<(Subject, Change)>,
     pub types: Vec<(Subject, Change)>,
     pub retainers: Vec<Retainer>,
+    /// The causes of leaks that grew, each with only its growth, and the lead for that.
+    pub leaks: Vec<(Cluster, Lead)>,
+    pub tasks: Vec<(Subject, Change)>,
+    /// In real memory.
+    pub owners: Vec<(Subject, Change)>,
 }
 
 impl DiffStep {
@@ -44,9 +51,22 @@ impl DiffStep {
         let (earlier, later) = (&before.footprint, &after.footprint);
         let retainers = retainers::changes(&before.tree, &after.tree);
         let (verdict, bytes) = growth.verdict();
+        let (leaks, garbage) =
+            (grown(&before.leaks, &after.leaks), grown(&before.garbage, &after.garbage));
+        let (tasks, owners) = (
+            changes(by_station(before), by_station(after)),
+            changes(by_owner(before), by_owner(after)),
+        );
+        let suspects = Suspects {
+            retainers: &retainers,
+            leaks: &leaks,
+            garbage: &garbage,
+            tasks: &tasks,
+            owners: &owners,
+        };
         DiffStep {
             verdict,
-            conclusion: conclusion::conclude(&growth, &retainers),
+            conclusion: conclusion::conclude(&growth, &suspects),
             is_reliable: growth.is_reliable,
             growth: bytes,
             touched: growth.in_bytes(|all| all.total().touched()),
@@ -62,11 +82,34 @@ impl DiffStep {
             sizes: changes(by_size(&earlier.blocks), by_size(&later.blocks)),
             types: changes(before.types.by_subject(), after.types.by_subject()),
             retainers,
+            leaks,
+            tasks,
+            owners,
         }
     }
 }
 
 type Rows = Vec<(Subject, Totals)>;
+
+fn grown(before: &[Cluster], after: &[Cluster]) -> Vec<(Cluster, Lead)> {
+    let mut grown: Vec<_> = after.iter().filter_map(|cluster| cluster.since(before)).collect();
+    grown.order_by_key(|(cluster, _)| Reverse(cluster.totals.bytes));
+    grown
+}
+
+fn by_station(digest: &Digest) -> Rows {
+    digest
+        .tasks
+        .iter()
+        .map(|(station, totals)| (Subject::Tasks(station.clone()), *totals))
+        .collect()
+}
+
+fn by_owner(digest: &Digest) -> Rows {
+    let owned = digest.owners.iter().filter(|it| it.owner.is_some());
+    let real = |it: &Owned| Totals { bytes: it.share.real(), ..it.share.totals };
+    owned.map(|it| (Subject::Mappings(it.usage.clone(), it.owner.clone()), real(it))).collect()
+}
 
 fn by_allocator(blocks: &Blocks) -> Rows {
     let rows = Allocator::ALL.into_iter().zip(blocks.used_by).zip(blocks.free_in);

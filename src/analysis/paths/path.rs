@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::graph::Root;
-use crate::notation::Step;
+use crate::notation::{Segment, Step};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Path {
@@ -54,6 +54,26 @@ impl Path {
 
     pub fn tip(&self) -> Tip<'_> {
         self.hops.last().map_or(Tip::Root(&self.root), Tip::Hop)
+    }
+
+    /// The same without the process's data.
+    pub fn shape(&self) -> Path {
+        let shape = |hop: &Hop| match hop {
+            Hop::Step(step) => Hop::Step(step.shape()),
+            other => other.clone(),
+        };
+        Path { root: Arc::new(self.root.shape()), hops: self.hops.iter().map(shape).collect() }
+    }
+
+    /// How many of its hops the user can read: all but a tail that begins with a bare offset.
+    pub fn known_hops(&self) -> usize {
+        let has = |hop: &Hop, test: fn(&Segment) -> bool| match hop {
+            Hop::Step(step) => step.segments().iter().any(test),
+            _ => false,
+        };
+        let named =
+            self.hops.iter().rposition(|hop| has(hop, Segment::is_name)).map_or(0, |at| at + 1);
+        named + self.hops[named..].iter().take_while(|hop| !has(hop, Segment::is_offset)).count()
     }
 
     pub fn last_step(&self) -> Option<&Step> {

@@ -1,99 +1,290 @@
-//! Finds the block that a typed path leads to, by naming edges just as a printed path does.
+//! Finds what a typed path means, and what it could go on with.
 
-use rustc_hash::FxHashSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{CONTEXT, Paths};
-use crate::analysis::values;
+use super::Paths;
+use super::follow::Follower;
 use crate::base::units::first_few;
-use crate::base::{Error, Result};
-use crate::graph::{Graph, Root, RootFinder};
-use crate::heap::{AllocId, Block};
-use crate::notation::{Segment, parse};
-use crate::objects::Hold;
+use crate::base::{Addr, Error, Result, closest};
+use crate::graph::{Graph, Holder, Node, Root, RootFinder, Sharing};
+use crate::heap::Block;
+use crate::notation::{Language, NATIVE, Step, parse, segment_starts};
+use crate::objects::RootName;
 use crate::snapshot::Snapshot;
 
-/// A block that a start of the path leads to.
-struct Visit {
-    id: AllocId,
-    /// The number of segments that are still to be followed.
-    left: usize,
-    /// An index among the visits.
-    before: Option<usize>,
+/// A stripped program may have millions.
+const MOST_ROOTS_OFFERED: usize = 100_000;
+
+/// One of the things that a path means.
+#[derive(Clone, Copy, Debug)]
+pub enum Meaning {
+    Root(Node),
+    Block(Block),
+    /// A value that lies in no block, such as a small number of Python's.
+    Outside(Addr),
 }
 
+/// Where a root's name ends in the text: pointers, each with the field that it is in.
+type Starts<'t> = BTreeMap<&'t str, Vec<(Step, Addr)>>;
+
+pub struct Resolver<'a> {
+    paths: Paths<'a>,
+    graph: &'a Graph,
+    sharing: &'a Sharing,
+    languages: Vec<&'static Language>,
+}
+
+/// The one block that `text` leads to.
 pub fn resolve(snapshot: &Snapshot, text: &str) -> Result<Block> {
-    let (paths, graph) = (Paths::of(snapshot)?, snapshot.graph()?);
-    let (mut finder, languages) = (RootFinder::new(paths.image, graph), paths.objects.languages());
-    // Names have dots too, so `os.path.sep` may begin at either of two.
-    let mut starts = std::collections::BTreeMap::<_, Vec<_>>::new();
-    for anchor in &graph.anchors {
-        if let Root::Variable(variable) = finder.root_of(anchor)
-            && let Some(rest) = text.strip_prefix(&variable.name)
-        {
-            starts.entry(rest).or_default().push((variable.field, anchor.target));
+    let resolver = Resolver::new(snapshot)?;
+    let problem = match &resolver.blocks(&resolver.meanings(text)?)[..] {
+        [only] => return Ok(*only),
+        [] => "its value is not in the heap".to_owned(),
+        several => {
+            let addresses: Vec<_> =
+                several.iter().map(|it| format!("{:x}", it.span.start)).collect();
+            format!("it leads to several blocks: {}", first_few(&addresses))
+        }
+    };
+    Err(refusal(text, &problem))
+}
+
+fn refusal(text: &str, problem: &str) -> Error {
+    Error::command(format!("`{text}` is no address, and as a path {problem}"))
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(snapshot: &'a Snapshot) -> Result<Resolver<'a>> {
+        let paths = Paths::of(snapshot)?;
+        Ok(Resolver {
+            paths,
+            graph: snapshot.graph()?,
+            sharing: snapshot.sharing()?,
+            languages: paths.objects.languages(),
+        })
+    }
+
+    /// There is at least one.
+    pub fn meanings(&self, text: &str) -> Result<Vec<Meaning>> {
+        match self.look_up(text)? {
+            none if none.is_empty() => Err(refusal(text, &self.fault_in(text)?)),
+            found => Ok(found),
         }
     }
-    let mut problem = "it starts at no variable that holds a block".to_owned();
-    for (rest, roots) in starts {
-        let Ok(typed) = parse(rest, &languages) else { continue };
-        let firsts = roots.iter().filter_map(|(field, id)| {
-            Some(Visit { id: *id, left: field.strip_from(&typed)?.len(), before: None })
+
+    /// A root stands for the blocks that it points at.
+    pub fn blocks(&self, meanings: &[Meaning]) -> Vec<Block> {
+        let blocks = meanings.iter().flat_map(|meaning| match *meaning {
+            Meaning::Root(node) => self.seeds(node).collect(),
+            Meaning::Block(block) => vec![block],
+            Meaning::Outside(_) => Vec::new(),
         });
-        let visits = follow(paths, graph, &typed, firsts)?;
-        let left = visits.iter().map(|visit| visit.left).min().unwrap_or(typed.len());
-        let ends = (0..visits.len()).filter(|at| visits[*at].left == 0);
-        let meant =
-            |at| values::meant_by(paths.image, paths.objects, &chain_to(paths, &visits, at));
-        match &ends.filter_map(meant).collect::<Vec<_>>()[..] {
-            [only] => return Ok(*only),
-            [] if left == 0 => problem = "its value is not in the heap".to_owned(),
-            [] => {
-                problem =
-                    format!("no block is at `{}`", languages[0].step(&typed[typed.len() - left..]))
+        blocks.collect()
+    }
+
+    pub fn look_up(&self, text: &str) -> Result<Vec<Meaning>> {
+        let heap = &self.paths.image.heap;
+        let mut ends = self.follow(self.named_starts(text), |it| it.ends())?;
+        if ends.is_empty() {
+            let roots = self.roots_called(text);
+            if !roots.is_empty() {
+                return Ok(roots);
             }
-            several => {
-                let addresses: Vec<_> =
-                    several.iter().map(|it| format!("{:x}", it.span.start)).collect();
-                problem = format!("it leads to several blocks: {}", first_few(&addresses));
-                break;
+            ends = self.follow_from_memory(text, |it| it.ends())?;
+        }
+        let block = |at| heap.block_at(at).filter(|block| !block.state.is_free());
+        Ok(ends
+            .into_iter()
+            .map(|at| block(at).map_or(Meaning::Outside(at), Meaning::Block))
+            .collect())
+    }
+
+    /// The paths that begin with `text` and end one segment further, or where that segment does.
+    pub fn completions(&self, text: &str) -> Result<Vec<String>> {
+        let starts = segment_starts(text, &self.languages);
+        let mut all = self.continuations(&text[..starts.last().copied().unwrap_or(0)])?;
+        if all.contains(text) {
+            all.extend(self.continuations(text)?);
+        }
+        Ok(all.into_iter().filter(|path| path.starts_with(text) && path != text).collect())
+    }
+
+    /// `stem` with each segment that may follow it.
+    fn continuations(&self, stem: &str) -> Result<BTreeSet<String>> {
+        let mut steps = self.follow(self.named_starts(stem), |it| it.next_steps())?;
+        if steps.is_empty() && !stem.is_empty() {
+            steps = self.follow_from_memory(stem, |it| it.next_steps())?;
+        }
+        let named = self.graph.named.iter().map(|it| Root::from(&it.name).to_string());
+        let roots = self.paths.ownership.roots().map(|(_, root)| root.to_string());
+        let roots = named.take(MOST_ROOTS_OFFERED).chain(roots.take(MOST_ROOTS_OFFERED));
+        let paths = steps.into_iter().map(|step| format!("{stem}{step}")).chain(roots);
+        let cut = |mut path: String| {
+            let starts = segment_starts(&path, &self.languages);
+            let is_at_a_start = stem.is_empty() || starts.contains(&stem.len());
+            path.truncate(starts.into_iter().find(|at| *at > stem.len()).unwrap_or(path.len()));
+            is_at_a_start.then_some(path)
+        };
+        Ok(paths.filter(|path| path.starts_with(stem)).filter_map(cut).collect())
+    }
+
+    /// Says which part of a path that means nothing is the first to fail.
+    fn fault_in(&self, text: &str) -> Result<String> {
+        let mut cuts = segment_starts(text, &self.languages);
+        cuts.insert(0, 0);
+        cuts.push(text.len());
+        for cut in cuts.windows(2).rev() {
+            let (stem, part) = (&text[..cut[0]], &text[cut[0]..cut[1]]);
+            let known = self.continuations(stem)?;
+            let parts: Vec<&str> = known.iter().map(|path| &path[stem.len()..]).collect();
+            if parts.contains(&part) && cut[1] == text.len() {
+                let below = self.continuations(text)?.into_iter().collect::<Vec<_>>();
+                return Ok(match below.is_empty() {
+                    true => "it holds no block".into(),
+                    false => format!("it is only the start of {}", first_few(&below)),
+                });
+            } else if parts.is_empty() && !stem.is_empty() && self.look_up(stem)?.is_empty() {
+                continue;
+            }
+            let advice = match closest(part, parts.iter().copied()) {
+                Some(near) => format!("; did you mean `{stem}{near}`?"),
+                None if stem.is_empty() => "; `tree` lists the largest".into(),
+                None if parts.is_empty() => String::new(),
+                None => format!("; it has {}", first_few(&parts)),
+            };
+            return Ok(match stem {
+                "" => format!("it starts at no variable that holds a block{advice}"),
+                _ => format!("no block is at `{part}` in `{stem}`{advice}"),
+            });
+        }
+        Ok("it is empty".into())
+    }
+
+    /// Names have dots too, so `os.path.sep` may begin at either of two. The longer one stands.
+    fn follow<T>(&self, starts: Starts<'_>, harvest: fn(Follower<'_>) -> Vec<T>) -> Result<Vec<T>> {
+        for (rest, pointers) in starts.into_iter().rev() {
+            let Ok(typed) = parse(rest, &self.languages) else { continue };
+            let firsts = pointers
+                .iter()
+                .filter_map(|(field, at)| Some((*at, field.strip_from(&typed)?.len())));
+            let found = harvest(Follower::new((self.paths, self.graph), &typed, firsts)?);
+            if !found.is_empty() {
+                return Ok(found);
             }
         }
+        Ok(Vec::new())
     }
-    Err(Error::command(format!("`{text}` is no address, and as a path {problem}")))
-}
 
-/// The last few blocks on the way to a visit.
-fn chain_to(paths: Paths<'_>, visits: &[Visit], at: usize) -> Vec<Block> {
-    let earlier = std::iter::successors(Some(at), |at| visits[*at].before).take(CONTEXT);
-    let mut chain: Vec<Block> = earlier.map(|at| paths.image.heap.block(visits[at].id)).collect();
-    chain.reverse();
-    chain
-}
-
-/// Breadth first, through silent steps and those that were typed.
-fn follow(
-    paths: Paths<'_>,
-    graph: &Graph,
-    typed: &[Segment],
-    firsts: impl Iterator<Item = Visit>,
-) -> Result<Vec<Visit>> {
-    let (heap, mut seen) = (&paths.image.heap, FxHashSet::default());
-    let mut is_new = |visit: &Visit| seen.insert((visit.id, visit.left));
-    let mut visits: Vec<Visit> = firsts.filter(&mut is_new).collect();
-    let mut at = 0;
-    while let Some(&Visit { id, left, .. }) = visits.get(at) {
-        let mut chain = chain_to(paths, &visits, at);
-        let edges = graph.edges.from(id).iter().take_while(|_| left > 0);
-        for edge in edges.filter(|edge| matches!(edge.hold(), Hold::Owning | Hold::Doubtful)) {
-            paths.image.context().check()?;
-            chain.push(heap.block(edge.block()));
-            let rest = paths.step(&chain, chain.len() - 2).strip_from(&typed[typed.len() - left..]);
-            let visit =
-                rest.map(|rest| Visit { id: edge.block(), left: rest.len(), before: Some(at) });
-            visits.extend(visit.filter(&mut is_new));
-            chain.pop();
+    fn follow_from_memory<T>(
+        &self,
+        text: &str,
+        harvest: fn(Follower<'_>) -> Vec<T>,
+    ) -> Result<Vec<T>> {
+        match self.follow(self.root_starts(text), harvest)? {
+            none if none.is_empty() => self.follow(self.alias_starts(text), harvest),
+            found => Ok(found),
         }
-        at += 1;
     }
-    Ok(visits)
+
+    /// A runtime's modules and locals.
+    fn named_starts<'t>(&self, text: &'t str) -> Starts<'t> {
+        let mut starts = Starts::new();
+        for root in &self.graph.named {
+            if let RootName::Variable(variable) = &root.name
+                && let Some(rest) = text.strip_prefix(&variable.name)
+            {
+                starts.entry(rest).or_default().push((variable.field.clone(), root.target));
+            }
+        }
+        starts
+    }
+
+    /// The roots that were the first to claim a block. One that is no variable may have a type after it.
+    fn root_starts<'t>(&self, text: &'t str) -> Starts<'t> {
+        let mut starts = Starts::new();
+        for (node, root) in self.paths.ownership.roots() {
+            let Some((rest, field)) = after_root(root, text) else { continue };
+            for block in self.seeds(node) {
+                let name = &self.paths.objects.labels.info(block.id).name;
+                let rest = rest.strip_prefix(' ').map_or(Some(rest), |it| it.strip_prefix(name));
+                rest.inspect(|rest| {
+                    starts.entry(rest).or_default().push((field.clone(), block.span.start))
+                });
+            }
+        }
+        starts
+    }
+
+    /// The static variables whose blocks another root has claimed. Naming them all takes time.
+    fn alias_starts<'t>(&self, text: &'t str) -> Starts<'t> {
+        let (image, mut starts) = (self.paths.image, Starts::new());
+        let mut finder = RootFinder::new(image, self.graph);
+        for anchor in self.graph.anchors.iter().filter(|it| matches!(it.holder, Holder::Memory(_)))
+        {
+            if let Some((rest, field)) = after_root(&finder.root_of(anchor), text) {
+                starts
+                    .entry(rest)
+                    .or_default()
+                    .push((field, image.heap.block(anchor.target).span.start));
+            }
+        }
+        starts
+    }
+
+    /// The roots that are called just this, or else the fields of the one that is.
+    fn roots_called(&self, text: &str) -> Vec<Meaning> {
+        let (mut whole, mut parts) = (Vec::new(), Vec::new());
+        for (node, root) in self.paths.ownership.roots() {
+            let typed = after_root(root, text)
+                .and_then(|(rest, field)| Some((parse(rest, &self.languages).ok()?, field)));
+            match typed {
+                Some((typed, field)) if field.strip_from(&typed) == Some(&[]) => {
+                    whole.push(Meaning::Root(node))
+                }
+                Some((typed, field))
+                    if NATIVE.step(&typed[..]).strip_from(field.segments()).is_some() =>
+                {
+                    parts.push(Meaning::Root(node))
+                }
+                _ => {}
+            }
+        }
+        whole.retain(|root| !self.blocks(&[*root]).is_empty());
+        if whole.is_empty() {
+            parts.into_iter().filter(|it| !self.blocks(&[*it]).is_empty()).collect()
+        } else {
+            whole
+        }
+    }
+
+    /// The blocks that a root, or a part of it, was the first to claim.
+    fn seeds(&self, root: Node) -> impl Iterator<Item = Block> {
+        let (ownership, sharing) = (self.paths.ownership, self.sharing);
+        let children = move |node| sharing.children(ownership, node);
+        let below = children(root).flat_map(move |child| {
+            let inner = ownership.block(child).is_none().then(|| children(child));
+            [child].into_iter().chain(inner.into_iter().flatten())
+        });
+        below.filter_map(|node| Some(self.paths.image.heap.block(ownership.block(node)?)))
+    }
+}
+
+/// What follows a root's name in `text`, and the field of the root that must come first in that.
+fn after_root<'t>(root: &Root, text: &'t str) -> Option<(&'t str, Step)> {
+    let rest = match root {
+        Root::Variable(variable) => {
+            return Some((text.strip_prefix(&variable.name)?, variable.field.clone()));
+        }
+        Root::ModuleData { module, offset } => {
+            let digits = text.strip_prefix(module)?.strip_prefix("+0x")?;
+            let rest = digits.trim_start_matches(|it: char| it.is_ascii_hexdigit());
+            (u64::from_str_radix(&digits[..digits.len() - rest.len()], 16) == Ok(*offset))
+                .then_some(rest)
+        }
+        _ if !text.starts_with('(') => None,
+        _ => text
+            .strip_prefix(&root.to_string())
+            .or_else(|| text.strip_prefix(&root.shape().to_string())),
+    };
+    Some((rest?, Step::default()))
 }

@@ -75,24 +75,28 @@ impl<'a> Paths<'a> {
         (1..chain.len()).for_each(|next| path.push(self.step(&chain, next - 1)));
     }
 
-    /// Names the edge from `chain[at]` to `chain[at + 1]`: as its model does, else by a field of
-    /// its type, else by its offset.
     pub fn step(&self, chain: &[Block], at: usize) -> Step {
-        let (objects, source, target) = (self.objects, chain[at], chain[at + 1]);
-        let model = objects.model_of(source.id);
-        if let Some(step) = model.and_then(|model| model.step(&objects.labels, chain, at)) {
-            return step;
-        }
-        let mut words = self.image.dump.memory.words(source.span);
-        let Some((holder, _)) = words.find(|(_, word)| target.span.contains(*word)) else {
-            return NATIVE.step([Segment::Deref, Segment::Unknown]);
-        };
-        values::step_to_word(objects, source, holder).unwrap_or_else(|| {
-            let offset = holder - source.span.start;
-            match source.span.len() > LARGEST_STRUCT {
-                true => NATIVE.step([Segment::Cell(offset)]),
-                false => NATIVE.step([Segment::Deref, Segment::Offset(offset)]),
-            }
-        })
+        step(self.image, self.objects, chain, at)
     }
+}
+
+/// Names the edge from `chain[at]` to `chain[at + 1]`: as its model does, else by a field of
+/// its type, else by its offset.
+pub fn step(image: &ProcessImage, objects: &Objects, chain: &[Block], at: usize) -> Step {
+    let (source, target) = (chain[at], chain[at + 1]);
+    let model = objects.model_of(source.id);
+    if let Some(step) = model.and_then(|model| model.step(&objects.labels, chain, at)) {
+        return step;
+    }
+    let mut words = image.dump.memory.words(source.span);
+    let Some((holder, _)) = words.find(|(_, word)| target.span.contains(*word)) else {
+        return NATIVE.step([Segment::Deref, Segment::Unknown]);
+    };
+    values::step_to_word(objects, source, holder).unwrap_or_else(|| {
+        let offset = holder - source.span.start;
+        match source.span.len() > LARGEST_STRUCT {
+            true => NATIVE.step([Segment::Cell(offset)]),
+            false => NATIVE.step([Segment::Deref, Segment::Offset(offset)]),
+        }
+    })
 }

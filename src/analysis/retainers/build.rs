@@ -10,6 +10,8 @@ use super::holdings::{Holdings, Size};
 use super::policy::{self, MOST_SILENT_STEPS};
 use super::sample::{Member, mass, thin};
 use super::tree::{Branch, Element, Tree};
+use super::witnesses::clues_below;
+use crate::analysis::leads::Clues;
 use crate::analysis::paths::{Path, Paths};
 use crate::base::{Order, Result};
 use crate::graph::{Node, Root, Tier};
@@ -18,20 +20,33 @@ use crate::objects::TypeId;
 
 impl Holders<'_> {
     pub fn tree(self) -> Result<Tree> {
-        let (paths, holdings) = (self.paths, &Holdings::new(self.paths, self.retention)?);
-        let (branches, drafts, queue) = Default::default();
-        let sorter = ChildSorter { paths, holdings, steps: 0 };
-        let mut builder = TreeBuilder { paths, holdings, sorter, branches, drafts, queue };
-        builder.add_roots();
-        while let Some((_, Reverse(index))) = builder.queue.pop()
-            && builder.branches.len() < policy::MOST_BRANCHES
-            && builder.sorter.steps < policy::MOST_NAMED_STEPS
-        {
-            paths.image.context().check()?;
-            builder.open(index);
-        }
+        let holdings = &Holdings::with_unwritten(self)?;
+        let mut builder = TreeBuilder::new(holdings, Purpose::Compare);
+        builder.add_top();
+        builder.open_largest(policy::MOST_BRANCHES)?;
+        builder.add_clues()?;
         Ok(Tree { branches: builder.branches })
     }
+
+    /// The tree below `nodes`, down to `depth` steps. Its paths begin there.
+    pub fn subtree(self, nodes: &[Node], depth: usize) -> Result<Tree> {
+        let holdings = &Holdings::new(self);
+        let mut builder = TreeBuilder::new(holdings, Purpose::Dig { depth });
+        match nodes {
+            [Node::TOP] => builder.add_top(),
+            _ => builder.add(0, Root::Top.into(), builder.group_of(nodes.iter().copied())),
+        }
+        builder.open_largest(policy::MOST_DUG_BRANCHES)?;
+        Ok(Tree { branches: builder.branches })
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Purpose {
+    /// All elements of a container are one branch, which matches in another core.
+    Compare,
+    /// An element that outweighs its kind is a branch of its own, and small branches are opened too.
+    Dig { depth: usize },
 }
 
 /// What opening a branch needs, and the finished tree does not.
@@ -50,26 +65,102 @@ struct TreeBuilder<'a> {
     /// One for each branch.
     drafts: Vec<BranchDraft>,
     queue: BinaryHeap<(u64, Reverse<usize>)>,
+    purpose: Purpose,
 }
 
-impl TreeBuilder<'_> {
-    fn add_roots(&mut self) {
-        let single =
-            |node| Group::single(self.holdings.member(node, 1.0), self.size(node), Step::default());
-        let (top, mut groups) = (single(Node::TOP), BTreeMap::<Path, Group>::new());
-        for &node in &self.holdings.roots {
-            let Some(root) = self.paths.ownership.root(node) else { continue };
-            groups.entry(root.shape().into()).or_default().merge(single(node));
+impl<'a> TreeBuilder<'a> {
+    fn new(holdings: &'a Holdings<'a>, purpose: Purpose) -> TreeBuilder<'a> {
+        let (paths, (branches, drafts, queue)) = (holdings.holders.paths, Default::default());
+        let sorter = ChildSorter { paths, holdings, steps: 0 };
+        TreeBuilder { paths, holdings, sorter, branches, drafts, queue, purpose }
+    }
+
+    fn open_largest(&mut self, most_branches: usize) -> Result<()> {
+        while let Some((_, Reverse(index))) = self.queue.pop()
+            && self.branches.len() < most_branches
+            && self.sorter.steps < policy::MOST_NAMED_STEPS
+        {
+            self.paths.image.context().check()?;
+            self.open(index);
         }
-        self.add(0, Root::Top.into(), top);
-        self.queue.clear();
-        self.add_children(0, groups.into_iter().collect(), policy::MOST_ROOTS);
+        Ok(())
+    }
+
+    fn group_of(&self, nodes: impl Iterator<Item = Node>) -> Group {
+        let mut all = Group::default();
+        for node in nodes {
+            all.merge(Group::single(
+                self.holdings.member(node, 1.0),
+                self.size(node),
+                Step::default(),
+            ));
+        }
+        all
+    }
+
+    fn add_top(&mut self) {
+        self.add(0, Root::Top.into(), self.group_of([Node::TOP].into_iter()));
+        if self.queue.pop().is_some() || matches!(self.purpose, Purpose::Compare) {
+            let roots = self.by_shape(self.holdings.holders.sharing.roots.clone());
+            self.add_children(0, roots, policy::MOST_ROOTS);
+        }
+    }
+
+    fn by_shape(&self, roots: Vec<Node>) -> Vec<(Path, Group)> {
+        let mut groups = BTreeMap::<Path, Group>::new();
+        for node in roots {
+            let Some(root) = self.paths.ownership.root(node) else { continue };
+            groups.entry(root.shape().into()).or_default().merge(self.group_of([node].into_iter()));
+        }
+        groups.into_iter().collect()
+    }
+
+    /// The largest of the roots below a root: a variable's fields, or a module's nameless words.
+    fn parts_of(&self, whole: Node) -> Vec<(Path, Group)> {
+        let ownership = self.paths.ownership;
+        let children =
+            ownership.root(whole).into_iter().flat_map(|_| self.holdings.children(whole));
+        let parts = children.take_while(|child| ownership.block(*child).is_none());
+        let mut parts: Vec<_> = parts.map(|it| (Reverse(self.holdings.bytes(it)), it)).collect();
+        if parts.len() > policy::MOST_ROOTS {
+            parts.select_nth_unstable(policy::MOST_ROOTS);
+            parts.truncate(policy::MOST_ROOTS);
+        }
+        self.by_shape(parts.into_iter().map(|(_, node)| node).collect())
+    }
+
+    /// Parts come before their wholes, so that a whole can take over the clues of a part that is
+    /// nearly all of it.
+    fn add_clues(&mut self) -> Result<()> {
+        let held = |at: usize| self.branches[at].size.held.bytes;
+        let heir = |at: usize| {
+            let largest = self.branches[at].children.first().copied();
+            largest.filter(|part| policy::is_nearly_all(held(*part) as i64, held(at) as i64))
+        };
+        let is_wanted = |at: &usize| {
+            self.branches[*at].tier.is_live() && policy::is_worth_a_lead(held(*at), self.total())
+        };
+        let wanted: Vec<_> =
+            (1..self.branches.len()).filter(is_wanted).map(|at| (at, heir(at))).collect();
+        let mut own: Vec<usize> =
+            wanted.iter().filter(|it| it.1.is_none()).map(|it| it.0).collect();
+        own.order_by_key(|at| (self.drafts[*at].depth, Reverse(held(*at))));
+        for at in own.into_iter().take(policy::MOST_LEADS) {
+            self.paths.image.context().check()?;
+            self.branches[at].clues = clues_below(self.holdings, &self.drafts[at].sample);
+        }
+        for (at, part) in wanted.into_iter().rev().filter_map(|(at, part)| Some((at, part?))) {
+            self.branches[at].clues = match self.branches[part].clues.clone() {
+                clues if clues.were_gathered() => clues,
+                _ => clues_below(self.holdings, &self.drafts[at].sample),
+            };
+        }
+        Ok(())
     }
 
     fn open(&mut self, index: usize) {
         let quota = policy::sample_size(self.branches[index].size.held.bytes, self.total());
-        let (mut wave, mut groups) =
-            (std::mem::take(&mut self.drafts[index].sample), Groups::new());
+        let (mut wave, mut groups) = (self.drafts[index].sample.clone(), Groups::new());
         let mut storage = None;
         for _ in 0..MOST_SILENT_STEPS {
             wave = thin(wave, quota);
@@ -87,9 +178,18 @@ impl TreeBuilder<'_> {
             elements.for_each(|(_, group)| group.scale(all / (all - mass(&wave))));
         }
         let shape = &self.branches[index].shape;
-        let groups = groups.into_iter().map(|(step, group)| (shape.then(step), group)).collect();
-        self.add_children(index, groups, policy::MOST_FIELDS);
-        self.look_at_container(index);
+        let mut children = self.parts_of(self.branches[index].node);
+        for (step, mut group) in groups {
+            if matches!(self.purpose, Purpose::Dig { .. }) && step.is_element() {
+                let outlier = group.take_outlier(self.holdings);
+                children.extend(outlier.map(|(step, one)| (shape.then(step), one)));
+            }
+            children.push((shape.then(step), group));
+        }
+        self.add_children(index, children, policy::MOST_FIELDS);
+        if matches!(self.purpose, Purpose::Compare) {
+            self.look_at_container(index);
+        }
     }
 
     /// Lists the elements of a small container. One that is wrapped, as in a closure's cell, lends
@@ -97,7 +197,11 @@ impl TreeBuilder<'_> {
     fn look_at_container(&mut self, index: usize) {
         let branch = &self.branches[index];
         let elements = branch.children.first().filter(|at| self.branches[**at].is_element());
-        let Some(&elements) = elements.filter(|_| branch.is_one()) else { return };
+        let Some(&elements) =
+            elements.filter(|_| branch.is_one() && self.is_one_object(branch.node))
+        else {
+            return;
+        };
         let container = self.paths.ownership.parent(self.branches[elements].node);
         let Some(length) = self.length(container) else { return };
         if branch.length.is_none() {
@@ -150,15 +254,21 @@ impl TreeBuilder<'_> {
             address: object.and_then(|node| self.sorter.block(node)).map(|block| block.span.start),
             tier: if index == 0 { Tier::Program } else { self.paths.ownership.tier(node) },
             members: members.round() as u64,
-            length: object.and_then(|node| self.length(node)),
+            length: object.filter(|_| self.is_one_object(node)).and_then(|node| self.length(node)),
             size,
             largest,
             repeated: 0,
             elements: Vec::new(),
+            clues: Clues::default(),
             children: Vec::new(),
         };
         let depth = self.drafts.get(parent).map_or(0, |draft| draft.depth + 1);
-        let matters = policy::is_worth_opening(largest.held.bytes, size.held.bytes, self.total());
+        let matters = match self.purpose {
+            Purpose::Compare => {
+                policy::is_worth_opening(largest.held.bytes, size.held.bytes, self.total())
+            }
+            Purpose::Dig { depth: deepest } => depth < deepest,
+        };
         self.branches.push(branch);
         self.drafts.push(BranchDraft { parent, depth, kind, sample });
         if !self.note_link(index) && matters && depth < policy::DEEPEST {
@@ -194,7 +304,7 @@ impl TreeBuilder<'_> {
         if self.paths.ownership.block(node).is_some() || node == Node::TOP {
             return size;
         }
-        let objects = self.holdings.children(node).map(|child| self.holdings.size(child).retained);
+        let objects = self.holdings.children(node).map(|child| self.size(child).retained);
         let retained = std::cmp::max_by_key(size.retained, objects.sum(), |totals| totals.bytes);
         Size { retained, ..size }
     }
@@ -203,6 +313,13 @@ impl TreeBuilder<'_> {
     fn object(&self, node: Node) -> Option<Node> {
         let largest = || self.holdings.children(node).max_by_key(|at| self.holdings.bytes(*at));
         self.paths.ownership.block(node).map(|_| node).or_else(largest)
+    }
+
+    /// A local of many frames is one root with many objects. A native container has several pointers.
+    fn is_one_object(&self, node: Node) -> bool {
+        self.paths.ownership.tier(node) != Tier::Frames
+            || self.paths.ownership.block(node).is_some()
+            || self.holdings.children(node).nth(1).is_none()
     }
 
     fn is_below(&self, node: Node, ancestor: Node) -> bool {
@@ -221,6 +338,6 @@ impl TreeBuilder<'_> {
     }
 
     fn total(&self) -> u64 {
-        self.holdings.bytes(Node::TOP)
+        self.branches.first().map_or(0, |top| top.size.held.bytes)
     }
 }

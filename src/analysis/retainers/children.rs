@@ -7,7 +7,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
 use super::holdings::{Holdings, Size};
-use super::policy::{CROWD, FEW_ELEMENTS, MOST_FIELDS, MOST_TYPES, SHARE_NAMED_IN_A_CROWD};
+use super::policy::{
+    CROWD, FEW_ELEMENTS, MOST_FIELDS, MOST_TYPES, SHARE_NAMED_IN_A_CROWD, is_outlier,
+};
 use super::sample::{Member, Sampler};
 use crate::analysis::paths::{CONTEXT, Paths};
 use crate::base::Order;
@@ -50,6 +52,21 @@ impl Group {
         (self.members, self.size) = (self.members * factor, self.size.times(factor));
     }
 
+    /// Splits off the largest member, with the step to it, if it outweighs the others by far.
+    pub fn take_outlier(&mut self, holdings: &Holdings<'_>) -> Option<(Step, Group)> {
+        let Largest { node, size, step } = self.largest.as_ref()?;
+        let at = self.sample.iter().position(|it| it.node == *node && it.weight == 1.0)?;
+        if self.sample.len() < 2 || !is_outlier(size.held.bytes, self.size.held.bytes, self.members)
+        {
+            return None;
+        }
+        let outlier = (step.clone(), Group::single(self.sample.remove(at), *size, step.clone()));
+        (self.members, self.size) = (self.members - 1.0, self.size.less(*size));
+        let node = self.sample.iter().max_by_key(|member| member.bytes)?.node;
+        self.largest = Some(Largest { node, size: holdings.size(node), step: step.shape() });
+        Some(outlier)
+    }
+
     pub fn merge(&mut self, other: Group) {
         self.sample.extend(other.sample);
         self.members += other.members;
@@ -79,7 +96,9 @@ impl ChildSorter<'_> {
     /// Adds the children to `groups`, with one member in their samples for each `stride` bytes.
     pub fn name_children(&mut self, parent: Member, stride: f64, groups: &mut Groups) {
         let (holdings, weight) = (self.holdings, parent.weight);
-        let children = holdings.children(parent.node);
+        let ownership = self.paths.ownership;
+        let children =
+            holdings.children(parent.node).skip_while(|it| ownership.block(*it).is_none());
         let classes = self.classes(children.clone());
         if classes.is_empty() {
             return;
@@ -102,13 +121,15 @@ impl ChildSorter<'_> {
                 }
                 false => self.step(&mut chain, parent.node, class.largest),
             };
-            if chain.is_empty() || step.is_silent() || step.is_element() {
+            // An array may be one field among others.
+            let is_in_a_field = step.segments().iter().any(Segment::is_name) && !is_crowded;
+            if chain.is_empty() || step.is_silent() || (step.is_element() && !is_in_a_field) {
                 alike.insert(kind, (step, class, Sampler::new(stride)));
             } else {
                 named.insert(class.largest, step);
             }
         }
-        let mut fields = BinaryHeap::new();
+        let (mut fields, mut smaller) = (BinaryHeap::new(), Vec::new());
         for child in children {
             match alike.get_mut(&self.kind(child)) {
                 Some((_, _, sampler)) => sampler.offer(holdings.member(child, weight)),
@@ -116,7 +137,7 @@ impl ChildSorter<'_> {
                 None => fields.push((Reverse(holdings.bytes(child)), child)),
             }
             if fields.len() > MOST_FIELDS {
-                fields.pop();
+                smaller.extend(fields.pop().map(|(_, child)| child));
             }
         }
         let fields = fields.into_sorted_vec().into_iter().map(|(_, child)| {
@@ -125,7 +146,13 @@ impl ChildSorter<'_> {
                 named.remove(&child).unwrap_or_else(|| self.step(&mut chain, parent.node, child)),
             )
         });
-        add_fields(holdings, fields, weight, groups);
+        let mut fields: Vec<_> = fields.collect();
+        // If the last that was named is in an array, so are the rest.
+        if let Some((_, step)) = fields.last().filter(|(_, step)| step.is_element()) {
+            let step = step.shape();
+            fields.extend(smaller.into_iter().map(|child| (child, step.clone())));
+        }
+        add_fields(holdings, fields.into_iter(), weight, groups);
         for (step, Class { largest, members, size }, sampler) in alike.into_values() {
             groups.entry(step.shape()).or_default().merge(Group {
                 sample: sampler.finish(),
@@ -215,7 +242,7 @@ fn add_fields(
         let size = holdings.size(child);
         let mut part = Group::single(holdings.member(child, weight), size, step.clone());
         let field = fields.entry(step).or_default();
-        if let Some(first) = &mut field.largest {
+        if let Some(first) = field.largest.as_mut().filter(|first| !first.step.is_element()) {
             first.size = first.size + size;
             part.members = 0.0;
         }

@@ -78,7 +78,7 @@ impl<'a> Chooser<'a> {
             let (path, shape) = (whole.path.rest(), whole.shape.rest());
             let parts = pair.children.iter().map(|child| child.unwritten(|it| it.size));
             let unwritten = parts.fold(pair.unwritten(|it| it.size), i64::saturating_sub);
-            let (node, lengths) = Default::default();
+            let (node, lengths, heaviest, lead) = Default::default();
             self.chosen.push(Retainer {
                 path,
                 shape,
@@ -87,6 +87,8 @@ impl<'a> Chooser<'a> {
                 shared,
                 unwritten,
                 lengths,
+                heaviest,
+                lead,
                 ..whole
             });
         }
@@ -113,6 +115,7 @@ impl<'a> Chooser<'a> {
                     shape: elements.after.shape.clone(),
                     head: Head { type_name: after.type_name.clone(), ..whole.head.clone() },
                     lengths: (before.length, after.length),
+                    heaviest: None,
                     ..whole.clone()
                 })
         })
@@ -140,15 +143,23 @@ impl<'a> Chooser<'a> {
         } else {
             (None, None)
         };
-        let heads = self.trees.children(pair).filter(|_| !after.tier.is_live());
-        let head = heads.max_by_key(Pair::growth).map_or(after, |head| head.after);
+        let heads: Vec<_> = self.trees.children(pair).filter(|_| !after.tier.is_live()).collect();
+        let heads = heads.iter().filter(|head| head.after.is_by_type());
+        let untyped = heads.clone().map(Pair::growth).fold(pair.growth(), i64::saturating_sub);
+        let head = match heads.max_by_key(|head| head.growth()) {
+            Some(head) => Some(head.after).filter(|_| head.growth() >= untyped),
+            None => Some(after),
+        };
+        let heaviest = self.trees.heaviest_below(pair).filter(|_| after.tier.is_live());
         Retainer {
             path: if is_one { after.path.clone() } else { after.shape.clone() },
             shape: after.shape.clone(),
             head: Head {
                 // The shapes in a runtime's heap only resemble the types that heapcore knows.
-                type_name: head.type_name.clone().filter(|_| after.tier != Tier::Undecoded),
-                address: head.address,
+                type_name: head
+                    .filter(|_| after.tier != Tier::Undecoded)
+                    .and_then(|it| it.type_name.clone()),
+                address: head.unwrap_or(after).address,
             },
             tier: after.tier,
             node: is_one.then_some(after.node),
@@ -156,6 +167,8 @@ impl<'a> Chooser<'a> {
             shared,
             unwritten: pair.unwritten(size),
             lengths,
+            heaviest: heaviest.map(|it| (it.shape.clone(), it.type_name.clone())),
+            lead: after.clues.lead(before.map(|it| &it.clues), pair.growth()),
         }
     }
 }

@@ -1,19 +1,49 @@
 //! The stages that say who holds what.
 
 use crate::analysis::paths::Paths;
-use crate::base::Result;
-use crate::graph::Retention;
+use crate::base::{BitSet, Result};
+use crate::graph::{Graph, Node, Retention, Sharing};
 use crate::snapshot::Snapshot;
 
 /// They are all computed, so work on rayon's threads can use them without starting a stage.
 #[derive(Clone, Copy)]
 pub struct Holders<'a> {
     pub paths: Paths<'a>,
+    pub graph: &'a Graph,
     pub retention: &'a Retention,
+    pub sharing: &'a Sharing,
 }
 
 impl Holders<'_> {
     pub fn of(snapshot: &Snapshot) -> Result<Holders<'_>> {
-        Ok(Holders { paths: Paths::of(snapshot)?, retention: snapshot.retention()? })
+        Ok(Holders {
+            paths: Paths::of(snapshot)?,
+            graph: snapshot.graph()?,
+            retention: snapshot.retention()?,
+            sharing: snapshot.sharing()?,
+        })
+    }
+
+    /// The ids of the blocks that any of `holders` retains, and whether its own tier has another way
+    /// to one. A root retains what its objects do.
+    pub fn retained_by(self, holders: &[Node]) -> (BitSet, bool) {
+        let (ownership, retention) = (self.paths.ownership, self.retention);
+        let [mut nodes, mut roots] = [(); 2].map(|()| BitSet::with_capacity(ownership.len()));
+        let (mut ids, mut is_aliased) = (BitSet::with_capacity(self.paths.image.heap.len()), false);
+        nodes.extend(holders.iter().map(|node| node.index()));
+        let first = holders.iter().min().map_or(u32::MAX, |node| node.0);
+        for node in (first..ownership.len() as u32).map(Node) {
+            let (parent, dominator) = (ownership.parent(node), retention.dominator(node));
+            let is_object = nodes[node.index()] || roots[parent.index()];
+            if is_object || nodes[dominator.index()] {
+                is_aliased |= is_object && dominator != parent && !nodes[dominator.index()];
+                nodes.insert(node.index());
+                match ownership.block(node) {
+                    Some(id) => ids.insert(id.index()),
+                    None => roots.insert(node.index()),
+                }
+            }
+        }
+        (ids, is_aliased)
     }
 }

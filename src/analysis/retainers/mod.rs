@@ -12,22 +12,25 @@ mod retainer;
 mod rivals;
 mod sample;
 mod tree;
+mod witnesses;
 
 pub use choose::{changes, retainers};
 pub use holders::Holders;
 pub use retainer::Retainer;
 pub use tree::{Branch, Tree};
 
+use super::leads::Lead;
 use super::{Row, Subject, Table, Topic};
 use crate::base::{Result, Totals};
 use crate::snapshot::Snapshot;
 
 pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
-    let row = |Retainer { path, head, amount, shared, lengths, .. }| {
+    let row = |Retainer { path, head, amount, shared, lengths, lead, .. }| {
         let totals = Totals { count: amount.count.max(0) as u64, bytes: amount.bytes as u64 };
         let mut row = Row::new(Subject::Retainer(path), totals);
         (row.details.type_name, row.details.length) = (head.type_name, lengths.1);
         row.details.shared = (shared > 0).then_some(shared as u64);
+        row.details.lead = Lead { samples: Vec::new(), ..lead };
         row
     };
     let tree = Holders::of(snapshot)?.tree()?;

@@ -55,9 +55,17 @@ impl EditedTree {
     /// A new child is empty.
     fn child_or_new(&mut self, parent: usize, like: &Branch) -> usize {
         self.child(parent, like).unwrap_or_else(|| {
-            let (members, length, size, largest, elements, children) = Default::default();
-            let empty =
-                Branch { members, length, size, largest, elements, children, ..like.clone() };
+            let (members, length, size, largest, elements, clues, children) = Default::default();
+            let empty = Branch {
+                members,
+                length,
+                size,
+                largest,
+                elements,
+                clues,
+                children,
+                ..like.clone()
+            };
             let index = self.tree.branches.len();
             self.tree.branches.push(empty);
             self.tree.branches[parent].children.push(index);
@@ -75,7 +83,7 @@ impl EditedTree {
     fn relocate(&mut self, old: usize, parent: usize, like: &Branch) {
         let new = self.child_or_new(parent, like);
         let Branch { largest: moved, members, length, .. } = self.tree.branches[old];
-        self.resize(old, |size| without(size, moved));
+        self.resize(old, |size| size.less(moved));
         self.resize(new, |size| size + moved);
         // What lies below several members cannot be told apart.
         let children = &mut self.tree.branches[old].children;
@@ -90,13 +98,5 @@ impl EditedTree {
             let branch = &mut self.tree.branches[at];
             (branch.size, branch.largest) = (change(branch.size), change(branch.largest));
         }
-    }
-}
-
-fn without(size: Size, part: Size) -> Size {
-    Size {
-        held: size.held.less(part.held),
-        retained: size.retained.less(part.retained),
-        unwritten: size.unwritten.saturating_sub(part.unwritten),
     }
 }

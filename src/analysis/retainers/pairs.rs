@@ -7,7 +7,7 @@ use super::policy;
 use super::tree::{Branch, Tree};
 use crate::analysis::paths::Tip;
 use crate::base::{Change, Order, Totals};
-use crate::graph::Tier;
+use crate::graph::{Root, Tier};
 
 /// One shape of path in both cores.
 pub struct Pair<'a> {
@@ -37,6 +37,13 @@ impl Pair<'_> {
             || policy::is_nearly_all(self.change(|branch| branch.largest.held).bytes, self.growth())
     }
 
+    /// A row stops at the last name that the user knows.
+    fn leads_to_a_name(&self) -> bool {
+        let (path, parts) = (&self.after.path, self.children.iter().map(|child| child.weight));
+        path.known_hops() == path.hops.len()
+            || (!self.children.is_empty() && policy::is_split(self.weight, parts, i64::MAX))
+    }
+
     fn kept_its_members(&self) -> bool {
         self.before
             .is_some_and(|before| policy::kept_its_members(before.members, self.after.members))
@@ -54,7 +61,8 @@ impl<'a> Trees<'a> {
         let mut pair = Pair { before, after, children: Vec::new(), weight: 0 };
         if after.tier.is_live() {
             let named = self.children(&pair).filter(|child| self.may_name(child, &pair));
-            pair.children = named.map(|child| self.pair(child.before, child.after)).collect();
+            let named = named.map(|child| self.pair(child.before, child.after));
+            pair.children = named.filter(Pair::leads_to_a_name).collect();
         }
         let parts = pair.children.iter().map(|child| child.weight).fold(0, i64::saturating_add);
         pair.weight = pair.growth().max(parts);
@@ -89,6 +97,9 @@ impl<'a> Trees<'a> {
         if holder.after.is_top() || child.after.is_by_type() {
             return true;
         }
+        if child.after.shape.hops.is_empty() {
+            return !self.has_entangled_fields(holder);
+        }
         // A container that gained one large element is itself the place that grows.
         let is_one_old_element = || {
             policy::is_nearly_all(child.growth(), holder.growth())
@@ -97,6 +108,18 @@ impl<'a> Trees<'a> {
         !child.after.is_linked()
             && child.grew_in_one_member()
             && (!child.after.is_element() || is_one_old_element())
+    }
+
+    /// Fields of a variable that lead to the same blocks, as to both ends of a list, are one structure.
+    fn has_entangled_fields(self, holder: &Pair<'_>) -> bool {
+        let shared = |it: &Branch| it.size.held.less(it.size.retained).bytes;
+        let among_fields =
+            self.later.children(holder.after).map(shared).fold(0, u64::saturating_add);
+        matches!(*holder.after.shape.root, Root::Variable(_))
+            && policy::is_entangled(
+                among_fields.saturating_sub(shared(holder.after)),
+                holder.after.size.held.bytes,
+            )
     }
 
     /// Where the growth is if every element has its share, as in `users[*].history`.
@@ -108,6 +131,18 @@ impl<'a> Trees<'a> {
                     && !child.after.is_linked()
             })
         };
-        std::iter::successors(inner(container), inner).filter(|p| !p.after.is_element()).last()
+        let inside = std::iter::successors(inner(container), inner);
+        inside.filter(|it| !it.after.is_element() && it.leads_to_a_name()).last()
+    }
+
+    /// Where most of a row lies, as far down as that is one place.
+    pub fn heaviest_below(self, row: &Pair<'a>) -> Option<&'a Branch> {
+        let heavy = |pair: &Pair<'a>| {
+            let largest = self.children(pair).max_by_key(Pair::growth)?;
+            (policy::is_heavy(largest.growth(), row.growth()) && !largest.after.is_linked())
+                .then_some(largest)
+        };
+        let way = std::iter::successors(heavy(row), heavy).take(policy::LONGEST_WAY_DOWN);
+        way.filter(|it| !it.after.is_element()).last().map(|it| it.after)
     }
 }

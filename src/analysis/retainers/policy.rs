@@ -14,6 +14,7 @@ const SHARE_OF_HOLDER: i64 = 10;
 const SHARE_OF_ALL: i64 = 100;
 /// A holder is split if its notable parts have this share of it.
 const SHARE_EXPLAINED: i64 = 2;
+const SHARE_ENTANGLED: u64 = 20;
 /// One member stands for its branch if it lacks no more than this share of the growth.
 const NEARLY_ALL: i64 = 10;
 /// A field of every element stands for their container if it lacks no more than this share.
@@ -29,6 +30,11 @@ pub fn is_worth_a_row(bytes: i64, all: i64) -> bool {
 pub fn is_split(holder: i64, parts: impl Iterator<Item = i64>, all: i64) -> bool {
     let notable = (holder / SHARE_OF_HOLDER).min(all / SHARE_OF_ALL);
     parts.filter(|part| *part >= notable).fold(0, i64::saturating_add) >= holder / SHARE_EXPLAINED
+}
+
+/// Whether a variable's fields share so much with each other that only the whole gets a row.
+pub fn is_entangled(shared: u64, held: u64) -> bool {
+    shared > held / SHARE_ENTANGLED
 }
 
 /// Whether what its parts leave of a holder gets a row too.
@@ -56,6 +62,27 @@ pub fn amount(held: Change, retained: Change) -> (Change, i64) {
         shared if shared > retained.bytes => (held, shared),
         _ => (retained, 0),
     }
+}
+
+// What a row says of its inside.
+
+/// The way down goes on for so many steps, while one part has over this share of the row.
+pub const LONGEST_WAY_DOWN: usize = 8;
+const SHARE_HEAVY: i64 = 2;
+/// So many branches get a lead, if they have this share of the heap and this size.
+pub const MOST_LEADS: usize = 40;
+const SHARE_WITH_A_LEAD: u64 = 200;
+const SMALLEST_WITH_A_LEAD: u64 = 64 << 10;
+/// A lead rests on about so many blocks, and looks no further for them than this.
+pub const WITNESSES: usize = 96;
+pub const MOST_NODES_SEARCHED: usize = 8192;
+
+pub fn is_heavy(part: i64, row: i64) -> bool {
+    part > row / SHARE_HEAVY
+}
+
+pub fn is_worth_a_lead(held: u64, heap: u64) -> bool {
+    held >= SMALLEST_WITH_A_LEAD.max(heap / SHARE_WITH_A_LEAD)
 }
 
 // Linked structures, whose inside gets no row.
@@ -112,6 +139,7 @@ pub fn stands_for_the_growth(bytes: i64, growth: i64) -> bool {
 
 pub const MOST_ROOTS: usize = 2000;
 pub const MOST_BRANCHES: usize = 8000;
+pub const MOST_DUG_BRANCHES: usize = 600;
 pub const MOST_NAMED_STEPS: usize = 40_000;
 pub const DEEPEST: usize = 24;
 /// How many silent steps in a row are followed, as through the nodes of a `std::map`.
@@ -131,6 +159,14 @@ const SMALLEST_SAMPLE: usize = 8;
 /// names, but for that of a child with this share of it.
 pub const CROWD: u64 = 100_000;
 pub const SHARE_NAMED_IN_A_CROWD: u64 = 2;
+
+/// In `tree`, an element stands alone with this share of its kind, and this many times the mean.
+const SHARE_OF_AN_OUTLIER: u64 = 5;
+const TIMES_THE_MEAN: f64 = 1.8;
+
+pub fn is_outlier(bytes: u64, all: u64, members: f64) -> bool {
+    bytes >= all / SHARE_OF_AN_OUTLIER && bytes as f64 >= all as f64 / members * TIMES_THE_MEAN
+}
 
 pub fn is_worth_opening(largest_member: u64, held: u64, heap: u64) -> bool {
     largest_member >= SMALLEST_OPENED || held >= heap / SMALLEST_OPENED_SHARE

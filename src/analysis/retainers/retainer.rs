@@ -1,6 +1,7 @@
 //! A place where memory accumulates, or where it changed.
 
 use crate::analysis::finding::Head;
+use crate::analysis::leads::Lead;
 use crate::analysis::paths::Path;
 use crate::base::Change;
 use crate::graph::{Node, Tier};
@@ -25,6 +26,9 @@ pub struct Retainer {
     pub unwritten: i64,
     /// Its number of entries in the earlier core and in this one.
     pub lengths: (Option<u64>, Option<u64>),
+    /// Where most of it lies: the shape of a longer path, and the type there.
+    pub heaviest: Option<(Path, Option<String>)>,
+    pub lead: Lead,
 }
 
 impl Retainer {

@@ -4,8 +4,8 @@
 use super::Holders;
 use super::policy::SHARE_OF_A_RIVAL;
 use crate::analysis::finding::Rivals;
-use crate::base::{BitSet, Result};
-use crate::graph::{Anchor, Graph, Holder, Node, Tier};
+use crate::base::Result;
+use crate::graph::{Anchor, Holder, Node, Tier};
 use crate::heap::AllocId;
 use crate::objects::Hold;
 
@@ -16,9 +16,9 @@ enum Source<'a> {
 }
 
 impl Holders<'_> {
-    pub fn rivals(self, graph: &Graph, holder: Node) -> Result<Rivals> {
-        let (image, ownership) = (self.paths.image, self.paths.ownership);
-        let (mut held, is_aliased) = self.held_by(holder);
+    pub fn rivals(self, holder: Node) -> Result<Rivals> {
+        let (image, ownership, graph) = (self.paths.image, self.paths.ownership, self.graph);
+        let (mut held, is_aliased) = self.retained_by(&[holder]);
         let tier = ownership.tier(holder);
         let holds = |hold| matches!(hold, Hold::Owning | Hold::Doubtful);
         let mut entries: Vec<(Source<'_>, Tier, AllocId)> = Vec::new();
@@ -60,23 +60,5 @@ impl Holders<'_> {
             }
         }
         Ok(if entries.is_empty() && !is_aliased { Rivals::None } else { Rivals::Slight })
-    }
-
-    /// The ids of the blocks that `holder` retains, and whether its own tier has another way to it.
-    fn held_by(self, holder: Node) -> (BitSet, bool) {
-        let (ownership, retention) = (self.paths.ownership, self.retention);
-        let mut nodes = BitSet::with_capacity(ownership.len());
-        let (mut ids, mut is_aliased) = (BitSet::with_capacity(self.paths.image.heap.len()), false);
-        let is_root = ownership.block(holder).is_none();
-        for node in (holder.0..ownership.len() as u32).map(Node) {
-            let dominator = retention.dominator(node);
-            let is_object = node == holder || (is_root && ownership.parent(node) == holder);
-            if is_object || nodes[dominator.index()] {
-                is_aliased |= is_object && dominator != ownership.parent(node);
-                nodes.insert(node.index());
-                ownership.block(node).inspect(|id| ids.insert(id.index()));
-            }
-        }
-        (ids, is_aliased)
     }
 }

@@ -2,6 +2,7 @@
 
 use super::holdings::Size;
 use super::policy;
+use crate::analysis::leads::Clues;
 use crate::analysis::paths::Path;
 use crate::base::Addr;
 use crate::graph::{Node, Root, Tier};
@@ -30,6 +31,8 @@ pub struct Branch {
     pub repeated: u64,
     /// Its members, if they are the few elements of one container.
     pub elements: Vec<Element>,
+    /// What its blocks point at and hold, if it is large.
+    pub clues: Clues,
     /// Indexes in [`Tree::branches`], largest first.
     pub children: Vec<usize>,
 }
@@ -92,10 +95,11 @@ impl Tree {
         parents
     }
 
-    /// Drops the keys and indexes that came from the process.
+    /// Drops the keys, indexes and samples that came from the process.
     pub fn forget_values(&mut self) {
         for branch in &mut self.branches {
             (branch.path, branch.elements) = (branch.shape.clone(), Vec::new());
+            branch.clues.forget_values();
         }
     }
 

@@ -9,7 +9,6 @@ use crate::analysis::fragmentation::Fragmentation;
 use crate::analysis::retainers::{Holders, Retainer, policy};
 use crate::base::{Caveat, Order, Result, Totals};
 use crate::graph::{Root, Tier};
-use crate::objects::LeakCause;
 use crate::runtimes::undecoded::{Runtime, Territory};
 use crate::snapshot::Snapshot;
 
@@ -25,6 +24,11 @@ const MOST_ABOUT_FREE: usize = 2;
 const SHARE_OF_FREE: u64 = 4;
 /// So many stacks are worth a word even if they are shallow.
 const MANY_STACKS: u64 = 100;
+/// So many tasks at one place are a pile-up, if they hold much.
+const MANY_TASKS: u64 = 50;
+/// A further cause of leaks is told if it has this share of them.
+const SHARE_OF_A_CAUSE: u64 = 20;
+const MOST_CAUSES: usize = 3;
 
 /// Weightiest first.
 pub(super) fn of(
@@ -34,9 +38,9 @@ pub(super) fn of(
     free: &Fragmentation<'_>,
 ) -> Result<Vec<Finding>> {
     let footprint = &digest.footprint;
-    let case = Case { snapshot, footprint, retainers, real: footprint.total().real() };
+    let case = Case { snapshot, digest, footprint, retainers, real: footprint.total().real() };
     let mut findings = case.retainers()?;
-    findings.extend(case.leaks(digest.soundness.has_roots)?);
+    findings.extend(case.leaks());
     findings.extend(case.garbage()?);
     findings.extend(case.frozen());
     findings.extend(case.uncertain()?);
@@ -44,6 +48,7 @@ pub(super) fn of(
     findings.extend(case.unattributed());
     findings.extend(case.free_memory(free));
     findings.extend(case.stacks());
+    findings.extend(case.tasks());
     findings.extend(case.mappings());
     findings.extend(footprint.runtimes.iter().map(|runtime| case.runtime(runtime)));
     findings.order_by_key(|finding| Reverse(finding.bytes));
@@ -53,6 +58,7 @@ pub(super) fn of(
 
 struct Case<'a> {
     snapshot: &'a Snapshot,
+    digest: &'a Digest,
     footprint: &'a Footprint,
     retainers: &'a [Retainer],
     real: u64,
@@ -85,13 +91,13 @@ impl Case<'_> {
         let (bytes, blocks) = (retainer.real() as u64, retainer.amount.count.max(0) as u64);
         let rivals = match retainer.node {
             _ if retainer.shared > 0 => Rivals::Sharers,
-            Some(node) => Holders::of(self.snapshot)?.rivals(self.snapshot.graph()?, node)?,
+            Some(node) => Holders::of(self.snapshot)?.rivals(node)?,
             None => Rivals::Slight,
         };
         let is_much = policy::is_much_unwritten(retainer.unwritten, retainer.amount.bytes);
         let about = Matter::Retainer {
             path: retainer.path.clone(),
-            address: retainer.head.address,
+            lead: retainer.lead.clone(),
             blocks,
             entries: retainer.lengths.1.filter(|length| (2..=blocks).contains(length)),
             rivals,
@@ -101,22 +107,27 @@ impl Case<'_> {
         Ok(Finding { bytes, about })
     }
 
-    fn leaks(&self, has_roots: bool) -> Result<Option<Finding>> {
+    fn leaks(&self) -> Option<Finding> {
         let leaked = self.footprint.blocks.leaked;
-        let largest =
-            self.largest_in(Tier::Leaked).filter(|_| leaked.totals.bytes >= SMALLEST_LEAK);
-        let Some(Retainer { head, .. }) = largest else { return Ok(None) };
-        let (heap, objects) = (self.snapshot.heap()?, self.snapshot.objects()?);
-        let id = head.address.and_then(|address| heap.find(address));
-        let kind = id.map(|id| objects.labels.type_of(id)).unwrap_or_default();
+        let (first, others) =
+            self.digest.leaks.split_first().filter(|_| leaked.totals.bytes >= SMALLEST_LEAK)?;
+        let large =
+            others.iter().filter(|it| it.totals.bytes >= leaked.totals.bytes / SHARE_OF_A_CAUSE);
+        let causes = [first].into_iter().chain(large).take(MOST_CAUSES).cloned().collect();
         let about = Matter::Leak {
             totals: leaked.totals,
-            head: head.clone(),
-            language: objects.language(kind),
-            cause: objects.model(kind).map_or(LeakCause::NotFreed, |model| model.leak_cause(kind)),
-            has_roots,
+            causes,
+            has_roots: self.digest.soundness.has_roots,
         };
-        Ok(Some(Finding { bytes: leaked.real(), about }))
+        Some(Finding { bytes: leaked.real(), about })
+    }
+
+    fn tasks(&self) -> impl Iterator<Item = Finding> {
+        let crowds = self.digest.tasks.iter().filter(|(_, totals)| totals.count >= MANY_TASKS);
+        let notable = crowds.filter_map(|(station, all)| {
+            self.if_notable(all.bytes, Matter::Tasks(station.clone(), all.count))
+        });
+        notable.take(policy::MOST_FINDINGS)
     }
 
     fn garbage(&self) -> Result<Option<Finding>> {
@@ -126,9 +137,10 @@ impl Case<'_> {
         Ok(largest.and_then(|largest| {
             let (head, language) = (largest.head.clone(), largest.path.root.collector()?);
             let reason = ownership.collector(language).first().cloned();
+            let cycle = self.digest.garbage.first().and_then(|it| it.cycle.clone());
             Some(Finding {
                 bytes,
-                about: Matter::Garbage { blocks: count, head, language, reason },
+                about: Matter::Garbage { blocks: count, head, language, reason, cycle },
             })
         }))
     }
@@ -216,7 +228,9 @@ impl Case<'_> {
     fn mappings(&self) -> Option<Finding> {
         let Footprint { mappings, runtimes, .. } = self.footprint;
         let mapped = mappings.iter().find(|mapped| mapped.runtime.is_none())?;
+        let mut owners = self.digest.owners.iter().filter(|it| it.usage == mapped.name);
         let about = Matter::Mappings {
+            owner: owners.next().and_then(|it| Some((it.owner.clone()?, it.share.real()))),
             ranges: mapped.share.totals.count,
             usage: mapped.name.clone(),
             suspect: runtimes.iter().copied().find(|it| it.territory != Territory::Nothing),

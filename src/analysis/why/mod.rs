@@ -10,6 +10,7 @@ use super::digest::{Digest, Identity};
 use super::finding::Finding;
 use super::footprint::Part;
 use super::fragmentation::Fragmentation;
+use super::mappings::Owned;
 use super::retainers::{Holders, Retainer, retainers};
 use crate::base::{Result, Soundness, parallel};
 use crate::snapshot::Snapshot;
@@ -21,6 +22,7 @@ pub struct Why {
     pub ranges: Table,
     pub retainers: Vec<Retainer>,
     pub types: Table,
+    pub owners: Vec<Owned>,
     pub conclusion: Conclusion,
     /// Weightiest first.
     pub findings: Vec<Finding>,
@@ -44,6 +46,7 @@ impl Why {
             memory: footprint.tree(),
             ranges: footprint.ranges.clone(),
             types: digest.types.clone(),
+            owners: digest.owners.clone(),
             conclusion: conclusion::conclude(footprint, digest.soundness),
             findings: findings::of(snapshot, digest, &retainers, free)?,
             retainers,

@@ -82,10 +82,7 @@ impl CppModel {
     }
 
     fn quoted(&self, text: Span, limit: u64) -> Literal {
-        let bytes =
-            self.image.dump.memory.view(Span::sized(text.start, text.len().min(limit))).bytes;
-        let more = if (bytes.len() as u64) < text.len() { "..." } else { "" };
-        Literal(format!("{:?}{more}", String::from_utf8_lossy(bytes)))
+        Literal::quoted(self.image.dump.memory.view(text).bytes, limit as usize)
     }
 
     pub(super) fn step_between(&self, source: Block, kind: Kind, target: Block) -> Option<Step> {

@@ -99,7 +99,7 @@ impl<'a> Tables<'a> {
     }
 
     pub fn allocations(&self, out: Out<'_>) -> Result<()> {
-        let (Holders { paths, retention }, mut table) =
+        let (Holders { paths, retention, .. }, mut table) =
             (self.holders, Writer::new(out, &ALLOCATIONS)?);
         let (heap, ownership, labels) = (&paths.image.heap, paths.ownership, &paths.objects.labels);
         let types: Vec<Cell> =

@@ -31,6 +31,8 @@ pub struct BlockResult {
     pub annotations: Vec<AnnotationResult>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<Address>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -85,6 +87,7 @@ impl BlockResult {
             words: report.words.as_ref().map(|it| WordsResult::new(it).words).unwrap_or_default(),
             annotations: annotations.collect(),
             from: report.trail.map(|trail| Address(trail.from)),
+            path: report.path.as_ref().map(ToString::to_string),
         }
     }
 }

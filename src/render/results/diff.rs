@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use super::{RetainerRow, first_rows};
+use super::{LeadResult, RetainerRow, first_rows};
 use crate::analysis::Subject;
 use crate::analysis::diff::{CoreFigures, Diff, DiffStep};
 use crate::analysis::gate::{GrowthLimit, Outcome};
+use crate::analysis::leads::{Cluster, Lead};
 use crate::base::{Change, Order};
 use crate::render::wording;
 
@@ -42,6 +43,9 @@ pub struct StepResult {
     pub sizes: Vec<ChangeRow>,
     pub types: Vec<ChangeRow>,
     pub retainers: Vec<RetainerRow>,
+    pub leaks: Vec<ChangeRow>,
+    pub tasks: Vec<ChangeRow>,
+    pub owners: Vec<ChangeRow>,
 }
 
 #[derive(Serialize)]
@@ -54,6 +58,8 @@ pub struct ChangeRow {
     pub name: String,
     pub count: i64,
     pub bytes: i64,
+    #[serde(flatten)]
+    pub lead: LeadResult,
 }
 
 #[derive(Serialize)]
@@ -92,10 +98,17 @@ impl StepResult {
                 name: subject.to_string(),
                 count: *count,
                 bytes: *bytes,
+                lead: LeadResult::default(),
             };
             let mut rows: Vec<ChangeRow> = rows.iter().map(row).collect();
             rows.order_by(|a, b| b.bytes.cmp(&a.bytes).then_with(|| a.name.cmp(&b.name)));
             first_rows(&rows, top, 0).0.to_vec()
+        };
+        let leak = |(cluster, lead): &(Cluster, Lead)| ChangeRow {
+            name: cluster.kind.to_string(),
+            count: cluster.totals.count as i64,
+            bytes: cluster.totals.bytes as i64,
+            lead: LeadResult::new(lead, cluster.cycle.as_ref()),
         };
         let [before, after] = [0, 1].map(|side| cores[side].identity.path.display().to_string());
         StepResult {
@@ -116,6 +129,9 @@ impl StepResult {
             allocators: rows(&step.allocators),
             sizes: rows(&step.sizes),
             types: rows(&step.types),
+            leaks: first_rows(&step.leaks, top, 0).0.iter().map(leak).collect(),
+            tasks: rows(&step.tasks),
+            owners: rows(&step.owners),
             retainers: first_rows(&step.retainers, top, 0).0.iter().map(RetainerRow::new).collect(),
         }
     }

@@ -7,6 +7,7 @@ mod diff;
 mod files;
 mod process;
 mod table;
+mod tree;
 mod why;
 
 pub use address::Address;
@@ -15,5 +16,6 @@ pub use check::CheckResult;
 pub use diff::{ChangeRow, DiffResult, StepResult};
 pub use files::{CaptureResult, ErrorResult, FilesResult, TruncationResult};
 pub use process::{ArenaResult, CoreResult, ModuleResult, RangeResult, StackResult, ThreadResult};
-pub use table::{ComparisonResult, ComparisonRow, RowResult, TableResult, first_rows};
+pub use table::{ComparisonResult, ComparisonRow, LeadResult, RowResult, TableResult, first_rows};
+pub use tree::LimbResult;
 pub use why::{RetainerRow, WhyResult};

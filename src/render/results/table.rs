@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use crate::analysis::leads::{Cycle, Lead};
 use crate::analysis::{Remark, Row, Table};
 use crate::base::units::commas;
 use crate::base::{Change, Order, Totals};
@@ -49,6 +50,35 @@ pub struct RowResult {
     pub view: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub site: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub real: Option<u64>,
+    #[serde(flatten)]
+    pub lead: LeadResult,
+}
+
+/// What a row says of blocks that have no names.
+#[derive(Clone, Default, Serialize)]
+pub struct LeadResult {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cycle: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub heaviest: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lead: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sample: Option<String>,
+}
+
+impl LeadResult {
+    pub fn new(lead: &Lead, cycle: Option<&Cycle>) -> LeadResult {
+        let cycle = cycle.map(ToString::to_string);
+        LeadResult {
+            cycle,
+            heaviest: None,
+            lead: wording::lead(lead),
+            sample: wording::sample(lead),
+        }
+    }
 }
 
 impl RowResult {
@@ -78,6 +108,8 @@ impl RowResult {
             device: details.device.clone(),
             view: details.visible.map(|bytes| format!("shows {bytes} of the bytes that it pins")),
             site: details.site.as_deref().map(wording::site),
+            real: details.real,
+            lead: LeadResult::new(&details.lead, details.cycle.as_ref()),
             ..RowResult::named(subject, *totals)
         }
     }

@@ -2,10 +2,12 @@
 
 use serde::Serialize;
 
-use super::RowResult;
+use super::{LeadResult, RowResult};
+use crate::analysis::Subject;
 use crate::analysis::footprint::Part;
 use crate::analysis::retainers::Retainer;
 use crate::analysis::why::Why;
+use crate::base::Totals;
 use crate::render::wording::{self, Advice};
 
 #[derive(Serialize)]
@@ -13,6 +15,8 @@ pub struct WhyResult {
     pub retainers: Vec<RetainerRow>,
     pub types: Vec<RowResult>,
     pub ranges: Vec<RowResult>,
+    /// Of mappings, in real memory.
+    pub owners: Vec<RowResult>,
     pub memory: PartResult,
     pub conclusion: String,
     pub findings: Vec<Advice>,
@@ -32,6 +36,8 @@ pub struct RetainerRow {
     pub length: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared: Option<i64>,
+    #[serde(flatten)]
+    pub lead: LeadResult,
 }
 
 #[derive(Serialize)]
@@ -46,7 +52,12 @@ pub struct PartResult {
 
 impl WhyResult {
     pub fn new(why: &Why) -> WhyResult {
+        let owners = why.owners.iter().filter(|it| it.owner.is_some()).map(|it| {
+            let subject = Subject::Mappings(it.usage.clone(), it.owner.clone());
+            RowResult::named(subject, Totals { bytes: it.share.real(), ..it.share.totals })
+        });
         WhyResult {
+            owners: owners.collect(),
             retainers: why.retainers.iter().map(RetainerRow::new).collect(),
             types: RowResult::all(&why.types),
             ranges: RowResult::all(&why.ranges),
@@ -68,6 +79,10 @@ impl RetainerRow {
             length_before: retainer.lengths.0,
             length: retainer.lengths.1,
             shared: Some(retainer.shared).filter(|bytes| *bytes != 0),
+            lead: LeadResult {
+                heaviest: wording::heaviest(retainer),
+                ..LeadResult::new(&retainer.lead, None)
+            },
         }
     }
 }

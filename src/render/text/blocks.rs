@@ -90,6 +90,7 @@ impl Text<'_> {
         if let Some(name) = entry.description.as_ref().and_then(|it| it.type_name) {
             self.line(&format!("Type: {name}"))?;
         }
+        entry.path.iter().try_for_each(|path| self.line(&format!("Path: {path}")))?;
         if entry.is_described {
             wording::description(entry).iter().try_for_each(|line| self.line(line))?;
         }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::table::cells;
+use super::table::{cells, with_lead};
 use super::why::caption;
 use super::writer::{HEADING, Text};
 use crate::analysis::diff::Diff;
@@ -14,6 +14,8 @@ use crate::render::results::{ChangeRow, DiffResult, RetainerRow, StepResult, fir
 const DEFAULT_ROWS: usize = 5;
 /// Unless rows are asked for, a change is shown only from this part of the step's largest on.
 const SMALLEST_SHARE: u64 = 200;
+/// A row shows its lead if it has this part of the first.
+const SHARE_WITH_A_LEAD: i64 = 50;
 const SMALLEST_SHOWN: u64 = 4096;
 
 impl Text<'_> {
@@ -68,14 +70,21 @@ impl Text<'_> {
     }
 
     fn step_tables(&mut self, step: &StepResult, top: Option<usize>) -> Result<()> {
-        let row =
-            |it: &RetainerRow| ChangeRow { name: caption(it), count: it.count, bytes: it.bytes };
+        let row = |it: &RetainerRow| ChangeRow {
+            name: caption(it),
+            count: it.count,
+            bytes: it.bytes,
+            lead: it.lead.clone(),
+        };
         let tables = [
             ("range use", &step.ranges),
             ("allocator", &step.allocators),
             ("block size", &step.sizes),
             ("type", &step.types),
+            ("tasks", &step.tasks),
+            ("owner of mappings", &step.owners),
             ("retainer", &step.retainers.iter().map(row).collect()),
+            ("leak headed by", &step.leaks),
         ];
         let largest =
             [step.writable, step.used, step.free].map(|change| change.bytes.unsigned_abs());
@@ -90,8 +99,14 @@ impl Text<'_> {
             rows.order_by_key(|row| Reverse(row.bytes.unsigned_abs()));
             rows.truncate(first_rows(&rows, top, DEFAULT_ROWS).0.len());
             rows.order_by_key(|row| Reverse(row.bytes));
-            let lines = rows.iter().map(|row| {
-                vec![signed(row.bytes, size), signed(row.count, commas), row.name.clone()]
+            let lines = rows.iter().flat_map(|row| {
+                let line =
+                    vec![signed(row.bytes, size), signed(row.count, commas), row.name.clone()];
+                if row.bytes >= rows[0].bytes / SHARE_WITH_A_LEAD {
+                    with_lead(line, &row.lead)
+                } else {
+                    vec![line]
+                }
             });
             self.section(cells(["change", "count", heading]), lines)?;
         }

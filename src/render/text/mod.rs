@@ -7,11 +7,13 @@ mod files;
 mod gate;
 mod ranges;
 mod table;
+mod tree;
 mod why;
 mod writer;
 
 pub use writer::Text;
 
+use super::results::LimbResult;
 use super::wording;
 use crate::base::Result;
 use crate::query::Answer;
@@ -51,6 +53,8 @@ impl Text<'_> {
                     wording::process(core.dump)
                 ))
             }),
+            Answer::Tree(path, top) => self.tree(&LimbResult::new(path, &top)),
+            Answer::Value(value) => self.line(&value.to_string()),
             Answer::Why(why) => self.why(&why),
             Answer::Diff(diff) => self.diff(&diff, None),
             Answer::Comparison(comparison) => self.comparison(&comparison),

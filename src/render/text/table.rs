@@ -5,14 +5,15 @@ use crate::analysis::Table;
 use crate::base::units::{commas, signed, size};
 use crate::base::{Result, Totals};
 use crate::query::answer::Comparison;
-use crate::render::results::{ComparisonResult, ComparisonRow, RowResult, first_rows};
+use crate::render::results::{ComparisonResult, ComparisonRow, LeadResult, RowResult, first_rows};
 use crate::render::wording;
 
 const DEFAULT_ROWS: usize = 20;
 
 /// Those that some row has get a column each.
-fn sizes(row: &RowResult) -> [(&'static str, Option<u64>); 4] {
+fn sizes(row: &RowResult) -> [(&'static str, Option<u64>); 5] {
     [
+        ("real", row.real),
         ("retained", row.retained),
         ("used", row.used),
         ("trimmable", row.trimmable),
@@ -34,6 +35,21 @@ fn caption(row: &RowResult) -> String {
     let notes =
         notes.into_iter().filter_map(|(key, note)| Some(format!("  {key}: {}", note.as_ref()?)));
     [row.name.clone()].into_iter().chain(notes).collect()
+}
+
+/// A row, and below it a line for each part of its lead.
+pub(super) fn with_lead(row: Vec<String>, lead: &LeadResult) -> Vec<Vec<String>> {
+    let parts = [
+        ("cycle:", &lead.cycle),
+        ("mostly in", &lead.heaviest),
+        ("tied to", &lead.lead),
+        ("such as", &lead.sample),
+    ];
+    let blanks = vec![String::new(); row.len().saturating_sub(1)];
+    let notes = parts.into_iter().filter_map(|(words, text)| {
+        Some([&blanks[..], &[format!("  {words} {}", text.as_ref()?)]].concat())
+    });
+    [row].into_iter().chain(notes).collect()
 }
 
 pub(super) fn cells<const N: usize>(texts: [&str; N]) -> Vec<String> {
@@ -94,6 +110,13 @@ impl Text<'_> {
         let names =
             [wording::heading(table.topic).into()].into_iter().chain(shown.iter().map(caption));
         lines.iter_mut().zip(names).for_each(|(line, name)| line.push(name));
+        let leads = [&LeadResult::default()]
+            .into_iter()
+            .chain(shown.iter().map(|row| &row.lead))
+            .cloned()
+            .collect::<Vec<_>>();
+        let lines: Vec<_> =
+            lines.into_iter().zip(&leads).flat_map(|(line, lead)| with_lead(line, lead)).collect();
         if shown.is_empty() { self.line("None found.") } else { self.columns(&lines) }?;
         self.omitted(rest.len(), rest.iter().map(RowResult::totals).sum())?;
         wording::remarks(table).iter().try_for_each(|remark| self.line(remark))

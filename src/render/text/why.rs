@@ -1,11 +1,12 @@
 //! The one screen of `why`.
 
-use super::table::cells;
+use super::table::{cells, with_lead};
+use super::tree::indents;
 use super::writer::{HEADING, Text};
 use crate::analysis::footprint::{Part, PartKind};
 use crate::analysis::why::Why;
 use crate::base::Result;
-use crate::base::units::{commas, percent, size};
+use crate::base::units::{commas, entries, percent, size};
 use crate::render::results::{RetainerRow, WhyResult};
 use crate::render::wording;
 
@@ -18,10 +19,12 @@ const PARTS_SHOWN: usize = 3;
 const SMALLEST_DETAILED: u64 = 100;
 /// Rows below this part of the first say nothing.
 const SMALLEST_SHARE: u64 = 1000;
+/// A row shows its lead from this part of the memory on.
+const SHARE_WITH_A_LEAD: u64 = 10;
 
 impl Text<'_> {
     pub(super) fn why(&mut self, why: &Why) -> Result<()> {
-        let WhyResult { retainers, types, conclusion, findings, .. } = WhyResult::new(why);
+        let WhyResult { retainers, types, owners, conclusion, findings, .. } = WhyResult::new(why);
         self.line(&format!(
             "{}: {}",
             why.identity.path.display(),
@@ -40,9 +43,21 @@ impl Text<'_> {
 
         let floor = retainers.first().map_or(0, |first| first.bytes as u64 / SMALLEST_SHARE);
         let rows = retainers.iter().take_while(|row| row.bytes as u64 >= floor).take(ROWS_SHOWN);
-        let rows =
-            rows.map(|row| vec![size(row.bytes as u64), commas(row.count as u64), caption(row)]);
+        let rows = rows.flat_map(|row| {
+            let line = vec![size(row.bytes as u64), commas(row.count as u64), caption(row)];
+            let is_large = row.bytes as u64 >= why.conclusion.real / SHARE_WITH_A_LEAD;
+            if is_large { with_lead(line, &row.lead) } else { vec![line] }
+        });
         self.section(cells(["bytes", "blocks", "retainer"]), rows)?;
+
+        let rows = owners
+            .into_iter()
+            .take(PARTS_SHOWN)
+            .filter(|row| row.bytes >= why.conclusion.real / SMALLEST_DETAILED);
+        self.section(
+            cells(["bytes", "ranges", "owner of mappings"]),
+            rows.map(|row| vec![size(row.bytes), commas(row.count), row.name]),
+        )?;
 
         let rows = types.into_iter().take(ROWS_SHOWN).map(|row| {
             vec![
@@ -81,13 +96,13 @@ fn wrap<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
 
 /// Such as `__main__.cache  (dict, 20 -> 200 entries)`.
 pub(super) fn caption(row: &RetainerRow) -> String {
-    let entries = row.length.map(|length| {
+    let length = row.length.map(|length| {
         let earlier = row.length_before.map_or(String::new(), |length| commas(length) + " -> ");
-        format!("{earlier}{} {}", commas(length), if length == 1 { "entry" } else { "entries" })
+        earlier + &entries(length)
     });
     let sharing =
         row.shared.map(|it| format!("{} shared with other holders", size(it.unsigned_abs())));
-    let facts: Vec<String> = [row.r#type.clone(), entries, sharing].into_iter().flatten().collect();
+    let facts: Vec<String> = [row.r#type.clone(), length, sharing].into_iter().flatten().collect();
     if facts.is_empty() {
         row.name.clone()
     } else {
@@ -95,8 +110,8 @@ pub(super) fn caption(row: &RetainerRow) -> String {
     }
 }
 
-/// `indents` are those of this line and of the lines below it.
-fn tree(part: &Part, touched: u64, indents: (&str, &str), lines: &mut Vec<Vec<String>>) {
+/// `indent` has that of this line and of the lines below it.
+fn tree(part: &Part, touched: u64, indent: (&str, &str), lines: &mut Vec<Vec<String>>) {
     let Part { kind, share, parts } = part;
     let untouched = if share.absent == 0 { String::new() } else { size(share.absent) };
     lines.push(vec![
@@ -104,7 +119,7 @@ fn tree(part: &Part, touched: u64, indents: (&str, &str), lines: &mut Vec<Vec<St
         untouched,
         size(share.real()),
         percent(share.real(), touched),
-        format!("{}{}", indents.0, wording::part_name(kind)),
+        format!("{}{}", indent.0, wording::part_name(kind)),
     ]);
     let mut parts = parts.clone();
     if *kind == PartKind::Mappings && share.totals.bytes < touched / SMALLEST_DETAILED {
@@ -115,8 +130,7 @@ fn tree(part: &Part, touched: u64, indents: (&str, &str), lines: &mut Vec<Vec<St
         parts.push(Part { kind: PartKind::MappedOtherwise(rest.len()), share, parts: Vec::new() });
     }
     for (index, inner) in parts.iter().enumerate() {
-        let (fork, stem) = if index + 1 == parts.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
-        let (own, below) = (format!("{}{fork}", indents.1), format!("{}{stem}", indents.1));
+        let (own, below) = indents(indent.1, index + 1 == parts.len());
         tree(inner, touched, (&own, &below), lines);
     }
 }

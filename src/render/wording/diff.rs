@@ -2,10 +2,11 @@
 
 use super::findings::led_by;
 use super::languages;
+use super::leads::{led_by_heads, tied_to};
 use super::warnings::blind_spot;
 use super::why::only_zeros;
 use crate::analysis::diff::{Cause, CauseKind, Course, Statement, Trend, Verdict};
-use crate::analysis::finding::Head;
+use crate::analysis::leads::{Cluster, Lead};
 use crate::analysis::paths::Path;
 use crate::base::Change;
 use crate::base::units::{counted, size};
@@ -50,6 +51,17 @@ fn sentence(statement: &Statement) -> String {
                 format!("Of {} of growth, there is {}; and {last}.", size(total), told.join("; "))
             }
         },
+        Statement::PileUp(ref stations) => {
+            let told = stations.iter().map(|(station, change)| {
+                let more = counted(change.count.unsigned_abs(), &format!("more {}", station.noun));
+                format!(
+                    "{more} wait in {} and hold {}",
+                    station.function,
+                    size(change.bytes.max(0) as u64)
+                )
+            });
+            format!("{}.", told.collect::<Vec<_>>().join("; "))
+        }
         Statement::BlindSpot(runtime) => format!("Note that {}.", blind_spot(runtime)),
         Statement::Unreliable => "A core is incomplete or damaged, so this is unreliable.".into(),
         Statement::Zeros(bytes) => only_zeros(bytes),
@@ -70,47 +82,60 @@ fn sentence(statement: &Statement) -> String {
 
 fn cause(Cause { bytes, kind }: &Cause) -> String {
     let what = match kind {
-        CauseKind::Leak { change, head } => leak(*change, head),
-        CauseKind::Garbage { language, head } => {
+        CauseKind::Leak { change, cause } => leak(*change, cause.as_deref()),
+        CauseKind::Garbage { language, head, cycle } => {
+            let cycle =
+                cycle.as_ref().map(|it| format!(", in cycles such as {it}")).unwrap_or_default();
             format!(
-                "of garbage{}, which {} would free",
+                "of garbage{}{cycle}, which {} would free",
                 led_by(head),
                 languages::of(language).collection()
             )
         }
         CauseKind::Free => "of free memory that the allocator keeps for reuse".into(),
         CauseKind::Undecoded => "in an allocator that is not decoded".into(),
-        CauseKind::Live { most_in } => {
+        CauseKind::Live { most_in, lead } => {
             let place = most_in.iter().map(|(path, part)| {
                 format!(", {} of it in {path}", part.map_or("nearly all".into(), size))
             });
-            format!("of live memory that the program still refers to{}", place.collect::<String>())
+            format!(
+                "of live memory that the program still refers to{}{}",
+                place.collect::<String>(),
+                tied_to(lead)
+            )
         }
-        CauseKind::Retainer(path) => retainer(path),
+        CauseKind::Retainer(path, lead) => retainer(path) + &tied_to(lead),
         CauseKind::Stacks { more: Some(more) } => format!("in {}", counted(*more, "more stack")),
         CauseKind::Stacks { more: None } => "in deeper stacks".into(),
         CauseKind::Modules => "in the static data of modules".into(),
-        CauseKind::Mapped { usage, runtime: Some(_) } => format!("in the {usage}"),
-        CauseKind::Mapped { usage, runtime: None } => {
-            format!("outside any allocator, in ranges of the kind \"{usage}\"")
+        CauseKind::Mapped { usage, runtime: Some(_), .. } => format!("in the {usage}"),
+        CauseKind::Mapped { usage, owner, .. } => {
+            let owner =
+                owner.as_ref().map(|path| format!(" that {path} holds")).unwrap_or_default();
+            format!("outside any allocator, in ranges of the kind \"{usage}\"{owner}")
         }
     };
     format!("{} {what}", size(bytes.unsigned_abs()))
 }
 
-fn leak(change: Change, head: &Head) -> String {
-    let blocks = match u64::try_from(change.count).unwrap_or(0) {
-        0 => "blocks".into(),
-        count @ 2.. if head.type_name.is_none() => {
-            format!(
-                "{} of about {}",
-                counted(count, "block"),
-                size(change.bytes.unsigned_abs() / count)
-            )
+fn leak(change: Change, cause: Option<&(Cluster, Lead)>) -> String {
+    let count = u64::try_from(change.count).unwrap_or(0);
+    let blocks = if count == 0 { "blocks".into() } else { counted(count, "block") };
+    match cause {
+        Some((Cluster { cycle: Some(cycle), .. }, _)) => {
+            format!("more in cycles that the collector cannot see: {cycle}")
         }
-        count => counted(count, "block"),
-    };
-    format!("more in {blocks} that nothing refers to{}", led_by(head))
+        Some((cluster, lead)) => format!(
+            "more in {blocks} that nothing refers to{}{}",
+            led_by_heads(cluster),
+            tied_to(lead)
+        ),
+        None if count < 2 => format!("more in {blocks} that nothing refers to"),
+        None => format!(
+            "more in {blocks} of about {} that nothing refers to",
+            size(change.bytes.unsigned_abs() / count)
+        ),
+    }
 }
 
 fn retainer(path: &Path) -> String {

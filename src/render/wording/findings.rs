@@ -2,10 +2,13 @@
 
 use serde::Serialize;
 
+use super::leads::{lead_sentences, led_by_heads};
 use super::{free_memory, languages};
 use crate::analysis::finding::{Finding, Head, Matter, RaisedThreshold, Rivals};
-use crate::base::Addr;
+use crate::analysis::leads::Cluster;
+use crate::analysis::paths::{Hop, Path};
 use crate::base::units::{commas, counted, percent, size};
+use crate::base::{Addr, Totals};
 use crate::graph::Doubt;
 use crate::runtimes::undecoded::Territory;
 
@@ -31,31 +34,34 @@ pub fn advice(finding: &Finding) -> Advice {
         command: command.into(),
     };
     match &finding.about {
-        Matter::Retainer { path, address, blocks, entries, rivals, heap, unwritten } => {
+        Matter::Retainer { path, lead, blocks, entries, rivals, heap, unwritten } => {
             let verb = if matches!(rivals, Rivals::Root(_)) { "leads to" } else { "holds" };
             advice(
                 "retainer",
                 format!("{path} {verb} {amount}, {} of the used heap.", percent(bytes, *heap)),
-                &holdings(bytes, *blocks, *entries, rivals, *unwritten),
+                &(holdings(bytes, *blocks, *entries, rivals, *unwritten) + &lead_sentences(lead)),
                 "If a diff of two cores shows it growing, bound it or drop what is done with.",
-                &look_at(*address, "describe"),
+                &tree_of(path),
             )
         }
-        Matter::Leak { totals, head, language, cause, has_roots } => advice(
+        Matter::Leak { totals, causes, has_roots } => advice(
             "leak",
             format!("{} {} leaked.", size(totals.bytes), if *has_roots { "is" } else { "seems" }),
-            &format!(
-                "No variable, stack or register leads to {}{}.",
-                counted(totals.count, "block"),
-                led_by(head)
-            ),
-            match has_roots {
-                true => languages::of(language).mend_leak(*cause),
-                false => "Its holders may be in what the core lacks; take a whole one.",
+            &leak_evidence(*totals, causes),
+            &match (has_roots, causes.first()) {
+                (true, Some(first)) => mend_leak(first),
+                _ => "Its holders may be in what the core lacks; take a whole one.".into(),
             },
             "summarize leaks",
         ),
-        Matter::Garbage { blocks, head, language, reason } => {
+        Matter::Tasks(station, count) => advice(
+            "tasks",
+            format!("{} wait in {}.", counted(*count, station.noun), station.function),
+            &format!("They hold {amount}, and are at {station}."),
+            "If a diff shows their number growing, see why they never end: add a timeout, cancel them, or limit how many start.",
+            "summarize tasks",
+        ),
+        Matter::Garbage { blocks, head, language, reason, cycle } => {
             let words = languages::of(language);
             let reason =
                 reason.iter().filter_map(|it| words.collector(it)).map(|it| format!(" {it}"));
@@ -63,14 +69,15 @@ pub fn advice(finding: &Finding) -> Advice {
                 "garbage",
                 format!("{amount} is garbage that {} would free.", words.collection()),
                 &format!(
-                    "{} {}{}.{}",
+                    "{} {}{}.{}{}",
                     words.only_garbage_holds(),
                     counted(*blocks, "block"),
                     led_by(head),
+                    cycle.as_ref().map(|it| format!(" One cycle is {it}.")).unwrap_or_default(),
                     reason.collect::<String>()
                 ),
                 words.mend_garbage(),
-                "summarize garbage",
+                "tree (garbage)",
             )
         }
         Matter::Frozen { head, language } => advice(
@@ -89,7 +96,7 @@ pub fn advice(finding: &Finding) -> Advice {
             format!("{} may be leaked or in use.", size(totals.bytes)),
             &format!("No root leads to {}, but {}.", counted(totals.count, "block"), doubt(*cause)),
             "A core from another moment would settle it.",
-            "summarize uncertain",
+            "tree (uncertain)",
         ),
         Matter::Unattributed { head } => advice(
             "unattributed",
@@ -120,19 +127,31 @@ pub fn advice(finding: &Finding) -> Advice {
             format!("Stacks take {}.", size(stacks.bytes)),
             &format!("The process has {}, with {amount} touched.", counted(stacks.count, "stack")),
             "Use a bounded pool of threads, and join or detach those that end.",
-            "describe stacks",
+            "summarize tasks",
         ),
-        Matter::Mappings { ranges, usage, suspect } => advice(
+        Matter::Mappings { ranges, usage, suspect, owner } => advice(
             "mappings",
             format!("{amount} is in use outside any allocator."),
-            &format!("It lies in {} of the kind \"{usage}\".", counted(*ranges, "range")),
-            &match suspect {
-                Some(runtime) => format!("It may belong to {}, or to a library.", runtime.name),
-                None => "The program or a library may have an allocator of its own; if not, look \
+            &format!(
+                "It lies in {} of the kind \"{usage}\".{}",
+                counted(*ranges, "range"),
+                owner
+                    .iter()
+                    .map(|(path, bytes)| format!(" {path} holds {} of it.", size(*bytes)))
+                    .collect::<String>()
+            ),
+            &match (owner, suspect) {
+                (Some(_), _) => "Close or drop the owners that are done with.".into(),
+                (None, Some(runtime)) => {
+                    format!("It may belong to {}, or to a library.", runtime.name)
+                }
+                (None, None) => {
+                    "The program or a library may have an allocator of its own; if not, look \
                          for a missing munmap."
-                    .into(),
+                        .into()
+                }
             },
-            "describe writable",
+            if owner.is_some() { "summarize mappings" } else { "summarize writable" },
         ),
         Matter::Corruption { places, first } => advice(
             "corruption",
@@ -156,14 +175,14 @@ pub fn advice(finding: &Finding) -> Advice {
             format!("{amount} is not in the core, and is resident."),
             "The program kept it out with MADV_DONTDUMP.",
             "Only the program's own statistics can say what it holds.",
-            "describe writable",
+            "summarize writable",
         ),
         Matter::LeftOut { has_residency: false } => advice(
             "left out",
             format!("{amount} is not in the core, and is counted as untouched."),
             "Either it was never written, or the program kept it out with MADV_DONTDUMP.",
             "If the resident size is well above what is touched here, the rest is there.",
-            "describe writable",
+            "summarize writable",
         ),
         Matter::Free { blocks } => advice(
             "free",
@@ -208,7 +227,7 @@ pub fn advice(finding: &Finding) -> Advice {
             },
             "MALLOC_MMAP_THRESHOLD_=131072 fixes it, so that each large block goes back to the \
              system when it is freed.",
-            "list free /minsize 20000",
+            "summarize fragmentation",
         ),
         Matter::Pinned(pinned) => advice(
             "pinned",
@@ -239,6 +258,43 @@ pub fn doubt(doubt: Doubt) -> &'static str {
 /// Such as `, led by dict`.
 pub(super) fn led_by(head: &Head) -> String {
     head.type_name.iter().map(|name| format!(", led by {name}")).collect()
+}
+
+fn leak_evidence(totals: Totals, causes: &[Cluster]) -> String {
+    let details = |cluster: &Cluster| {
+        let cycle = cluster
+            .cycle
+            .as_ref()
+            .map(|it| format!(" They are in cycles that the collector cannot see: {it}."));
+        cycle.unwrap_or_default() + &lead_sentences(&cluster.lead())
+    };
+    let all = format!("No variable, stack or register leads to {}", counted(totals.count, "block"));
+    match causes {
+        [only] => format!("{all}{}.{}", led_by_heads(only), details(only)),
+        _ => causes.iter().fold(all + ".", |text, it| {
+            format!(
+                "{text} {} is in {}{}.{}",
+                size(it.totals.bytes),
+                counted(it.totals.count, "block"),
+                led_by_heads(it),
+                details(it)
+            )
+        }),
+    }
+}
+
+fn mend_leak(cluster: &Cluster) -> String {
+    match cluster.cycle.as_ref().and_then(|cycle| cycle.hidden_by.as_ref()) {
+        Some(hider) => format!(
+            "The collector does not follow what {hider} refers to: make one link of the cycle weak, or clear it after use."
+        ),
+        None => languages::of(cluster.language).mend_leak(cluster.cause).into(),
+    }
+}
+
+fn tree_of(path: &Path) -> String {
+    let hops = path.hops.iter().filter(|hop| **hop != Hop::Rest).cloned().collect();
+    format!("tree {}", Path { root: path.root.clone(), hops })
 }
 
 fn look_at(address: Option<Addr>, verb: &str) -> String {

@@ -14,6 +14,7 @@ impl Display for Root {
             Root::Top => Ok(()),
             Root::Variable(variable) => write!(out, "{}{}", variable.name, variable.field),
             Root::ModuleData { module, offset } => write!(out, "{module}+{offset:#x}"),
+            Root::Statics { module } => write!(out, "(static data of {module})"),
             Root::Table(name) => write!(out, "({name})"),
             Root::Undecoded(runtime) => write!(out, "(held by {})", runtime.name),
             Root::Frame { thread, function } => {

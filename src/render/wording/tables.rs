@@ -16,6 +16,8 @@ pub fn heading(topic: Topic) -> &'static str {
         Topic::Duplicates => "value",
         Topic::Buffers => "buffer",
         Topic::Sites => "site",
+        Topic::Tasks => "tasks",
+        Topic::Mappings => "mappings",
         Topic::FreeMemory => "free memory in",
     }
 }
@@ -38,7 +40,10 @@ impl Display for Subject {
             Subject::Unrecognized(None) => write!(out, "unrecognized"),
             Subject::Unrecognized(Some(class)) => write!(out, "{}", class.type_name()),
             Subject::Retainer(path) => write!(out, "{path}"),
-            Subject::LeakHeads { type_name, size } => write!(out, "{type_name} of {size} bytes"),
+            Subject::LeakHeads(kind) => write!(out, "{kind}"),
+            Subject::Tasks(station) => write!(out, "{}s in {station}", station.noun),
+            Subject::Mappings(usage, Some(owner)) => write!(out, "{owner}  ({usage})"),
+            Subject::Mappings(usage, None) => write!(out, "(no owner found)  ({usage})"),
             Subject::Value(value) => write!(out, "{value}"),
             Subject::Buffer { array, path } => {
                 write!(out, "{array}")?;

@@ -188,6 +188,17 @@ impl Python {
         Ok(suspects.into_iter().map(|(id, _)| id).collect())
     }
 
+    pub fn has_excess_among(&self, labels: &Labels, blocks: &[Block]) -> bool {
+        let mut found = FxHashMap::<Addr, u64>::default();
+        for block in blocks {
+            self.counted_in_block(labels, *block, &[], |word| *found.entry(word).or_default() += 1);
+        }
+        blocks.iter().filter_map(|block| self.object(labels, *block)).any(|object| {
+            let references = found.get(&object.address).copied().unwrap_or(0);
+            matches!(self.py.count(object.view, object.address), RefCount::Is(count) if count > references)
+        })
+    }
+
     pub fn audit_object(
         &self,
         labels: &Labels,

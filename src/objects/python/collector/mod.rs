@@ -5,6 +5,7 @@ mod dying;
 mod garbage;
 mod generations;
 
+use super::reading::flag;
 use super::state::Python;
 use crate::base::{Addr, BitSet, Result};
 use crate::heap::{AllocId, Block};
@@ -24,6 +25,10 @@ impl Collector for Python {
         let unrooted = if self.py.runtime.is_free_threaded() { unrooted()? } else { BitSet::new() };
         Ok(GarbageReport { collector, ..self.unreachable(labels, among, &unrooted, &frozen)? })
     }
+
+    fn looks_into(&self, labels: &Labels, block: Block) -> bool {
+        self.object(labels, block).is_some_and(|object| object.class.has(flag::HAVE_GC))
+    }
 }
 
 impl Counts for Python {
@@ -33,6 +38,10 @@ impl Counts for Python {
 
     fn overcounted(&self, labels: &Labels) -> Result<Vec<AllocId>> {
         self.find_overcounted(labels)
+    }
+
+    fn has_excess(&self, labels: &Labels, blocks: &[Block]) -> bool {
+        self.has_excess_among(labels, blocks)
     }
 
     fn audit(&self, labels: &Labels, block: Block, referrers: &[Block]) -> Option<ReferenceAudit> {

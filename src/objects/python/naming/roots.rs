@@ -8,7 +8,7 @@ use crate::heap::AllocId;
 use crate::notation::Segment;
 use crate::objects::python::reading::{Frame, flag};
 use crate::objects::python::state::Python;
-use crate::objects::python::types::{Role, Shape};
+use crate::objects::python::types::{MODULE_STATE, Role, Shape};
 use crate::objects::python::visitor::{ReferenceList, ReferenceName};
 use crate::objects::{Labels, NamedRoot, RootName, Roots};
 use crate::symbols::Variable;
@@ -21,14 +21,28 @@ fn variable(name: &str, fields: &[&str]) -> RootName {
 impl Python {
     pub fn add_roots(&self, labels: &Labels, out: &mut Roots) {
         let (py, layout) = (&self.py, &self.py.layout);
-        let root =
-            |name, target, is_internal| NamedRoot { name, target, thread: None, is_internal };
+        let root = |name, target, is_internal| NamedRoot {
+            name,
+            target,
+            thread: None,
+            is_local: false,
+            is_internal,
+        };
+        out.named.extend(
+            self.histories().map(|(name, at)| root(variable("__main__", &[&name]), at, false)),
+        );
+        out.named
+            .extend(self.runtime_tables().map(|(name, at)| root(RootName::Table(name), at, true)));
         for module in &self.imports.modules {
             let name = match module.interpreter {
                 0 => module.name.clone(),
                 number => format!("<interpreter {number}>.{}", module.name),
             };
             out.named.push(root(variable(&name, &[]), module.address, false));
+            let state = py.nth(module.address.wrapping_add(layout.object_size), MODULE_STATE);
+            if module.dict != 0 && py.version.0 == 3 && state != 0 {
+                out.named.push(root(variable(&name, &["<state>"]), state, true));
+            }
         }
 
         // A global's name is the better one, and the same in every core.
@@ -36,36 +50,13 @@ impl Python {
         let globals: FxHashSet<Addr> = globals.map(|entry| entry.value).collect();
         for state in self.thread_states() {
             let mut add = |name, target, is_internal| {
-                out.named.push(NamedRoot { name, target, thread: state.thread, is_internal });
+                out.named.push(NamedRoot {
+                    thread: state.thread,
+                    is_local: state.thread.is_some(),
+                    ..root(name, target, is_internal)
+                });
             };
-            for frame in py.stack(state.address).into_iter().rev() {
-                let (function, mut slots) = (self.function_name(frame), ReferenceList::default());
-                py.visit_frame_contents(frame, &mut slots);
-                for (target, _, name) in slots.0 {
-                    let name = match name {
-                        ReferenceName::Local(name) => {
-                            variable(&function, &["<locals>", &py.name(name).unwrap_or_default()])
-                        }
-                        ReferenceName::Fixed(name) => {
-                            add(variable(&function, &[name]), target, true);
-                            continue;
-                        }
-                        _ => continue,
-                    };
-                    let value = self.through_cell(target);
-                    if value != target {
-                        add(name.clone(), target, true);
-                    }
-                    add(name, value, globals.contains(&value));
-                }
-                for (_, target) in py
-                    .unsettled_slots(frame)
-                    .filter(|(_, target)| self.object_id(labels, *target).is_some())
-                {
-                    add(variable(&function, &["<stack>"]), target, true);
-                }
-                add(variable(&function, &["<frame>"]), frame.address, true);
-            }
+            self.add_locals(labels, py.stack(state.address), &globals, &mut add);
             add(
                 variable("<thread>", &["context"]),
                 py.field(state.address, layout.thread_context),
@@ -80,6 +71,12 @@ impl Python {
             let above = Span::new(top, limit);
             out.excluded
                 .extend(py.memory().mapping_at(top).map(|mapping| mapping.span.intersect(above)));
+        }
+        // Before 3.11 their frames are objects, which they refer to like any other.
+        for (_, stack) in self.greenlets(labels).filter(|_| py.has_frame_records()) {
+            self.add_locals(labels, stack, &globals, &mut |name, target, is_internal| {
+                out.named.push(NamedRoot { is_local: true, ..root(name, target, is_internal) });
+            });
         }
 
         let static_types = self.classes.all.iter().filter(|class| !class.has(flag::HEAP_TYPE));
@@ -101,6 +98,45 @@ impl Python {
                 .map(|table| root(RootName::Table("tracemalloc"), table.address, true)),
         );
         out.excluded.extend(self.free_arrays(labels));
+    }
+
+    /// `add` is told whether a root is internal.
+    fn add_locals(
+        &self,
+        labels: &Labels,
+        stack: Vec<Frame>,
+        globals: &FxHashSet<Addr>,
+        add: &mut dyn FnMut(RootName, Addr, bool),
+    ) {
+        let py = &self.py;
+        for frame in stack.into_iter().rev() {
+            let (function, mut slots) = (self.function_name(frame), ReferenceList::default());
+            py.visit_frame_contents(frame, &mut slots);
+            for (target, _, name) in slots.0 {
+                let name = match name {
+                    ReferenceName::Local(name) => {
+                        variable(&function, &["<locals>", &py.name(name).unwrap_or_default()])
+                    }
+                    ReferenceName::Fixed(name) => {
+                        add(variable(&function, &[name]), target, true);
+                        continue;
+                    }
+                    _ => continue,
+                };
+                let value = self.through_cell(target);
+                if value != target {
+                    add(name.clone(), target, true);
+                }
+                add(name, value, globals.contains(&value));
+            }
+            for (_, target) in py
+                .unsettled_slots(frame)
+                .filter(|(_, target)| self.object_id(labels, *target).is_some())
+            {
+                add(variable(&function, &["<stack>"]), target, true);
+            }
+            add(variable(&function, &["<frame>"]), frame.address, true);
+        }
     }
 
     /// What a variable holds, if it is shared with a closure; else `object` itself.

@@ -219,7 +219,9 @@ impl<'a> PathEdge<'a> {
             ReferenceName::Offset(_) if self.is_inside_context() => self
                 .context_variable()
                 .map_or_else(Step::default, |name| PYTHON.step([Segment::Named(name)])),
-            ReferenceName::Offset(offset) => PYTHON.step([Segment::Offset(offset)]),
+            ReferenceName::Offset(offset) => python
+                .private_field(holder, offset)
+                .map_or_else(|| PYTHON.step([Segment::Offset(offset)]), field),
         })
     }
 

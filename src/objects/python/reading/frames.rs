@@ -45,6 +45,12 @@ impl Reader {
         } else {
             self.field(state, l.thread_frame)
         };
+        self.frames_from(innermost)
+    }
+
+    /// A frame and its callers.
+    pub fn frames_from(&self, innermost: Addr) -> Vec<Frame> {
+        let l = &self.layout;
         let previous = if self.has_frame_records() { l.frame_previous } else { l.f_back };
         chain(innermost, |frame| Some(self.field(frame, previous)))
             .take(DEEPEST_STACK)
@@ -52,6 +58,17 @@ impl Reader {
             .map(|frame| self.frame(frame))
             .filter(|frame| self.text(self.field(frame.code, l.co_name)).is_some())
             .collect()
+    }
+
+    /// The record of a frame object.
+    pub fn frame_of(&self, object: Addr) -> Addr {
+        if self.has_frame_records() { self.field(object, self.layout.f_frame) } else { object }
+    }
+
+    /// Equal for frames that have reached the same instruction.
+    pub fn position(&self, frame: Frame) -> (Addr, u64, i64) {
+        let (at, l) = (frame.address, &self.layout);
+        (frame.code, self.field(at, l.frame_instruction), self.int_field(at, l.f_lasti))
     }
 
     /// The names of a frame's variables, in the order of its slots.

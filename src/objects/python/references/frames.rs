@@ -63,9 +63,7 @@ impl Reader {
 
 impl Python {
     pub fn visit_frame<V: Visitor>(&self, object: Object, visitor: &mut V) {
-        let (py, layout) = (&self.py, &self.py.layout);
-        let record =
-            if py.has_frame_records() { object.field(layout.f_frame) } else { object.address };
+        let (py, record) = (&self.py, self.py.frame_of(object.address));
         // Until its function returns, a frame object only points to the thread's record.
         if V::WANTS_CONTENTS && object.view.span().contains(record) {
             py.visit_frame_contents(py.frame(record), visitor);
@@ -78,8 +76,18 @@ impl Python {
         }
     }
 
+    /// The frame of a generator that has not finished.
+    pub fn generator_frame(&self, object: Object) -> Option<Frame> {
+        match self.py.has_frame_records() {
+            true => self.generator_record(object),
+            false => Some(object.field(self.py.layout.gi_frame))
+                .filter(|at| *at != 0)
+                .map(|at| self.py.frame(at)),
+        }
+    }
+
     /// The record inside a generator that has not finished.
-    pub fn generator_record(&self, object: Object) -> Option<Frame> {
+    fn generator_record(&self, object: Object) -> Option<Frame> {
         let layout = &self.py.layout;
         let state = object.view.u8(object.address.wrapping_add(layout.gi_frame_state))?;
         (u64::from(state) != layout.frame_cleared)

@@ -3,4 +3,7 @@
 mod containers;
 mod edges;
 mod frames;
+mod suspended;
 mod walk;
+
+pub use suspended::derives_from;

@@ -9,7 +9,7 @@ use crate::notation::ArraySummary;
 use crate::objects::python::libraries::library_of;
 use crate::objects::python::state::Python;
 use crate::objects::python::types::{ObjectInBlock, Shape};
-use crate::objects::{Buffer, Buffers, Labels, TypeId};
+use crate::objects::{Buffer, Buffers, Labels};
 
 /// Smaller bytearrays and arrays are everyday objects, which `summarize types` covers.
 const SMALLEST_BYTES: u64 = 4096;
@@ -17,21 +17,15 @@ const SMALLEST_BYTES: u64 = 4096;
 impl Buffers for Python {
     fn buffers(&self, labels: &Labels) -> Result<Vec<Buffer>> {
         let (mut of_libraries, mut buffers) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-        let shape = |kind| self.class_for(kind).map(|class| class.shape);
-        let has_buffer = (0..labels.types().len() as u32).map(|kind| {
-            matches!(shape(TypeId(kind)), Some(Shape::Library(_) | Shape::ByteArray | Shape::Array))
-        });
-        let has_buffer: Vec<bool> = has_buffer.collect();
-        let kinds = labels.column.iter().enumerate();
-        let ids = kinds.filter(|(_, kind)| has_buffer[**kind as usize]).map(|(id, _)| id);
-        for block in self.heap.blocks_of(ids) {
+        let has_buffer =
+            |shape| matches!(shape, Shape::Library(_) | Shape::ByteArray | Shape::Array);
+        for (id, object) in self.instances(labels, |class, _| has_buffer(class.shape)) {
             self.py.context().check()?;
-            let Some(object) = self.object(labels, block) else { continue };
             match object.class.shape {
                 Shape::Library(library) => {
-                    of_libraries.entry(library).or_default().push((block.id, object))
+                    of_libraries.entry(library).or_default().push((id, object))
                 }
-                _ => buffers.extend(self.byte_buffer((block.id, object))),
+                _ => buffers.extend(self.byte_buffer((id, object))),
             }
         }
         for (library, objects) in of_libraries {

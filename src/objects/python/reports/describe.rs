@@ -55,12 +55,8 @@ impl Python {
             },
             Shape::MemoryView => Fact::Shows(object.field(layout.memoryview_len)),
             Shape::Cell => Fact::Holds(self.preview(non_null(layout.ob_ref)?)),
-            Shape::Frame if py.version < (3, 11) => running(py.frame(object.address)),
-            Shape::Frame => running(py.frame(object.field(layout.f_frame))),
-            Shape::Generator if py.version < (3, 11) => {
-                running(py.frame(non_null(layout.gi_frame)?))
-            }
-            Shape::Generator => running(self.generator_record(object)?),
+            Shape::Frame => running(py.frame(py.frame_of(object.address))),
+            Shape::Generator => running(self.generator_frame(object)?),
             _ if self.shows_a_value(object.address) => Fact::Equals(preview),
             _ => return None,
         })

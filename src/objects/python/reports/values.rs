@@ -3,9 +3,8 @@
 use crate::base::Addr;
 use crate::heap::Block;
 use crate::notation::{Literal, Segment, Step};
-use crate::objects::python::naming::PYTHON;
+use crate::objects::python::naming::{Detail, PYTHON};
 use crate::objects::python::state::Python;
-use crate::objects::python::visitor::{ReferenceList, ReferenceName};
 use crate::objects::{Labels, Value, Values};
 
 impl Values for Python {
@@ -22,24 +21,9 @@ impl Values for Python {
         }
     }
 
-    fn members(&self, labels: &Labels, value: Value, limit: usize) -> Vec<(Step, Value)> {
-        let (py, mut references) = (&self.py, ReferenceList::default());
-        if let Some(object) =
-            self.heap.block_at(value.address).and_then(|it| self.object(labels, it))
-        {
-            self.visit(object, &mut references);
-        }
-        let attributes = references.0.into_iter().flat_map(|(target, _, name)| match name {
-            ReferenceName::OwnDict => {
-                py.items(target).take(limit).map(|it| (it.key, it.value)).collect()
-            }
-            ReferenceName::Attribute(key) => vec![(key, target)],
-            _ => Vec::new(),
-        });
-        let member = |(key, target)| {
-            Some((PYTHON.step([Segment::field(py.name(key)?)]), self.value_at(target)))
-        };
-        attributes.take(limit).filter_map(member).collect()
+    fn members(&self, value: Value, limit: usize) -> Vec<(Step, Value)> {
+        let member = |(name, target)| (PYTHON.step([Segment::field(name)]), self.value_at(target));
+        self.attributes(value.address, limit).into_iter().map(member).collect()
     }
 
     fn unboxed(&self, labels: &Labels, chain: &[Block]) -> Option<Addr> {
@@ -48,5 +32,20 @@ impl Values for Python {
 
     fn preview(&self, value: Value) -> Literal {
         Python::preview(self, value.address)
+    }
+
+    fn print(&self, value: Value) -> Literal {
+        self.show(value.address, &Detail::screen())
+    }
+
+    fn sample(&self, value: Value) -> Option<Literal> {
+        self.class_of(value.address)?;
+        let sample = self.show(value.address, &Detail::line());
+        (self.shows_a_value(value.address) || sample != Python::preview(self, value.address))
+            .then_some(sample)
+    }
+
+    fn select(&self, value: Value, segment: &Segment) -> Option<Vec<Addr>> {
+        self.selected(self.object_at(value.address)?, segment)
     }
 }

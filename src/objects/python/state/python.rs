@@ -10,8 +10,10 @@ use crate::dump::View;
 use crate::heap::{AllocId, Block, Heap, Ranges};
 use crate::objects::python::libraries::LibraryReader;
 use crate::objects::python::reading::{Imports, Reader, TraceTable, TraceTableReader};
-use crate::objects::python::types::{Class, Classes, LibraryId, Object, Role, Roles, Storage};
-use crate::objects::{Labels, TypeId};
+use crate::objects::python::types::{
+    Class, Classes, LibraryId, Object, ObjectInBlock, Role, Roles, Storage,
+};
+use crate::objects::{Labels, Type, TypeId};
 use crate::runtimes::cpython::ThreadState;
 
 pub struct Python {
@@ -68,6 +70,26 @@ impl Python {
             class,
             view,
         }
+    }
+
+    /// The object at an address, if it is in a block.
+    pub fn object_at(&self, address: Addr) -> Option<Object<'_>> {
+        let view = self.block_view(self.heap.block_at(address)?);
+        Some(Object { address, class: self.class_of(address)?, view })
+    }
+
+    /// The live objects whose class passes a test, in address order.
+    pub fn instances<'a>(
+        &'a self,
+        labels: &'a Labels,
+        test: impl Fn(&Class, &Type) -> bool,
+    ) -> impl Iterator<Item = ObjectInBlock<'a>> + 'a {
+        let passes = |(kind, info)| self.class_for(TypeId(kind)).is_some_and(|it| test(it, info));
+        let wanted: Vec<bool> = (0..).zip(labels.types()).map(passes).collect();
+        let kinds = if wanted.contains(&true) { &labels.column[..] } else { &[] };
+        let ids = kinds.iter().enumerate().filter(move |(_, kind)| wanted[**kind as usize]);
+        let blocks = self.heap.blocks_of(ids.map(|(id, _)| id));
+        blocks.filter_map(|block| Some((block.id, self.object(labels, block)?)))
     }
 
     /// The block of the live object whose address is exactly `pointer`.

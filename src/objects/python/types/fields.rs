@@ -7,6 +7,9 @@ use crate::base::Span;
 use crate::objects::python::reading::Reader;
 use crate::runtimes::cpython::ABSENT;
 
+/// In words after the header, past the dict and the definition.
+pub const MODULE_STATE: u64 = 2;
+
 /// How a word holds what it points to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReferenceKind {
@@ -60,6 +63,10 @@ pub fn of_shape(py: &Reader, shape: Shape) -> Vec<PointerField> {
             (l.func_name, "__name__", Counted),
             (l.func_qualname, "__qualname__", Counted),
         ],
+        // The state of an extension is a root of its own, which claims only what no variable does.
+        Shape::Module if py.version.0 == 3 => {
+            &[(l.object_size + MODULE_STATE * word, "<state>", Weak)]
+        }
         Shape::BuiltinFunction => &[(l.m_self, "__self__", Counted)],
         Shape::Cell => &[(l.ob_ref, "cell_contents", Counted)],
         Shape::Code => {

@@ -10,7 +10,7 @@ mod type_names;
 mod type_objects;
 
 pub use classes::{Attributes, Class, Classes};
-pub use fields::ReferenceKind;
+pub use fields::{MODULE_STATE, ReferenceKind};
 pub use object::{Object, ObjectInBlock};
 pub use roles::{Role, Roles};
 pub use shapes::{LibraryClass, LibraryId, Shape, TypeClue};

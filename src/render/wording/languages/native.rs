@@ -11,7 +11,7 @@ impl Wording for Native {
             LeakCause::NotFreed => {
                 "Look for the missing free or delete where such blocks are made."
             }
-            LeakCause::NotReleased => Plain.mend_leak(cause),
+            LeakCause::NotReleased | LeakCause::Overcounted => Plain.mend_leak(cause),
         }
     }
 

@@ -38,7 +38,9 @@ pub trait Wording: Sync {
             LeakCause::NotFreed => {
                 "Look for where such blocks are made, and what should free them."
             }
-            LeakCause::NotReleased => "Look for a reference that is counted and never given up.",
+            LeakCause::NotReleased | LeakCause::Overcounted => {
+                "Look for a reference that is counted and never given up."
+            }
         }
     }
 

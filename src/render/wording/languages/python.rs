@@ -35,6 +35,9 @@ impl Wording for Python {
     fn mend_leak(&self, cause: LeakCause) -> &'static str {
         match cause {
             LeakCause::NotFreed => Native.mend_leak(cause),
+            LeakCause::Overcounted => {
+                "Their reference counts are too high: look for a missing Py_DECREF in the native code that makes or handles them."
+            }
             LeakCause::NotReleased => {
                 "Native code may lack a Py_DECREF, or hide a cycle from the collector."
             }

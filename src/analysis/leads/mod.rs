@@ -1,0 +1,14 @@
+//! Leads for memory that has no name: what its blocks point at, what text they hold, and which
+//! leaks have one cause.
+
+mod clusters;
+mod cycles;
+mod gather;
+mod lead;
+mod text;
+
+pub use clusters::{Cluster, HeadKind, clusters};
+pub use cycles::Cycle;
+pub use gather::ClueGatherer;
+pub use lead::{Clues, Lead, Name};
+pub use text::{sample_of, text_in};

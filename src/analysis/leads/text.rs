@@ -1,0 +1,69 @@
+//! The text in a block.
+
+use crate::base::Span;
+use crate::dump::Memory;
+use crate::heap::Block;
+use crate::notation::{Literal, NATIVE};
+use crate::objects::{Fact, Objects, ProcessImage};
+
+/// Only the start of a block is read.
+const SEARCHED: u64 = 192;
+/// Text may follow a header of this size.
+pub(super) const LONGEST_HEADER: usize = 17;
+/// A shorter run of characters may be chance, unless it comes first and ends as C's strings do.
+const SHORTEST_ANYWHERE: usize = 12;
+const SHORTEST: usize = 3;
+const MOST_ESCAPES: usize = 8;
+const LONGEST_SAMPLE: usize = 60;
+
+pub(super) fn is_printable(byte: u8) -> bool {
+    byte.is_ascii_graphic() || b" \t\r\n".contains(&byte)
+}
+
+/// The first run of characters near the start of `span`, with its offset.
+pub fn text_in(memory: &Memory, span: Span) -> Option<(usize, &[u8])> {
+    let view = memory.view(Span::sized(span.start, span.len().min(SEARCHED)));
+    let (bytes, word) = (view.bytes, view.word_size as usize);
+    // The bytes of an address are often printable.
+    let is_in_pointer = |at: usize| {
+        let value = view.word(view.start + (at - at % word) as u64);
+        value.is_some_and(|it| it > u64::from(u16::MAX) && memory.mapping_at(it).is_some())
+            && (word == 8 || !bytes[at - at % word..].iter().take(word).all(|it| is_printable(*it)))
+    };
+    let mut at = 0;
+    while at < bytes.len() {
+        let len = bytes[at..].iter().take_while(|byte| is_printable(**byte)).count();
+        let run = &bytes[at..at + len];
+        let is_string = at < LONGEST_HEADER && bytes.get(at + len) == Some(&0);
+        let letters = || run.iter().filter(|byte| byte.is_ascii_alphanumeric()).count();
+        // Small numbers have one or two printable bytes, and then zeros.
+        let shortest = if at == 0 { SHORTEST } else { SHORTEST + 1 };
+        if len >= SHORTEST_ANYWHERE || (is_string && letters() >= shortest && !is_in_pointer(at)) {
+            return Some((at, run));
+        }
+        at += len + 1;
+    }
+    None
+}
+
+/// The text that a block holds, as its language writes it.
+pub fn sample_of(image: &ProcessImage, objects: &Objects, block: Block) -> Option<Literal> {
+    let kind = objects.labels.type_of(block.id);
+    if *objects.language(kind) == NATIVE {
+        let (_, text) = text_in(&image.dump.memory, block.span)?;
+        return Some(Literal::quoted(text, LONGEST_SAMPLE));
+    }
+    objects.model(kind)?.facts(&objects.labels, block).into_iter().find_map(|fact| match fact {
+        // Escapes show that it is no text.
+        Fact::Text { preview, .. } if preview.0.matches("\\x").count() <= MOST_ESCAPES => {
+            Some(preview)
+        }
+        _ => None,
+    })
+}
+
+/// Equal for texts that start alike but for their digits. It is never 0.
+pub(super) fn mark(text: &[u8]) -> u32 {
+    let start = text.iter().filter(|byte| byte.is_ascii_alphabetic()).take(3);
+    start.fold(1, |mark, byte| mark << 8 | u32::from(*byte))
+}

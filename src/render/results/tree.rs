@@ -1,0 +1,71 @@
+//! `tree`.
+
+use serde::Serialize;
+
+use crate::analysis::dig::Limb;
+use crate::analysis::paths::Tip;
+use crate::base::Totals;
+
+#[derive(Serialize)]
+pub struct LimbResult {
+    /// The step from its parent, and the whole path.
+    pub name: String,
+    pub path: String,
+    pub count: u64,
+    pub bytes: u64,
+    pub members: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub r#type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub length: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sample: Option<String>,
+    pub children: Vec<LimbResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub omitted: Option<Omitted>,
+}
+
+#[derive(Serialize)]
+pub struct Omitted {
+    pub children: u64,
+    #[serde(flatten)]
+    pub totals: Totals,
+}
+
+impl LimbResult {
+    /// `path` is empty for the whole heap.
+    pub fn new(path: &str, top: &Limb) -> LimbResult {
+        LimbResult::of(if path.is_empty() { "(all)" } else { path }.into(), path.into(), top)
+    }
+
+    fn of(name: String, path: String, limb: &Limb) -> LimbResult {
+        let child = |child: &Limb| {
+            let step = child.path.tip().to_string();
+            let whole = if let Tip::Root(_) = child.path.tip() {
+                step.clone()
+            } else {
+                format!("{path}{step}")
+            };
+            LimbResult::of(step.trim_start().into(), whole, child)
+        };
+        let omitted = Omitted {
+            children: limb.omitted.len() as u64,
+            totals: limb.omitted.iter().copied().sum(),
+        };
+        LimbResult {
+            children: limb.children.iter().map(child).collect(),
+            name,
+            path,
+            count: limb.totals.count,
+            bytes: limb.totals.bytes,
+            members: limb.members,
+            shared: Some(limb.shared).filter(|bytes| *bytes > 0),
+            r#type: limb.type_name.clone(),
+            length: limb.length,
+            sample: limb.text.as_ref().map(ToString::to_string),
+            omitted: Some(omitted).filter(|it| it.children > 0),
+        }
+    }
+}

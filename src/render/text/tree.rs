@@ -1,0 +1,58 @@
+//! `tree`, and the lines that draw any tree.
+
+use super::table::cells;
+use super::writer::{FAINT, Text};
+use crate::base::Result;
+use crate::base::units::{commas, entries, size};
+use crate::render::results::LimbResult;
+
+/// The indents of a child's line, and of the lines below that.
+pub(super) fn indents(below_parent: &str, is_last: bool) -> (String, String) {
+    let (fork, stem) = if is_last { ("└ ", "  ") } else { ("├ ", "│ ") };
+    (format!("{below_parent}{fork}"), format!("{below_parent}{stem}"))
+}
+
+impl Text<'_> {
+    pub(super) fn tree(&mut self, top: &LimbResult) -> Result<()> {
+        let mut lines = vec![cells(["bytes", "blocks", "path"])];
+        add_lines(top, Default::default(), &mut lines);
+        self.columns(&lines)?;
+        let way = std::iter::successors(Some(top), |limb| {
+            limb.children.first().filter(|it| it.bytes > limb.bytes / 3)
+        });
+        match way.skip(2).last() {
+            Some(end) => self.styled(FAINT, &format!("The heaviest way down is {}", end.path)),
+            None => Ok(()),
+        }
+    }
+}
+
+fn add_lines(limb: &LimbResult, (own, below): (String, String), lines: &mut Vec<Vec<String>>) {
+    let kind = match (limb.members, &limb.r#type) {
+        (..=1, name) => name.clone(),
+        (many, name) => {
+            Some(format!("{} × {}", commas(many), name.as_deref().unwrap_or("unrecognized")))
+        }
+    };
+    let sharing = limb.shared.map(|bytes| format!("{} shared", size(bytes)));
+    let facts: Vec<String> =
+        [kind, limb.length.map(entries), sharing].into_iter().flatten().collect();
+    let facts = if facts.is_empty() { String::new() } else { format!("  ({})", facts.join(", ")) };
+    let sample = limb.sample.as_ref().map(|text| format!("  {text}")).unwrap_or_default();
+    lines.push(vec![
+        size(limb.bytes),
+        commas(limb.count),
+        format!("{own}{}{facts}{sample}", limb.name),
+    ]);
+    for (number, child) in (1..).zip(&limb.children) {
+        add_lines(
+            child,
+            indents(&below, number == limb.children.len() && limb.omitted.is_none()),
+            lines,
+        );
+    }
+    if let Some(rest) = &limb.omitted {
+        let name = format!("{}... and {} more", indents(&below, true).0, commas(rest.children));
+        lines.push(vec![size(rest.totals.bytes), commas(rest.totals.count), name]);
+    }
+}
