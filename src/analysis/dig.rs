@@ -29,6 +29,8 @@ pub struct Limb {
     pub totals: Totals,
     pub shared: u64,
     pub members: u64,
+    /// Its step repeats below it.
+    pub is_linked: bool,
     pub type_name: Option<String>,
     pub length: Option<u64>,
     /// The text in its largest member, or in a string that this points at.
@@ -56,29 +58,48 @@ pub fn tree(holders: Holders<'_>, nodes: &[Node], depth: Option<usize>) -> Resul
     shown.order_by_key(|at| Reverse(tree.branches[*at].size.held.bytes));
     shown.truncate(if depth.is_some() { MOST_LIMBS_TO_A_DEPTH } else { MOST_LIMBS });
     let floor = if depth.is_some() { 0 } else { top.size.held.bytes / SMALLEST_SHARE };
-    shown.retain(|at| tree.branches[*at].size.held.bytes >= floor || top.children.contains(at));
-    Ok(Some(limb(holders, &tree, top, &shown)))
+    shown.retain(|at| {
+        tree.branches[*at].size.held.bytes >= floor.max(1) || top.children.contains(at)
+    });
+    shown.retain(|at| tree.branches[*at].size.held.bytes > 0);
+    Ok(Some(limb(holders, &tree, (top, amount(top).0), &shown)))
 }
 
-fn limb(holders: Holders<'_>, tree: &Tree, branch: &Branch, shown: &[usize]) -> Limb {
-    let amount = |branch: &Branch| {
-        let (none, size) = (Totals::default(), branch.size);
-        let (amount, shared) = policy::amount(size.held - none, size.retained - none);
-        (Totals { count: amount.count as u64, bytes: amount.bytes as u64 }, shared as u64)
-    };
+/// As for a retainer, with the shared bytes in it.
+fn amount(branch: &Branch) -> (Totals, u64) {
+    let (none, size) = (Totals::default(), branch.size);
+    let (amount, shared) = policy::amount(size.held - none, size.retained - none);
+    (Totals { count: amount.count as u64, bytes: amount.bytes as u64 }, shared as u64)
+}
+
+fn limb(
+    holders: Holders<'_>,
+    tree: &Tree,
+    (branch, totals): (&Branch, Totals),
+    shown: &[usize],
+) -> Limb {
+    // What the children share with each other is the parent's, so they have all that they hold of it.
+    let mut shares: Vec<Totals> = tree.children(branch).map(|child| amount(child).0).collect();
+    let mut spare = totals.less(shares.iter().copied().sum());
+    for (share, child) in shares.iter_mut().zip(tree.children(branch)) {
+        let left = spare.less(child.size.held.less(*share));
+        (*share, spare) = (*share + spare.less(left), left);
+    }
     let kept =
         branch.children.iter().take(MOST_CHILDREN).take_while(|at| shown.contains(at)).count();
-    let mut children: Vec<_> =
-        tree.children(branch).take(kept).map(|it| limb(holders, tree, it, shown)).collect();
+    // One link shows a chain as well as many.
+    let is_a_link = |next: &Branch| next.is_linked() && next.shape.tip() == branch.shape.tip();
+    let kept = if tree.children(branch).take(1).any(is_a_link) { 0 } else { kept };
+    let children = tree.children(branch).zip(shares.iter().copied()).take(kept);
+    let mut children: Vec<_> = children.map(|child| limb(holders, tree, child, shown)).collect();
     children.order_by_key(|child| Reverse(child.totals.bytes));
-    let omitted =
-        tree.children(branch).skip(kept).filter(|_| kept > 0).map(|it| amount(it).0).collect();
-    let (totals, shared) = amount(branch);
+    let omitted = if kept > 0 { shares.split_off(kept) } else { Vec::new() };
     Limb {
         path: if branch.is_one() { branch.path.clone() } else { branch.shape.clone() },
         totals,
-        shared,
+        shared: amount(branch).1,
         members: branch.members,
+        is_linked: branch.is_linked(),
         type_name: branch.type_name.clone(),
         length: branch.length.filter(|_| branch.is_one()),
         text: text_of(holders, branch),

@@ -9,7 +9,8 @@ use twox_hash::XxHash64;
 
 use super::footprint::Footprint;
 use super::leads::Cluster;
-use super::mappings::{self, Owned};
+use super::mappings;
+use super::owned::Owned;
 use super::retainers::{Holders, Tree};
 use super::share::is_blank;
 use super::{Station, Table, leaks, tasks, types};
@@ -136,11 +137,7 @@ impl Digest {
             leaks,
             garbage: if has_garbage { leaks::garbage(holders)? } else { Vec::new() },
             tasks,
-            owners: if has_mappings {
-                mappings::owners(holders.paths, is_writable)?
-            } else {
-                Vec::new()
-            },
+            owners: if has_mappings { mappings::owners(holders, is_writable)? } else { Vec::new() },
             soundness,
             is_truncated: image.dump.truncation.is_some(),
         };
@@ -151,6 +148,7 @@ impl Digest {
     pub fn without_values(mut self) -> Digest {
         self.tree.forget_values();
         self.leaks.iter_mut().chain(&mut self.garbage).for_each(|it| it.clues.forget_values());
+        self.owners.iter_mut().for_each(|it| it.lead.samples.clear());
         self.identity.arguments.clear();
         self
     }

@@ -1,6 +1,7 @@
 //! What is worth telling about a core, with its evidence. `render/` adds the words and the mend.
 
 use super::leads::{Cluster, Cycle, Lead};
+use super::owned::Owned;
 use super::paths::Path;
 use super::station::Station;
 use crate::allocators::Allocator;
@@ -36,6 +37,8 @@ pub enum Matter {
         /// The large causes, largest first. There is at least one.
         causes: Vec<Cluster>,
         has_roots: bool,
+        /// What they alone own beside, if that is much.
+        kept: Option<(u64, Head)>,
     },
     Garbage {
         blocks: u64,
@@ -73,8 +76,8 @@ pub enum Matter {
         ranges: u64,
         usage: String,
         suspect: Option<&'static Runtime>,
-        /// What holds much of it, and how much.
-        owner: Option<(Path, u64)>,
+        /// Their largest part, if owners were looked for.
+        largest: Option<Owned>,
     },
     Corruption {
         places: u64,

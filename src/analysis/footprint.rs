@@ -48,6 +48,8 @@ pub struct Blocks {
     pub uncertain: Share,
     /// The part of `live` that runtimes hold which are not decoded.
     pub in_runtimes: Share,
+    /// The part of `live` that only leaks own.
+    pub held_by_leaks: Share,
     /// In the order of [`Allocator::ALL`].
     pub used_by: [Totals; Allocator::ALL.len()],
     pub free_in: [Share; Allocator::ALL.len()],
@@ -57,9 +59,20 @@ pub struct Blocks {
 
 impl Blocks {
     fn empty() -> Blocks {
-        let (live, leaked, garbage, uncertain, in_runtimes, used_by, free_in) = Default::default();
+        let (live, leaked, garbage, uncertain, in_runtimes, held_by_leaks, used_by, free_in) =
+            Default::default();
         let by_size = vec![Default::default(); sizes::CLASSES];
-        Blocks { live, leaked, garbage, uncertain, in_runtimes, used_by, free_in, by_size }
+        Blocks {
+            live,
+            leaked,
+            garbage,
+            uncertain,
+            in_runtimes,
+            held_by_leaks,
+            used_by,
+            free_in,
+            by_size,
+        }
     }
 
     fn new(image: &ProcessImage, ownership: &Ownership) -> Result<Blocks> {
@@ -76,6 +89,7 @@ impl Blocks {
         (blocks.leaked, blocks.garbage) = (measure(Tier::Leaked), measure(Tier::Garbage));
         (blocks.uncertain, blocks.in_runtimes) =
             (measure(Tier::Uncertain), measure(Tier::Undecoded));
+        blocks.held_by_leaks = measure(Tier::HeldByLeaks);
         blocks.live = blocks.live.less(blocks.leaked + blocks.garbage + blocks.uncertain);
         Ok(blocks)
     }

@@ -53,11 +53,11 @@ pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
 
 /// The leaks by cause, from the tree of owners.
 pub(super) fn of(holders: Holders<'_>) -> Result<Vec<Cluster>> {
-    let Holders { paths, graph, retention, sharing } = holders;
+    let Holders { paths, graph, sharing, .. } = holders;
     let root = paths.ownership.nodes_after(Tier::Uncertain).next();
     let heads = root.into_iter().flat_map(|root| sharing.children(paths.ownership, root));
     let mut groups = heads.filter_map(|node| {
-        let totals = retention.retained(node) + sharing.shared(node);
+        let totals = holders.held(node);
         Some(LeakGroup { head: paths.ownership.block(node)?, totals })
     });
     let leaked = blocks_in(holders, Tier::Leaked);

@@ -6,8 +6,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use super::leads::{ClueGatherer, Lead};
+use super::owned::Owned;
 use super::paths::{Path, Paths};
-use super::share::Share;
+use super::retainers::Holders;
+use super::share::{Share, is_blank};
 use super::{Row, Subject, Table, Topic};
 use crate::base::{Addr, Order, Result, Span, align_up, parallel};
 use crate::graph::Node;
@@ -19,15 +22,7 @@ use crate::snapshot::Snapshot;
 const SEARCHED: u64 = 256;
 /// So many owners are named. If there are more, they speak for their neighbours in size.
 const MOST_NAMED: usize = 128;
-
-/// The mappings of one use that one shape of path holds.
-#[derive(Clone, Debug)]
-pub struct Owned {
-    pub usage: String,
-    /// `None` for those that no block points at.
-    pub owner: Option<Path>,
-    pub share: Share,
-}
+const SMALLEST_WITH_A_LEAD: u64 = 1 << 20;
 
 #[derive(Clone, Copy)]
 struct Claim {
@@ -37,12 +32,13 @@ struct Claim {
 }
 
 pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
-    let rows =
-        owners(Paths::of(snapshot)?, |_| true)?.into_iter().map(|Owned { usage, owner, share }| {
+    let rows = owners(Holders::of(snapshot)?, |_| true)?.into_iter().map(
+        |Owned { usage, owner, share, lead, .. }| {
             let mut row = Row::new(Subject::Mappings(usage, owner), share.totals);
-            row.details.real = Some(share.real());
+            (row.details.real, row.details.lead) = (Some(share.real()), lead);
             row
-        });
+        },
+    );
     Ok(Table::new(Topic::Mappings, rows))
 }
 
@@ -52,7 +48,8 @@ fn may_have_an_owner(region: &Region) -> bool {
 }
 
 /// Those with the most real memory first. It reads every block.
-pub fn owners(paths: Paths<'_>, is_wanted: fn(&Region) -> bool) -> Result<Vec<Owned>> {
+pub fn owners(holders: Holders<'_>, is_wanted: fn(&Region) -> bool) -> Result<Vec<Owned>> {
+    let paths = holders.paths;
     let (dump, ranges) = (&paths.image.dump, &paths.image.ranges);
     let regions: Vec<Region> = ranges
         .regions
@@ -70,10 +67,12 @@ pub fn owners(paths: Paths<'_>, is_wanted: fn(&Region) -> bool) -> Result<Vec<Ow
     claims.dedup_by_key(|claim| claim.start);
 
     let (mut parts, mut rows) = (Vec::new(), BTreeMap::<(String, Option<Path>), Share>::new());
+    let mut ownerless = BTreeMap::<String, Vec<Span>>::new();
     for region in &regions {
         let (usage, owned) = (ranges.label(dump, region.usage), divide(region.span, &claims));
         for rest in region.span.subtract(&owned.iter().map(|it| it.0).collect::<Vec<_>>()) {
             *rows.entry((usage.clone(), None)).or_default() += Share::of(dump, rest);
+            ownerless.entry(usage.clone()).or_default().push(rest);
         }
         parts.extend(
             owned.into_iter().map(|(span, node)| (usage.clone(), node, Share::of(dump, span))),
@@ -93,10 +92,38 @@ pub fn owners(paths: Paths<'_>, is_wanted: fn(&Region) -> bool) -> Result<Vec<Ow
         });
         *rows.entry((few[0].0.clone(), owner)).or_default() += few.iter().map(|it| it.2).sum();
     }
-    let mut rows: Vec<_> =
-        rows.into_iter().map(|((usage, owner), share)| Owned { usage, owner, share }).collect();
+    let row = |((usage, owner), share): ((String, Option<Path>), Share)| {
+        let spans = ownerless
+            .get(&usage)
+            .filter(|_| owner.is_none() && share.real() >= SMALLEST_WITH_A_LEAD);
+        let (lead, piece) = spans.map(|spans| look_inside(holders, spans)).unwrap_or_default();
+        Owned { usage, owner, share, lead, piece }
+    };
+    let mut rows: Vec<_> = rows.into_iter().map(row).collect();
     rows.order_by_key(|row| Reverse(row.share.real()));
     Ok(rows)
+}
+
+/// A lead from the written pages, and their distance if each stands alone and that is nearly always the same.
+fn look_inside(holders: Holders<'_>, spans: &[Span]) -> (Lead, Option<u64>) {
+    let (image, page) = (holders.paths.image, holders.paths.image.dump.page_size());
+    let pieces = spans.iter().flat_map(|span| image.dump.memory.pieces(*span));
+    let pages = pieces.flat_map(|piece| {
+        (piece.start..).step_by(page as usize).zip(piece.bytes.chunks(page as usize))
+    });
+    let written: Vec<Addr> =
+        pages.filter(|(_, bytes)| !is_blank(bytes)).map(|(at, _)| at).collect();
+    let mut gatherer = ClueGatherer::new(image, holders.paths.objects, &holders.graph.edges);
+    let witnesses = written.iter().step_by(written.len() / MOST_NAMED + 1);
+    witnesses.clone().for_each(|at| gatherer.add_page(*at, page as f64));
+    let mut gaps: Vec<u64> = written.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    gaps.sort_unstable();
+    let quartiles = gaps
+        .get(gaps.len() / 4)
+        .zip(gaps.get(gaps.len() * 3 / 4))
+        .filter(|_| gaps.len() >= MOST_NAMED);
+    let piece = quartiles.filter(|(low, high)| low == high && **low > page).map(|(gap, _)| *gap);
+    (gatherer.finish().lead(None, (witnesses.count() as u64 * page) as i64), piece)
 }
 
 #[inline(always)]

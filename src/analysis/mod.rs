@@ -12,6 +12,7 @@ pub mod gate;
 pub mod leads;
 pub mod leaks;
 pub mod mappings;
+pub mod owned;
 pub mod paths;
 pub mod places;
 pub mod pointers;

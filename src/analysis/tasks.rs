@@ -10,12 +10,11 @@ use super::{Station, Subject, Table, Topic};
 use crate::base::{Order, Result, Totals};
 use crate::dump::Thread;
 use crate::graph::{Anchor, Holder, Node, Tier};
-use crate::heap::Usage;
 use crate::objects::{Author, RuntimeFrame};
 use crate::snapshot::Snapshot;
 use crate::symbols;
 
-/// A task is looked for among so many dominators of another.
+/// A task is looked for among so many holders of another.
 const DEEPEST_NESTING: usize = 32;
 
 pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
@@ -26,7 +25,7 @@ pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
     ))
 }
 
-/// Largest first. The count is of tasks. The bytes are what they alone hold, less the tasks in that.
+/// Largest first. The count is of tasks. The bytes are what they hold, less the tasks in that.
 /// Unwinding takes time, so there are no threads unless the process has `fewest_threads`.
 pub fn by_station(holders: Holders<'_>, fewest_threads: usize) -> Result<Vec<(Station, Totals)>> {
     let (image, objects, ownership) =
@@ -66,10 +65,10 @@ pub fn by_station(holders: Holders<'_>, fewest_threads: usize) -> Result<Vec<(St
         }
     }
     for (node, group) in &claims {
-        let bytes = holders.retention.retained(*node).bytes;
+        let bytes = holders.held(*node).bytes;
         groups[*group].1.bytes = groups[*group].1.bytes.wrapping_add(bytes);
         let above = std::iter::successors(Some(*node), |at| {
-            (*at != Node::TOP).then(|| holders.retention.dominator(*at))
+            (*at != Node::TOP).then(|| ownership.parent(*at))
         });
         if let Some(outer) = above.skip(1).take(DEEPEST_NESTING).find_map(|at| claims.get(&at)) {
             groups[*outer].1.bytes = groups[*outer].1.bytes.wrapping_sub(bytes);
@@ -93,7 +92,7 @@ fn is_local(holders: Holders<'_>, node: Node) -> bool {
 fn is_held_by_task(holders: Holders<'_>, own: u64, node: Node) -> bool {
     let (heap, ownership) = (&holders.paths.image.heap, holders.paths.ownership);
     let own = heap.find(own).and_then(|id| ownership.node(id));
-    is_local(holders, node) || own.is_some_and(|own| holders.retention.dominator(own) == node)
+    is_local(holders, node) || own.is_some_and(|own| ownership.parent(own) == node)
 }
 
 /// An index in the threads.
@@ -102,10 +101,7 @@ fn thread_of(holders: Holders<'_>, anchor: &Anchor) -> Option<usize> {
     match anchor.holder {
         Holder::Named(index) => holders.graph.named[index as usize].thread?.checked_sub(1),
         Holder::Register { thread, .. } => Some(thread as usize),
-        Holder::Memory(address) => match image.ranges.region_at(address)?.usage {
-            Usage::Stack(index) => image.ranges.stacks[index].thread,
-            _ => None,
-        },
+        Holder::Memory(address) => image.ranges.thread_at(address),
         Holder::Allocator => None,
     }
 }

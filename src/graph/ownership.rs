@@ -7,11 +7,12 @@ use rustc_hash::FxHashMap;
 
 use super::dominators::CrossEdges;
 use super::root_finder::RootFinder;
+use super::walk::spread;
 use super::{Graph, Holder, Leaks, Root, Tier, Uncertain};
 use crate::base::{BitSet, Column, Context, Progress, Result, parallel};
 use crate::heap::{AllocId, TaggedId};
 use crate::notation::Language;
-use crate::objects::{CollectorFact, Hold, Objects, ProcessImage};
+use crate::objects::{CollectorFact, Evidence, Hold, Objects, ProcessImage};
 
 /// The tag of an item that is an index in [`Ownership::roots`].
 const ROOT: u8 = 1;
@@ -91,8 +92,19 @@ impl Ownership {
             }
             builder.grow(tier, roots.in_order(), &seeds)?;
         }
-        builder.grow_unattributed()?;
-        let leaks = Leaks::beyond(image, objects, graph, builder.seen.clone())?;
+        let (unowned, mut reached) = (builder.unowned(), builder.seen.clone());
+        spread(&graph.edges, &mut reached, unowned.iter().map(|id| id.0), |_| {})?;
+        let leaks = Leaks::beyond(image, objects, graph, reached)?;
+        if !unowned.is_empty() {
+            builder.grow_held_by_leaks(objects, &leaks.leaked)?;
+            // What lies beyond that by weak references is still to be claimed.
+            let unowned = if builder.tree.blocks_in(Tier::HeldByLeaks).next().is_some() {
+                builder.unowned()
+            } else {
+                unowned
+            };
+            builder.grow_from(Tier::Unattributed, &[(Root::Unattributed, unowned)])?;
+        }
         let heads: Vec<_> = leaks.uncertain.iter().flat_map(|part| &part.heads).copied().collect();
         builder.grow_from(Tier::Uncertain, &[(Root::Uncertain, heads)])?;
         let groups = leaks.groups(&graph.edges, &image.heap)?;
@@ -254,7 +266,18 @@ impl<'a> OwnershipBuilder<'a> {
         self.grow(tier, roots.map(|(root, _)| (root.clone(), None)), &seeds.collect::<Vec<_>>())
     }
 
-    fn grow_unattributed(&mut self) -> Result<()> {
+    fn grow_held_by_leaks(&mut self, objects: &Objects, leaked: &BitSet) -> Result<()> {
+        // A pointer in a leak of no sure type may be left over.
+        let is_sure = |id: &AllocId| objects.labels.info(*id).evidence == Evidence::Runtime;
+        let edges =
+            leaked.ones().map(AllocId::at).filter(is_sure).flat_map(|id| self.graph.edges.from(id));
+        let owned = edges.filter(|edge| edge.hold() == Hold::Owning).map(|edge| edge.block());
+        let seeds = owned.filter(|id| !leaked[id.index()] && !self.seen[id.index()]).collect();
+        self.grow_from(Tier::HeldByLeaks, &[(Root::HeldByLeaks, seeds)])
+    }
+
+    /// The blocks that anchors, or blocks in the tree, refer to without owning them.
+    fn unowned(&mut self) -> Vec<AllocId> {
         let graph = self.graph;
         let mut seeds: Vec<_> =
             graph.anchors.iter().map(|a| a.target).filter(|id| !self.seen[id.index()]).collect();
@@ -266,7 +289,7 @@ impl<'a> OwnershipBuilder<'a> {
                 }
             }
         }
-        self.grow_from(Tier::Unattributed, &[(Root::Unattributed, seeds)])
+        seeds
     }
 
     /// Adds roots, their seeds, which come with their root's place in `names`, and all they reach.

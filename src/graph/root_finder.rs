@@ -6,7 +6,7 @@ use super::{Anchor, Graph, Holder, Root, Tier};
 use crate::base::Addr;
 use crate::heap::{Stack, Usage};
 use crate::objects::ProcessImage;
-use crate::symbols::Frame;
+use crate::symbols::{Frame, is_c_library};
 
 impl Anchor {
     /// The variable or the frame that it lies in.
@@ -71,7 +71,13 @@ impl RootFinder<'_> {
         let thread = Some(dump.threads[index].number);
         let frames =
             self.frames.entry(index).or_insert_with(|| symbols.frames(&dump.threads[index]));
-        match frames.iter().find(|frame| frame.stack.contains(address)) {
+        // The C library's frames keep their callers' registers, and own nothing themselves.
+        let mut outwards =
+            frames.iter().skip_while(|frame| !frame.stack.contains(address)).peekable();
+        let own = outwards.peek().copied();
+        let is_in_libc =
+            |frame: &&Frame| dump.module_at(frame.instruction).is_some_and(is_c_library);
+        match outwards.find(|frame| !is_in_libc(frame)).or(own) {
             Some(frame) => Root::Frame { thread, function: frame.function.clone() },
             None => Root::Stack { thread },
         }

@@ -22,6 +22,8 @@ pub enum Tier {
     Frozen,
     /// Stacks, registers and memory of unknown use.
     Transient,
+    /// Owned only by leaks, though weak or stale references lead to it too.
+    HeldByLeaks,
     /// Reached only through weak or stale references.
     Unattributed,
     /// Reached by nothing, but perhaps in use.
@@ -47,6 +49,7 @@ pub enum Root {
     /// All that a runtime holds which is not decoded. Paths inside it would mean nothing.
     Undecoded(&'static Runtime),
     Leaked,
+    HeldByLeaks,
     /// A runtime's own table, by the runtime's term.
     Table(&'static str),
     /// A stack that no thread runs on now.

@@ -102,6 +102,14 @@ impl Ranges {
         Some(&self.regions[Span::search(&self.regions, address, |region| region.span)?])
     }
 
+    /// The index of the thread on whose stack `address` lies.
+    pub fn thread_at(&self, address: Addr) -> Option<usize> {
+        match self.region_at(address)?.usage {
+            Usage::Stack(index) => self.stacks[index].thread,
+            _ => None,
+        }
+    }
+
     /// The part of a region where the program may keep values outside all blocks.
     pub fn variables_in(&self, region: &Region) -> Option<Span> {
         match region.usage {

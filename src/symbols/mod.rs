@@ -29,13 +29,16 @@ use crate::base::{Addr, Caveat};
 use crate::dump::{Dump, Module, Thread};
 use crate::notation::{NATIVE, Segment, Step};
 
-/// The fields of these modules' variables are not the program's, and not worth reading DWARF for.
-const RUNTIMES: [&str; 7] =
-    ["libc.so", "libc-2", "ld-", "libpthread", "libstdc++", "libpython", "python"];
+const C_LIBRARIES: [&str; 5] = ["libc.so", "libc-2", "ld-", "libpthread", "libstdc++"];
+const INTERPRETERS: [&str; 2] = ["libpython", "python"];
 
-/// Whether every program has it, so that it is no lead.
+pub fn is_c_library(module: &Module) -> bool {
+    C_LIBRARIES.iter().any(|name| module.name().starts_with(name))
+}
+
+/// Its variables and functions are not the program's: no lead, and not worth reading DWARF for.
 pub fn is_runtime(module: &Module) -> bool {
-    RUNTIMES.iter().any(|name| module.name().starts_with(name))
+    is_c_library(module) || INTERPRETERS.iter().any(|name| module.name().starts_with(name))
 }
 
 /// Reads each binary when it is first asked about. Safe to call from any thread.

@@ -4,6 +4,7 @@ use super::verdict::{Growth, Verdict};
 use crate::analysis::finding::Head;
 use crate::analysis::footprint::Footprint;
 use crate::analysis::leads::{Cluster, Cycle, Lead};
+use crate::analysis::owned::Owned;
 use crate::analysis::paths::Path;
 use crate::analysis::retainers::{Retainer, policy};
 use crate::analysis::{Station, Subject};
@@ -95,6 +96,8 @@ pub enum CauseKind {
         runtime: Option<&'static Runtime>,
         /// What holds most of their growth.
         owner: Option<Path>,
+        /// Without that, what is known of those that have no owner.
+        inside: Option<(Lead, Option<u64>)>,
     },
 }
 
@@ -105,6 +108,7 @@ pub(super) struct Suspects<'a> {
     pub garbage: &'a [(Cluster, Lead)],
     pub tasks: &'a [(Subject, Change)],
     pub owners: &'a [(Subject, Change)],
+    pub ownerless: &'a [Owned],
 }
 
 impl Cause {
@@ -171,8 +175,13 @@ fn causes(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Vec<Cause> {
         let whole = |kind| vec![Cause { bytes, kind }];
         causes.extend(match verdict {
             Verdict::Used => live(growth, bytes, &culprits),
-            Verdict::Mappings => mappings(growth, suspects.owners),
-            Verdict::Leaked => leaks(growth, bytes, suspects.leaks),
+            Verdict::Mappings => mappings(growth, suspects),
+            Verdict::Leaked => {
+                let held = growth.held_by_leaks();
+                let kind = CauseKind::Retainer(Root::HeldByLeaks.into(), Lead::default());
+                let kept = growth.is_large(held).then_some(Cause { bytes: held, kind });
+                leaks(growth, bytes - held, suspects.leaks).into_iter().chain(kept).collect()
+            }
             Verdict::Garbage => {
                 let language = culprits.first().and_then(|first| first.shape.root.collector());
                 let cycle = suspects.garbage.first().and_then(|(cluster, _)| cluster.cycle.clone());
@@ -247,7 +256,7 @@ fn live(growth: &Growth<'_>, bytes: i64, culprits: &[&Retainer]) -> Vec<Cause> {
 }
 
 /// The kind of mapping that grew most, and any other that grew much.
-fn mappings(growth: &Growth<'_>, owners: &[(Subject, Change)]) -> Vec<Cause> {
+fn mappings(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Vec<Cause> {
     let more =
         u64::try_from(growth.change(|all| all.stacks.totals).count).ok().filter(|it| *it > 0);
     let mut causes = vec![
@@ -259,7 +268,7 @@ fn mappings(growth: &Growth<'_>, owners: &[(Subject, Change)]) -> Vec<Cause> {
             all.mappings.iter().filter(|it| it.name == mapped.name).map(|it| it.share).sum()
         };
         let bytes = growth.of(alike);
-        let owner = owners.iter().find_map(|(subject, change)| match subject {
+        let owner = suspects.owners.iter().find_map(|(subject, change)| match subject {
             Subject::Mappings(usage, owner)
                 if *usage == mapped.name && policy::is_heavy(change.bytes, bytes) =>
             {
@@ -267,7 +276,15 @@ fn mappings(growth: &Growth<'_>, owners: &[(Subject, Change)]) -> Vec<Cause> {
             }
             _ => None,
         });
-        let kind = CauseKind::Mapped { usage: mapped.name.clone(), runtime: mapped.runtime, owner };
+        let inside =
+            suspects.ownerless.iter().find(|it| it.usage == mapped.name && owner.is_none());
+        let inside = inside.map(|it| (it.lead.clone(), it.piece));
+        let kind = CauseKind::Mapped {
+            usage: mapped.name.clone(),
+            runtime: mapped.runtime,
+            owner,
+            inside,
+        };
         causes.push(Cause { bytes, kind });
     }
     causes.order_by_key(|cause| std::cmp::Reverse(cause.bytes));

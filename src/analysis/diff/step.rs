@@ -10,7 +10,7 @@ use crate::analysis::Subject;
 use crate::analysis::digest::Digest;
 use crate::analysis::footprint::{Blocks, Footprint};
 use crate::analysis::leads::{Cluster, Lead};
-use crate::analysis::mappings::Owned;
+use crate::analysis::owned::Owned;
 use crate::analysis::retainers::{self, Retainer};
 use crate::base::{Change, Order, Totals};
 use crate::notation::sizes::SizeClass;
@@ -43,6 +43,8 @@ pub struct DiffStep {
     pub tasks: Vec<(Subject, Change)>,
     /// In real memory.
     pub owners: Vec<(Subject, Change)>,
+    /// The mappings that have no owner, as they are in the later core.
+    pub ownerless: Vec<Owned>,
 }
 
 impl DiffStep {
@@ -57,12 +59,21 @@ impl DiffStep {
             changes(by_station(before), by_station(after)),
             changes(by_owner(before), by_owner(after)),
         );
+        // Owners are not looked for in a core with few mappings, so those there cannot be compared.
+        let is_new = |(subject, change): &(Subject, Change)| {
+            !matches!(subject, Subject::Mappings(_, None))
+                || growth.is_large(change.bytes.min(growth.of(Footprint::mapped)))
+        };
+        let owners: Vec<_> = owners.into_iter().filter(is_new).collect();
+        let ownerless: Vec<_> =
+            after.owners.iter().filter(|it| it.owner.is_none()).cloned().collect();
         let suspects = Suspects {
             retainers: &retainers,
             leaks: &leaks,
             garbage: &garbage,
             tasks: &tasks,
             owners: &owners,
+            ownerless: &ownerless,
         };
         DiffStep {
             verdict,
@@ -85,6 +96,7 @@ impl DiffStep {
             leaks,
             tasks,
             owners,
+            ownerless,
         }
     }
 }
@@ -106,9 +118,12 @@ fn by_station(digest: &Digest) -> Rows {
 }
 
 fn by_owner(digest: &Digest) -> Rows {
-    let owned = digest.owners.iter().filter(|it| it.owner.is_some());
     let real = |it: &Owned| Totals { bytes: it.share.real(), ..it.share.totals };
-    owned.map(|it| (Subject::Mappings(it.usage.clone(), it.owner.clone()), real(it))).collect()
+    digest
+        .owners
+        .iter()
+        .map(|it| (Subject::Mappings(it.usage.clone(), it.owner.clone()), real(it)))
+        .collect()
 }
 
 fn by_allocator(blocks: &Blocks) -> Rows {

@@ -27,7 +27,7 @@ pub enum Verdict {
 impl Verdict {
     fn of(tier: Tier) -> Verdict {
         match tier {
-            Tier::Leaked => Verdict::Leaked,
+            Tier::Leaked | Tier::HeldByLeaks => Verdict::Leaked,
             Tier::Garbage => Verdict::Garbage,
             _ => Verdict::Used,
         }
@@ -71,10 +71,16 @@ impl<'a> Growth<'a> {
         // Headers and tables go with the used blocks, as far as those can account for them.
         let tables =
             growth.of(|all| all.around_blocks().overhead).saturating_sub(used.max(0)).max(0);
+        let held_by_leaks = growth.held_by_leaks();
         growth.kinds = vec![
-            (Verdict::Leaked, growth.of(|all| all.blocks.leaked)),
+            (Verdict::Leaked, growth.of(|all| all.blocks.leaked).saturating_add(held_by_leaks)),
             (Verdict::Garbage, growth.of(|all| all.blocks.garbage)),
-            (Verdict::Used, growth.of(|all| all.blocks.live + all.blocks.uncertain)),
+            (
+                Verdict::Used,
+                growth
+                    .of(|all| all.blocks.live + all.blocks.uncertain)
+                    .saturating_sub(held_by_leaks),
+            ),
             (Verdict::Free, spare.saturating_add(tables).min(taken)),
             (Verdict::Mappings, mappings),
             (Verdict::Unknown, undecoded),
@@ -91,6 +97,12 @@ impl<'a> Growth<'a> {
             _ if self.is_obscured => (Verdict::Unknown, 0),
             largest => largest.copied().unwrap_or((Verdict::None, 0)),
         }
+    }
+
+    /// What only leaks own counts as leaked, if they grew too.
+    pub fn held_by_leaks(&self) -> i64 {
+        let have_grown = self.of(|all| all.blocks.leaked) >= self.floor;
+        if have_grown { self.of(|all| all.blocks.held_by_leaks).max(0) } else { 0 }
     }
 
     pub fn change(&self, figure: impl Fn(&Footprint) -> Totals) -> Change {

@@ -12,6 +12,7 @@ use super::cycles::{Cycle, Family};
 use super::gather::{ClueGatherer, library_at};
 use super::lead::{Clues, Lead};
 use super::text::{LONGEST_HEADER, mark, text_in};
+use super::traces::last_holders;
 use crate::base::{Addr, BitSet, Order, Result, Span, Totals};
 use crate::graph::{Edges, LeakGroup};
 use crate::heap::Block;
@@ -31,6 +32,8 @@ const WITNESSES: usize = 16;
 /// So many clusters get a lead, and so many a search for a cycle.
 const MOST_LEADS: usize = 24;
 const MOST_SEARCHED: usize = 6;
+/// Looking for traces reads every free block.
+const SMALLEST_TRACED: u64 = 256 << 10;
 
 /// Leaks, or garbage, with one likely cause.
 #[derive(Clone, Debug)]
@@ -166,6 +169,16 @@ pub fn clusters(
                 Some(false) => cluster.cycle = family.hidden_cycle(),
                 _ => {}
             }
+        }
+        let is_clueless = cluster.cycle.is_none() && cluster.lead().names.is_empty();
+        if rank == 0 && is_clueless && !is_garbage && class.totals.bytes >= SMALLEST_TRACED {
+            let (kind, [least, most]) = (objects.labels.type_of(class.largest.head), class.sizes);
+            let is_lost = |it: Block| {
+                lost.contains(it.id.index())
+                    && objects.labels.type_of(it.id) == kind
+                    && (least..=most).contains(&it.span.len())
+            };
+            cluster.clues.add_guesses(last_holders(image, objects, &is_lost)?, class.totals.bytes);
         }
         if let Some(cycle) = &cluster.cycle {
             cluster.key = Key::Cycle(cycle.start().into(), cycle.hidden_by.clone());

@@ -4,12 +4,12 @@
 use std::collections::BTreeMap;
 
 use super::lead::{Clue, Clues, Name};
-use super::text::{is_printable, mark, sample_of};
+use super::text::{LONGEST_SAMPLE, is_printable, mark, sample_of, shortened, text_in};
 use crate::base::{Addr, Order, Span};
 use crate::graph::Edges;
 use crate::heap::{AllocId, Block};
 use crate::notation::{Literal, NATIVE};
-use crate::objects::{Evidence, Objects, ProcessImage, TypeId, TypeKind};
+use crate::objects::{Evidence, Fact, Objects, ProcessImage, TypeId, TypeKind};
 use crate::symbols::{self, demangle};
 
 /// Only the start of a block is read, and its first few pointers followed.
@@ -81,12 +81,37 @@ impl<'a> ClueGatherer<'a> {
     pub fn add_head(&mut self, head: AllocId, bytes: f64) {
         self.begin(bytes);
         if self.is_native(head) {
-            return self.ask_family(vec![(head, 0)], 3, true);
+            self.ask_family(vec![(head, 0)], 3, true);
+            // Its own type is told anyway.
+            self.votes.remove(&Sign::Type(self.objects.labels.type_of(head)));
+            return;
         }
         let (labels, block) = (&self.objects.labels, self.image.heap.block(head));
         let values = self.objects.model_of(head).and_then(|model| model.capabilities().values);
         let sample = values.and_then(|it| it.sample(it.value_in(labels, block)));
-        sample.inspect(|sample| self.vote_for_text(sample, 0));
+        sample.inspect(|sample| self.vote_for_text(&shortened(sample), 0));
+    }
+
+    /// The start of a page that no allocator manages.
+    pub fn add_page(&mut self, page: Addr, bytes: f64) {
+        self.begin(bytes);
+        let (image, start) = (self.image, Span::sized(page, SEARCHED));
+        self.note_statics(start, 0);
+        if let Some((_, text)) = text_in(&image.dump.memory, start) {
+            self.vote_for_text(&Literal::quoted(text, LONGEST_SAMPLE), 0);
+        }
+        let targets =
+            image.dump.memory.words(start).filter_map(|(_, word)| image.heap.block_at(word));
+        for block in targets.filter(|it| !it.state.is_free()).take(FOLLOWED) {
+            self.ask(block, 1, false);
+            let facts =
+                self.objects.model_of(block.id).map(|it| it.facts(&self.objects.labels, block));
+            for fact in facts.into_iter().flatten() {
+                if let Fact::Equals(value) = fact {
+                    self.vote_for_text(&value, 1);
+                }
+            }
+        }
     }
 
     fn begin(&mut self, bytes: f64) {
@@ -117,7 +142,7 @@ impl<'a> ClueGatherer<'a> {
     }
 
     fn ask(&mut self, block: Block, distance: u32, wants_text: bool) {
-        let (dump, info) = (&self.image.dump, self.objects.labels.info(block.id));
+        let info = self.objects.labels.info(block.id);
         let is_class = info.kind == TypeKind::Record || info.signature.is_some();
         if is_class && info.evidence >= Evidence::Declared {
             self.vote(Sign::Type(self.objects.labels.type_of(block.id)), distance);
@@ -128,8 +153,11 @@ impl<'a> ClueGatherer<'a> {
         if wants_text {
             self.note_text(block, distance);
         }
-        let start = dump.memory.view(Span::sized(block.span.start, block.span.len().min(SEARCHED)));
-        for (_, word) in start.words() {
+        self.note_statics(Span::sized(block.span.start, block.span.len().min(SEARCHED)), distance);
+    }
+
+    fn note_statics(&mut self, span: Span, distance: u32) {
+        for (_, word) in self.image.dump.memory.view(span).words() {
             if let Some(module) = library_at(self.image, word) {
                 self.vote(Sign::Library(module), distance);
                 self.vote(Sign::Static(word), distance);

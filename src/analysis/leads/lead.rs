@@ -10,11 +10,14 @@ const TELLING_SHARE: i64 = 4;
 const MOST_LIBRARIES: usize = 2;
 const MOST_OF_A_KIND: usize = 3;
 const MOST_SAMPLES: usize = 2;
+/// Only a short sample may be the second.
+const SHORT_SAMPLE: usize = 32;
 const MOST_NAMES: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Clue {
     Name(Name),
+    Guess(String),
     /// Texts that start alike have one mark, and 0 stands for any text.
     Sample {
         mark: u32,
@@ -51,6 +54,8 @@ pub struct Clues(pub(super) Option<Vec<(Clue, u64)>>);
 pub struct Lead {
     /// Libraries come first, and then the nearest.
     pub names: Vec<Name>,
+    /// Without any of those: types or libraries that seem to have handled the blocks last.
+    pub guesses: Vec<String>,
     /// They are the process's data.
     pub samples: Vec<Literal>,
 }
@@ -80,8 +85,10 @@ impl Clues {
                     };
                     lead.names.extend((alike.count() < most).then(|| name.clone()));
                 }
+                Clue::Guess(name) => lead.guesses.push(name.clone()),
                 Clue::Sample { mark, text } => {
-                    let most = if *mark == 0 { 1 } else { MOST_SAMPLES };
+                    let most =
+                        if *mark == 0 || text.0.len() > SHORT_SAMPLE { 1 } else { MOST_SAMPLES };
                     lead.samples.extend((lead.samples.len() < most).then(|| text.clone()));
                 }
             }
@@ -89,6 +96,10 @@ impl Clues {
         lead.names.order_by_key(|name| !matches!(name, Name::Library(_)));
         lead.names.truncate(MOST_NAMES);
         lead
+    }
+
+    pub(super) fn add_guesses(&mut self, names: Vec<String>, bytes: u64) {
+        self.0.get_or_insert_default().extend(names.into_iter().map(|it| (Clue::Guess(it), bytes)));
     }
 
     pub fn forget_values(&mut self) {

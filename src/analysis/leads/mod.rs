@@ -6,6 +6,7 @@ mod cycles;
 mod gather;
 mod lead;
 mod text;
+mod traces;
 
 pub use clusters::{Cluster, HeadKind, clusters};
 pub use cycles::Cycle;

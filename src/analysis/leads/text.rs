@@ -13,8 +13,9 @@ pub(super) const LONGEST_HEADER: usize = 17;
 /// A shorter run of characters may be chance, unless it comes first and ends as C's strings do.
 const SHORTEST_ANYWHERE: usize = 12;
 const SHORTEST: usize = 3;
+const LONGEST_VALUE: usize = 120;
 const MOST_ESCAPES: usize = 8;
-const LONGEST_SAMPLE: usize = 60;
+pub(super) const LONGEST_SAMPLE: usize = 60;
 
 pub(super) fn is_printable(byte: u8) -> bool {
     byte.is_ascii_graphic() || b" \t\r\n".contains(&byte)
@@ -60,6 +61,11 @@ pub fn sample_of(image: &ProcessImage, objects: &Objects, block: Block) -> Optio
         }
         _ => None,
     })
+}
+
+pub(super) fn shortened(Literal(value): &Literal) -> Literal {
+    let kept = &value[..value.floor_char_boundary(LONGEST_VALUE)];
+    Literal([kept, if kept.len() < value.len() { "..." } else { "" }].concat())
 }
 
 /// Equal for texts that start alike but for their digits. It is never 0.

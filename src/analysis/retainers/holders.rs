@@ -1,7 +1,7 @@
 //! The stages that say who holds what.
 
 use crate::analysis::paths::Paths;
-use crate::base::{BitSet, Result};
+use crate::base::{BitSet, Result, Totals};
 use crate::graph::{Graph, Node, Retention, Sharing};
 use crate::snapshot::Snapshot;
 
@@ -22,6 +22,12 @@ impl Holders<'_> {
             retention: snapshot.retention()?,
             sharing: snapshot.sharing()?,
         })
+    }
+
+    /// What lies below a node in the tree of shortest paths.
+    #[inline(always)]
+    pub fn held(self, node: Node) -> Totals {
+        self.retention.retained(node) + self.sharing.shared(node)
     }
 
     /// The ids of the blocks that any of `holders` retains, and whether its own tier has another way

@@ -8,6 +8,7 @@ use crate::base::Result;
 use crate::graph::{Anchor, Holder, Node, Tier};
 use crate::heap::AllocId;
 use crate::objects::Hold;
+use crate::symbols::is_c_library;
 
 #[derive(Clone, Copy)]
 enum Source<'a> {
@@ -37,7 +38,9 @@ impl Holders<'_> {
         // A runtime counts its references, so a bare pointer to its objects is mostly borrowed.
         let is_credible = |(source, other, _): &&(Source<'_>, Tier, AllocId)| match source {
             _ if tier <= Tier::Frames => *other == Tier::Frames,
-            Source::Anchor(anchor) => anchor.holder != Holder::Allocator,
+            Source::Anchor(anchor) => {
+                anchor.holder != Holder::Allocator && !self.is_in_the_c_library(anchor)
+            }
             Source::Block(_) => other.is_live(),
         };
         let notable = self.retention.retained(holder).bytes / SHARE_OF_A_RIVAL;
@@ -60,5 +63,16 @@ impl Holders<'_> {
             }
         }
         Ok(if entries.is_empty() && !is_aliased { Rivals::None } else { Rivals::Slight })
+    }
+
+    /// Such a frame has much that earlier calls left on the stack.
+    fn is_in_the_c_library(self, anchor: &Anchor) -> bool {
+        let (image, Holder::Memory(address)) = (self.paths.image, anchor.holder) else {
+            return false;
+        };
+        let thread = image.ranges.thread_at(address).map(|index| &image.dump.threads[index]);
+        let mut frames = thread.into_iter().flat_map(|thread| image.symbols.frames(thread));
+        let frame = frames.find(|frame| frame.stack.contains(address));
+        frame.and_then(|it| image.dump.module_at(it.instruction)).is_some_and(is_c_library)
     }
 }

@@ -30,6 +30,7 @@ pub enum Whereabouts {
     Leaked,
     /// As leaked, in a core that has lost roots.
     Unreached,
+    HeldByLeaks,
     Garbage,
     Uncertain,
     Free,
@@ -56,7 +57,8 @@ pub(super) fn conclude(footprint: &Footprint, soundness: Soundness) -> Conclusio
     let is_large = |bytes: u64| bytes >= all.real() / LARGE_SHARE;
     let leaked = if soundness.has_roots { Whereabouts::Leaked } else { Whereabouts::Unreached };
     let parts = [
-        (Whereabouts::Live, blocks.live.less(blocks.in_runtimes)),
+        (Whereabouts::Live, blocks.live.less(blocks.in_runtimes + blocks.held_by_leaks)),
+        (Whereabouts::HeldByLeaks, blocks.held_by_leaks),
         (leaked, blocks.leaked),
         (Whereabouts::Garbage, blocks.garbage),
         (Whereabouts::Uncertain, blocks.uncertain),

@@ -109,17 +109,23 @@ impl Case<'_> {
 
     fn leaks(&self) -> Option<Finding> {
         let leaked = self.footprint.blocks.leaked;
-        let (first, others) =
-            self.digest.leaks.split_first().filter(|_| leaked.totals.bytes >= SMALLEST_LEAK)?;
+        let (first, others) = self.digest.leaks.split_first().filter(|_| {
+            (leaked + self.footprint.blocks.held_by_leaks).totals.bytes >= SMALLEST_LEAK
+        })?;
         let large =
             others.iter().filter(|it| it.totals.bytes >= leaked.totals.bytes / SHARE_OF_A_CAUSE);
         let causes = [first].into_iter().chain(large).take(MOST_CAUSES).cloned().collect();
+        let kept =
+            self.largest_in(Tier::HeldByLeaks).map(|it| (it.real().max(0) as u64, it.head.clone()));
+        let kept = kept.filter(|(bytes, _)| self.is_notable(*bytes));
+        let bytes = leaked.real() + kept.as_ref().map_or(0, |(bytes, _)| *bytes);
         let about = Matter::Leak {
+            kept,
             totals: leaked.totals,
             causes,
             has_roots: self.digest.soundness.has_roots,
         };
-        Some(Finding { bytes: leaked.real(), about })
+        Some(Finding { bytes, about })
     }
 
     fn tasks(&self) -> impl Iterator<Item = Finding> {
@@ -228,9 +234,8 @@ impl Case<'_> {
     fn mappings(&self) -> Option<Finding> {
         let Footprint { mappings, runtimes, .. } = self.footprint;
         let mapped = mappings.iter().find(|mapped| mapped.runtime.is_none())?;
-        let mut owners = self.digest.owners.iter().filter(|it| it.usage == mapped.name);
         let about = Matter::Mappings {
-            owner: owners.next().and_then(|it| Some((it.owner.clone()?, it.share.real()))),
+            largest: self.digest.owners.iter().find(|it| it.usage == mapped.name).cloned(),
             ranges: mapped.share.totals.count,
             usage: mapped.name.clone(),
             suspect: runtimes.iter().copied().find(|it| it.territory != Territory::Nothing),

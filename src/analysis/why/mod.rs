@@ -10,7 +10,7 @@ use super::digest::{Digest, Identity};
 use super::finding::Finding;
 use super::footprint::Part;
 use super::fragmentation::Fragmentation;
-use super::mappings::Owned;
+use super::owned::Owned;
 use super::retainers::{Holders, Retainer, retainers};
 use crate::base::{Result, Soundness, parallel};
 use crate::snapshot::Snapshot;

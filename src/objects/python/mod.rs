@@ -77,6 +77,8 @@ pub(super) fn recognise(
             .iter()
             .position(|class| class.is_exact && class.shape == shape && class.has(flags))
     };
+    let states = imports.interpreters.iter().flat_map(|interpreter| &interpreter.threads);
+    let running = states.flat_map(|state| py.stack(state.address)).map(|it| it.address).collect();
     let mut python = Python {
         dict_class: exact(Shape::Dict, flag::DICT),
         old_instance_class: exact(Shape::OldInstance, flag::HAVE_GC),
@@ -88,6 +90,7 @@ pub(super) fn recognise(
         classes,
         shared_keys: FxHashMap::default(),
         dead: Vec::new(),
+        running,
         trace_tables: Vec::new(),
         recent_names: RecentNames::default(),
     };

@@ -7,6 +7,7 @@ use crate::analysis::Subject;
 use crate::analysis::diff::{CoreFigures, Diff, DiffStep};
 use crate::analysis::gate::{GrowthLimit, Outcome};
 use crate::analysis::leads::{Cluster, Lead};
+use crate::analysis::owned::Owned;
 use crate::base::{Change, Order};
 use crate::render::wording;
 
@@ -110,6 +111,14 @@ impl StepResult {
             bytes: cluster.totals.bytes as i64,
             lead: LeadResult::new(lead, cluster.cycle.as_ref()),
         };
+        let mut owners = rows(&step.owners);
+        for Owned { usage, lead, .. } in &step.ownerless {
+            let name = Subject::Mappings(usage.clone(), None).to_string();
+            owners
+                .iter_mut()
+                .filter(|row| row.name == name)
+                .for_each(|row| row.lead = LeadResult::new(lead, None));
+        }
         let [before, after] = [0, 1].map(|side| cores[side].identity.path.display().to_string());
         StepResult {
             verdict: wording::verdict(step.verdict),
@@ -131,7 +140,7 @@ impl StepResult {
             types: rows(&step.types),
             leaks: first_rows(&step.leaks, top, 0).0.iter().map(leak).collect(),
             tasks: rows(&step.tasks),
-            owners: rows(&step.owners),
+            owners,
             retainers: first_rows(&step.retainers, top, 0).0.iter().map(RetainerRow::new).collect(),
         }
     }

@@ -66,6 +66,8 @@ pub struct LeadResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lead: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub guess: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub sample: Option<String>,
 }
 
@@ -76,6 +78,7 @@ impl LeadResult {
             cycle,
             heaviest: None,
             lead: wording::lead(lead),
+            guess: wording::guess(lead),
             sample: wording::sample(lead),
         }
     }

@@ -14,6 +14,7 @@ pub struct LimbResult {
     pub count: u64,
     pub bytes: u64,
     pub members: u64,
+    pub linked: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,6 +62,7 @@ impl LimbResult {
             count: limb.totals.count,
             bytes: limb.totals.bytes,
             members: limb.members,
+            linked: limb.is_linked,
             shared: Some(limb.shared).filter(|bytes| *bytes > 0),
             r#type: limb.type_name.clone(),
             length: limb.length,

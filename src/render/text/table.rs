@@ -43,6 +43,7 @@ pub(super) fn with_lead(row: Vec<String>, lead: &LeadResult) -> Vec<Vec<String>>
         ("cycle:", &lead.cycle),
         ("mostly in", &lead.heaviest),
         ("tied to", &lead.lead),
+        ("perhaps from", &lead.guess),
         ("such as", &lead.sample),
     ];
     let blanks = vec![String::new(); row.len().saturating_sub(1)];

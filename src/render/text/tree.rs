@@ -36,7 +36,10 @@ fn add_lines(limb: &LimbResult, (own, below): (String, String), lines: &mut Vec<
     };
     let sharing = limb.shared.map(|bytes| format!("{} shared", size(bytes)));
     let facts: Vec<String> =
-        [kind, limb.length.map(entries), sharing].into_iter().flatten().collect();
+        [kind, limb.length.map(entries), limb.linked.then(|| "linked".into()), sharing]
+            .into_iter()
+            .flatten()
+            .collect();
     let facts = if facts.is_empty() { String::new() } else { format!("  ({})", facts.join(", ")) };
     let sample = limb.sample.as_ref().map(|text| format!("  {text}")).unwrap_or_default();
     lines.push(vec![

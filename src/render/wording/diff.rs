@@ -2,7 +2,7 @@
 
 use super::findings::led_by;
 use super::languages;
-use super::leads::{led_by_heads, tied_to};
+use super::leads::{in_pieces, led_by_heads, tied_to};
 use super::warnings::blind_spot;
 use super::why::only_zeros;
 use crate::analysis::diff::{Cause, CauseKind, Course, Statement, Trend, Verdict};
@@ -109,10 +109,12 @@ fn cause(Cause { bytes, kind }: &Cause) -> String {
         CauseKind::Stacks { more: None } => "in deeper stacks".into(),
         CauseKind::Modules => "in the static data of modules".into(),
         CauseKind::Mapped { usage, runtime: Some(_), .. } => format!("in the {usage}"),
-        CauseKind::Mapped { usage, owner, .. } => {
+        CauseKind::Mapped { usage, owner, inside, .. } => {
+            let inside: String =
+                inside.iter().map(|(lead, piece)| in_pieces(*piece) + &tied_to(lead)).collect();
             let owner =
                 owner.as_ref().map(|path| format!(" that {path} holds")).unwrap_or_default();
-            format!("outside any allocator, in ranges of the kind \"{usage}\"{owner}")
+            format!("outside any allocator, in ranges of the kind \"{usage}\"{owner}{inside}")
         }
     };
     format!("{} {what}", size(bytes.unsigned_abs()))
@@ -145,6 +147,7 @@ fn retainer(path: &Path) -> String {
             "of cycles that {} keeps from the collector",
             languages::of(language).freezing()
         ),
+        Root::HeldByLeaks => "that only leaks keep alive".into(),
         Root::Unattributed => "that only weak or stale references lead to".into(),
         Root::Uncertain => "that a thread may have been moving or freeing".into(),
         _ => format!("of live memory in {path}"),

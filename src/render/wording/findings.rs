@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::leads::{lead_sentences, led_by_heads};
+use super::leads::{in_pieces, lead_sentences, led_by_heads};
 use super::{free_memory, languages};
 use crate::analysis::finding::{Finding, Head, Matter, RaisedThreshold, Rivals};
 use crate::analysis::leads::Cluster;
@@ -44,10 +44,16 @@ pub fn advice(finding: &Finding) -> Advice {
                 &tree_of(path),
             )
         }
-        Matter::Leak { totals, causes, has_roots } => advice(
+        Matter::Leak { totals, causes, has_roots, kept } => advice(
             "leak",
             format!("{} {} leaked.", size(totals.bytes), if *has_roots { "is" } else { "seems" }),
-            &leak_evidence(*totals, causes),
+            &kept.iter().fold(leak_evidence(*totals, causes), |text, (bytes, head)| {
+                format!(
+                    "{text} They keep another {} alive{}, which weak references lead to.",
+                    size(*bytes),
+                    led_by(head)
+                )
+            }),
             &match (has_roots, causes.first()) {
                 (true, Some(first)) => mend_leak(first),
                 _ => "Its holders may be in what the core lacks; take a whole one.".into(),
@@ -129,30 +135,34 @@ pub fn advice(finding: &Finding) -> Advice {
             "Use a bounded pool of threads, and join or detach those that end.",
             "summarize tasks",
         ),
-        Matter::Mappings { ranges, usage, suspect, owner } => advice(
-            "mappings",
-            format!("{amount} is in use outside any allocator."),
-            &format!(
-                "It lies in {} of the kind \"{usage}\".{}",
-                counted(*ranges, "range"),
-                owner
-                    .iter()
-                    .map(|(path, bytes)| format!(" {path} holds {} of it.", size(*bytes)))
-                    .collect::<String>()
-            ),
-            &match (owner, suspect) {
-                (Some(_), _) => "Close or drop the owners that are done with.".into(),
-                (None, Some(runtime)) => {
-                    format!("It may belong to {}, or to a library.", runtime.name)
-                }
-                (None, None) => {
-                    "The program or a library may have an allocator of its own; if not, look \
-                         for a missing munmap."
-                        .into()
-                }
-            },
-            if owner.is_some() { "summarize mappings" } else { "summarize writable" },
-        ),
+        Matter::Mappings { ranges, usage, suspect, largest } => {
+            let owner = largest.as_ref().and_then(|it| Some((it.owner.as_ref()?, it.share.real())));
+            let detail = match (owner, largest) {
+                (Some((path, bytes)), _) => format!(". {path} holds {} of it.", size(bytes)),
+                (None, Some(it)) => format!("{}.{}", in_pieces(it.piece), lead_sentences(&it.lead)),
+                (None, None) => ".".into(),
+            };
+            advice(
+                "mappings",
+                format!("{amount} is in use outside any allocator."),
+                &format!(
+                    "It lies in {} of the kind \"{usage}\"{detail}",
+                    counted(*ranges, "range")
+                ),
+                &match (owner, suspect) {
+                    (Some(_), _) => "Close or drop the owners that are done with.".into(),
+                    (None, Some(runtime)) => {
+                        format!("It may belong to {}, or to a library.", runtime.name)
+                    }
+                    (None, None) => {
+                        "The program or a library may have an allocator of its own; if not, \
+                                     look for a missing munmap."
+                            .into()
+                    }
+                },
+                if largest.is_some() { "summarize mappings" } else { "summarize writable" },
+            )
+        }
         Matter::Corruption { places, first } => advice(
             "corruption",
             format!("The heap is corrupt in {}.", counted(*places, "place")),

@@ -25,6 +25,10 @@ pub fn lead(lead: &Lead) -> Option<String> {
     listed(lead.names.iter().map(spell).collect())
 }
 
+pub fn guess(lead: &Lead) -> Option<String> {
+    (!lead.guesses.is_empty()).then(|| lead.guesses.join(" or "))
+}
+
 pub fn sample(lead: &Lead) -> Option<String> {
     listed(lead.samples.iter().map(ToString::to_string).collect())
 }
@@ -36,14 +40,23 @@ fn listed(mut names: Vec<String>) -> Option<String> {
 
 /// Such as `, tied to libz.so.1`.
 pub(super) fn tied_to(clues: &Lead) -> String {
-    lead(clues).map(|names| format!(", tied to {names}")).unwrap_or_default()
+    let guess = || guess(clues).map(|names| format!(", perhaps from {names}"));
+    lead(clues).map(|names| format!(", tied to {names}")).or_else(guess).unwrap_or_default()
+}
+
+pub(super) fn in_pieces(piece: Option<u64>) -> String {
+    piece.map(|bytes| format!(", in pieces of {bytes} bytes")).unwrap_or_default()
 }
 
 /// The sentences that a finding has for a lead, each after a space.
 pub(super) fn lead_sentences(clues: &Lead) -> String {
-    let names = lead(clues).map(|names| format!(" The blocks are tied to {names}."));
-    let sample = sample(clues).map(|text| format!(" They hold text such as {text}."));
-    names.into_iter().chain(sample).collect()
+    let names = lead(clues).map(|names| format!(" It is tied to {names}."));
+    let sample = sample(clues).map(|text| {
+        format!(" It holds values such as {text}{}", if text.ends_with('.') { "" } else { "." })
+    });
+    let guess = guess(clues)
+        .map(|names| format!(" A leftover pointer suggests {names}, but may be chance."));
+    names.into_iter().chain(guess).chain(sample).collect()
 }
 
 /// The steps from a row to where most of it lies, and the type there.

@@ -30,6 +30,7 @@ impl Display for Root {
             Root::Frozen(language) => write!(out, "({})", languages::of(language).frozen()),
             Root::Unattributed => write!(out, "(unattributed)"),
             Root::Uncertain => write!(out, "(uncertain)"),
+            Root::HeldByLeaks => write!(out, "(held by leaks)"),
             Root::Leaked => write!(out, "(leaked)"),
         }
     }

@@ -41,7 +41,7 @@ impl Display for Subject {
             Subject::Unrecognized(Some(class)) => write!(out, "{}", class.type_name()),
             Subject::Retainer(path) => write!(out, "{path}"),
             Subject::LeakHeads(kind) => write!(out, "{kind}"),
-            Subject::Tasks(station) => write!(out, "{}s in {station}", station.noun),
+            Subject::Tasks(station) => write!(out, "{} in {station}", station.noun),
             Subject::Mappings(usage, Some(owner)) => write!(out, "{owner}  ({usage})"),
             Subject::Mappings(usage, None) => write!(out, "(no owner found)  ({usage})"),
             Subject::Value(value) => write!(out, "{value}"),

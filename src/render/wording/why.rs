@@ -19,6 +19,7 @@ pub fn conclusion(conclusion: &Conclusion) -> String {
             Whereabouts::Live => "is live: the program still refers to it",
             Whereabouts::Leaked => "is leaked: nothing refers to it",
             Whereabouts::Unreached => "is not reached from the roots that are left",
+            Whereabouts::HeldByLeaks => "is kept alive only by leaks",
             Whereabouts::Garbage => "is garbage that waits for the collector",
             Whereabouts::Uncertain => "is uncertain: a thread may have been moving or freeing it",
             Whereabouts::Free => "is free, and kept by the allocator for reuse",

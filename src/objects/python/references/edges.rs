@@ -4,7 +4,7 @@ use crate::base::{Addr, Span};
 use crate::heap::Block;
 use crate::objects::python::reading::RefCount;
 use crate::objects::python::state::Python;
-use crate::objects::python::types::{ReferenceKind, Role, Shape, Storage, StorageKind};
+use crate::objects::python::types::{Object, ReferenceKind, Role, Shape, Storage, StorageKind};
 use crate::objects::python::visitor::{ReferenceName, Visitor};
 use crate::objects::{Hold, Labels, References, TypeId};
 
@@ -41,11 +41,26 @@ impl Visitor for GraphEdges<'_> {
 impl Python {
     #[inline]
     pub fn add_edges(&self, labels: &Labels, block: Block, kind: TypeId, out: &mut References) {
-        match self.class_for(kind) {
-            Some(class) => self
-                .visit(self.object_of(class, block), &mut GraphEdges { python: self, labels, out }),
-            None => self.add_storage_edges(block, kind, out),
+        let Some(class) = self.class_for(kind) else {
+            return self.add_storage_edges(block, kind, out);
+        };
+        let object = self.object_of(class, block);
+        self.visit(object, &mut GraphEdges { python: self, labels, out });
+        if matches!(class.shape, Shape::Generator | Shape::Frame) && self.is_running(object) {
+            // Its variables are roots, whose names are better than a path through a scheduler.
+            out.exact
+                .iter_mut()
+                .filter(|it| it.1 == Hold::Owning)
+                .for_each(|it| it.1 = Hold::Doubtful);
         }
+    }
+
+    fn is_running(&self, object: Object) -> bool {
+        let frame = match object.class.shape {
+            Shape::Generator => self.generator_frame(object).map(|frame| frame.address),
+            _ => Some(self.py.frame_of(object.address)),
+        };
+        frame.is_some_and(|frame| self.running.contains(&frame))
     }
 
     /// The owner of most storage reports what is in it.

@@ -50,14 +50,12 @@ impl Python {
     /// Each coroutine that no other awaits and no thread runs, with the frames of all that it
     /// awaits, innermost first. So a task is found whichever library schedules it.
     pub fn outermost_coroutines(&self, labels: &Labels) -> Vec<(Addr, Vec<Frame>)> {
-        let running = self.thread_states().flat_map(|state| self.py.stack(state.address));
-        let running: FxHashSet<Addr> = running.map(|frame| frame.address).collect();
         let is_coroutine =
             |class: &Class, _: &Type| class.shape == Shape::Generator && class.name == "coroutine";
         let frame = |generator| self.generator_frame(self.object_at(generator)?);
         let (mut all, mut awaited) = (Vec::new(), FxHashSet::default());
         for (_, object) in self.instances(labels, is_coroutine) {
-            if frame(object.address).is_some_and(|frame| !running.contains(&frame.address)) {
+            if frame(object.address).is_some_and(|frame| !self.running.contains(&frame.address)) {
                 awaited.extend(frame(object.address).and_then(|frame| self.awaited(frame)));
                 all.push(object.address);
             }

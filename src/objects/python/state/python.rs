@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::recent_names::RecentNames;
 use crate::base::{Addr, Span};
@@ -30,6 +30,8 @@ pub struct Python {
     pub shared_keys: FxHashMap<AllocId, Addr>,
     /// The objects on free lists.
     pub dead: Vec<AllocId>,
+    /// The frames that threads are running.
+    pub running: FxHashSet<Addr>,
     pub trace_tables: Vec<TraceTable>,
     pub recent_names: RecentNames,
 }
