@@ -132,10 +132,20 @@ fn thread_station(holders: Holders<'_>, thread: &Thread) -> Station {
         .unwrap_or_else(unknown)
 }
 
+fn file_of(frame: &RuntimeFrame) -> Option<&str> {
+    Some(frame.location.rsplit_once(':')?.0)
+}
+
 /// `frames` are innermost first.
 fn station(noun: &'static str, frames: &[RuntimeFrame]) -> Option<Station> {
-    let (nearest, innermost) =
-        (frames.iter().rev().max_by_key(|frame| frame.author)?, frames.first()?);
+    let (innermost, outermost) = (frames.first()?, frames.last()?);
+    let nearest = match frames.iter().rev().max_by_key(|frame| frame.author)? {
+        // The runtime's own code waits alike everywhere, so what started the task tells more.
+        frame if frame.author == Author::Runtime => {
+            frames.iter().rfind(|it| file_of(it) != file_of(outermost)).unwrap_or(frame)
+        }
+        frame => frame,
+    };
     Some(Station {
         noun,
         function: nearest.function.clone(),

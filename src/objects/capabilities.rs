@@ -118,4 +118,7 @@ pub trait Duplicates {
 /// Which runtime this is, and how it was set up.
 pub trait Setup {
     fn setup(&self) -> Vec<SetupFact>;
+
+    /// The modules in native code that the program has loaded, and that the runtime does not ship.
+    fn extensions(&self) -> Vec<String>;
 }

@@ -21,7 +21,7 @@ const HEADER_WORDS: u64 = 4;
 const MOST_GUESSES: usize = 2;
 
 /// The types of the freed objects that point at a block which `is_lost`, or else the libraries that
-/// such a pointer lies beside.
+/// such a pointer lies beside, or else the runtime's only extensions.
 pub(super) fn last_holders(
     image: &ProcessImage,
     objects: &Objects,
@@ -60,12 +60,19 @@ pub(super) fn last_holders(
         });
         libraries(&around.collect::<Vec<_>>())
     };
-    let mut answers = [types.collect(), libraries(&freed), on_stacks()].into_iter();
-    Ok(answers
-        .find(|names| (1..=MOST_GUESSES).contains(&names.len()))
-        .into_iter()
-        .flatten()
-        .collect())
+    let one_step_on = || {
+        let targets = memory.words_in(&freed).filter_map(|(_, word)| image.heap.block_at(word));
+        libraries(&targets.filter(|it| !it.state.is_free()).map(start_of).collect::<Vec<_>>())
+    };
+    let extensions = objects.offering(|it| it.setup).flat_map(|(_, it)| it.extensions());
+    let answers =
+        [types.collect(), libraries(&freed), on_stacks(), one_step_on(), extensions.collect()];
+    let few = answers.into_iter().find(|names| (1..=MOST_GUESSES).contains(&names.len()));
+    Ok(few.into_iter().flatten().collect())
+}
+
+fn start_of(block: Block) -> Span {
+    Span::sized(block.span.start, block.span.len().min(SEARCHED_IN_A_BLOCK))
 }
 
 /// The class that a freed block still names, unless it is a container of the runtime's own.

@@ -55,8 +55,9 @@ fn sentence(statement: &Statement) -> String {
             let told = stations.iter().map(|(station, change)| {
                 let more = counted(change.count.unsigned_abs(), &format!("more {}", station.noun));
                 format!(
-                    "{more} wait in {} and hold {}",
+                    "{more} wait in {}{} and hold {}",
                     station.function,
+                    station.inside.iter().map(|inner| format!(" ({inner})")).collect::<String>(),
                     size(change.bytes.max(0) as u64)
                 )
             });

@@ -54,8 +54,8 @@ pub(super) fn lead_sentences(clues: &Lead) -> String {
     let sample = sample(clues).map(|text| {
         format!(" It holds values such as {text}{}", if text.ends_with('.') { "" } else { "." })
     });
-    let guess = guess(clues)
-        .map(|names| format!(" A leftover pointer suggests {names}, but may be chance."));
+    let guess =
+        guess(clues).map(|names| format!(" It may come from {names}, but that is a guess."));
     names.into_iter().chain(guess).chain(sample).collect()
 }
 

@@ -135,7 +135,10 @@ impl Python {
                     |word: &&(Addr, u64)| self.may_have_been_recycled(labels, word.1);
                 // An interpreter has a few dicts of its own side by side, all of them alive.
                 let is_dead = |(_, word): &(Addr, u64)| self.object_id(labels, *word).is_none();
-                if run.iter().filter(was_recycled).count() * 2 > run.len()
+                if run.len() > MOST_OWN_DICTS && self.are_in_blocks_of_one_size(run) {
+                    // Objects of any type may have taken the blocks since.
+                    arrays.extend(run.iter().map(|(address, _)| Span::sized(*address, py.word)));
+                } else if run.iter().filter(was_recycled).count() * 2 > run.len()
                     && (run.len() > MOST_OWN_DICTS || run.iter().any(is_dead))
                 {
                     let slots = run.iter().filter(was_recycled);
@@ -144,6 +147,18 @@ impl Python {
             }
         }
         arrays
+    }
+
+    /// Whether each points just past a collector's header, and the blocks are as large as a list.
+    fn are_in_blocks_of_one_size(&self, slots: &[(Addr, u64)]) -> bool {
+        let (py, header) = (&self.py, self.classes.headers.gc);
+        let least = header + py.layout.list_items + 2 * py.word;
+        slots.iter().all(|(_, word)| {
+            let block = self.heap.block_at(*word).map(|block| block.span);
+            block.is_some_and(|it| {
+                it.start + header == *word && (least..least + 3 * py.word).contains(&it.len())
+            })
+        }) && header != 0
     }
 
     /// Whether `address` is that of a list, of a dict or of nothing alive.

@@ -56,6 +56,7 @@ impl Python {
                     ..root(name, target, is_internal)
                 });
             };
+            add(RootName::Table("python thread states"), state.address, true);
             self.add_locals(labels, py.stack(state.address), &globals, &mut add);
             add(
                 variable("<thread>", &["context"]),

@@ -28,4 +28,13 @@ impl Setup for Python {
         ];
         [release].into_iter().chain(others.into_iter().flatten()).collect()
     }
+
+    fn extensions(&self) -> Vec<String> {
+        let py = &self.py;
+        let is_foreign = |file: String| file.ends_with(".so") && !file.contains("/lib-dynload/");
+        let file = |dict| py.get(dict, "__file__").and_then(|file| py.name(file));
+        let foreign =
+            self.imports.modules.iter().filter(|it| file(it.dict).is_some_and(is_foreign));
+        foreign.map(|module| module.name.clone()).collect()
+    }
 }
