@@ -11,16 +11,19 @@ if [[ ! -d $TOOLBOX/cython-0.22/Cython ]]; then
     --install-option=--no-cython-compile Cython==0.22
 fi
 
-# pillow RELEASE PYTHON: one release for each layout of an image.
-pillow() {
-  local folder=$TOOLBOX/pillow-$1
+# wheel PACKAGE RELEASE PYTHON
+wheel() {
+  local folder=$TOOLBOX/$1-$2
   [[ -e $folder/.complete ]] && return
   rm -rf "$folder"
-  "$TOOLBOX/python/$2/bin/python" -m pip --quiet install --no-deps --only-binary :all: \
-    --target "$folder" "Pillow==$1"
+  "$TOOLBOX/python/$3/bin/python" -m pip --quiet install --no-deps --only-binary :all: \
+    --target "$folder" "$1==$2"
   touch "$folder/.complete"
 }
 
-pillow 4.1.1 2.7
-pillow 9.5.0 3.9
-pillow 13.0.0 3.12
+# One release for each layout of an image, and of a greenlet.
+wheel pillow 4.1.1 2.7
+wheel pillow 9.5.0 3.9
+wheel pillow 13.0.0 3.12
+wheel greenlet 1.1.3 3.9
+wheel greenlet 3.2.4 3.12

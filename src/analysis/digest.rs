@@ -9,11 +9,10 @@ use twox_hash::XxHash64;
 
 use super::footprint::Footprint;
 use super::leads::Cluster;
-use super::mappings;
 use super::owned::Owned;
 use super::retainers::{Holders, Tree};
 use super::share::is_blank;
-use super::{Station, Table, leaks, tasks, types};
+use super::{Station, Table, lost, mappings, tasks, types};
 use crate::base::{Addr, Result, Soundness, Totals, parallel};
 use crate::dump::{Auxv, Dump};
 use crate::heap::Region;
@@ -118,7 +117,7 @@ impl Digest {
             || {
                 Result::<_>::Ok((
                     holders.tree()?,
-                    leaks::of(holders)?,
+                    lost::leaks(holders)?,
                     tasks::by_station(holders, MANY_THREADS)?,
                 ))
             },
@@ -135,7 +134,7 @@ impl Digest {
             types: types?,
             tree,
             leaks,
-            garbage: if has_garbage { leaks::garbage(holders)? } else { Vec::new() },
+            garbage: if has_garbage { lost::garbage(holders)? } else { Vec::new() },
             tasks,
             owners: if has_mappings { mappings::owners(holders, is_writable)? } else { Vec::new() },
             soundness,

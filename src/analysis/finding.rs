@@ -1,6 +1,6 @@
 //! What is worth telling about a core, with its evidence. `render/` adds the words and the mend.
 
-use super::leads::{Cluster, Cycle, Lead};
+use super::leads::{Cluster, Cycle};
 use super::owned::Owned;
 use super::paths::Path;
 use super::station::Station;
@@ -23,7 +23,6 @@ pub struct Finding {
 pub enum Matter {
     Retainer {
         path: Path,
-        lead: Lead,
         blocks: u64,
         entries: Option<u64>,
         rivals: Rivals,

@@ -1,12 +1,11 @@
 //! Leaks under the blocks that head them, and the verdict of `heapcore check`.
 
 use super::gate::Outcome;
-use super::leads::{Cluster, clusters};
-use super::retainers::Holders;
+use super::leads::clusters;
 use super::{Row, Subject, Table, Topic};
-use crate::base::{BitSet, Caveat, Corruption, Result, Soundness, Totals};
-use crate::graph::{LeakGroup, Leaks, Tier, Uncertain};
-use crate::heap::{AllocId, Block};
+use crate::base::{Caveat, Corruption, Result, Soundness, Totals};
+use crate::graph::Uncertain;
+use crate::heap::Block;
 use crate::objects::Type;
 use crate::snapshot::Snapshot;
 
@@ -49,33 +48,6 @@ impl Check {
 pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
     let shows_values = !snapshot.dump.context.hides_values;
     Ok(check(snapshot, &Suppressions::default(), 0, shows_values)?.leaks)
-}
-
-/// The leaks by cause, from the tree of owners.
-pub(super) fn of(holders: Holders<'_>) -> Result<Vec<Cluster>> {
-    let Holders { paths, graph, sharing, .. } = holders;
-    let root = paths.ownership.nodes_after(Tier::Uncertain).next();
-    let heads = root.into_iter().flat_map(|root| sharing.children(paths.ownership, root));
-    let mut groups = heads.filter_map(|node| {
-        let totals = holders.held(node);
-        Some(LeakGroup { head: paths.ownership.block(node)?, totals })
-    });
-    let leaked = blocks_in(holders, Tier::Leaked);
-    clusters((paths.image, paths.objects, &graph.edges), &leaked, &mut groups, false)
-}
-
-/// The garbage by the cycles that hold it.
-pub(super) fn garbage(holders: Holders<'_>) -> Result<Vec<Cluster>> {
-    let (paths, edges) = (holders.paths, &holders.graph.edges);
-    let garbage = Leaks { leaked: blocks_in(holders, Tier::Garbage), uncertain: Vec::new() };
-    let mut groups = garbage.groups(edges, &paths.image.heap)?.into_iter();
-    clusters((paths.image, paths.objects, edges), &garbage.leaked, &mut groups, true)
-}
-
-fn blocks_in(holders: Holders<'_>, tier: Tier) -> BitSet {
-    let mut ids = BitSet::with_capacity(holders.paths.image.heap.len());
-    ids.extend(holders.paths.ownership.blocks_in(tier).map(AllocId::index));
-    ids
 }
 
 pub fn check(

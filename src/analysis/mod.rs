@@ -11,6 +11,7 @@ pub mod fragmentation;
 pub mod gate;
 pub mod leads;
 pub mod leaks;
+mod lost;
 pub mod mappings;
 pub mod owned;
 pub mod paths;

@@ -94,7 +94,7 @@ fn a_cause_is_named_from_a_fifth_of_the_growth() {
             program.map_and_fill(mapped);
         })
     };
-    let leak = "327.7 kB more in 2 blocks of about 163.8 kB that nothing refers to";
+    let leak = "327.7 kB more in 2 blocks that nothing refers to, each of 163848 bytes";
     assert_eq!(with(76 * KIB), format!("The growth is a leak: {leak}."));
     assert_eq!(
         with(84 * KIB),

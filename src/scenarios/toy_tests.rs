@@ -42,7 +42,7 @@ fn a_path_is_written_and_read_in_the_languages_notation() {
     assert_eq!(path, "app$b$items[[3]]$c");
     assert_eq!(resolve(&snapshot, &path).unwrap(), block);
     let refusal = resolve(&snapshot, "app$b$items[[5]]$c").unwrap_err().to_string();
-    assert!(refusal.ends_with("no block is at `[[5]]$c`"), "{refusal}");
+    assert!(refusal.contains("no block is at `[[5]]` in `app$b$items`; did you mean"), "{refusal}");
 }
 
 #[test]

@@ -171,7 +171,7 @@ fn a_shared_block_belongs_to_where_its_paths_part() {
 
     process.set_static(1, right);
     let answers = Answers::of(&process);
-    assert_eq!(answers.dominator(shared), Node::TOP);
+    assert_eq!(answers.address(answers.dominator(shared)), None);
     assert_eq!(answers.retained(top), blocks_of_one_size(2));
 }
 

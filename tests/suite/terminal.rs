@@ -30,6 +30,7 @@ fn the_prompt_completes_helps_suggests_and_remembers() {
     let state = tempfile::tempdir().unwrap();
     let mut terminal = start(state.path());
     converse(&mut terminal, "summ\twrit\t\r", "for use: python arena");
+    converse(&mut terminal, "print __mai\t.__nam\t\r", "'__main__'");
     converse(&mut terminal, "cuont used\r", "did you mean `count`?");
     converse(&mut terminal, "help count\r", "Example: count used");
     let start_core = fixture("cores/start.core.zst");

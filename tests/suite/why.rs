@@ -48,9 +48,9 @@ fn why_accounts_for_all_memory_and_names_its_holders() {
     let kinds: Vec<&str> = findings.iter().map(|found| found["kind"].as_str().unwrap()).collect();
     assert_eq!(kinds, ["retainer", "retainer", "garbage", "leak", "untouched"]);
     let evidence = [
-        "It has 2000 entries",
-        "It has 1200 entries",
-        "have 400 instances",
+        "(dict, 2,000 entries)",
+        "1,200 entries",
+        "(garbage)",
         "bytearray of 64 bytes",
         "for use: unknown",
     ];

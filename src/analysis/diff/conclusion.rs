@@ -14,8 +14,8 @@ use crate::notation::{Language, NATIVE};
 use crate::runtimes::undecoded::Runtime;
 
 const MOST_STATEMENTS: usize = 4;
-/// A cause of leaks is named from this share of their growth.
-const SHARE_OF_LEAKS: i64 = 5;
+/// One cause speaks for all leaks from this share of their growth.
+const SHARE_OF_LEAKS: i64 = 3;
 /// So many more tasks at one place are a pile-up if they hold much, and so many whatever they hold.
 const FEWEST_PILED_UP: i64 = 10;
 const SURELY_PILED_UP: i64 = 1000;
@@ -195,32 +195,23 @@ fn causes(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Vec<Cause> {
     causes
 }
 
-/// Each large cause by itself. One that is nearly all, or the only large one, speaks for all leaks.
+/// Each large cause by itself, if there are several. Else the largest speaks for all leaks.
 fn leaks(growth: &Growth<'_>, bytes: i64, clusters: &[(Cluster, Lead)]) -> Vec<Cause> {
-    let part = |cause: &(Cluster, Lead)| {
-        let change = cause.0.totals - Totals::default();
-        Cause {
-            bytes: change.bytes.min(bytes),
-            kind: CauseKind::Leak { change, cause: Some(Box::new(cause.clone())) },
-        }
+    let told = |bytes, change, cause: Option<&(Cluster, Lead)>| Cause {
+        bytes,
+        kind: CauseKind::Leak { change, cause: cause.cloned().map(Box::new) },
     };
-    let change = growth.change(|all| all.blocks.leaked.totals);
-    let whole = |cause| vec![Cause { bytes, kind: CauseKind::Leak { change, cause } }];
-    let is_large =
-        |it: &&(Cluster, Lead)| it.0.totals.bytes as i64 >= change.bytes / SHARE_OF_LEAKS;
-    match &clusters.iter().filter(is_large).collect::<Vec<_>>()[..] {
-        [] => whole(None),
-        [only] if policy::is_most(only.0.totals.bytes as i64, change.bytes) => {
-            whole(Some(Box::new((*only).clone())))
-        }
-        large => {
-            let told = large.iter().map(|it| part(it));
-            told.enumerate()
-                .filter(|(at, it)| *at == 0 || growth.is_large(it.bytes))
-                .map(|it| it.1)
-                .collect()
-        }
+    let growth_of = |it: &(Cluster, Lead)| it.0.totals - Totals::default();
+    let large: Vec<_> = clusters.iter().filter(|it| growth.is_large(growth_of(it).bytes)).collect();
+    if large.len() > 1 {
+        return large
+            .into_iter()
+            .map(|it| told(growth_of(it).bytes.min(bytes), growth_of(it), Some(it)))
+            .collect();
     }
+    let change = growth.change(|all| all.blocks.leaked.totals);
+    let first = clusters.first().filter(|it| growth_of(it).bytes >= change.bytes / SHARE_OF_LEAKS);
+    vec![told(bytes, change, first)]
 }
 
 fn pile_up(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Option<Statement> {

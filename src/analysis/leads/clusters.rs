@@ -221,7 +221,8 @@ fn classify(
         image.context().check()?;
         let (head, kind) = (image.heap.block(group.head), labels.type_of(group.head));
         let start = Span::sized(head.span.start, head.span.len().min(MARKED_BYTES));
-        let text = || text_in(memory, start).filter(|(offset, _)| *offset < LONGEST_HEADER);
+        let text =
+            || text_in(memory, start).filter(|it| it.0 < LONGEST_HEADER && group.totals.count == 1);
         let address = || {
             memory.view(start).words().map(|it| it.1).find(|it| library_at(image, *it).is_some())
         };

@@ -5,8 +5,9 @@ use std::mem::discriminant;
 use crate::base::Order;
 use crate::notation::Literal;
 
-/// A clue is told if it stands for this share of the bytes in question.
+/// A clue is told if it stands for this share of the bytes in question, and a sample from that.
 const TELLING_SHARE: i64 = 4;
+const SHARE_OF_A_SAMPLE: i64 = 2;
 const MOST_LIBRARIES: usize = 2;
 const MOST_OF_A_KIND: usize = 3;
 const MOST_SAMPLES: usize = 2;
@@ -71,7 +72,9 @@ impl Clues {
         let mut lead = Lead::default();
         for (clue, bytes) in self.0.iter().flatten() {
             let before = earlier.iter().find(|(old, _)| old.is_like(clue)).map_or(0, |it| it.1);
-            if (bytes.wrapping_sub(before) as i64) < growth / TELLING_SHARE {
+            let share =
+                if matches!(clue, Clue::Sample { .. }) { SHARE_OF_A_SAMPLE } else { TELLING_SHARE };
+            if (bytes.wrapping_sub(before) as i64) < growth / share {
                 continue;
             }
             match clue {

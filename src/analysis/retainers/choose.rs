@@ -3,7 +3,7 @@
 use super::holdings::Size;
 use super::pairs::{Pair, Trees};
 use super::tree::{Branch, Tree};
-use super::{Retainer, moves, policy};
+use super::{Heaviest, Retainer, moves, policy};
 use crate::analysis::finding::Head;
 use crate::base::{Change, Order, Totals};
 use crate::graph::Tier;
@@ -64,9 +64,11 @@ impl<'a> Chooser<'a> {
         if !policy::is_split(pair.weight, pair.children.iter().map(|it| it.weight), self.total) {
             return self.add(pair);
         }
-        pair.children.iter().for_each(|child| self.choose(child));
+        let total = self.total;
+        let with_rows = || pair.children.iter().filter(|it| policy::is_worth_a_row(it.weight, total));
+        with_rows().for_each(|child| self.choose(child));
         let rest = |part: fn(&Branch) -> Totals| {
-            let parts = pair.children.iter().map(|child| child.change(part));
+            let parts = with_rows().map(|child| child.change(part));
             parts.fold(pair.change(part), |rest, part| Change {
                 count: rest.count.saturating_sub(part.count),
                 bytes: rest.bytes.saturating_sub(part.bytes),
@@ -76,7 +78,7 @@ impl<'a> Chooser<'a> {
         if policy::is_notable_rest(amount.bytes, pair.weight, self.total) {
             let whole = self.retainer(pair);
             let (path, shape) = (whole.path.rest(), whole.shape.rest());
-            let parts = pair.children.iter().map(|child| child.unwritten(|it| it.size));
+            let parts = with_rows().map(|child| child.unwritten(|it| it.size));
             let unwritten = parts.fold(pair.unwritten(|it| it.size), i64::saturating_sub);
             let (node, lengths, heaviest, lead) = Default::default();
             self.chosen.push(Retainer {
@@ -167,7 +169,11 @@ impl<'a> Chooser<'a> {
             shared,
             unwritten: pair.unwritten(size),
             lengths,
-            heaviest: heaviest.map(|it| (it.shape.clone(), it.type_name.clone())),
+            heaviest: heaviest.map(|Pair { before, after, .. }| {
+                let length = |it: &Branch| it.length.filter(|_| it.is_one());
+                let lengths = (before.and_then(length), length(after));
+                Heaviest { shape: after.shape.clone(), type_name: after.type_name.clone(), lengths }
+            }),
             lead: after.clues.lead(before.map(|it| &it.clues), pair.growth()),
         }
     }

@@ -16,7 +16,7 @@ mod witnesses;
 
 pub use choose::{changes, retainers};
 pub use holders::Holders;
-pub use retainer::Retainer;
+pub use retainer::{Heaviest, Retainer};
 pub use tree::{Branch, Tree};
 
 use super::leads::Lead;

@@ -136,13 +136,18 @@ impl<'a> Trees<'a> {
     }
 
     /// Where most of a row lies, as far down as that is one place.
-    pub fn heaviest_below(self, row: &Pair<'a>) -> Option<&'a Branch> {
+    pub fn heaviest_below(self, row: &Pair<'a>) -> Option<Pair<'a>> {
         let heavy = |pair: &Pair<'a>| {
             let largest = self.children(pair).max_by_key(Pair::growth)?;
             (policy::is_heavy(largest.growth(), row.growth()) && !largest.after.is_linked())
                 .then_some(largest)
         };
         let way = std::iter::successors(heavy(row), heavy).take(policy::LONGEST_WAY_DOWN);
-        way.filter(|it| !it.after.is_element()).last().map(|it| it.after)
+        let mut way: Vec<_> = way.filter(|it| !it.after.is_element()).collect();
+        // The first container says most, unless the row is one itself.
+        let is_container = |it: &Pair<'_>| it.after.is_one() && it.after.length > Some(1);
+        let first = way.iter().position(is_container).filter(|_| !is_container(row));
+        way.truncate(first.map_or(usize::MAX, |at| at + 1));
+        way.pop()
     }
 }

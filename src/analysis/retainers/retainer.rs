@@ -26,9 +26,16 @@ pub struct Retainer {
     pub unwritten: i64,
     /// Its number of entries in the earlier core and in this one.
     pub lengths: (Option<u64>, Option<u64>),
-    /// Where most of it lies: the shape of a longer path, and the type there.
-    pub heaviest: Option<(Path, Option<String>)>,
+    pub heaviest: Option<Heaviest>,
     pub lead: Lead,
+}
+
+/// Where in a retainer most of it lies.
+#[derive(Clone, Debug)]
+pub struct Heaviest {
+    pub shape: Path,
+    pub type_name: Option<String>,
+    pub lengths: (Option<u64>, Option<u64>),
 }
 
 impl Retainer {
@@ -44,6 +51,7 @@ impl Retainer {
             shared: -self.shared,
             unwritten: -self.unwritten,
             node: None,
+            heaviest: None,
             lengths: (self.lengths.1, self.lengths.0),
             ..self
         }

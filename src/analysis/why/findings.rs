@@ -97,7 +97,6 @@ impl Case<'_> {
         let is_much = policy::is_much_unwritten(retainer.unwritten, retainer.amount.bytes);
         let about = Matter::Retainer {
             path: retainer.path.clone(),
-            lead: retainer.lead.clone(),
             blocks,
             entries: retainer.lengths.1.filter(|length| (2..=blocks).contains(length)),
             rivals,

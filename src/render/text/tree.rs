@@ -5,6 +5,7 @@ use super::writer::{FAINT, Text};
 use crate::base::Result;
 use crate::base::units::{commas, entries, size};
 use crate::render::results::LimbResult;
+use crate::render::wording::with_facts;
 
 /// The indents of a child's line, and of the lines below that.
 pub(super) fn indents(below_parent: &str, is_last: bool) -> (String, String) {
@@ -35,17 +36,12 @@ fn add_lines(limb: &LimbResult, (own, below): (String, String), lines: &mut Vec<
         }
     };
     let sharing = limb.shared.map(|bytes| format!("{} shared", size(bytes)));
-    let facts: Vec<String> =
-        [kind, limb.length.map(entries), limb.linked.then(|| "linked".into()), sharing]
-            .into_iter()
-            .flatten()
-            .collect();
-    let facts = if facts.is_empty() { String::new() } else { format!("  ({})", facts.join(", ")) };
+    let facts = [kind, limb.length.map(entries), limb.linked.then(|| "linked".into()), sharing];
     let sample = limb.sample.as_ref().map(|text| format!("  {text}")).unwrap_or_default();
     lines.push(vec![
         size(limb.bytes),
         commas(limb.count),
-        format!("{own}{}{facts}{sample}", limb.name),
+        format!("{own}{}{sample}", with_facts(&limb.name, facts)),
     ]);
     for (number, child) in (1..).zip(&limb.children) {
         add_lines(

@@ -6,7 +6,7 @@ use super::writer::{HEADING, Text};
 use crate::analysis::footprint::{Part, PartKind};
 use crate::analysis::why::Why;
 use crate::base::Result;
-use crate::base::units::{commas, entries, percent, size};
+use crate::base::units::{commas, percent, size};
 use crate::render::results::{RetainerRow, WhyResult};
 use crate::render::wording;
 
@@ -96,18 +96,10 @@ fn wrap<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
 
 /// Such as `__main__.cache  (dict, 20 -> 200 entries)`.
 pub(super) fn caption(row: &RetainerRow) -> String {
-    let length = row.length.map(|length| {
-        let earlier = row.length_before.map_or(String::new(), |length| commas(length) + " -> ");
-        earlier + &entries(length)
-    });
+    let length = wording::change_of_length((row.length_before, row.length));
     let sharing =
         row.shared.map(|it| format!("{} shared with other holders", size(it.unsigned_abs())));
-    let facts: Vec<String> = [row.r#type.clone(), length, sharing].into_iter().flatten().collect();
-    if facts.is_empty() {
-        row.name.clone()
-    } else {
-        format!("{}  ({})", row.name, facts.join(", "))
-    }
+    wording::with_facts(&row.name, [row.r#type.clone(), length, sharing])
 }
 
 /// `indent` has that of this line and of the lines below it.

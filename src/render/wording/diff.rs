@@ -130,7 +130,7 @@ fn leak(change: Change, cause: Option<&(Cluster, Lead)>) -> String {
         }
         Some((cluster, lead)) => format!(
             "more in {blocks} that nothing refers to{}{}",
-            led_by_heads(cluster),
+            led_by_heads(cluster, count),
             tied_to(lead)
         ),
         None if count < 2 => format!("more in {blocks} that nothing refers to"),

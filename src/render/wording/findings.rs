@@ -34,12 +34,12 @@ pub fn advice(finding: &Finding) -> Advice {
         command: command.into(),
     };
     match &finding.about {
-        Matter::Retainer { path, lead, blocks, entries, rivals, heap, unwritten } => {
+        Matter::Retainer { path, blocks, entries, rivals, heap, unwritten } => {
             let verb = if matches!(rivals, Rivals::Root(_)) { "leads to" } else { "holds" };
             advice(
                 "retainer",
                 format!("{path} {verb} {amount}, {} of the used heap.", percent(bytes, *heap)),
-                &(holdings(bytes, *blocks, *entries, rivals, *unwritten) + &lead_sentences(lead)),
+                &holdings(bytes, *blocks, *entries, rivals, *unwritten),
                 "If a diff of two cores shows it growing, bound it or drop what is done with.",
                 &tree_of(path),
             )
@@ -280,13 +280,13 @@ fn leak_evidence(totals: Totals, causes: &[Cluster]) -> String {
     };
     let all = format!("No variable, stack or register leads to {}", counted(totals.count, "block"));
     match causes {
-        [only] => format!("{all}{}.{}", led_by_heads(only), details(only)),
+        [only] => format!("{all}{}.{}", led_by_heads(only, totals.count), details(only)),
         _ => causes.iter().fold(all + ".", |text, it| {
             format!(
                 "{text} {} is in {}{}.{}",
                 size(it.totals.bytes),
                 counted(it.totals.count, "block"),
-                led_by_heads(it),
+                led_by_heads(it, it.totals.count),
                 details(it)
             )
         }),

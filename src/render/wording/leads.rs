@@ -4,8 +4,8 @@ use std::fmt::{self, Display, Formatter};
 
 use crate::analysis::Station;
 use crate::analysis::leads::{Cluster, Cycle, HeadKind, Lead, Name};
-use crate::analysis::retainers::Retainer;
-use crate::base::units::{commas, counted};
+use crate::analysis::retainers::{Heaviest, Retainer};
+use crate::base::units::{commas, counted, entries};
 
 /// C++ has names of any length.
 const LONGEST_NAME: usize = 80;
@@ -59,18 +59,29 @@ pub(super) fn lead_sentences(clues: &Lead) -> String {
     names.into_iter().chain(guess).chain(sample).collect()
 }
 
-/// The steps from a row to where most of it lies, and the type there.
+/// The steps from a row to where most of it lies, and what is there.
 pub fn heaviest(retainer: &Retainer) -> Option<String> {
-    let (path, type_name) = retainer.heaviest.as_ref()?;
-    let way = match path.root == retainer.shape.root {
-        true => path.hops.iter().skip(retainer.shape.hops.len()).map(ToString::to_string).collect(),
-        false => path.to_string(),
+    let Heaviest { shape, type_name, lengths } = retainer.heaviest.as_ref()?;
+    let way = match shape.root == retainer.shape.root {
+        true => {
+            shape.hops.iter().skip(retainer.shape.hops.len()).map(ToString::to_string).collect()
+        }
+        false => shape.to_string(),
     };
-    Some(format!(
-        "{}{}",
-        way.trim_start(),
-        type_name.as_ref().map(|it| format!(" ({it})")).unwrap_or_default()
-    ))
+    Some(with_facts(way.trim_start(), [type_name.clone(), change_of_length(*lengths)]))
+}
+
+/// Such as `cache  (dict, 20 entries)`.
+pub fn with_facts(name: &str, facts: impl IntoIterator<Item = Option<String>>) -> String {
+    match facts.into_iter().flatten().collect::<Vec<_>>() {
+        none if none.is_empty() => name.into(),
+        facts => format!("{name}  ({})", facts.join(", ")),
+    }
+}
+
+/// Such as `20 -> 200 entries`.
+pub fn change_of_length((before, after): (Option<u64>, Option<u64>)) -> Option<String> {
+    Some(before.map_or(String::new(), |length| commas(length) + " -> ") + &entries(after?))
 }
 
 /// Such as `list of 64 bytes` or `text of 24 to 520 bytes`.
@@ -88,13 +99,14 @@ fn sizes(kind: &HeadKind) -> String {
     }
 }
 
-/// What follows "blocks": the type or the sizes of those that head them.
-pub(super) fn led_by_heads(Cluster { kind, heads, totals, .. }: &Cluster) -> String {
-    match (&kind.type_name, kind.is_text) {
-        (Some(name), _) => format!(", led by {name}"),
-        (None, true) => format!(", led by {} of {}", counted(*heads, "string"), sizes(kind)),
-        (None, false) if *heads >= totals.count => format!(", each of {}", sizes(kind)),
-        (None, false) => format!(", led by {} of {}", counted(*heads, "block"), sizes(kind)),
+/// What follows "so many `blocks`": the type or the sizes of those that head them.
+pub(super) fn led_by_heads(Cluster { kind, heads, .. }: &Cluster, blocks: u64) -> String {
+    let noun = if kind.is_text { "string" } else { "block" };
+    match &kind.type_name {
+        Some(name) => format!(", led by {name}"),
+        None if blocks == 1 => String::new(),
+        None if *heads >= blocks && !kind.is_text => format!(", each of {}", sizes(kind)),
+        None => format!(", led by {} of {}", counted(*heads, noun), sizes(kind)),
     }
 }
 

@@ -17,7 +17,7 @@ pub use blocks::{annotation, description, evidence, signature_source, status};
 pub use diff::{step_conclusion, trend, verdict};
 pub use findings::{Advice, advice, doubt};
 pub use languages::setup;
-pub use leads::{guess, heaviest, lead, sample};
+pub use leads::{change_of_length, guess, heaviest, lead, sample, with_facts};
 pub use places::{greeting, location, owner, process, redirected};
 pub use tables::{device, heading, remarks, site};
 pub use warnings::{

@@ -75,7 +75,7 @@ fn each_holders_path_leads_back_to_its_object() {
     }
     for (path, problem) in [
         ("__main__.large.<key>", "it leads to several blocks"),
-        ("__main__.large.nothing['a b']", "no block is at `.nothing['a b']`"),
+        ("__main__.large.nothing['a b']", "no block is at `.nothing` in `__main__.large`"),
         ("nowhere.large", "it starts at no variable"),
     ] {
         let outcome = heapcore(&[&core, &"-c", &format!("describe {path}")]);

@@ -31,7 +31,55 @@ impl Outcome {
 
 /// `heapcore(&[&"diff", &before, &after])`
 pub fn heapcore(arguments: &[&dyn AsRef<OsStr>]) -> Outcome {
-    Outcome::of(Command::new(HEAPCORE).args(arguments))
+    let outcome = Outcome::of(Command::new(HEAPCORE).args(arguments));
+    let words: Vec<&OsStr> = arguments.iter().map(AsRef::as_ref).collect();
+    if outcome.status == 0 && words.contains(&OsStr::new("why")) {
+        follow_suggestions(&words, &outcome);
+    }
+    outcome
+}
+
+/// Whichever test asks `why`, the command of each finding must give a short answer that is not empty.
+fn follow_suggestions(words: &[&OsStr], why: &Outcome) {
+    let commands: Vec<String> = match serde_json::from_str::<Value>(&why.stdout) {
+        Ok(result) => {
+            let findings = result["findings"].as_array().into_iter().flatten();
+            findings.map(|it| it["command"].as_str().unwrap().to_owned()).collect()
+        }
+        Err(_) => why
+            .stdout
+            .lines()
+            .filter_map(|line| Some(line.split_once("See `")?.1.strip_suffix("`.")?.to_owned()))
+            .collect(),
+    };
+    // What is left is the core, and how to open it.
+    let mut core = words.to_vec();
+    while let Some(at) = core.iter().position(|word| *word == "-c") {
+        core.drain(at..=at + 1);
+    }
+    core.retain(|word| *word != "why" && *word != "--json");
+    for command in commands {
+        let answer =
+            succeeded(Outcome::of(Command::new(HEAPCORE).args(&core).args(["-c", &command])))
+                .stdout;
+        let is_empty =
+            answer.is_empty() || answer.starts_with("None found") || answer.starts_with("0 ");
+        assert!(!is_empty && answer.lines().count() <= 60, "`{command}` gives\n{answer}");
+        if let Ok(log) = std::env::var("KINDS") {
+            use std::io::Write;
+            writeln!(
+                std::fs::OpenOptions::new().append(true).create(true).open(log).unwrap(),
+                "{}",
+                why.stdout
+                    .lines()
+                    .filter(|l| l.contains("\"findings\"") || l.get(1..3) == Some(". "))
+                    .map(|l| l.rsplit("\"findings\"").next().unwrap())
+                    .collect::<Vec<_>>()
+                    .join("\n")
+            )
+            .unwrap();
+        } // TEMP
+    }
 }
 
 fn succeeded(outcome: Outcome) -> Outcome {
