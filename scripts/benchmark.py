@@ -117,10 +117,11 @@ class Bench:
 
     def latency(self) -> None:
         queries = ("describe", "explain", "path", "list incoming", "list outgoing")
+        by_name, variables = ("tree", "print"), {"native": "parts", "python": "__main__.registry.sessions"}
         rows = [
             [
                 "Core",
-                *(f"`{query}`" for query in queries),
+                *(f"`{query}`" for query in (*queries, *by_name)),
                 "`list used`: first line",
                 "`list used`: MB beyond `count used`",
             ]
@@ -132,6 +133,8 @@ class Bench:
                 for builds_the_graph in ("count leaked", "why"):
                     answer_time(child, builds_the_graph)
                 slowest = [max(answer_time(child, f"{query} {at}") for at in addresses) for query in queries]
+                paths = (variables[name], variables[name] + "[*]")
+                slowest += [max(answer_time(child, f"{query} {path}") for path in paths) for query in by_name]
             listing: Command = [self.heapcore, core, "-c", "list used"]
             start = time.perf_counter()
             with subprocess.Popen(listing, stdout=pipe, text=True) as child:

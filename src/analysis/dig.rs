@@ -4,21 +4,26 @@ use std::cmp::Reverse;
 
 use memchr::memmem::Finder;
 
-use super::leads::sample_of;
-use super::paths::{Meaning, Path};
+use rustc_hash::FxHashSet;
+
+use super::leads::{from_pointer, sample_of};
+use super::paths::{Meaning, Path, Paths};
 use super::retainers::{Branch, Holders, Tree, policy};
 use crate::base::{BitSet, Order, Result, Totals, parallel};
 use crate::graph::Node;
-use crate::notation::{Literal, NATIVE};
-use crate::objects::{ProcessImage, TypeId};
+use crate::heap::{AllocId, Block};
+use crate::notation::{Literal, Segment};
+use crate::objects::ProcessImage;
 
 /// Without a depth, the largest limbs are shown wherever they are.
 const MOST_LIMBS: usize = 30;
 const MOST_LIMBS_TO_A_DEPTH: usize = 200;
 const MOST_CHILDREN: usize = 12;
 const SMALLEST_SHARE: u64 = 1000;
-/// A block with more pointers is no entry that its key could name.
-const LARGEST_ENTRY: usize = 8;
+/// A larger block is no entry that its key could name.
+const LARGEST_ENTRY: u64 = 128;
+/// A node is looked for among so many holders of another.
+const DEEPEST_NESTING: usize = 16;
 
 /// A line of `tree`: the blocks that one shape of step leads to.
 #[derive(Clone, Debug)]
@@ -31,7 +36,10 @@ pub struct Limb {
     pub members: u64,
     /// Its step repeats below it.
     pub is_linked: bool,
+    /// Its figures come from a sample.
+    pub is_estimate: bool,
     pub type_name: Option<String>,
+    pub is_mixed: bool,
     pub length: Option<u64>,
     /// The text in its largest member, or in a string that this points at.
     pub text: Option<Literal>,
@@ -49,9 +57,23 @@ pub fn nodes_of(holders: Holders<'_>, meanings: &[Meaning]) -> Vec<Node> {
     nodes.collect()
 }
 
-/// `None` if there are no nodes.
-pub fn tree(holders: Holders<'_>, nodes: &[Node], depth: Option<usize>) -> Result<Option<Limb>> {
-    let tree = holders.subtree(nodes, depth.unwrap_or(policy::DEEPEST))?;
+/// What `onward` leads to from `nodes`, by the steps that their tree has. `None` if that is nothing.
+pub fn tree(
+    holders: Holders<'_>,
+    nodes: &[Node],
+    onward: &[Segment],
+    depth: Option<usize>,
+) -> Result<Option<Limb>> {
+    let (ownership, all) =
+        (holders.paths.ownership, nodes.iter().copied().collect::<FxHashSet<_>>());
+    let is_outermost = |node: &Node| {
+        let above = std::iter::successors(Some(*node), |at| {
+            (*at != Node::TOP).then(|| ownership.parent(*at))
+        });
+        !above.skip(1).take(DEEPEST_NESTING).any(|at| all.contains(&at))
+    };
+    let nodes: Vec<Node> = nodes.iter().copied().filter(is_outermost).collect();
+    let tree = holders.subtree(&nodes, onward, depth.unwrap_or(policy::DEEPEST))?;
     let Some(top) = tree.branches.first() else { return Ok(None) };
     // No branch is larger than its parent, so the largest ones are a tree.
     let mut shown: Vec<usize> = (0..tree.branches.len()).collect();
@@ -59,9 +81,9 @@ pub fn tree(holders: Holders<'_>, nodes: &[Node], depth: Option<usize>) -> Resul
     shown.truncate(if depth.is_some() { MOST_LIMBS_TO_A_DEPTH } else { MOST_LIMBS });
     let floor = if depth.is_some() { 0 } else { top.size.held.bytes / SMALLEST_SHARE };
     shown.retain(|at| {
-        tree.branches[*at].size.held.bytes >= floor.max(1) || top.children.contains(at)
+        tree.branches[*at].size.held.bytes
+            >= if top.children.contains(at) { 1 } else { floor.max(1) }
     });
-    shown.retain(|at| tree.branches[*at].size.held.bytes > 0);
     Ok(Some(limb(holders, &tree, (top, amount(top).0), &shown)))
 }
 
@@ -100,7 +122,9 @@ fn limb(
         shared: amount(branch).1,
         members: branch.members,
         is_linked: branch.is_linked(),
+        is_estimate: branch.is_estimate,
         type_name: branch.type_name.clone(),
+        is_mixed: branch.is_mixed,
         length: branch.length.filter(|_| branch.is_one()),
         text: text_of(holders, branch),
         children,
@@ -109,21 +133,27 @@ fn limb(
 }
 
 fn text_of(holders: Holders<'_>, branch: &Branch) -> Option<Literal> {
-    let (image, objects) = (holders.paths.image, holders.paths.objects);
+    let (Paths { image, objects, ownership }, edges) = (holders.paths, &holders.graph.edges);
     let block = image.heap.block_at(branch.address?)?;
-    let edges = holders.graph.edges.from(block.id);
-    let is_untyped = |id| objects.labels.type_of(id) == TypeId::UNRECOGNIZED;
-    let is_entry = branch.is_one()
-        && edges.len() <= LARGEST_ENTRY
-        && *objects.language(objects.labels.type_of(block.id)) == NATIVE;
+    let sample = |holder: Option<Block>, string: Block| {
+        let holder =
+            holder.filter(|it| it.span.len() <= LARGEST_ENTRY && objects.is_native(string.id));
+        let mut words = holder.into_iter().flat_map(|it| image.dump.memory.words(it.span));
+        let pointer = words.find(|(_, word)| string.span.contains(*word)).map_or(0, |it| it.1);
+        sample_of(image, objects, from_pointer(string, pointer))
+    };
+    let is_entry =
+        branch.is_one() && block.span.len() <= LARGEST_ENTRY && objects.is_native(block.id);
+    let is_string = |id: &AllocId| objects.is_native(*id) && edges.from(*id).is_empty();
     let strings = edges
+        .from(block.id)
         .iter()
+        .take_while(|_| is_entry)
         .map(|edge| edge.block())
-        .filter(|id| is_entry && is_untyped(*id) && holders.graph.edges.from(*id).is_empty());
-    [block]
-        .into_iter()
-        .chain(strings.map(|id| image.heap.block(id)))
-        .find_map(|it| sample_of(image, objects, it))
+        .filter(is_string);
+    let holder = ownership.block(ownership.parent(branch.node)).map(|id| image.heap.block(id));
+    sample(holder, block)
+        .or_else(|| strings.into_iter().find_map(|id| sample(Some(block), image.heap.block(id))))
 }
 
 /// The used blocks that hold `text`, in UTF-8 or in any of the fixed widths that runtimes use.

@@ -15,6 +15,7 @@ use super::share::is_blank;
 use super::{Station, Table, lost, mappings, tasks, types};
 use crate::base::{Addr, Result, Soundness, Totals, parallel};
 use crate::dump::{Auxv, Dump};
+use crate::graph::Tier;
 use crate::heap::Region;
 use crate::objects::ProcessImage;
 use crate::runtimes::cpython;
@@ -22,7 +23,6 @@ use crate::snapshot::Snapshot;
 
 /// Fewer threads are no pile-up.
 const MANY_THREADS: usize = 16;
-const SMALLEST_GARBAGE: u64 = 64 << 10;
 /// Finding the owners of mappings reads every block, so it needs this much, and this share of all.
 const SMALLEST_MAPPED: u64 = 1 << 20;
 const SHARE_MAPPED: u64 = 20;
@@ -97,9 +97,10 @@ pub struct Digest {
     pub footprint: Footprint,
     pub types: Table,
     pub tree: Tree,
-    /// Largest first. Garbage is sorted, and owners are looked for, only if there is much.
+    /// Largest first. Only leaks are sorted however few they are.
     pub leaks: Vec<Cluster>,
     pub garbage: Vec<Cluster>,
+    pub unattributed: Vec<Cluster>,
     pub tasks: Vec<(Station, Totals)>,
     pub owners: Vec<Owned>,
     pub soundness: Soundness,
@@ -124,7 +125,6 @@ impl Digest {
             || parallel::join(|| types::table(holders, None), || Footprint::new(image, ownership)),
         );
         let ((tree, leaks, tasks), footprint) = (tree?, footprint?);
-        let has_garbage = footprint.blocks.garbage.totals.bytes >= SMALLEST_GARBAGE;
         let mapped = footprint.mapped().less(footprint.runtime_heaps()).real();
         let has_mappings = mapped >= SMALLEST_MAPPED.max(footprint.total().real() / SHARE_MAPPED);
         let is_writable = |region: &Region| region.permissions.write;
@@ -134,7 +134,8 @@ impl Digest {
             types: types?,
             tree,
             leaks,
-            garbage: if has_garbage { lost::garbage(holders)? } else { Vec::new() },
+            garbage: lost::in_tier(holders, Tier::Garbage)?,
+            unattributed: lost::in_tier(holders, Tier::Unattributed)?,
             tasks,
             owners: if has_mappings { mappings::owners(holders, is_writable)? } else { Vec::new() },
             soundness,
@@ -146,7 +147,10 @@ impl Digest {
     /// Drops the keys, indexes, samples and arguments that came from the process.
     pub fn without_values(mut self) -> Digest {
         self.tree.forget_values();
-        self.leaks.iter_mut().chain(&mut self.garbage).for_each(|it| it.clues.forget_values());
+        [&mut self.leaks, &mut self.garbage, &mut self.unattributed]
+            .into_iter()
+            .flatten()
+            .for_each(|it| it.clues.forget_values());
         self.owners.iter_mut().for_each(|it| it.lead.samples.clear());
         self.identity.arguments.clear();
         self

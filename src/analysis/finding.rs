@@ -54,9 +54,7 @@ pub enum Matter {
         totals: Totals,
         doubt: Doubt,
     },
-    Unattributed {
-        head: Head,
-    },
+    Unattributed(Cluster),
     /// Small views that keep large buffers alive.
     Views {
         buffers: u64,
@@ -140,7 +138,7 @@ pub struct Pinned {
     pub places: u64,
     pub is_at_ends: bool,
     pub live: Totals,
-    /// The commonest kind among them: what it is, how many there are, and the first.
+    /// The kind that is in most places: what it is, how many there are, and the first.
     pub kind: BlockKind,
     pub count: u64,
     pub example: Addr,

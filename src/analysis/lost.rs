@@ -1,10 +1,12 @@
-//! Leaks and garbage by their causes, once the tree of owners is there.
+//! Memory that no variable owns, by its causes, once the tree of owners is there.
 
 use super::leads::{Cluster, clusters};
 use super::retainers::Holders;
-use crate::base::{BitSet, Result};
+use crate::base::{BitSet, Result, Totals};
 use crate::graph::{LeakGroup, Leaks, Tier};
 use crate::heap::AllocId;
+
+const SMALLEST_SORTED: u64 = 64 << 10;
 
 pub(super) fn leaks(holders: Holders<'_>) -> Result<Vec<Cluster>> {
     let Holders { paths, graph, sharing, .. } = holders;
@@ -18,11 +20,16 @@ pub(super) fn leaks(holders: Holders<'_>) -> Result<Vec<Cluster>> {
     clusters((paths.image, paths.objects, &graph.edges), &leaked, &mut groups, false)
 }
 
-pub(super) fn garbage(holders: Holders<'_>) -> Result<Vec<Cluster>> {
+/// Of garbage, or of what only weak references lead to. There are none unless that is much.
+pub(super) fn in_tier(holders: Holders<'_>, tier: Tier) -> Result<Vec<Cluster>> {
     let (paths, edges) = (holders.paths, &holders.graph.edges);
-    let garbage = Leaks { leaked: blocks_in(holders, Tier::Garbage), uncertain: Vec::new() };
-    let mut groups = garbage.groups(edges, &paths.image.heap)?.into_iter();
-    clusters((paths.image, paths.objects, edges), &garbage.leaked, &mut groups, true)
+    let roots = holders.sharing.roots.iter().filter(|root| paths.ownership.tier(**root) == tier);
+    if roots.map(|root| holders.held(*root)).sum::<Totals>().bytes < SMALLEST_SORTED {
+        return Ok(Vec::new());
+    }
+    let lost = Leaks { leaked: blocks_in(holders, tier), uncertain: Vec::new() };
+    let mut groups = lost.groups(edges, &paths.image.heap)?.into_iter();
+    clusters((paths.image, paths.objects, edges), &lost.leaked, &mut groups, tier == Tier::Garbage)
 }
 
 fn blocks_in(holders: Holders<'_>, tier: Tier) -> BitSet {

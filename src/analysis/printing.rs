@@ -1,6 +1,6 @@
 //! The value of `print`: as its language writes it, or else word by word.
 
-use super::leads::text_in;
+use super::leads::{from_pointer, text_in};
 use super::paths::{self, Meaning, Resolver};
 use super::values;
 use crate::base::{Addr, Result, Span};
@@ -10,15 +10,15 @@ use crate::objects::{Fact, Objects, ProcessImage, TypeId};
 use crate::snapshot::Snapshot;
 use crate::symbols::demangle;
 
-const MOST_VALUES: usize = 6;
+pub const MOST_VALUES: usize = 6;
 const MOST_WORDS: u64 = 16;
 const LONGEST_TEXT: usize = 200;
 const LONGEST_INNER_TEXT: usize = 40;
 
 pub enum Printed {
     Literal(Literal),
-    /// The first few of so many values.
-    Several(Vec<Printed>, usize),
+    /// The first few values, and whether there are more.
+    Several(Vec<Printed>, bool),
     /// The first words of a block that no language can print, each with its step.
     Words {
         type_name: Option<String>,
@@ -39,9 +39,13 @@ pub enum Word {
     },
 }
 
-pub fn print(snapshot: &Snapshot, meanings: &[Meaning]) -> Result<Printed> {
-    let (image, objects, resolver) =
-        (snapshot.image()?, snapshot.objects()?, Resolver::new(snapshot)?);
+/// `resolver` has found `meanings`.
+pub fn print(
+    snapshot: &Snapshot,
+    resolver: &Resolver<'_>,
+    meanings: &[Meaning],
+) -> Result<Printed> {
+    let (image, objects) = (snapshot.image()?, snapshot.objects()?);
     let outside = meanings
         .iter()
         .filter_map(|it| if let Meaning::Outside(at) = it { Some(*at) } else { None });
@@ -57,7 +61,7 @@ pub fn print(snapshot: &Snapshot, meanings: &[Meaning]) -> Result<Printed> {
         readers().next().map(|(_, it)| Printed::Literal(it.print(it.value_at(at))))
     });
     let mut all: Vec<Printed> = in_blocks.chain(others).take(MOST_VALUES).collect();
-    Ok(if all.len() == 1 { all.remove(0) } else { Printed::Several(all, count) })
+    Ok(if all.len() == 1 { all.remove(0) } else { Printed::Several(all, count > MOST_VALUES) })
 }
 
 fn native(image: &ProcessImage, objects: &Objects, block: Block) -> Printed {
@@ -76,14 +80,17 @@ fn native(image: &ProcessImage, objects: &Objects, block: Block) -> Printed {
         });
         let meaning =
             match (target, image.symbols.symbol_at(word).filter(|it| it.span.start == word)) {
-                (Some(target), _) => text(image, objects, target, LONGEST_INNER_TEXT).map_or_else(
-                    || Word::Block {
-                        address: word,
-                        type_name: type_name(objects, target),
-                        size: target.span.len(),
-                    },
-                    Word::Text,
-                ),
+                (Some(target), _) => {
+                    text(image, objects, from_pointer(target, word), LONGEST_INNER_TEXT)
+                        .map_or_else(
+                            || Word::Block {
+                                address: word,
+                                type_name: type_name(objects, target),
+                                size: target.span.len(),
+                            },
+                            Word::Text,
+                        )
+                }
                 (None, Some(symbol)) => Word::Symbol(demangle::symbol(symbol.mangled)),
                 (None, None) => Word::Number(word),
             };

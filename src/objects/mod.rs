@@ -69,6 +69,11 @@ impl Objects {
         self.model(kind).map_or(&NATIVE, ObjectModel::language)
     }
 
+    /// Whether no language but C's knows the block.
+    pub fn is_native(&self, id: AllocId) -> bool {
+        *self.language(self.labels.type_of(id)) == NATIVE
+    }
+
     /// Those in the process. Native code is in every one.
     pub fn languages(&self) -> Vec<&'static Language> {
         let others = self.models().map(ObjectModel::language).filter(|it| **it != NATIVE);

@@ -109,6 +109,12 @@ pub trait ObjectModel: Send + Sync {
         None
     }
 
+    /// The shape of the steps from a huge container to its children of one type, from a look at the
+    /// first few. With `None` they are its elements.
+    fn step_to_many(&self, _labels: &Labels, _container: Block, _kind: TypeId) -> Option<Step> {
+        None
+    }
+
     /// The number of entries, if the block is a container. A diff shows how it changed.
     fn length(&self, _labels: &Labels, _block: Block) -> Option<u64> {
         None

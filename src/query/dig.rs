@@ -8,11 +8,14 @@ use crate::analysis::retainers::Holders;
 use crate::analysis::{dig, printing};
 use crate::base::{BitSet, Error, Result};
 use crate::graph::Node;
+use crate::notation::{Segment, parse, segment_starts};
 use crate::snapshot::Snapshot;
 
+/// With more elements than this, a sample speaks for `[*]`.
+const MANY_ELEMENTS: usize = 4096;
+
 /// A variable comes before an address that is spelled alike, such as `face`.
-fn meanings(snapshot: &Snapshot, text: &str) -> Result<Vec<Meaning>> {
-    let resolver = Resolver::new(snapshot)?;
+fn meanings(snapshot: &Snapshot, resolver: &Resolver<'_>, text: &str) -> Result<Vec<Meaning>> {
     let Ok(address) = hex(text) else { return resolver.meanings(text) };
     let variable =
         if text.starts_with(char::is_alphabetic) { resolver.look_up(text)? } else { Vec::new() };
@@ -33,22 +36,58 @@ pub(super) fn tree<'a>(
     path: &'a str,
     depth: Option<usize>,
 ) -> Result<Answer<'a>> {
-    let holders = Holders::of(snapshot)?;
-    let nodes = if path.is_empty() {
-        vec![Node::TOP]
-    } else {
-        dig::nodes_of(holders, &meanings(snapshot, path)?)
+    let (holders, resolver) = (Holders::of(snapshot)?, Resolver::new(snapshot)?);
+    let mut top = match in_a_large_container(holders, &resolver, path)? {
+        Some((container, onward)) => dig::tree(holders, &[container], &onward, depth)?,
+        None if path.is_empty() => dig::tree(holders, &[Node::TOP], &[], depth)?,
+        None => None,
     };
+    if top.is_none() {
+        top = dig::tree(
+            holders,
+            &dig::nodes_of(holders, &meanings(snapshot, &resolver, path)?),
+            &[],
+            depth,
+        )?;
+    }
     let absent = || Error::command(format!("`{path}` is not in the heap; try `print {path}`"));
-    Ok(Answer::Tree(path, Box::new(dig::tree(holders, &nodes, depth)?.ok_or_else(absent)?)))
+    Ok(Answer::Tree(path, Box::new(top.ok_or_else(absent)?)))
+}
+
+/// The container at a path's first `[*]`, if it holds many blocks, and the segments from there.
+fn in_a_large_container(
+    holders: Holders<'_>,
+    resolver: &Resolver<'_>,
+    path: &str,
+) -> Result<Option<(Node, Vec<Segment>)>> {
+    let (ownership, languages) = (holders.paths.ownership, holders.paths.objects.languages());
+    let onward = |at: usize| Some((at, parse(&path[at..], &languages).ok()?));
+    let mut cuts = segment_starts(path, &languages).into_iter().filter_map(onward);
+    let Some((at, onward)) = cuts.find(|(_, onward)| onward.first() == Some(&Segment::AnyElement))
+    else {
+        return Ok(None);
+    };
+    let blocks = resolver.blocks(&resolver.look_up(&path[..at])?);
+    let only =
+        blocks.first().filter(|_| blocks.len() == 1).and_then(|block| ownership.node(block.id));
+    let is_large =
+        |node: &Node| holders.sharing.children(ownership, *node).nth(MANY_ELEMENTS).is_some();
+    Ok(only.filter(is_large).map(|container| (container, onward)))
 }
 
 pub(super) fn print<'a>(snapshot: &Snapshot, path: &str) -> Result<Answer<'a>> {
-    Ok(Answer::Value(printing::print(snapshot, &meanings(snapshot, path)?)?))
+    let mut resolver = Resolver::new(snapshot)?;
+    resolver.breadth = MANY_ELEMENTS;
+    let mut found = if path.contains('*') { resolver.look_up(path)? } else { Vec::new() };
+    if found.len() <= printing::MOST_VALUES {
+        resolver.breadth = usize::MAX;
+        found = meanings(snapshot, &resolver, path)?;
+    }
+    Ok(Answer::Value(printing::print(snapshot, &resolver, &found)?))
 }
 
 /// The ids of the blocks that `path` retains.
 pub(super) fn under(snapshot: &Snapshot, path: &str) -> Result<BitSet> {
-    let holders = Holders::of(snapshot)?;
-    Ok(holders.retained_by(&dig::nodes_of(holders, &meanings(snapshot, path)?)).0)
+    let (holders, resolver) = (Holders::of(snapshot)?, Resolver::new(snapshot)?);
+    Ok(holders.retained_by(&dig::nodes_of(holders, &meanings(snapshot, &resolver, path)?)).0)
 }

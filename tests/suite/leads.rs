@@ -108,7 +108,7 @@ fn a_structure_is_one_row_and_fields_after_an_array_have_their_own() {
 fn a_static_table_of_a_stripped_program_is_one_row() {
     let cores = Workload::compile("cpp/totals.cpp", &["-s"]).cores();
     let (rows, truth) = (why(&cores.core("full"))["retainers"].take(), cores.said("table"));
-    let rest = bytes(row(&rows, "(static data of program) (the rest)"));
+    let rest = bytes(row(&rows, "(static data of program)"));
     assert_eq!(rest.to_string(), truth);
 }
 
@@ -136,7 +136,7 @@ fn a_cycle_with_a_reference_too_many_is_a_missing_decref() {
 
 #[apply(trial)]
 fn what_only_leaks_own_is_no_live_memory_though_weak_references_lead_to_it() {
-    let cores = python_lead("3.12", "extra_reference", &["weak"]);
+    let cores = python_lead("3.12", "extra_reference", &["weak", "tuple"]);
     let step = growth(&cores);
     assert_eq!(
         (&step["verdict"], &step["retainers"][0]["name"]),
@@ -144,6 +144,29 @@ fn what_only_leaks_own_is_no_live_memory_though_weak_references_lead_to_it() {
     );
     assert!(bytes(&step["retainers"][0]) > 3000 * 4000, "{step}");
     assert_says(&why(&cores.core("after"))["findings"][0], &["led by tuple", "keep another"], &[]);
+}
+
+#[apply(trial)]
+fn a_missing_decref_is_told_of_objects_that_only_weak_references_lead_to() {
+    let cores = python_lead("3.12", "extra_reference", &["weak"]);
+    assert_says(
+        &growth(&cores)["conclusion"],
+        &["only weak or stale references lead to, led by __main__.Order"],
+        &[],
+    );
+    assert_says(&why(&cores.core("after"))["findings"][0], &["has no owner", "Py_DECREF"], &[]);
+}
+
+#[apply(trial)]
+fn a_leak_that_points_at_nothing_gets_a_guess_and_is_said_to_be_one() {
+    let (cores, _library) = causes(&["-DOWNERS"]);
+    let rows = json(&cores.core("after"), "summarize leaks /top 1")["rows"].take();
+    assert_eq!((&rows[0]["guess"], rows[0].get("lead")), (&"libjobs.so".into(), None), "{rows}");
+    assert_says(
+        &why(&cores.core("after"))["findings"][0],
+        &["libjobs.so, but that is a guess"],
+        &[],
+    );
 }
 
 #[apply(trial)]

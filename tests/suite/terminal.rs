@@ -47,8 +47,8 @@ fn the_prompt_completes_helps_suggests_and_remembers() {
 fn ctrl_c_cancels_a_command_and_not_the_program() {
     let state = tempfile::tempdir().unwrap();
     let mut terminal = start(state.path());
-    // The terminal's buffer fills, so the command is still running however fast the machine is.
-    terminal.send_line("show allocations").unwrap();
+    // The slowest verb, with the most output, so that it is still running when the key comes.
+    terminal.send_line("explain allocations /showUpTo 100000").unwrap();
     terminal.exp_string("allocation at").unwrap();
     converse(&mut terminal, "\x03", "cancelled");
     converse(&mut terminal, "count stacks\r", "1 stacks use");

@@ -105,6 +105,11 @@ fn assert_trim_is_predicted(arguments: [&str; 3], advice: &str) {
     let returned: u64 = cores.said("returned").parse().unwrap();
     assert!(returned > 8 << 20);
     assert!(trimmable(&summary).abs_diff(returned) < returned / 50, "{returned}: {summary}");
+    assert_says(
+        &json(&cores.core("fragmented"), "why")["findings"],
+        &["summarize fragmentation"],
+        &[],
+    );
     assert!(summary["remarks"].to_string().contains(advice), "{summary}");
     assert!(trimmable(&json(&cores.core("trimmed"), "summarize fragmentation")) < returned / 50);
 }
@@ -156,4 +161,19 @@ fn a_view_that_pins_its_base_is_a_finding() {
     let cores = Workload::script(&python("debian"), "numpy_buffers.py").cores();
     let why = text(&cores.core("buffers"), "why");
     assert!(why.contains("Views pin 16.0 MB"), "{why}");
+}
+
+/// The harness follows the command of each finding. These are the kinds that no other test has.
+#[apply(trial)]
+fn the_rarer_findings_suggest_commands_that_answer() {
+    let dying = Workload::script(&python("3.12"), "dying.py").cores();
+    let threads = Workload::compile("cpp/stacks.c", &[]).args(["120"]).cores();
+    for (core, kind) in [
+        (fixture("released/overrun.core.zst"), "corruption"),
+        (fixture("cores/first.core.zst"), "mmap threshold"),
+        (dying.core("list"), "uncertain"),
+        (threads.core("stacks"), "stacks"),
+    ] {
+        assert_says(&json(&core, "why")["findings"], &[&format!("\"kind\":\"{kind}\"")], &[]);
+    }
 }

@@ -9,7 +9,7 @@ use crate::analysis::paths::Path;
 use crate::analysis::retainers::{Retainer, policy};
 use crate::analysis::{Station, Subject};
 use crate::base::{Change, Order, Totals};
-use crate::graph::Root;
+use crate::graph::{Root, Tier};
 use crate::notation::{Language, NATIVE};
 use crate::runtimes::undecoded::Runtime;
 
@@ -85,6 +85,8 @@ pub enum CauseKind {
     },
     /// One of several large retainers, or one that is no variable.
     Retainer(Path, Lead),
+    /// With its largest cause.
+    Unattributed(Box<(Cluster, Lead)>),
     /// So many more of them, or deeper ones.
     Stacks {
         more: Option<u64>,
@@ -106,6 +108,7 @@ pub(super) struct Suspects<'a> {
     pub retainers: &'a [Retainer],
     pub leaks: &'a [(Cluster, Lead)],
     pub garbage: &'a [(Cluster, Lead)],
+    pub unattributed: &'a [(Cluster, Lead)],
     pub tasks: &'a [(Subject, Change)],
     pub owners: &'a [(Subject, Change)],
     pub ownerless: &'a [Owned],
@@ -174,7 +177,7 @@ fn causes(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Vec<Cause> {
         let head = culprits.first().map(|first| first.head.clone()).unwrap_or_default();
         let whole = |kind| vec![Cause { bytes, kind }];
         causes.extend(match verdict {
-            Verdict::Used => live(growth, bytes, &culprits),
+            Verdict::Used => live(growth, bytes, &culprits, suspects),
             Verdict::Mappings => mappings(growth, suspects),
             Verdict::Leaked => {
                 let held = growth.held_by_leaks();
@@ -229,12 +232,20 @@ fn pile_up(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Option<Statement> {
     (!large.is_empty()).then_some(Statement::PileUp(large))
 }
 
-fn live(growth: &Growth<'_>, bytes: i64, culprits: &[&Retainer]) -> Vec<Cause> {
+fn live(
+    growth: &Growth<'_>,
+    bytes: i64,
+    culprits: &[&Retainer],
+    suspects: &Suspects<'_>,
+) -> Vec<Cause> {
     let large: Vec<_> = culprits.iter().filter(|it| growth.is_large(it.real())).collect();
     if large.len() > 1 || large.first().is_some_and(|only| !only.tier.is_live()) {
         let by_itself = |it: &&Retainer| Cause {
             bytes: it.real().min(bytes),
-            kind: CauseKind::Retainer(it.shape.clone(), it.lead.clone()),
+            kind: match suspects.unattributed.first().filter(|_| it.tier == Tier::Unattributed) {
+                Some(cause) => CauseKind::Unattributed(Box::new(cause.clone())),
+                None => CauseKind::Retainer(it.shape.clone(), it.lead.clone()),
+            },
         };
         return large.into_iter().map(by_itself).collect();
     }

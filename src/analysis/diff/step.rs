@@ -67,10 +67,12 @@ impl DiffStep {
         let owners: Vec<_> = owners.into_iter().filter(is_new).collect();
         let ownerless: Vec<_> =
             after.owners.iter().filter(|it| it.owner.is_none()).cloned().collect();
+        let unattributed = grown(&before.unattributed, &after.unattributed);
         let suspects = Suspects {
             retainers: &retainers,
             leaks: &leaks,
             garbage: &garbage,
+            unattributed: &unattributed,
             tasks: &tasks,
             owners: &owners,
             ownerless: &ownerless,

@@ -25,8 +25,16 @@ pub(super) struct Pins {
     /// The heaps or stretches, and the free bytes in them.
     pub pinned: Totals,
     pub live: Totals,
-    /// By type and, for unrecognized blocks, size class: how many, and the first of them.
-    kinds: BTreeMap<(TypeId, Option<SizeClass>), (u64, Addr)>,
+    /// By type and, for unrecognized blocks, size class.
+    kinds: BTreeMap<(TypeId, Option<SizeClass>), Sightings>,
+}
+
+struct Sightings {
+    count: u64,
+    first: Addr,
+    /// In how many places it is, and the number of the last of them.
+    places: u64,
+    last_place: u64,
 }
 
 impl Pins {
@@ -35,7 +43,10 @@ impl Pins {
         for block in blocks {
             let (kind, len) = (labels.type_of(block.id), block.span.len());
             let class = (kind == TypeId::UNRECOGNIZED).then(|| SizeClass::of(len));
-            self.kinds.entry((kind, class)).or_insert((0, block.span.start)).0 += 1;
+            let new = Sightings { count: 0, first: block.span.start, places: 0, last_place: 0 };
+            let seen = self.kinds.entry((kind, class)).or_insert(new);
+            seen.places += u64::from(seen.last_place != self.pinned.count);
+            (seen.count, seen.last_place) = (seen.count + 1, self.pinned.count);
             self.live += Totals::one(len);
         }
     }
@@ -97,8 +108,9 @@ impl Pins {
         allocator: Allocator,
         is_at_ends: bool,
     ) -> Option<Pinned> {
-        let (&(kind, class), &(count, example)) =
-            self.kinds.iter().max_by_key(|(_, found)| found.0)?;
+        // One place may have many blocks of a kind that pins no other.
+        let (&(kind, class), &Sightings { count, first: example, .. }) =
+            self.kinds.iter().max_by_key(|(_, seen)| (seen.places, seen.count))?;
         let typed = || BlockKind::Typed(labels.types()[kind.index()].name.clone());
         let (kind, places, live) =
             (class.map_or_else(typed, BlockKind::Sized), self.pinned.count, self.live);

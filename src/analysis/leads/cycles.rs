@@ -9,7 +9,7 @@ use crate::base::{BitSet, Order};
 use crate::graph::Edges;
 use crate::heap::{AllocId, Block};
 use crate::notation::Step;
-use crate::objects::{Hold, Objects, ProcessImage, TypeKind};
+use crate::objects::{Hold, Objects, ProcessImage, References, TypeKind};
 
 /// So many blocks are looked at from one head, and so many of them tried as the start of a cycle.
 const LARGEST_FAMILY: usize = 50_000;
@@ -66,6 +66,18 @@ impl<'a> Family<'a> {
         }
         let is_whole = targets.len() == ids.len();
         targets.resize(ids.len(), Vec::new());
+        // The graph has no edge from a block to itself.
+        let (block, mut own) = (image.heap.block(head), References::default());
+        let kind = objects.labels.type_of(head);
+        objects
+            .model(kind)
+            .inspect(|model| model.references(&objects.labels, block, kind, &mut own));
+        targets[0].extend(
+            own.exact
+                .iter()
+                .any(|it| it.1 == Hold::Owning && block.span.contains(it.0))
+                .then_some(0),
+        );
         let back = search(&sources, 0);
         let core = (0..ids.len()).filter(|at| *at == 0 || back[*at].is_some()).collect();
         let blocks = ids.into_iter().map(|id| image.heap.block(id)).collect();

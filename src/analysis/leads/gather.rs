@@ -8,12 +8,13 @@ use super::text::{LONGEST_SAMPLE, is_printable, mark, sample_of, shortened, text
 use crate::base::{Addr, Order, Span};
 use crate::graph::Edges;
 use crate::heap::{AllocId, Block};
-use crate::notation::{Literal, NATIVE};
+use crate::notation::Literal;
 use crate::objects::{Evidence, Fact, Objects, ProcessImage, TypeId, TypeKind};
 use crate::symbols::{self, demangle};
 
 /// Only the start of a block is read, and its first few pointers followed.
 const SEARCHED: u64 = 512;
+const SEARCHED_IN_A_HEAD: u64 = 8 << 10;
 const FOLLOWED: usize = 12;
 const LARGEST_FAMILY: usize = 64;
 /// Fewer of the witnesses than this are chance.
@@ -22,7 +23,7 @@ const SMALLEST_SHARE: f64 = 0.1;
 const MOST_NAMED: usize = 16;
 const CONSTANT_LENGTHS: std::ops::RangeInclusive<usize> = 4..=80;
 /// A static table without a symbol often has its name in one of its first words.
-const WORDS_OF_A_TABLE: u64 = 8;
+const WORDS_OF_A_TABLE: u64 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Sign {
@@ -69,19 +70,21 @@ impl<'a> ClueGatherer<'a> {
     pub fn add_live(&mut self, line: &[AllocId], bytes: f64) {
         self.begin(bytes);
         let Some(first) = line.first() else { return };
-        if !self.is_native(*first) {
+        if !self.objects.is_native(*first) {
             return self.note_text(self.image.heap.block(*first), 0);
         }
         // What a holder has nearby is as telling as what the block itself points at.
-        let native = line.iter().take_while(|id| self.is_native(**id)).count();
+        let native = line.iter().take_while(|id| self.objects.is_native(**id)).count();
         self.ask_family(line[..native].iter().copied().zip(0..).collect(), 1, false);
     }
 
     /// A block that heads `bytes` of leaks or garbage.
     pub fn add_head(&mut self, head: AllocId, bytes: f64) {
         self.begin(bytes);
-        if self.is_native(head) {
+        if self.objects.is_native(head) {
             self.ask_family(vec![(head, 0)], 3, true);
+            let whole = self.image.heap.block(head).span;
+            self.note_statics(whole.intersect(Span::sized(whole.start, SEARCHED_IN_A_HEAD)), 1);
             // Its own type is told anyway.
             self.votes.remove(&Sign::Type(self.objects.labels.type_of(head)));
             return;
@@ -118,10 +121,6 @@ impl<'a> ClueGatherer<'a> {
         (self.witnesses, self.bytes, self.total) = (self.witnesses + 1, bytes, self.total + bytes);
     }
 
-    fn is_native(&self, id: AllocId) -> bool {
-        *self.objects.language(self.objects.labels.type_of(id)) == NATIVE
-    }
-
     /// Breadth first from blocks at given distances. Pointers are followed `hops` times.
     fn ask_family(&mut self, mut family: Vec<(AllocId, u32)>, hops: u32, wants_all_text: bool) {
         let mut start = 0;
@@ -130,7 +129,8 @@ impl<'a> ClueGatherer<'a> {
             for at in start..end {
                 let (id, distance) = family[at];
                 self.ask(self.image.heap.block(id), distance, wants_all_text || at == 0);
-                let edges = self.edges.from(id).iter().filter(|_| hop < hops && self.is_native(id));
+                let edges =
+                    self.edges.from(id).iter().filter(|_| hop < hops && self.objects.is_native(id));
                 for next in edges.take(FOLLOWED).map(|edge| edge.block()) {
                     if family.len() < LARGEST_FAMILY && family.iter().all(|it| it.0 != next) {
                         family.push((next, distance + 1));
@@ -147,7 +147,7 @@ impl<'a> ClueGatherer<'a> {
         if is_class && info.evidence >= Evidence::Declared {
             self.vote(Sign::Type(self.objects.labels.type_of(block.id)), distance);
         }
-        if !self.is_native(block.id) {
+        if !self.objects.is_native(block.id) {
             return;
         }
         if wants_text {
@@ -210,7 +210,7 @@ impl<'a> ClueGatherer<'a> {
                 |clue: &Clue| matches!(sign, Sign::Text(_)) || clues.iter().all(|it| it.0 != *clue);
             clues.extend(clue.filter(is_new).map(|clue| (clue, bytes as u64)));
         }
-        Clues(Some(clues))
+        Clues(clues)
     }
 }
 

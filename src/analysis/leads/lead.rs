@@ -49,7 +49,7 @@ impl Clue {
 
 /// The nearest come first, each with an estimate of the bytes that it stands for.
 #[derive(Clone, Debug, Default)]
-pub struct Clues(pub(super) Option<Vec<(Clue, u64)>>);
+pub struct Clues(pub(super) Vec<(Clue, u64)>);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Lead {
@@ -62,15 +62,11 @@ pub struct Lead {
 }
 
 impl Clues {
-    pub fn were_gathered(&self) -> bool {
-        self.0.is_some()
-    }
-
     /// The lead for `growth` bytes that came since `earlier`.
     pub fn lead(&self, earlier: Option<&Clues>, growth: i64) -> Lead {
-        let earlier = earlier.and_then(|it| it.0.as_deref()).unwrap_or_default();
+        let earlier = earlier.map_or(&[][..], |it| &it.0);
         let mut lead = Lead::default();
-        for (clue, bytes) in self.0.iter().flatten() {
+        for (clue, bytes) in &self.0 {
             let before = earlier.iter().find(|(old, _)| old.is_like(clue)).map_or(0, |it| it.1);
             let share =
                 if matches!(clue, Clue::Sample { .. }) { SHARE_OF_A_SAMPLE } else { TELLING_SHARE };
@@ -102,10 +98,10 @@ impl Clues {
     }
 
     pub(super) fn add_guesses(&mut self, names: Vec<String>, bytes: u64) {
-        self.0.get_or_insert_default().extend(names.into_iter().map(|it| (Clue::Guess(it), bytes)));
+        self.0.extend(names.into_iter().map(|it| (Clue::Guess(it), bytes)));
     }
 
     pub fn forget_values(&mut self) {
-        self.0.iter_mut().for_each(|all| all.retain(|it| !matches!(it.0, Clue::Sample { .. })));
+        self.0.retain(|it| !matches!(it.0, Clue::Sample { .. }));
     }
 }

@@ -12,4 +12,4 @@ pub use clusters::{Cluster, HeadKind, clusters};
 pub use cycles::Cycle;
 pub use gather::ClueGatherer;
 pub use lead::{Clues, Lead, Name};
-pub use text::{sample_of, text_in};
+pub use text::{from_pointer, sample_of, text_in};

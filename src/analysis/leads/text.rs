@@ -1,9 +1,9 @@
 //! The text in a block.
 
-use crate::base::Span;
+use crate::base::{Addr, Span};
 use crate::dump::Memory;
 use crate::heap::Block;
-use crate::notation::{Literal, NATIVE};
+use crate::notation::Literal;
 use crate::objects::{Fact, Objects, ProcessImage};
 
 /// Only the start of a block is read.
@@ -47,20 +47,31 @@ pub fn text_in(memory: &Memory, span: Span) -> Option<(usize, &[u8])> {
     None
 }
 
+/// A block without the header that a pointer to it skips, such as a string's length.
+pub fn from_pointer(block: Block, pointer: Addr) -> Block {
+    let is_past_a_header = pointer.wrapping_sub(block.span.start) < LONGEST_HEADER as u64
+        && block.span.contains(pointer);
+    Block {
+        span: Span::new(if is_past_a_header { pointer } else { block.span.start }, block.span.end),
+        ..block
+    }
+}
+
 /// The text that a block holds, as its language writes it.
 pub fn sample_of(image: &ProcessImage, objects: &Objects, block: Block) -> Option<Literal> {
-    let kind = objects.labels.type_of(block.id);
-    if *objects.language(kind) == NATIVE {
+    if objects.is_native(block.id) {
         let (_, text) = text_in(&image.dump.memory, block.span)?;
         return Some(Literal::quoted(text, LONGEST_SAMPLE));
     }
-    objects.model(kind)?.facts(&objects.labels, block).into_iter().find_map(|fact| match fact {
-        // Escapes show that it is no text.
-        Fact::Text { preview, .. } if preview.0.matches("\\x").count() <= MOST_ESCAPES => {
-            Some(preview)
-        }
-        _ => None,
-    })
+    objects.model_of(block.id)?.facts(&objects.labels, block).into_iter().find_map(
+        |fact| match fact {
+            // Escapes show that it is no text.
+            Fact::Text { preview, .. } if preview.0.matches("\\x").count() <= MOST_ESCAPES => {
+                Some(preview)
+            }
+            _ => None,
+        },
+    )
 }
 
 pub(super) fn shortened(Literal(value): &Literal) -> Literal {

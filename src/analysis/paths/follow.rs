@@ -7,7 +7,7 @@ use crate::analysis::values;
 use crate::base::{Addr, Result};
 use crate::graph::Graph;
 use crate::heap::{AllocId, Block};
-use crate::notation::{NATIVE, Segment, Step};
+use crate::notation::{Segment, Step};
 use crate::objects::Hold;
 
 /// Naming one edge of a native block searches the block, so with more than these most go unnamed.
@@ -28,6 +28,8 @@ pub(super) struct Follower<'a> {
     paths: Paths<'a>,
     graph: &'a Graph,
     typed: &'a [Segment],
+    /// So many elements of one container are followed.
+    breadth: usize,
     visits: Vec<Visit>,
     seen: FxHashSet<(Addr, usize)>,
 }
@@ -36,11 +38,12 @@ impl<'a> Follower<'a> {
     /// Breadth first from pointers, each with the number of segments that are left there.
     pub fn new(
         (paths, graph): (Paths<'a>, &'a Graph),
+        breadth: usize,
         typed: &'a [Segment],
         starts: impl IntoIterator<Item = (Addr, usize)>,
     ) -> Result<Follower<'a>> {
         let (visits, seen) = Default::default();
-        let mut follower = Follower { paths, graph, typed, visits, seen };
+        let mut follower = Follower { paths, graph, typed, breadth, visits, seen };
         starts.into_iter().for_each(|(pointer, left)| follower.add(pointer, left, None));
         let mut at = 0;
         while at < follower.visits.len() {
@@ -73,7 +76,8 @@ impl<'a> Follower<'a> {
                 last,
                 MOST_OFFERED,
             ));
-            let most = if self.is_native(last) { MANY_EDGES } else { MOST_OFFERED };
+            let most =
+                if self.paths.objects.is_native(last.id) { MANY_EDGES } else { MOST_OFFERED };
             for target in self.targets(last.id).take(most).collect::<Vec<_>>() {
                 match self.step(&mut chain, target) {
                     step if step.is_silent() => self.add(target.span.start, 0, Some(at)),
@@ -102,19 +106,24 @@ impl<'a> Follower<'a> {
         };
         self.paths.image.context().check()?;
         if let Some(selected) = values::select(self.paths.objects, source, next) {
-            selected.into_iter().for_each(|pointer| self.add(pointer, left - 1, Some(at)));
+            selected
+                .into_iter()
+                .take(self.breadth)
+                .for_each(|pointer| self.add(pointer, left - 1, Some(at)));
             return Ok(());
         }
-        let (mut chain, mut targets) =
-            (self.chain_to(at), self.targets(source.id).collect::<Vec<_>>());
-        let mut for_all = None;
-        if targets.len() > MANY_EDGES && self.is_native(source) {
-            let step = self.step(&mut chain, targets[targets.len() / 2]);
-            match self.singled_out(source, rest) {
-                Some(few) if !step.is_silent() => targets = few,
-                _ => for_all = Some(step.shape()),
+        let (mut chain, edges) = (self.chain_to(at), self.graph.edges.from(source.id));
+        let is_large = edges.len() > MANY_EDGES && self.paths.objects.is_native(source.id);
+        let typical = self.targets(source.id).nth(MANY_EDGES / 2).filter(|_| is_large);
+        let typical = typical.map(|target| self.step(&mut chain, target).shape());
+        let (targets, for_all) = match (typical, rest) {
+            (Some(step), _) if step.is_silent() => (self.targets(source.id).collect(), Some(step)),
+            (Some(step), [Segment::AnyElement, ..]) => {
+                (self.targets(source.id).take(self.breadth).collect(), Some(step))
             }
-        }
+            (Some(_), _) => (self.singled_out(source, rest), None),
+            (None, _) => (self.targets(source.id).collect(), None),
+        };
         for target in targets {
             self.paths.image.context().check()?;
             let step = for_all.clone().unwrap_or_else(|| self.step(&mut chain, target));
@@ -123,8 +132,8 @@ impl<'a> Follower<'a> {
         Ok(())
     }
 
-    /// What the next segments could mean in a large native block, unless they mean all elements.
-    fn singled_out(&self, source: Block, rest: &[Segment]) -> Option<Vec<Block>> {
+    /// What the next segments could mean in a large native block.
+    fn singled_out(&self, source: Block, rest: &[Segment]) -> Vec<Block> {
         let memory = &self.paths.image.dump.memory;
         let offsets = match *rest {
             [Segment::Deref, Segment::Offset(offset), ..] => vec![offset],
@@ -137,13 +146,14 @@ impl<'a> Follower<'a> {
                     at.saturating_mul(2).saturating_add(memory.word_size()),
                 ]
             }
-            [Segment::AnyElement, ..] => return None,
-            _ => return Some(self.targets(source.id).take(MANY_EDGES).collect()),
+            // Only a class has fields.
+            _ if self.paths.objects.labels.info(source.id).signature.is_none() => Vec::new(),
+            _ => return self.targets(source.id).collect(),
         };
         let words = offsets
             .into_iter()
             .filter_map(|at| memory.view(source.span).word(source.span.start.checked_add(at)?));
-        Some(words.filter_map(|word| self.block_at(word)).collect())
+        words.filter_map(|word| self.block_at(word)).collect()
     }
 
     fn targets(&self, source: AllocId) -> impl Iterator<Item = Block> {
@@ -161,10 +171,6 @@ impl<'a> Follower<'a> {
         let step = self.paths.step(chain, chain.len() - 2);
         chain.pop();
         step
-    }
-
-    fn is_native(&self, block: Block) -> bool {
-        *self.paths.objects.language(self.paths.objects.labels.type_of(block.id)) == NATIVE
     }
 
     fn block_at(&self, pointer: Addr) -> Option<Block> {

@@ -48,7 +48,10 @@ impl Path {
     }
 
     pub fn rest(mut self) -> Path {
-        self.hops.push(Hop::Rest);
+        // A module's nameless data is what its larger words leave anyway.
+        if !(self.hops.is_empty() && matches!(*self.root, Root::Statics { .. })) {
+            self.hops.push(Hop::Rest);
+        }
         self
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Paths;
 use super::follow::Follower;
 use crate::base::units::first_few;
-use crate::base::{Addr, Error, Result, closest};
+use crate::base::{Addr, Error, Order, Result, closest};
 use crate::graph::{Graph, Holder, Node, Root, RootFinder, Sharing};
 use crate::heap::Block;
 use crate::notation::{Language, NATIVE, Step, parse, segment_starts};
@@ -32,6 +32,8 @@ pub struct Resolver<'a> {
     graph: &'a Graph,
     sharing: &'a Sharing,
     languages: Vec<&'static Language>,
+    /// `[*]` means no more elements of one container than this.
+    pub breadth: usize,
 }
 
 /// The one block that `text` leads to.
@@ -61,6 +63,7 @@ impl<'a> Resolver<'a> {
             graph: snapshot.graph()?,
             sharing: snapshot.sharing()?,
             languages: paths.objects.languages(),
+            breadth: usize::MAX,
         })
     }
 
@@ -75,7 +78,7 @@ impl<'a> Resolver<'a> {
     /// A root stands for the blocks that it points at.
     pub fn blocks(&self, meanings: &[Meaning]) -> Vec<Block> {
         let blocks = meanings.iter().flat_map(|meaning| match *meaning {
-            Meaning::Root(node) => self.seeds(node).collect(),
+            Meaning::Root(node) => self.seeds(node).take(self.breadth).collect(),
             Meaning::Block(block) => vec![block],
             Meaning::Outside(_) => Vec::new(),
         });
@@ -162,12 +165,15 @@ impl<'a> Resolver<'a> {
 
     /// Names have dots too, so `os.path.sep` may begin at either of two. The longer one stands.
     fn follow<T>(&self, starts: Starts<'_>, harvest: fn(Follower<'_>) -> Vec<T>) -> Result<Vec<T>> {
-        for (rest, pointers) in starts.into_iter().rev() {
+        let mut starts: Vec<_> = starts.into_iter().collect();
+        starts.order_by_key(|(rest, _)| rest.len());
+        for (rest, pointers) in starts {
             let Ok(typed) = parse(rest, &self.languages) else { continue };
             let firsts = pointers
                 .iter()
                 .filter_map(|(field, at)| Some((*at, field.strip_from(&typed)?.len())));
-            let found = harvest(Follower::new((self.paths, self.graph), &typed, firsts)?);
+            let found =
+                harvest(Follower::new((self.paths, self.graph), self.breadth, &typed, firsts)?);
             if !found.is_empty() {
                 return Ok(found);
             }
@@ -238,23 +244,21 @@ impl<'a> Resolver<'a> {
             let typed = after_root(root, text)
                 .and_then(|(rest, field)| Some((parse(rest, &self.languages).ok()?, field)));
             match typed {
-                Some((typed, field)) if field.strip_from(&typed) == Some(&[]) => {
-                    whole.push(Meaning::Root(node))
-                }
+                Some((typed, field)) if field.strip_from(&typed) == Some(&[]) => whole.push(node),
                 Some((typed, field))
                     if NATIVE.step(&typed[..]).strip_from(field.segments()).is_some() =>
                 {
-                    parts.push(Meaning::Root(node))
+                    parts.push(node)
                 }
                 _ => {}
             }
         }
-        whole.retain(|root| !self.blocks(&[*root]).is_empty());
-        if whole.is_empty() {
-            parts.into_iter().filter(|it| !self.blocks(&[*it]).is_empty()).collect()
-        } else {
-            whole
-        }
+        let nodes = if whole.is_empty() { parts } else { whole };
+        nodes
+            .into_iter()
+            .filter(|root| self.seeds(*root).next().is_some())
+            .map(Meaning::Root)
+            .collect()
     }
 
     /// The blocks that a root, or a part of it, was the first to claim.

@@ -4,18 +4,18 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use super::children::{ChildSorter, Group, Groups, Largest};
+use super::children::{ChildSorter, Group, Largest};
 use super::holders::Holders;
 use super::holdings::{Holdings, Size};
 use super::policy::{self, MOST_SILENT_STEPS};
-use super::sample::{Member, mass, thin};
+use super::sample::Member;
 use super::tree::{Branch, Element, Tree};
-use super::witnesses::clues_below;
+use super::witnesses::add_clues;
 use crate::analysis::leads::Clues;
 use crate::analysis::paths::{Path, Paths};
 use crate::base::{Order, Result};
 use crate::graph::{Node, Root, Tier};
-use crate::notation::Step;
+use crate::notation::{Segment, Step};
 use crate::objects::TypeId;
 
 impl Holders<'_> {
@@ -24,17 +24,25 @@ impl Holders<'_> {
         let mut builder = TreeBuilder::new(holdings, Purpose::Compare);
         builder.add_top();
         builder.open_largest(policy::MOST_BRANCHES)?;
-        builder.add_clues()?;
+        let samples: Vec<_> = builder.drafts.into_iter().map(|draft| draft.sample).collect();
+        add_clues(holdings, &mut builder.branches, &samples)?;
         Ok(Tree { branches: builder.branches })
     }
 
-    /// The tree below `nodes`, down to `depth` steps. Its paths begin there.
-    pub fn subtree(self, nodes: &[Node], depth: usize) -> Result<Tree> {
+    /// The tree below what `onward` leads to from `nodes`, down to `depth` steps. Its paths begin
+    /// there. A sample speaks for the elements of a large container, so that none is visited.
+    pub fn subtree(self, nodes: &[Node], mut onward: &[Segment], depth: usize) -> Result<Tree> {
         let holdings = &Holdings::new(self);
         let mut builder = TreeBuilder::new(holdings, Purpose::Dig { depth });
+        let mut group = builder.group_of(nodes.iter().copied());
+        while !onward.is_empty() {
+            let mut groups = builder.sorter.sort(group.sample, policy::LARGEST_SAMPLE).into_iter();
+            let next = groups.find_map(|(step, group)| Some((group, step.strip_from(onward)?)));
+            (group, onward) = next.unwrap_or_default();
+        }
         match nodes {
             [Node::TOP] => builder.add_top(),
-            _ => builder.add(0, Root::Top.into(), builder.group_of(nodes.iter().copied())),
+            _ => builder.add(0, Root::Top.into(), group),
         }
         builder.open_largest(policy::MOST_DUG_BRANCHES)?;
         Ok(Tree { branches: builder.branches })
@@ -129,54 +137,9 @@ impl<'a> TreeBuilder<'a> {
         self.by_shape(parts.into_iter().map(|(_, node)| node).collect())
     }
 
-    /// Parts come before their wholes, so that a whole can take over the clues of a part that is
-    /// nearly all of it.
-    fn add_clues(&mut self) -> Result<()> {
-        let held = |at: usize| self.branches[at].size.held.bytes;
-        let heir = |at: usize| {
-            let largest = self.branches[at].children.first().copied();
-            largest.filter(|part| policy::is_nearly_all(held(*part) as i64, held(at) as i64))
-        };
-        let is_wanted = |at: &usize| {
-            self.branches[*at].tier.is_live() && policy::is_worth_a_lead(held(*at), self.total())
-        };
-        let wanted: Vec<_> =
-            (1..self.branches.len()).filter(is_wanted).map(|at| (at, heir(at))).collect();
-        let mut own: Vec<usize> =
-            wanted.iter().filter(|it| it.1.is_none()).map(|it| it.0).collect();
-        own.order_by_key(|at| (self.drafts[*at].depth, Reverse(held(*at))));
-        for at in own.into_iter().take(policy::MOST_LEADS) {
-            self.paths.image.context().check()?;
-            self.branches[at].clues = clues_below(self.holdings, &self.drafts[at].sample);
-        }
-        for (at, part) in wanted.into_iter().rev().filter_map(|(at, part)| Some((at, part?))) {
-            self.branches[at].clues = match self.branches[part].clues.clone() {
-                clues if clues.were_gathered() => clues,
-                _ => clues_below(self.holdings, &self.drafts[at].sample),
-            };
-        }
-        Ok(())
-    }
-
     fn open(&mut self, index: usize) {
         let quota = policy::sample_size(self.branches[index].size.held.bytes, self.total());
-        let (mut wave, mut groups) = (self.drafts[index].sample.clone(), Groups::new());
-        let mut storage = None;
-        for _ in 0..MOST_SILENT_STEPS {
-            wave = thin(wave, quota);
-            let stride = mass(&wave) / quota as f64;
-            for member in wave {
-                self.sorter.name_children(member, stride, &mut groups);
-            }
-            wave =
-                groups.remove(&Step::default()).map(|storage| storage.sample).unwrap_or_default();
-            storage.get_or_insert_with(|| mass(&wave));
-        }
-        // The first links of a long chain speak for the rest.
-        if let Some(all) = storage.filter(|all| !wave.is_empty() && *all > mass(&wave)) {
-            let elements = groups.iter_mut().filter(|(step, _)| step.is_element());
-            elements.for_each(|(_, group)| group.scale(all / (all - mass(&wave))));
-        }
+        let groups = self.sorter.sort(self.drafts[index].sample.clone(), quota);
         let shape = &self.branches[index].shape;
         let mut children = self.parts_of(self.branches[index].node);
         for (step, mut group) in groups {
@@ -235,7 +198,7 @@ impl<'a> TreeBuilder<'a> {
     }
 
     fn add(&mut self, parent: usize, shape: Path, group: Group) {
-        let Group { sample, members, size, largest } = group;
+        let Group { sample, members, size, largest, is_estimate } = group;
         let Some(Largest { node, size: largest, step }) = largest else { return };
         let index = self.branches.len();
         let path = match (self.paths.ownership.root(node), self.branches.get(parent)) {
@@ -256,6 +219,8 @@ impl<'a> TreeBuilder<'a> {
             members: members.round() as u64,
             length: object.filter(|_| self.is_one_object(node)).and_then(|node| self.length(node)),
             size,
+            is_estimate,
+            is_mixed: sample.iter().any(|it| self.sorter.kind(it.node) != self.sorter.kind(node)),
             largest,
             repeated: 0,
             elements: Vec::new(),
@@ -301,7 +266,7 @@ impl<'a> TreeBuilder<'a> {
     /// A variable retains what its object does, even if another variable has the same object.
     fn size(&self, node: Node) -> Size {
         let size = self.holdings.size(node);
-        if self.paths.ownership.block(node).is_some() || node == Node::TOP {
+        if matches!(self.paths.ownership.root(node), None | Some(Root::Statics { .. })) {
             return size;
         }
         let objects = self.holdings.children(node).map(|child| self.size(child).retained);

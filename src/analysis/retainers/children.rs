@@ -8,9 +8,10 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use super::holdings::{Holdings, Size};
 use super::policy::{
-    CROWD, FEW_ELEMENTS, MOST_FIELDS, MOST_TYPES, SHARE_NAMED_IN_A_CROWD, is_outlier,
+    CROWD, FEW_ELEMENTS, MOST_FIELDS, MOST_SILENT_STEPS, MOST_TYPES, SHARE_NAMED_IN_A_CROWD,
+    is_outlier,
 };
-use super::sample::{Member, Sampler};
+use super::sample::{Member, Sampler, mass, thin};
 use crate::analysis::paths::{CONTEXT, Paths};
 use crate::base::Order;
 use crate::graph::Node;
@@ -32,6 +33,7 @@ pub(super) struct Group {
     pub members: f64,
     pub size: Size,
     pub largest: Option<Largest>,
+    pub is_estimate: bool,
 }
 
 /// By the shape of their step.
@@ -44,12 +46,14 @@ impl Group {
             members: member.weight,
             size: size.times(member.weight),
             largest: Some(Largest { node: member.node, size, step }),
+            is_estimate: member.weight != 1.0,
         }
     }
 
     pub fn scale(&mut self, factor: f64) {
         self.sample.iter_mut().for_each(|member| member.weight *= factor);
         (self.members, self.size) = (self.members * factor, self.size.times(factor));
+        self.is_estimate = true;
     }
 
     /// Splits off the largest member, with the step to it, if it outweighs the others by far.
@@ -70,6 +74,7 @@ impl Group {
     pub fn merge(&mut self, other: Group) {
         self.sample.extend(other.sample);
         self.members += other.members;
+        self.is_estimate |= other.is_estimate;
         self.size = self.size + other.size;
         let bytes = |largest: &Option<Largest>| largest.as_ref().map(|it| it.size.held.bytes);
         if bytes(&other.largest) > bytes(&self.largest) {
@@ -93,8 +98,30 @@ pub(super) struct ChildSorter<'a> {
 }
 
 impl ChildSorter<'_> {
+    /// The children of about `quota` of `wave`, through all silent steps.
+    pub fn sort(&mut self, mut wave: Vec<Member>, quota: usize) -> Groups {
+        let mut groups = Groups::new();
+        let mut storage = None;
+        for _ in 0..MOST_SILENT_STEPS {
+            wave = thin(wave, quota);
+            let stride = mass(&wave) / quota as f64;
+            for member in wave {
+                self.name_children(member, stride, &mut groups);
+            }
+            wave =
+                groups.remove(&Step::default()).map(|storage| storage.sample).unwrap_or_default();
+            storage.get_or_insert_with(|| mass(&wave));
+        }
+        // The first links of a long chain speak for the rest.
+        if let Some(all) = storage.filter(|all| !wave.is_empty() && *all > mass(&wave)) {
+            let elements = groups.iter_mut().filter(|(step, _)| step.is_element());
+            elements.for_each(|(_, group)| group.scale(all / (all - mass(&wave))));
+        }
+        groups
+    }
+
     /// Adds the children to `groups`, with one member in their samples for each `stride` bytes.
-    pub fn name_children(&mut self, parent: Member, stride: f64, groups: &mut Groups) {
+    fn name_children(&mut self, parent: Member, stride: f64, groups: &mut Groups) {
         let (holdings, weight) = (self.holdings, parent.weight);
         let ownership = self.paths.ownership;
         let children =
@@ -116,9 +143,7 @@ impl ChildSorter<'_> {
                 {
                     Step::default()
                 }
-                true => {
-                    self.paths.objects.language(self.kind(parent.node)).step([Segment::AnyElement])
-                }
+                true => self.step_to_many(parent.node, kind),
                 false => self.step(&mut chain, parent.node, class.largest),
             };
             // An array may be one field among others.
@@ -159,6 +184,7 @@ impl ChildSorter<'_> {
                 members: members as f64 * weight,
                 size: size.times(weight),
                 largest: Some(Largest { node: largest, size: holdings.size(largest), step }),
+                is_estimate: weight != 1.0,
             });
         }
     }
@@ -206,6 +232,14 @@ impl ChildSorter<'_> {
         let step = self.paths.step(chain, chain.len() - 2);
         chain.pop();
         step
+    }
+
+    fn step_to_many(&self, container: Node, kind: TypeId) -> Step {
+        let (objects, own) = (self.paths.objects, self.kind(container));
+        let known = objects
+            .model(own)
+            .and_then(|it| it.step_to_many(&objects.labels, self.block(container)?, kind));
+        known.unwrap_or_else(|| objects.language(own).step([Segment::AnyElement]))
     }
 
     fn chain(&self, node: Node) -> Vec<Block> {

@@ -65,7 +65,8 @@ impl<'a> Chooser<'a> {
             return self.add(pair);
         }
         let total = self.total;
-        let with_rows = || pair.children.iter().filter(|it| policy::is_worth_a_row(it.weight, total));
+        let with_rows =
+            || pair.children.iter().filter(|it| policy::is_worth_a_row(it.weight, total));
         with_rows().for_each(|child| self.choose(child));
         let rest = |part: fn(&Branch) -> Totals| {
             let parts = with_rows().map(|child| child.change(part));

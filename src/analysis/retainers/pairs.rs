@@ -8,6 +8,7 @@ use super::tree::{Branch, Tree};
 use crate::analysis::paths::Tip;
 use crate::base::{Change, Order, Totals};
 use crate::graph::{Root, Tier};
+use crate::notation::{Segment, Step};
 
 /// One shape of path in both cores.
 pub struct Pair<'a> {
@@ -99,6 +100,11 @@ impl<'a> Trees<'a> {
         }
         if child.after.shape.hops.is_empty() {
             return !self.has_entangled_fields(holder);
+        }
+        let step = child.after.shape.last_step().map_or(&[][..], Step::segments);
+        if let [Segment::Deref, Segment::Field(_), .., Segment::AnyElement] = step {
+            // An array in a structure is a field like any other.
+            return holder.after.is_one() && !child.after.is_linked();
         }
         // A container that gained one large element is itself the place that grows.
         let is_one_old_element = || {

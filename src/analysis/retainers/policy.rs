@@ -70,7 +70,7 @@ pub fn amount(held: Change, retained: Change) -> (Change, i64) {
 pub const LONGEST_WAY_DOWN: usize = 8;
 const SHARE_HEAVY: i64 = 2;
 /// So many branches get a lead, if they have this share of the heap and this size.
-pub const MOST_LEADS: usize = 40;
+pub const MOST_LEADS: usize = 64;
 const SHARE_WITH_A_LEAD: u64 = 200;
 const SMALLEST_WITH_A_LEAD: u64 = 64 << 10;
 /// A lead rests on about so many blocks, and looks no further for them than this.
@@ -153,7 +153,7 @@ pub const FEW_ELEMENTS: usize = 64;
 pub const SMALLEST_OPENED: u64 = 4096;
 const SMALLEST_OPENED_SHARE: u64 = 1000;
 /// The sample for a branch that holds the whole heap. Smaller branches get their share.
-const LARGEST_SAMPLE: usize = 512;
+pub const LARGEST_SAMPLE: usize = 512;
 const SMALLEST_SAMPLE: usize = 8;
 /// A block with so many children of one type can only be a container, and is too costly to ask for
 /// names, but for that of a child with this share of it.

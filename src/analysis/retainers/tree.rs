@@ -20,12 +20,15 @@ pub struct Branch {
     /// The type of the largest member, if it has one, and its address.
     pub type_name: Option<String>,
     pub address: Option<Addr>,
+    /// Some other members have another type.
+    pub is_mixed: bool,
     pub tier: Tier,
     pub members: u64,
     /// The number of entries of the largest member, if it is a container.
     pub length: Option<u64>,
-    /// Exact, unless a branch above has more members than were sampled.
     pub size: Size,
+    /// A branch above has more members than were sampled.
+    pub is_estimate: bool,
     pub largest: Size,
     /// The bytes below it that are reached by taking its own step again.
     pub repeated: u64,

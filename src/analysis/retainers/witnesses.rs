@@ -1,9 +1,14 @@
 //! Picks the blocks whose clues speak for a branch, in proportion to their size.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use super::holdings::Holdings;
-use super::policy::{MOST_NODES_SEARCHED, WITNESSES};
+use super::policy::{self, MOST_NODES_SEARCHED, WITNESSES};
 use super::sample::{Member, Sampler, mass, thin};
+use super::tree::Branch;
 use crate::analysis::leads::{ClueGatherer, Clues};
+use crate::base::{Order, Result};
 use crate::graph::Node;
 
 /// So many of a witness's holders are asked too.
@@ -11,7 +16,36 @@ const HOLDERS: usize = 4;
 /// Of more children than this, some speak for all, beside those that are large.
 const CROWD: usize = 4096;
 
-pub(super) fn clues_below(holdings: &Holdings<'_>, members: &[Member]) -> Clues {
+/// Gives the large branches their clues. `samples` has the members of each.
+pub(super) fn add_clues(
+    holdings: &Holdings<'_>,
+    branches: &mut [Branch],
+    samples: &[Vec<Member>],
+) -> Result<()> {
+    let held: Vec<u64> = branches.iter().map(|branch| branch.size.held.bytes).collect();
+    let is_wanted =
+        |at: &usize| branches[*at].tier.is_live() && policy::is_worth_a_lead(held[*at], held[0]);
+    // A branch takes over the clues of a part that is nearly all of it, and costs nothing.
+    let part = |at: usize| {
+        let largest = branches[at].children.first().copied().filter(is_wanted);
+        largest.filter(|part| policy::is_nearly_all(held[*part] as i64, held[at] as i64))
+    };
+    let mut wanted: Vec<usize> = (1..branches.len()).filter(is_wanted).collect();
+    wanted.order_by_key(|at| Reverse(held[*at]));
+    let innermost = |at| std::iter::successors(Some(at), |at| part(*at)).last().unwrap_or(at);
+    let wanted: Vec<_> = wanted.into_iter().map(|at| (at, innermost(at))).collect();
+    let mut gathered = BTreeMap::new();
+    for (at, source) in wanted {
+        holdings.holders.paths.image.context().check()?;
+        if gathered.len() < policy::MOST_LEADS {
+            gathered.entry(source).or_insert_with(|| clues_below(holdings, &samples[source]));
+        }
+        branches[at].clues = gathered.get(&source).cloned().unwrap_or_default();
+    }
+    Ok(())
+}
+
+fn clues_below(holdings: &Holdings<'_>, members: &[Member]) -> Clues {
     let (paths, edges) = (holdings.holders.paths, &holdings.holders.graph.edges);
     let mut gatherer = ClueGatherer::new(paths.image, paths.objects, edges);
     for (node, bytes) in witnesses(holdings, members) {

@@ -168,8 +168,8 @@ impl Case<'_> {
     }
 
     fn unattributed(&self) -> Option<Finding> {
-        let Retainer { head, amount, .. } = self.largest_in(Tier::Unattributed)?;
-        self.if_notable(amount.bytes as u64, Matter::Unattributed { head: head.clone() })
+        let bytes = self.largest_in(Tier::Unattributed)?.amount.bytes as u64;
+        self.if_notable(bytes, Matter::Unattributed(self.digest.unattributed.first()?.clone()))
     }
 
     fn runtime(&self, runtime: &'static Runtime) -> Finding {

@@ -119,6 +119,10 @@ impl ObjectModel for Python {
         self.step_at(labels, chain, at)
     }
 
+    fn step_to_many(&self, labels: &Labels, container: Block, kind: TypeId) -> Option<Step> {
+        self.step_to_keys_or_members(labels, self.object(labels, container)?, kind)
+    }
+
     fn facts(&self, labels: &Labels, block: Block) -> Vec<Fact> {
         self.facts_of(labels, block)
     }

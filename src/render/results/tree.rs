@@ -14,7 +14,9 @@ pub struct LimbResult {
     pub count: u64,
     pub bytes: u64,
     pub members: u64,
+    pub mixed: bool,
     pub linked: bool,
+    pub estimated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,7 +64,9 @@ impl LimbResult {
             count: limb.totals.count,
             bytes: limb.totals.bytes,
             members: limb.members,
+            mixed: limb.is_mixed,
             linked: limb.is_linked,
+            estimated: limb.is_estimate,
             shared: Some(limb.shared).filter(|bytes| *bytes > 0),
             r#type: limb.type_name.clone(),
             length: limb.length,

@@ -32,14 +32,19 @@ fn add_lines(limb: &LimbResult, (own, below): (String, String), lines: &mut Vec<
     let kind = match (limb.members, &limb.r#type) {
         (..=1, name) => name.clone(),
         (many, name) => {
-            Some(format!("{} × {}", commas(many), name.as_deref().unwrap_or("unrecognized")))
+            let others = if limb.mixed { " and others" } else { "" };
+            Some(format!(
+                "{} × {}{others}",
+                commas(many),
+                name.as_deref().unwrap_or("unrecognized")
+            ))
         }
     };
     let sharing = limb.shared.map(|bytes| format!("{} shared", size(bytes)));
     let facts = [kind, limb.length.map(entries), limb.linked.then(|| "linked".into()), sharing];
     let sample = limb.sample.as_ref().map(|text| format!("  {text}")).unwrap_or_default();
     lines.push(vec![
-        size(limb.bytes),
+        format!("{}{}", if limb.estimated { "~" } else { "" }, size(limb.bytes)),
         commas(limb.count),
         format!("{own}{}{sample}", with_facts(&limb.name, facts)),
     ]);

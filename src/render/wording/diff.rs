@@ -106,6 +106,15 @@ fn cause(Cause { bytes, kind }: &Cause) -> String {
             )
         }
         CauseKind::Retainer(path, lead) => retainer(path) + &tied_to(lead),
+        CauseKind::Unattributed(cause) => {
+            let (cluster, lead) = &**cause;
+            let cycle = cluster
+                .cycle
+                .as_ref()
+                .map(|it| format!(", in cycles that the collector cannot see: {it}"));
+            retainer(&Root::Unattributed.into())
+                + &cycle.unwrap_or_else(|| led_by_heads(cluster, u64::MAX) + &tied_to(lead))
+        }
         CauseKind::Stacks { more: Some(more) } => format!("in {}", counted(*more, "more stack")),
         CauseKind::Stacks { more: None } => "in deeper stacks".into(),
         CauseKind::Modules => "in the static data of modules".into(),

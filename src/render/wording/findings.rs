@@ -5,11 +5,13 @@ use serde::Serialize;
 use super::leads::{in_pieces, lead_sentences, led_by_heads};
 use super::{free_memory, languages};
 use crate::analysis::finding::{Finding, Head, Matter, RaisedThreshold, Rivals};
-use crate::analysis::leads::Cluster;
+use crate::analysis::leads::{Cluster, Cycle};
 use crate::analysis::paths::{Hop, Path};
 use crate::base::units::{commas, counted, percent, size};
 use crate::base::{Addr, Totals};
 use crate::graph::Doubt;
+use crate::notation::{Segment, Step};
+use crate::objects::LeakCause;
 use crate::runtimes::undecoded::Territory;
 
 #[derive(Clone, Debug, Serialize)]
@@ -79,7 +81,7 @@ pub fn advice(finding: &Finding) -> Advice {
                     words.only_garbage_holds(),
                     counted(*blocks, "block"),
                     led_by(head),
-                    cycle.as_ref().map(|it| format!(" One cycle is {it}.")).unwrap_or_default(),
+                    cycle.as_ref().map(one_cycle).unwrap_or_default(),
                     reason.collect::<String>()
                 ),
                 words.mend_garbage(),
@@ -104,12 +106,21 @@ pub fn advice(finding: &Finding) -> Advice {
             "A core from another moment would settle it.",
             "tree (uncertain)",
         ),
-        Matter::Unattributed { head } => advice(
+        Matter::Unattributed(cause) => advice(
             "unattributed",
             format!("{amount} has no owner."),
-            &format!("Only weak or stale references lead to it{}.", led_by(head)),
-            "It may be a leak that a leftover pointer hides; see what refers to it.",
-            &look_at(head.address, "explain"),
+            &format!(
+                "Only weak or stale references lead to it{}.{}",
+                led_by_heads(cause, u64::MAX),
+                details(cause)
+            ),
+            &match cause.cycle.is_some() || cause.cause == LeakCause::Overcounted {
+                true => mend_leak(cause),
+                false => {
+                    "It may be a leak that a leftover pointer hides; see what refers to it.".into()
+                }
+            },
+            &look_at(Some(cause.example), "explain"),
         ),
         Matter::Views { buffers, language } => advice(
             "views",
@@ -271,13 +282,6 @@ pub(super) fn led_by(head: &Head) -> String {
 }
 
 fn leak_evidence(totals: Totals, causes: &[Cluster]) -> String {
-    let details = |cluster: &Cluster| {
-        let cycle = cluster
-            .cycle
-            .as_ref()
-            .map(|it| format!(" They are in cycles that the collector cannot see: {it}."));
-        cycle.unwrap_or_default() + &lead_sentences(&cluster.lead())
-    };
     let all = format!("No variable, stack or register leads to {}", counted(totals.count, "block"));
     match causes {
         [only] => format!("{all}{}.{}", led_by_heads(only, totals.count), details(only)),
@@ -291,6 +295,23 @@ fn leak_evidence(totals: Totals, causes: &[Cluster]) -> String {
             )
         }),
     }
+}
+
+fn one_cycle(cycle: &Cycle) -> String {
+    let is_unnamed = |step: &Step| step.segments().iter().any(Segment::is_offset);
+    let unsure = cycle.links.iter().find(|(_, steps)| steps.iter().any(is_unnamed));
+    let doubt = unsure.map(|(name, _)| {
+        format!(" If a collection leaves it, {name} hides its link from the collector.")
+    });
+    format!(" One cycle is {cycle}.{}", doubt.unwrap_or_default())
+}
+
+fn details(cluster: &Cluster) -> String {
+    let cycle = cluster
+        .cycle
+        .iter()
+        .map(|it| format!(" It is in cycles that the collector cannot see: {it}."));
+    cycle.chain([lead_sentences(&cluster.lead())]).collect()
 }
 
 fn mend_leak(cluster: &Cluster) -> String {

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use crate::analysis::printing::{Printed, Word};
-use crate::base::units::{commas, size};
+use crate::base::units::size;
 
 /// A larger number is more likely an address or flags.
 const LARGEST_DECIMAL: u64 = u32::MAX as u64;
@@ -12,9 +12,8 @@ impl Display for Printed {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Printed::Literal(literal) => literal.fmt(out),
-            Printed::Several(first, count) => {
-                let more =
-                    (*count > first.len()).then(|| format!("... {} in all", commas(*count as u64)));
+            Printed::Several(first, has_more) => {
+                let more = has_more.then(|| "...".into());
                 let all: Vec<_> = first.iter().map(ToString::to_string).chain(more).collect();
                 write!(out, "[{}]", all.join(", "))
             }

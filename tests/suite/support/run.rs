@@ -65,20 +65,6 @@ fn follow_suggestions(words: &[&OsStr], why: &Outcome) {
         let is_empty =
             answer.is_empty() || answer.starts_with("None found") || answer.starts_with("0 ");
         assert!(!is_empty && answer.lines().count() <= 60, "`{command}` gives\n{answer}");
-        if let Ok(log) = std::env::var("KINDS") {
-            use std::io::Write;
-            writeln!(
-                std::fs::OpenOptions::new().append(true).create(true).open(log).unwrap(),
-                "{}",
-                why.stdout
-                    .lines()
-                    .filter(|l| l.contains("\"findings\"") || l.get(1..3) == Some(". "))
-                    .map(|l| l.rsplit("\"findings\"").next().unwrap())
-                    .collect::<Vec<_>>()
-                    .join("\n")
-            )
-            .unwrap();
-        } // TEMP
     }
 }
 

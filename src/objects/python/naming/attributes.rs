@@ -89,9 +89,22 @@ impl Python {
         // Other steps depend on the way here, or have several segments.
         let is_container =
             matches!(object.class.shape, Shape::Dict | Shape::List | Shape::Set | Shape::Deque);
-        let is_subscript =
-            matches!(segment, Segment::Index(_) | Segment::Key(_) | Segment::AnyElement);
-        (!all.is_empty() || (is_container && is_subscript)).then_some(all)
+        let has_names =
+            || py.items(object.address).next().is_none_or(|it| py.name(it.key).is_some());
+        match segment {
+            _ if !all.is_empty() => Some(all),
+            Segment::Index(_) | Segment::Key(_) | Segment::AnyElement if is_container => Some(all),
+            // This may be the dict of an instance.
+            Segment::Field(name)
+                if is_container
+                    && object.class.is_exact
+                    && !name.starts_with('<')
+                    && has_names() =>
+            {
+                Some(py.get(object.address, name).into_iter().collect())
+            }
+            _ => None,
+        }
     }
 
     fn is_number(&self, object: Addr, number: u64) -> bool {

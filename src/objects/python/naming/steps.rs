@@ -4,16 +4,18 @@ use super::PYTHON;
 use crate::base::{Addr, Span};
 use crate::heap::Block;
 use crate::notation::{Segment, Step};
-use crate::objects::Labels;
 use crate::objects::python::state::{NamedReferences, Python};
 use crate::objects::python::types::{Object, ReferenceKind, Role, Shape, Storage, StorageKind};
 use crate::objects::python::visitor::{ReferenceName, Visitor};
+use crate::objects::{Labels, TypeId};
 
 /// Many paths may pass through one large container, so its answers are remembered.
 const SMALLEST_REMEMBERED: usize = 256;
 const MOST_REMEMBERED: usize = 16;
 /// Naming all of a container's references costs about as much as this many searches for one.
 const MOST_SEARCHES: usize = 64;
+/// So many entries show what a huge dict holds. Its first keys may be constants.
+const FIRST_ENTRIES: usize = 512;
 /// The levels of the trie in which a context keeps its variables, and the trie itself.
 const DEEPEST_CONTEXT: usize = 9;
 
@@ -58,6 +60,7 @@ impl Visitor for ReferenceNamer<'_> {
 }
 
 const KEY: Segment = Segment::Member("<key>");
+const MEMBER: Segment = Segment::Member("<member>");
 
 fn field(name: impl Into<std::borrow::Cow<'static, str>>) -> Step {
     PYTHON.step([Segment::field(name)])
@@ -202,7 +205,7 @@ impl<'a> PathEdge<'a> {
             ReferenceName::Local(name) => within("<locals>", Segment::field(py.name(name)?)),
             ReferenceName::Fixed(name) => field(name),
             ReferenceName::Key => PYTHON.step([KEY]),
-            ReferenceName::Member => PYTHON.step([Segment::Member("<member>")]),
+            ReferenceName::Member => PYTHON.step([MEMBER]),
             ReferenceName::Field(index) => match &holder.class.fields[index].name {
                 name if name.is_empty() => Step::default(),
                 name => field(name.clone()),
@@ -251,6 +254,21 @@ impl Python {
                 Some(holder.field(holder.class.basic_size - self.py.word))
             }
             _ => None,
+        }
+    }
+
+    pub fn step_to_keys_or_members(
+        &self,
+        labels: &Labels,
+        container: Object,
+        kind: TypeId,
+    ) -> Option<Step> {
+        let is_such = |object| self.heap.find(object).is_some_and(|id| labels.type_of(id) == kind);
+        let first = || self.py.items(container.address).take(FIRST_ENTRIES);
+        match container.class.shape {
+            Shape::Set => Some(PYTHON.step([MEMBER])),
+            _ if first().any(|it| is_such(it.value)) => None,
+            _ => first().any(|it| is_such(it.key)).then(|| PYTHON.step([KEY])),
         }
     }
 
