@@ -47,7 +47,7 @@ seed_commands() {
   take_cores
   local block
   block=$(heapcore subject.core -c 'enumerate used' | sed -n 20p)
-  for topic in '' count list describe summarize dump path sets switches; do
+  for topic in '' count list describe summarize dump path tree print find sets switches; do
     heapcore subject.core -c "help $topic" 2>/dev/null || true
   done | sed -E "s/^ +//; s/  .*//; s/ADDRESS/$block/" | sort -u >lines
   sed -E 's/\[[^]]*\]//g; s/BOOL/true/; s/SET/used/; s/\b[A-Z_]{2,}\b/18/g; s/^Example: //

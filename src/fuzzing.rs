@@ -43,7 +43,7 @@ impl Core {
     /// As `heapcore check`.
     pub fn check(&self) {
         let none = Suppressions { types: Vec::new(), sizes: Vec::new() };
-        let check = leaks::check(&self.0.current().snapshot, &none, 0);
+        let check = leaks::check(&self.0.current().snapshot, &none, 0, true);
         black_box(
             check.ok().map(|check| render::results::CheckResult::new(&check, check.outcome(false))),
         );

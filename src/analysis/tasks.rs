@@ -53,7 +53,8 @@ pub fn by_station(holders: Holders<'_>, fewest_threads: usize) -> Result<Vec<(St
             groups.push((thread_station(holders, thread), Totals::one(0)));
         }
         for stack in &image.ranges.stacks {
-            stack.thread.inspect(|index| groups[first + index].1.bytes += stack.live.len());
+            let live = Totals { count: 0, bytes: stack.live.len() };
+            stack.thread.inspect(|index| groups[first + index].1 += live);
         }
         for anchor in &holders.graph.anchors {
             let node = || ownership.node(anchor.target).filter(|node| is_local(holders, *node));

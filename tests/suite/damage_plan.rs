@@ -19,6 +19,10 @@ summarize buffers
 summarize duplicates
 summarize sites
 summarize fragmentation
+summarize tasks
+summarize mappings
+tree
+find e /minsize 400
 count garbage
 count overcounted
 why

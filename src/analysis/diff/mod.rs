@@ -1,12 +1,14 @@
 //! What changed between consecutive cores, and why.
 
+mod causes;
 mod conclusion;
 mod order;
 mod step;
 mod trend;
 mod verdict;
 
-pub use conclusion::{Cause, CauseKind, Statement};
+pub use causes::{Cause, CauseKind};
+pub use conclusion::Statement;
 pub use order::{Mismatch, MismatchKind};
 pub use step::DiffStep;
 pub use trend::{Course, Trend};

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::conclusion::{self, Statement, Suspects};
+use super::causes::Suspects;
+use super::conclusion::{self, Statement};
 use super::verdict::{Growth, Verdict};
 use crate::allocators::Allocator;
 use crate::analysis::Subject;

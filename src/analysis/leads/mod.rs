@@ -1,6 +1,7 @@
 //! Leads for memory that has no name: what its blocks point at, what text they hold, and which
 //! leaks have one cause.
 
+mod classes;
 mod clusters;
 mod cycles;
 mod gather;

@@ -79,7 +79,7 @@ fn start_of(block: Block) -> Span {
 fn class_in(image: &ProcessImage, objects: &Objects, block: Span) -> Option<String> {
     let starts = (0..=HEADER_WORDS)
         .step_by(2)
-        .map(|words| block.start + words * image.dump.memory.word_size());
+        .map(|words| block.start.wrapping_add(words * image.dump.memory.word_size()));
     let mut kinds = starts.flat_map(|at| {
         objects.offering(|it| it.values).map(move |(_, it)| it.value_at(at).type_id)
     });

@@ -117,7 +117,7 @@ impl Case<'_> {
         let kept =
             self.largest_in(Tier::HeldByLeaks).map(|it| (it.real().max(0) as u64, it.head.clone()));
         let kept = kept.filter(|(bytes, _)| self.is_notable(*bytes));
-        let bytes = leaked.real() + kept.as_ref().map_or(0, |(bytes, _)| *bytes);
+        let bytes = leaked.real().saturating_add(kept.as_ref().map_or(0, |(bytes, _)| *bytes));
         let about = Matter::Leak {
             kept,
             totals: leaked.totals,

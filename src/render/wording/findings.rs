@@ -3,14 +3,13 @@
 use serde::Serialize;
 
 use super::leads::{in_pieces, lead_sentences, led_by_heads};
+use super::leaks::{details, leak_evidence, mend_leak, one_cycle};
 use super::{free_memory, languages};
 use crate::analysis::finding::{Finding, Head, Matter, RaisedThreshold, Rivals};
-use crate::analysis::leads::{Cluster, Cycle};
 use crate::analysis::paths::{Hop, Path};
+use crate::base::Addr;
 use crate::base::units::{commas, counted, percent, size};
-use crate::base::{Addr, Totals};
 use crate::graph::Doubt;
-use crate::notation::{Segment, Step};
 use crate::objects::LeakCause;
 use crate::runtimes::undecoded::Territory;
 
@@ -279,48 +278,6 @@ pub fn doubt(doubt: Doubt) -> &'static str {
 /// Such as `, led by dict`.
 pub(super) fn led_by(head: &Head) -> String {
     head.type_name.iter().map(|name| format!(", led by {name}")).collect()
-}
-
-fn leak_evidence(totals: Totals, causes: &[Cluster]) -> String {
-    let all = format!("No variable, stack or register leads to {}", counted(totals.count, "block"));
-    match causes {
-        [only] => format!("{all}{}.{}", led_by_heads(only, totals.count), details(only)),
-        _ => causes.iter().fold(all + ".", |text, it| {
-            format!(
-                "{text} {} is in {}{}.{}",
-                size(it.totals.bytes),
-                counted(it.totals.count, "block"),
-                led_by_heads(it, it.totals.count),
-                details(it)
-            )
-        }),
-    }
-}
-
-fn one_cycle(cycle: &Cycle) -> String {
-    let is_unnamed = |step: &Step| step.segments().iter().any(Segment::is_offset);
-    let unsure = cycle.links.iter().find(|(_, steps)| steps.iter().any(is_unnamed));
-    let doubt = unsure.map(|(name, _)| {
-        format!(" If a collection leaves it, {name} hides its link from the collector.")
-    });
-    format!(" One cycle is {cycle}.{}", doubt.unwrap_or_default())
-}
-
-fn details(cluster: &Cluster) -> String {
-    let cycle = cluster
-        .cycle
-        .iter()
-        .map(|it| format!(" It is in cycles that the collector cannot see: {it}."));
-    cycle.chain([lead_sentences(&cluster.lead())]).collect()
-}
-
-fn mend_leak(cluster: &Cluster) -> String {
-    match cluster.cycle.as_ref().and_then(|cycle| cycle.hidden_by.as_ref()) {
-        Some(hider) => format!(
-            "The collector does not follow what {hider} refers to: make one link of the cycle weak, or clear it after use."
-        ),
-        None => languages::of(cluster.language).mend_leak(cluster.cause).into(),
-    }
 }
 
 fn tree_of(path: &Path) -> String {

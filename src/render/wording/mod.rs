@@ -6,6 +6,7 @@ mod findings;
 mod free_memory;
 mod languages;
 mod leads;
+mod leaks;
 mod paths;
 mod places;
 mod tables;
