@@ -51,7 +51,7 @@ pub struct Limb {
 pub fn nodes_of(holders: Holders<'_>, meanings: &[Meaning]) -> Vec<Node> {
     let nodes = meanings.iter().filter_map(|meaning| match *meaning {
         Meaning::Root(node) => Some(node),
-        Meaning::Block(block) => holders.paths.ownership.node(block.id),
+        Meaning::Block(block, _) => holders.paths.ownership.node(block.id),
         Meaning::Outside(_) => None,
     });
     nodes.collect()
@@ -72,7 +72,8 @@ pub fn tree(
         });
         !above.skip(1).take(DEEPEST_NESTING).any(|at| all.contains(&at))
     };
-    let nodes: Vec<Node> = nodes.iter().copied().filter(is_outermost).collect();
+    let mut nodes: Vec<Node> = all.iter().copied().filter(is_outermost).collect();
+    nodes.sort_unstable();
     let tree = holders.subtree(&nodes, onward, depth.unwrap_or(policy::DEEPEST))?;
     let Some(top) = tree.branches.first() else { return Ok(None) };
     // No branch is larger than its parent, so the largest ones are a tree.
@@ -116,6 +117,9 @@ fn limb(
     let mut children: Vec<_> = children.map(|child| limb(holders, tree, child, shown)).collect();
     children.order_by_key(|child| Reverse(child.totals.bytes));
     let omitted = if kept > 0 { shares.split_off(kept) } else { Vec::new() };
+    let root = holders.paths.ownership.root(branch.node);
+    // Any other root has blocks of many types.
+    let is_one_thing = root.is_none_or(|root| root.is_specific());
     Limb {
         path: if branch.is_one() { branch.path.clone() } else { branch.shape.clone() },
         totals,
@@ -123,10 +127,10 @@ fn limb(
         members: branch.members,
         is_linked: branch.is_linked(),
         is_estimate: branch.is_estimate,
-        type_name: branch.type_name.clone(),
+        type_name: branch.type_name.clone().filter(|_| is_one_thing),
         is_mixed: branch.is_mixed,
-        length: branch.length.filter(|_| branch.is_one()),
-        text: text_of(holders, branch),
+        length: branch.length.filter(|_| branch.is_one() && is_one_thing),
+        text: text_of(holders, branch).filter(|_| is_one_thing),
         children,
         omitted,
     }

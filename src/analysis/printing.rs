@@ -12,8 +12,9 @@ use crate::symbols::demangle;
 
 pub const MOST_VALUES: usize = 6;
 const MOST_WORDS: u64 = 16;
-const LONGEST_TEXT: usize = 200;
+const LONGEST_TEXT: usize = 160;
 const LONGEST_INNER_TEXT: usize = 40;
+const MOST_ROUNDING: u64 = 24;
 
 pub enum Printed {
     Literal(Literal),
@@ -46,82 +47,88 @@ pub fn print(
     meanings: &[Meaning],
 ) -> Result<Printed> {
     let (image, objects) = (snapshot.image()?, snapshot.objects()?);
-    let outside = meanings
-        .iter()
-        .filter_map(|it| if let Meaning::Outside(at) = it { Some(*at) } else { None });
-    let (blocks, outside) = (resolver.blocks(meanings), outside.collect::<Vec<_>>());
-    let count = blocks.len() + outside.len();
-    let in_blocks =
-        blocks.into_iter().map(|block| match values::print(objects, block, count > 1) {
-            Some(literal) => Printed::Literal(literal),
-            None => native(image, objects, block),
-        });
-    let readers = || objects.offering(|it| it.values);
-    let others = outside.into_iter().filter_map(|at| {
-        readers().next().map(|(_, it)| Printed::Literal(it.print(it.value_at(at))))
+    let each = meanings.iter().flat_map(|meaning| match *meaning {
+        Meaning::Root(_) => {
+            resolver.blocks(&[*meaning]).into_iter().map(|it| (Some(it), it.span.start)).collect()
+        }
+        Meaning::Block(block, pointer) => vec![(Some(block), pointer)],
+        Meaning::Outside(pointer) => vec![(None, pointer)],
     });
-    let mut all: Vec<Printed> = in_blocks.chain(others).take(MOST_VALUES).collect();
-    Ok(if all.len() == 1 { all.remove(0) } else { Printed::Several(all, count > MOST_VALUES) })
+    let first: Vec<_> = each.take(MOST_VALUES + 1).collect();
+    let printed = first.iter().take(MOST_VALUES).filter_map(|&(block, pointer)| {
+        let literal = values::print(objects, block, pointer, first.len() > 1).map(Printed::Literal);
+        literal.or_else(|| Some(native(image, objects, from_pointer(block?, pointer))))
+    });
+    let mut all: Vec<Printed> = printed.collect();
+    Ok(if all.len() == 1 {
+        all.remove(0)
+    } else {
+        Printed::Several(all, first.len() > MOST_VALUES)
+    })
 }
 
 fn native(image: &ProcessImage, objects: &Objects, block: Block) -> Printed {
-    if let Some(text) = text(image, objects, block, LONGEST_TEXT) {
-        return Printed::Literal(text);
+    if let Some(string) = string(image, objects, block, LONGEST_TEXT) {
+        return Printed::Literal(string);
     }
-    let memory = &image.dump.memory;
-    let shown =
-        Span::sized(block.span.start, MOST_WORDS * memory.word_size()).intersect(block.span);
-    let words = memory.words(shown).map(|(at, word)| {
-        let target =
-            image.heap.block_at(word).filter(|it| !it.state.is_free() && it.id != block.id);
-        let named = target.map(|it| paths::step(image, objects, &[block, it], 0));
-        let step = named.filter(|step| {
-            step.segments().iter().any(|it| it.is_name() || matches!(it, Segment::Index(_)))
-        });
-        let meaning =
-            match (target, image.symbols.symbol_at(word).filter(|it| it.span.start == word)) {
-                (Some(target), _) => {
-                    text(image, objects, from_pointer(target, word), LONGEST_INNER_TEXT)
-                        .map_or_else(
-                            || Word::Block {
-                                address: word,
-                                type_name: type_name(objects, target),
-                                size: target.span.len(),
-                            },
-                            Word::Text,
-                        )
-                }
-                (None, Some(symbol)) => Word::Symbol(demangle::symbol(symbol.mangled)),
-                (None, None) => Word::Number(word),
-            };
-        (
-            step.unwrap_or_else(|| {
-                NATIVE.step([Segment::Deref, Segment::Offset(at - shown.start)])
-            }),
-            meaning,
-        )
-    });
-    Printed::Words {
-        type_name: type_name(objects, block),
-        words: words.collect(),
-        is_cut: shown != block.span,
+    let (memory, start) = (&image.dump.memory, block.span.start);
+    let shown = Span::sized(start, MOST_WORDS * memory.word_size()).intersect(block.span);
+    let offset = |at: Addr| NATIVE.step([Segment::Deref, Segment::Offset(at - start)]);
+    let text = text_in(memory, shown)
+        .map(|(at, text)| (Span::sized(start + at as u64, text.len() as u64), text));
+    let mut words = Vec::new();
+    for (at, word) in memory.words(shown) {
+        match text.filter(|(span, _)| span.overlaps(Span::sized(at, memory.word_size()))) {
+            Some((span, _)) if span.start < at => {}
+            Some((span, text)) => words
+                .push((offset(span.start), Word::Text(Literal::quoted(text, LONGEST_INNER_TEXT)))),
+            None => {
+                let target = used_block(image, word).filter(|it| it.id != block.id);
+                let step = target.map(|it| paths::step(image, objects, &[block, it], 0));
+                let is_named = |step: &Step| {
+                    step.segments().iter().any(|it| it.is_name() || matches!(it, Segment::Index(_)))
+                };
+                words.push((
+                    step.filter(is_named).unwrap_or_else(|| offset(at)),
+                    meaning_of(image, objects, word),
+                ));
+            }
+        }
+    }
+    Printed::Words { type_name: type_name(objects, block), words, is_cut: shown != block.span }
+}
+
+fn meaning_of(image: &ProcessImage, objects: &Objects, word: u64) -> Word {
+    let Some(target) = used_block(image, word) else {
+        let symbol = image.symbols.symbol_at(word).filter(|it| it.span.start == word);
+        return symbol.map_or(Word::Number(word), |it| Word::Symbol(demangle::symbol(it.mangled)));
+    };
+    match string(image, objects, from_pointer(target, word), LONGEST_INNER_TEXT) {
+        Some(text) => Word::Text(text),
+        None => Word::Block {
+            address: word,
+            type_name: type_name(objects, target),
+            size: target.span.len(),
+        },
     }
 }
 
-/// Of a string, or of a block that starts with text and has no pointer to another.
-fn text(image: &ProcessImage, objects: &Objects, block: Block, limit: usize) -> Option<Literal> {
+fn used_block(image: &ProcessImage, pointer: Addr) -> Option<Block> {
+    image.heap.block_at(pointer).filter(|block| !block.state.is_free())
+}
+
+/// The text of a string, or of a block that has nothing else but what rounding its size adds.
+fn string(image: &ProcessImage, objects: &Objects, block: Block, limit: usize) -> Option<Literal> {
     let facts = objects.model_of(block.id).map(|model| model.facts(&objects.labels, block));
     let known = facts
         .into_iter()
         .flatten()
         .find_map(|it| if let Fact::Text { preview, .. } = it { Some(preview) } else { None });
     known.or_else(|| {
-        let memory = &image.dump.memory;
-        let (offset, text) = text_in(memory, block.span)?;
-        let before = Span::sized(block.span.start, offset as u64);
-        let is_plain = offset <= 2 * memory.word_size() as usize
-            && memory.words(before).all(|it| memory.mapping_at(it.1).is_none());
-        is_plain.then(|| Literal::quoted(text, limit))
+        let (_, text) =
+            text_in(&image.dump.memory, block.span).filter(|(offset, _)| *offset == 0)?;
+        let rest = block.span.len() - text.len() as u64;
+        (text.len() > limit || rest <= MOST_ROUNDING).then(|| Literal::quoted(text, limit))
     })
 }
 

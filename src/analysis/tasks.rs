@@ -14,8 +14,25 @@ use crate::objects::{Author, RuntimeFrame};
 use crate::snapshot::Snapshot;
 use crate::symbols;
 
-/// A task is looked for among so many holders of another.
+/// A task is looked for among so many dominators of another.
 const DEEPEST_NESTING: usize = 32;
+
+/// The nodes that tasks point at, each with the group and the key of the first task, and whether
+/// another has it too.
+#[derive(Default)]
+struct Claims(FxHashMap<Node, (usize, u64, bool)>);
+
+impl Claims {
+    fn add(&mut self, node: Node, group: usize, task: u64) {
+        let (_, first, is_shared) = self.0.entry(node).or_insert((group, task, false));
+        *is_shared |= *first != task;
+    }
+
+    /// Each with its group.
+    fn unshared(self) -> FxHashMap<Node, usize> {
+        self.0.into_iter().filter(|(_, it)| !it.2).map(|(node, it)| (node, it.0)).collect()
+    }
+}
 
 pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
     let groups = by_station(Holders::of(snapshot)?, 0)?.into_iter();
@@ -25,13 +42,12 @@ pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
     ))
 }
 
-/// Largest first. The count is of tasks. The bytes are what they hold, less the tasks in that.
+/// Largest first. The count is of tasks. The bytes are what each alone holds, less the tasks in that.
 /// Unwinding takes time, so there are no threads unless the process has `fewest_threads`.
 pub fn by_station(holders: Holders<'_>, fewest_threads: usize) -> Result<Vec<(Station, Totals)>> {
     let (image, objects, ownership) =
         (holders.paths.image, holders.paths.objects, holders.paths.ownership);
-    // Each node that a task holds, with the task's place in `groups`.
-    let (mut groups, mut claims) = (Vec::new(), FxHashMap::<Node, usize>::default());
+    let (mut groups, mut claims) = (Vec::new(), Claims::default());
     for (_, model) in objects.offering(|it| it.tasks) {
         for alike in model.suspended(&objects.labels)? {
             let Some(station) = station(alike.noun, &alike.frames) else { continue };
@@ -41,7 +57,7 @@ pub fn by_station(holders: Holders<'_>, fewest_threads: usize) -> Result<Vec<(St
                 let own = nodes
                     .enumerate()
                     .filter(|(at, node)| *at == 0 || is_held_by_task(holders, task[0], *node));
-                claims.extend(own.map(|(_, node)| (node, groups.len())));
+                own.for_each(|(_, node)| claims.add(node, groups.len(), task[0]));
             }
             groups.push((station, Totals { count: alike.tasks.len() as u64, bytes: 0 }));
         }
@@ -61,15 +77,16 @@ pub fn by_station(holders: Holders<'_>, fewest_threads: usize) -> Result<Vec<(St
             if let Some((index, node)) =
                 thread_of(holders, anchor).and_then(|it| Some((it, node()?)))
             {
-                claims.entry(node).or_insert(first + index);
+                claims.add(node, first + index, index as u64);
             }
         }
     }
+    let claims = claims.unshared();
     for (node, group) in &claims {
-        let bytes = holders.held(*node).bytes;
+        let bytes = holders.retention.retained(*node).bytes;
         groups[*group].1.bytes = groups[*group].1.bytes.wrapping_add(bytes);
         let above = std::iter::successors(Some(*node), |at| {
-            (*at != Node::TOP).then(|| ownership.parent(*at))
+            (*at != Node::TOP).then(|| holders.retention.dominator(*at))
         });
         if let Some(outer) = above.skip(1).take(DEEPEST_NESTING).find_map(|at| claims.get(&at)) {
             groups[*outer].1.bytes = groups[*outer].1.bytes.wrapping_sub(bytes);
@@ -93,7 +110,7 @@ fn is_local(holders: Holders<'_>, node: Node) -> bool {
 fn is_held_by_task(holders: Holders<'_>, own: u64, node: Node) -> bool {
     let (heap, ownership) = (&holders.paths.image.heap, holders.paths.ownership);
     let own = heap.find(own).and_then(|id| ownership.node(id));
-    is_local(holders, node) || own.is_some_and(|own| ownership.parent(own) == node)
+    is_local(holders, node) || own.is_some_and(|own| holders.retention.dominator(own) == node)
 }
 
 /// An index in the threads.

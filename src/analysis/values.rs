@@ -61,15 +61,31 @@ pub fn select(objects: &Objects, block: Block, segment: &Segment) -> Option<Vec<
     reader(objects, objects.labels.type_of(block.id))?.select(value_in(objects, block), segment)
 }
 
-/// `None` unless it is a value of a language that can print it.
-pub fn print(objects: &Objects, block: Block, is_brief: bool) -> Option<Literal> {
-    let (reader, value) =
-        (reader(objects, objects.labels.type_of(block.id))?, value_in(objects, block));
-    let is_value = reader.value_at(value.address).type_id != TypeId::UNRECOGNIZED;
-    is_value.then(|| match is_brief {
+/// `None` unless a language can print the value at `pointer`, or else the one in its block.
+pub fn print(
+    objects: &Objects,
+    block: Option<Block>,
+    pointer: Addr,
+    is_brief: bool,
+) -> Option<Literal> {
+    let own = block.and_then(|it| reader(objects, objects.labels.type_of(it.id)));
+    // Values also lie in static data, and several at a time in blocks that have no type.
+    let reader = own.or_else(|| Some(objects.offering(|it| it.values).next()?.1))?;
+    // A pointer to a block's start is no value's address, unless the two are the same.
+    let inner = block.is_none_or(|it| it.span.start != pointer).then_some(pointer);
+    let whole = block.filter(|_| own.is_some()).map(|it| value_in(objects, it).address);
+    let addresses = inner.into_iter().chain(whole);
+    let value =
+        addresses.map(|at| reader.value_at(at)).find(|it| it.type_id != TypeId::UNRECOGNIZED)?;
+    Some(match is_brief {
         true => reader.sample(value).unwrap_or_else(|| reader.preview(value)),
         false => reader.print(value),
     })
+}
+
+/// See [`Values::keys_like_values`].
+pub fn keys_like_values(objects: &Objects, block: Block) -> Option<(Step, Vec<Addr>)> {
+    reader(objects, objects.labels.type_of(block.id))?.keys_like_values(value_in(objects, block))
 }
 
 pub fn member_steps(

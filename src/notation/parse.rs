@@ -44,14 +44,19 @@ pub fn segment_starts(text: &str, languages: &[&Language]) -> Vec<usize> {
     starts
 }
 
-/// The bytes of a root such as `(thread 1, main)`, if `text` starts with one.
+/// The bytes of the parentheses or angle brackets that `text` starts with, if they are closed: a root
+/// such as `(thread 1, main)`, or a part of a name of C++'s.
 pub fn parenthesis_len(text: &str) -> Option<usize> {
+    // An arrow opens nothing.
+    let (open, close) = [('(', ')'), ('<', '>')]
+        .into_iter()
+        .find(|it| text.starts_with(it.0) && !text.starts_with("<-"))?;
     let mut depth = 0;
     let end = text.find(|character| {
-        depth += i32::from(character == '(') - i32::from(character == ')');
-        depth <= 0
+        depth += i32::from(character == open) - i32::from(character == close);
+        depth == 0
     });
-    end.filter(|_| text.starts_with('(')).map(|end| end + 1)
+    end.map(|end| end + 1)
 }
 
 fn offset<'t>(language: &Language, text: &'t str) -> Option<(Segment, &'t str)> {

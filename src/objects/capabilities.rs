@@ -45,6 +45,10 @@ pub trait Values {
     /// One line that tells it from others of its type, if it has more to show than that type.
     fn sample(&self, value: Value) -> Option<Literal>;
 
+    /// The step to the keys of a map, and pointers to them, if their type does not tell them from
+    /// its values.
+    fn keys_like_values(&self, map: Value) -> Option<(Step, Vec<Addr>)>;
+
     /// Pointers to what one typed segment selects, in the heap or not. With `None`, each edge is
     /// named and compared, which is slow for a large container.
     fn select(&self, value: Value, segment: &Segment) -> Option<Vec<Addr>>;

@@ -2,11 +2,13 @@
 
 use super::answer::Answer;
 use super::arguments::hex;
+use super::scope::{Notice, Scope};
 use super::sets;
 use crate::analysis::paths::{Meaning, Resolver};
 use crate::analysis::retainers::Holders;
 use crate::analysis::{dig, printing};
-use crate::base::{BitSet, Error, Result};
+use crate::base::units::size;
+use crate::base::{BitSet, Error, Result, Totals};
 use crate::graph::Node;
 use crate::notation::{Segment, parse, segment_starts};
 use crate::snapshot::Snapshot;
@@ -26,7 +28,7 @@ fn meanings(snapshot: &Snapshot, resolver: &Resolver<'_>, text: &str) -> Result<
         block if block.state.is_free() => {
             Err(Error::command(format!("the allocation at {:x} is free", block.span.start)))
         }
-        block => Ok(vec![Meaning::Block(block)]),
+        block => Ok(vec![Meaning::Block(block, block.span.start)]),
     }
 }
 
@@ -87,7 +89,18 @@ pub(super) fn print<'a>(snapshot: &Snapshot, path: &str) -> Result<Answer<'a>> {
 }
 
 /// The ids of the blocks that `path` retains.
-pub(super) fn under(snapshot: &Snapshot, path: &str) -> Result<BitSet> {
+pub(super) fn under(scope: Scope<'_>, path: &str) -> Result<BitSet> {
+    let snapshot = scope.snapshot;
     let (holders, resolver) = (Holders::of(snapshot)?, Resolver::new(snapshot)?);
-    Ok(holders.retained_by(&dig::nodes_of(holders, &meanings(snapshot, &resolver, path)?)).0)
+    let nodes = dig::nodes_of(holders, &meanings(snapshot, &resolver, path)?);
+    let ids = holders.retained_by(&nodes).0;
+    let shared = nodes.iter().map(|node| holders.sharing.shared(*node)).sum::<Totals>().bytes;
+    if shared > nodes.iter().map(|node| holders.retention.retained(*node)).sum::<Totals>().bytes {
+        let warning = format!(
+            "`{path}` shares {} more with other holders, which `/under` leaves out",
+            size(shared)
+        );
+        scope.notify(Notice::Usage(warning));
+    }
+    Ok(ids)
 }

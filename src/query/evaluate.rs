@@ -73,7 +73,7 @@ pub(super) fn evaluate<'a>(scope: Scope<'a>, query: &'a Query) -> Result<Answer<
             addresses(scope, query, holders)
         }
         Noun::RelRefs => addresses(scope, query, pointers::relative_to(dump, address()?)?),
-        Noun::Summary(summary) => tables::summarize(snapshot, summary, &query.switches),
+        Noun::Summary(summary) => tables::summarize(scope, summary, &query.switches),
     }
 }
 

@@ -48,6 +48,11 @@ pub fn parse(text: &str) -> Result<Command> {
         }
         _ => {}
     }
+    if known.name != "find" && rest.contains(" steps... ") {
+        return Err(Error::command(
+            "a path that leaves out steps leads nowhere; give its block's address",
+        ));
+    }
     let (words, mut given) = split_switches(script::words(rest)?, known.name == "find")?;
     let chosen_suffix = given.remove("/redirectSuffix").and_then(|values| values.last().copied());
     let switches = switches(&given)?;
@@ -231,6 +236,7 @@ fn applies(switch: &str, action: &Action) -> bool {
         ("/under", Noun::Summary(Summary::Types)) => true,
         ("/cores", _) => matches!(query.verb, Verb::Count | Verb::Summarize),
         ("/top", Noun::Summary(Summary::Signatures | Summary::StringUsers)) => false,
+        ("/top", Noun::Blocks(BlockSet::Holding)) => true,
         ("/top", _) => query.verb == Verb::Summarize,
         (_, Noun::Blocks(_)) | ("/allocator", Noun::Arenas | Noun::Ranges(_)) => true,
         ("/size" | "/minsize" | "/maxsize", Noun::Ranges(_) | Noun::Stacks) => true,

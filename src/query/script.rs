@@ -63,13 +63,15 @@ fn split_word(text: &str) -> Option<(&str, &str)> {
     }
 }
 
-/// Spaces inside brackets that are closed belong to the word, as in `cache[(1, 'a b')]`. So do
-/// those of a root such as `(thread 1, main)`.
+/// Spaces inside brackets that are closed belong to the word, as in `cache[(1, 'a b')]`,
+/// `(thread 1, main)` or `Pool<char, long>::all`.
 fn word_end(text: &str) -> usize {
-    let mut end = parenthesis_len(text).unwrap_or(0);
+    let mut end = 0;
     while let Some(next) = text[end..].chars().next().filter(|next| !next.is_whitespace()) {
         let inside = text[end..].strip_prefix('[').and_then(|rest| subscript_len(rest, "]"));
-        end += inside.map_or(next.len_utf8(), |len| len + "[]".len());
+        let bracketed =
+            inside.map(|len| len + "[]".len()).or_else(|| parenthesis_len(&text[end..]));
+        end += bracketed.unwrap_or(next.len_utf8());
     }
     end
 }

@@ -99,7 +99,7 @@ fn restricted<'a>(scope: Scope<'a>, set: BlockSet, query: &'a Query) -> Result<S
     let bounds =
         switches.bounds.iter().map(|bound| Ok((bound, scope.matcher(bound.type_name.as_deref())?)));
     let bounds = bounds.collect::<Result<Vec<_>>>()?;
-    let under = switches.under.as_ref().map(|path| dig::under(scope.snapshot, path)).transpose()?;
+    let under = switches.under.as_ref().map(|path| dig::under(scope, path)).transpose()?;
     let (mut passed, mut next_sample) = (0u64, 1u64);
     let mut admits = move |block: Block| -> Result<bool> {
         scope.snapshot.dump.context.check()?;
@@ -129,7 +129,8 @@ fn restricted<'a>(scope: Scope<'a>, set: BlockSet, query: &'a Query) -> Result<S
         Ok(is_sampled)
     };
     let blocks = sets::members(scope, set, query)?;
-    Ok(Box::new(
-        blocks.filter_map(move |block| admits(block).map(|yes| yes.then_some(block)).transpose()),
-    ))
+    let admitted =
+        blocks.filter_map(move |block| admits(block).map(|yes| yes.then_some(block)).transpose());
+    let most = switches.top.filter(|top| *top > 0 && set == BlockSet::Holding);
+    Ok(Box::new(admitted.take(most.unwrap_or(usize::MAX))))
 }

@@ -5,20 +5,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::answer::Answer;
 use super::command::{Summary, Switches};
 use super::dig;
+use super::scope::Scope;
 use crate::analysis::retainers::Holders;
 use crate::analysis::{fragmentation, leaks, mappings, retainers, runtime, strings, tasks, types};
 use crate::base::Result;
 use crate::snapshot::Snapshot;
 
 pub(super) fn summarize<'a>(
-    snapshot: &Snapshot,
+    scope: Scope<'_>,
     summary: Summary,
     switches: &Switches,
 ) -> Result<Answer<'a>> {
+    let snapshot = scope.snapshot;
     let table = match summary {
         Summary::Types => {
-            let under =
-                switches.under.as_ref().map(|path| dig::under(snapshot, path)).transpose()?;
+            let under = switches.under.as_ref().map(|path| dig::under(scope, path)).transpose()?;
             types::table(Holders::of(snapshot)?, under.as_ref())?
         }
         Summary::Tasks => tasks::summarize(snapshot)?,

@@ -149,7 +149,7 @@ pub const SWITCHES: &[Word] = &[
     word("/showUpTo", "SIZE", "also show this many bytes of each block", ()),
     word("/showAscii", "BOOL", "show text beside the words", ()),
     word("/annotate", "[TYPE][@OFFSET].NAME", "say what a block's words are; NAME is SSOString, ModuleAddress, StackAddress, AllocationAddress or *", ()),
-    word("/top", "N", "the first N rows of a table, in decimal; 0 for all", ()),
+    word("/top", "N", "the first N rows of a table, or blocks of `find`, in decimal; 0 for all", ()),
     word("/depth", "N", "how many steps down `tree` goes, in decimal", ()),
     word("/cores", "all", "run a count or summary on every open core, side by side", ()),
     word("/redirectSuffix", "SUFFIX", "write the result to CORE.SUFFIX", ()),

@@ -68,7 +68,7 @@ fn values_are_printed_as_python_would_and_found_by_their_text() {
         (format!("{SESSIONS}[\"session-17\"].scores[1]"), "18.5"),
         ("__main__.__doc__".into(), "'A Python service"),
         ("__main__.__spec__".into(), "None"),
-        (format!("{SESSIONS}[*].user"), "['user-0', 'user-1', "),
+        (format!("{SESSIONS}[*].user"), "'user-0' | 'user-1' | "),
     ] {
         let printed = json(core, &format!("print {path}"))["value"].take();
         assert!(printed.as_str().unwrap().starts_with(value), "{path} is {printed}");
@@ -79,6 +79,7 @@ fn values_are_printed_as_python_would_and_found_by_their_text() {
     let found = json(core, "find user-4321")["allocations"].take();
     assert_eq!(found.as_array().unwrap().len(), 1);
     assert_eq!(found[0]["path"], format!("{SESSIONS}['session-4321'].user"));
+    assert_eq!(json(core, "find user- /top 3")["count"], 3);
     assert_eq!(json(core, "find /no such text")["count"], 0);
     assert_eq!(count(core, &format!("used list /under {SESSIONS}[*].scores")).0, 5000);
     let types = json(core, &format!("summarize types /under {SESSIONS}['session-17']"));
@@ -93,6 +94,8 @@ fn a_path_that_does_not_resolve_says_which_part_failed() {
             "__main__.regstry.sessions",
             "no block is at `.regstry` in `__main__`; did you mean `__main__.registry`?",
         ),
+        ("registry.sessions", "did you mean `__main__.registry.sessions`?"),
+        ("head->@0 ...9 steps... ->@0", "give its block's address"),
         ("__mian__.registry", "did you mean `__main__`?"),
         ("__main__.registry.cache", "no block is at `.cache` in `__main__.registry`; it has "),
         ("__main__.registry.sessions['nobody']", "no block is at `['nobody']`"),
@@ -122,5 +125,25 @@ fn the_tree_of_an_untyped_table_shows_its_heavy_key() {
         assert_says(text(core, &format!("print {entry}")), &["{@0 = \"bigkey\", @8 = 0x"], &[]);
         assert_eq!(count(core, &format!("used /under {entry}->@8[*]")).0, 4000);
         assert!(text(core, "tree").lines().count() < 60);
+    }
+}
+
+#[apply(trial)]
+fn keys_numbers_and_names_outside_ascii_are_told_apart() {
+    for version in ["2.7", "3.13"] {
+        let cores = Workload::script(&python(version), "leads/values.py").cores();
+        let core = &cores.core("full");
+        let tree = json(core, "tree __main__.names");
+        let parts = children(&tree)
+            .iter()
+            .map(|it| (it["name"].as_str().unwrap(), it["members"].as_u64().unwrap()));
+        assert_eq!(parts.collect::<Vec<_>>(), [("[*]", 3000), (".<key>", 3000)], "{version}");
+        assert_eq!(
+            text(core, "print __main__.numbers[1]\nprint __main__.numbers[*]"),
+            "2.5\n1000 | 2.5 | None\n"
+        );
+        assert_eq!(text(core, "print __main__.größe"), "[7]\n", "{version}");
+        let outcome = heapcore(&[&core, &"-c", &"count used /under __main__.pair[0]"]);
+        assert_says(outcome.stderr, &["more with other holders"], &[]);
     }
 }

@@ -133,7 +133,8 @@ fn check_examples(page: &str) {
     let (mut cores, mut printed, mut checked) = (None, None, 0);
     for line in fs::read_to_string(root().join(page)).unwrap().lines() {
         if let Some((program, title)) = links(line).find(|(path, _)| path.ends_with(".py")) {
-            let (mut words, script) = (title.split(' '), program.rsplit('/').next().unwrap());
+            let (mut words, script) =
+                (title.split(' '), program.split_once("fixtures/python/").unwrap().1);
             let interpreter = python(words.next().unwrap());
             let taken = Workload::script(&interpreter, script).args(words).cores();
             cores = Some(taken);

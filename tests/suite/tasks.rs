@@ -31,7 +31,7 @@ fn tasks_are_counted_where_they_wait_with_what_they_hold() {
         // A coroutine that another awaits is no task, nor is the one that is running.
         assert_eq!(
             rows.as_array().unwrap().iter().map(|row| row["count"].as_u64().unwrap()).sum::<u64>(),
-            4204
+            4268
         );
     }
 }

@@ -13,8 +13,8 @@ use crate::graph::{Root, Tier};
 use crate::notation::{Language, NATIVE};
 use crate::runtimes::undecoded::Runtime;
 
-/// One cause speaks for all leaks from this share of their growth.
-const SHARE_OF_LEAKS: i64 = 3;
+/// A cause of leaks is told from this share of their growth.
+const SHARE_OF_LEAKS: i64 = 5;
 
 #[derive(Clone, Debug)]
 pub struct Cause {
@@ -125,23 +125,35 @@ pub(super) fn causes(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Vec<Cause>
     causes
 }
 
-/// Each large cause by itself, if there are several. Else the largest speaks for all leaks.
+/// One cause that is nearly all speaks for all leaks. Else each large one is told, and then the rest.
 fn leaks(growth: &Growth<'_>, bytes: i64, clusters: &[(Cluster, Lead)]) -> Vec<Cause> {
     let told = |bytes, change, cause: Option<&(Cluster, Lead)>| Cause {
         bytes,
         kind: CauseKind::Leak { change, cause: cause.cloned().map(Box::new) },
     };
     let growth_of = |it: &(Cluster, Lead)| it.0.totals - Totals::default();
-    let large: Vec<_> = clusters.iter().filter(|it| growth.is_large(growth_of(it).bytes)).collect();
-    if large.len() > 1 {
-        return large
-            .into_iter()
-            .map(|it| told(growth_of(it).bytes.min(bytes), growth_of(it), Some(it)))
-            .collect();
+    let mut rest = growth.change(|all| all.blocks.leaked.totals);
+    let least = rest.bytes / SHARE_OF_LEAKS;
+    let is_large = |part: i64| part >= least;
+    let large: Vec<_> = clusters.iter().take_while(|it| is_large(growth_of(it).bytes)).collect();
+    if large.first().is_none_or(|first| policy::is_nearly_all(growth_of(first).bytes, rest.bytes)) {
+        return vec![told(bytes, rest, large.first().copied())];
     }
-    let change = growth.change(|all| all.blocks.leaked.totals);
-    let first = clusters.first().filter(|it| growth_of(it).bytes >= change.bytes / SHARE_OF_LEAKS);
-    vec![told(bytes, change, first)]
+    let mut causes = Vec::new();
+    for cause in large {
+        let part = growth_of(cause);
+        causes.push(told(part.bytes.min(bytes), part, Some(cause)));
+        rest = Change {
+            count: rest.count.saturating_sub(part.count),
+            bytes: rest.bytes.saturating_sub(part.bytes),
+        };
+    }
+    // A lone cause would be told as the whole.
+    causes.extend(
+        (causes.len() == 1 || is_large(rest.bytes))
+            .then(|| told(rest.bytes.min(bytes), rest, None)),
+    );
+    causes
 }
 
 fn live(

@@ -11,7 +11,7 @@ use crate::base::{Addr, BitSet, Order, Result, Totals};
 use crate::graph::{Edges, LeakGroup};
 use crate::heap::Block;
 use crate::notation::Language;
-use crate::objects::{LeakCause, Objects, ProcessImage};
+use crate::objects::{LeakCause, Objects, ProcessImage, TypeKind};
 
 /// So many clusters get a lead, and so many a search for a cycle.
 const MOST_LEADS: usize = 24;
@@ -101,7 +101,11 @@ pub fn clusters(
                     && objects.labels.type_of(it.id) == kind
                     && (least..=most).contains(&it.span.len())
             };
-            cluster.clues.add_guesses(last_holders(image, objects, &is_lost)?, class.totals.bytes);
+            let is_a_record = objects.labels.types()[kind.index()].kind == TypeKind::Record;
+            cluster.clues.add_guesses(
+                last_holders(image, objects, is_a_record, &is_lost)?,
+                class.totals.bytes,
+            );
         }
         if let Some(cycle) = &cluster.cycle {
             cluster.key = Key::Cycle(cycle.start().into(), cycle.hidden_by.clone());

@@ -21,7 +21,7 @@ pub(super) fn is_printable(byte: u8) -> bool {
     byte.is_ascii_graphic() || b" \t\r\n".contains(&byte)
 }
 
-/// The first run of characters near the start of `span`, with its offset.
+/// The first run of UTF-8 near the start of `span`, with its offset.
 pub fn text_in(memory: &Memory, span: Span) -> Option<(usize, &[u8])> {
     let view = memory.view(Span::sized(span.start, span.len().min(SEARCHED)));
     let (bytes, word) = (view.bytes, view.word_size as usize);
@@ -33,14 +33,16 @@ pub fn text_in(memory: &Memory, span: Span) -> Option<(usize, &[u8])> {
     };
     let mut at = 0;
     while at < bytes.len() {
-        let len = bytes[at..].iter().take_while(|byte| is_printable(**byte)).count();
-        let run = &bytes[at..at + len];
+        let most =
+            bytes[at..].iter().take_while(|byte| is_printable(**byte) || !byte.is_ascii()).count();
+        let run = bytes[at..at + most].utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let len = run.len();
         let is_string = at < LONGEST_HEADER && bytes.get(at + len) == Some(&0);
-        let letters = || run.iter().filter(|byte| byte.is_ascii_alphanumeric()).count();
+        let letters = || run.chars().filter(|it| it.is_alphanumeric()).count();
         // Small numbers have one or two printable bytes, and then zeros.
         let shortest = if at == 0 { SHORTEST } else { SHORTEST + 1 };
         if len >= SHORTEST_ANYWHERE || (is_string && letters() >= shortest && !is_in_pointer(at)) {
-            return Some((at, run));
+            return Some((at, run.as_bytes()));
         }
         at += len + 1;
     }

@@ -21,10 +21,12 @@ const HEADER_WORDS: u64 = 4;
 const MOST_GUESSES: usize = 2;
 
 /// The types of the freed objects that point at a block which `is_lost`, or else the libraries that
-/// such a pointer lies beside, or else the runtime's only extensions.
+/// such a pointer lies beside, or else the runtime's only extensions. Records, such as a script's
+/// own instances, pass through too many libraries for one to be named.
 pub(super) fn last_holders(
     image: &ProcessImage,
     objects: &Objects,
+    is_a_record: bool,
     is_lost: &(dyn Fn(Block) -> bool + Sync),
 ) -> Result<Vec<String>> {
     let (memory, word) = (&image.dump.memory, image.dump.memory.word_size());
@@ -60,19 +62,16 @@ pub(super) fn last_holders(
         });
         libraries(&around.collect::<Vec<_>>())
     };
-    let one_step_on = || {
-        let targets = memory.words_in(&freed).filter_map(|(_, word)| image.heap.block_at(word));
-        libraries(&targets.filter(|it| !it.state.is_free()).map(start_of).collect::<Vec<_>>())
-    };
     let extensions = objects.offering(|it| it.setup).flat_map(|(_, it)| it.extensions());
-    let answers =
-        [types.collect(), libraries(&freed), on_stacks(), one_step_on(), extensions.collect()];
-    let few = answers.into_iter().find(|names| (1..=MOST_GUESSES).contains(&names.len()));
-    Ok(few.into_iter().flatten().collect())
-}
-
-fn start_of(block: Block) -> Span {
-    Span::sized(block.span.start, block.span.len().min(SEARCHED_IN_A_BLOCK))
+    // Pointers into libraries lie everywhere, so those count only if they all agree.
+    let pointed_at =
+        [libraries(&freed), on_stacks()].map(|names| (names, usize::from(!is_a_record)));
+    let answers = [(types.collect(), MOST_GUESSES)]
+        .into_iter()
+        .chain(pointed_at)
+        .chain([(extensions.collect(), MOST_GUESSES)]);
+    let mut few = answers.filter(|(names, most)| (1..=*most).contains(&names.len()));
+    Ok(few.next().into_iter().flat_map(|(names, _)| names).collect())
 }
 
 /// The class that a freed block still names, unless it is a container of the runtime's own.

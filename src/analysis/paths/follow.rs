@@ -91,7 +91,6 @@ impl<'a> Follower<'a> {
     }
 
     fn add(&mut self, pointer: Addr, left: usize, before: Option<usize>) {
-        let pointer = self.block_at(pointer).map_or(pointer, |block| block.span.start);
         if self.seen.insert((pointer, left)) {
             self.visits.push(Visit { pointer, left, before });
         }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashSet;
+
 use super::Paths;
 use super::follow::Follower;
 use crate::base::units::first_few;
@@ -19,7 +21,8 @@ const MOST_ROOTS_OFFERED: usize = 100_000;
 #[derive(Clone, Copy, Debug)]
 pub enum Meaning {
     Root(Node),
-    Block(Block),
+    /// With the pointer that led there, since a block may hold many values.
+    Block(Block, Addr),
     /// A value that lies in no block, such as a small number of Python's.
     Outside(Addr),
 }
@@ -79,10 +82,11 @@ impl<'a> Resolver<'a> {
     pub fn blocks(&self, meanings: &[Meaning]) -> Vec<Block> {
         let blocks = meanings.iter().flat_map(|meaning| match *meaning {
             Meaning::Root(node) => self.seeds(node).take(self.breadth).collect(),
-            Meaning::Block(block) => vec![block],
+            Meaning::Block(block, _) => vec![block],
             Meaning::Outside(_) => Vec::new(),
         });
-        blocks.collect()
+        let mut seen = FxHashSet::default();
+        blocks.filter(|block| seen.insert(block.id)).collect()
     }
 
     pub fn look_up(&self, text: &str) -> Result<Vec<Meaning>> {
@@ -98,7 +102,7 @@ impl<'a> Resolver<'a> {
         let block = |at| heap.block_at(at).filter(|block| !block.state.is_free());
         Ok(ends
             .into_iter()
-            .map(|at| block(at).map_or(Meaning::Outside(at), Meaning::Block))
+            .map(|at| block(at).map_or(Meaning::Outside(at), |it| Meaning::Block(it, at)))
             .collect())
     }
 
@@ -149,6 +153,9 @@ impl<'a> Resolver<'a> {
             } else if parts.is_empty() && !stem.is_empty() && self.look_up(stem)?.is_empty() {
                 continue;
             }
+            if let Some(global) = self.as_a_global(text).filter(|_| stem.is_empty()) {
+                return Ok(format!("it starts at no variable; did you mean `{global}`?"));
+            }
             let advice = match closest(part, parts.iter().copied()) {
                 Some(near) => format!("; did you mean `{stem}{near}`?"),
                 None if stem.is_empty() => "; `tree` lists the largest".into(),
@@ -161,6 +168,18 @@ impl<'a> Resolver<'a> {
             });
         }
         Ok("it is empty".into())
+    }
+
+    /// `text` after the name of the program's own module, if that leads somewhere.
+    fn as_a_global(&self, text: &str) -> Option<String> {
+        let RootName::Variable(first) = &self.graph.named.iter().find(|it| !it.is_internal)?.name
+        else {
+            return None;
+        };
+        let path = format!("{}{}{text}", first.name, self.languages.first()?.field);
+        self.follow(self.named_starts(&path), |it| it.ends())
+            .is_ok_and(|ends| !ends.is_empty())
+            .then_some(path)
     }
 
     /// Names have dots too, so `os.path.sep` may begin at either of two. The longer one stands.

@@ -79,7 +79,8 @@ struct TreeBuilder<'a> {
 impl<'a> TreeBuilder<'a> {
     fn new(holdings: &'a Holdings<'a>, purpose: Purpose) -> TreeBuilder<'a> {
         let (paths, (branches, drafts, queue)) = (holdings.holders.paths, Default::default());
-        let sorter = ChildSorter { paths, holdings, steps: 0 };
+        let parts_keys_from_values = matches!(purpose, Purpose::Dig { .. });
+        let sorter = ChildSorter { paths, holdings, parts_keys_from_values, steps: 0 };
         TreeBuilder { paths, holdings, sorter, branches, drafts, queue, purpose }
     }
 

@@ -6,6 +6,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
+use rustc_hash::FxHashSet;
+
 use super::holdings::{Holdings, Size};
 use super::policy::{
     CROWD, FEW_ELEMENTS, MOST_FIELDS, MOST_SILENT_STEPS, MOST_TYPES, SHARE_NAMED_IN_A_CROWD,
@@ -13,6 +15,7 @@ use super::policy::{
 };
 use super::sample::{Member, Sampler, mass, thin};
 use crate::analysis::paths::{CONTEXT, Paths};
+use crate::analysis::values;
 use crate::base::Order;
 use crate::graph::Node;
 use crate::heap::Block;
@@ -93,6 +96,8 @@ struct Class {
 pub(super) struct ChildSorter<'a> {
     pub paths: Paths<'a>,
     pub holdings: &'a Holdings<'a>,
+    /// Whether it does so even where they have one type, which takes a look at each.
+    pub parts_keys_from_values: bool,
     /// How many steps it has named.
     pub steps: usize,
 }
@@ -122,10 +127,42 @@ impl ChildSorter<'_> {
 
     /// Adds the children to `groups`, with one member in their samples for each `stride` bytes.
     fn name_children(&mut self, parent: Member, stride: f64, groups: &mut Groups) {
-        let (holdings, weight) = (self.holdings, parent.weight);
-        let ownership = self.paths.ownership;
+        let Paths { image, objects, ownership } = self.paths;
         let children =
-            holdings.children(parent.node).skip_while(|it| ownership.block(*it).is_none());
+            self.holdings.children(parent.node).skip_while(|it| ownership.block(*it).is_none());
+        let map = self.block(parent.node).filter(|_| self.parts_keys_from_values);
+        let (step, keys) =
+            map.and_then(|map| values::keys_like_values(objects, map)).unwrap_or_default();
+        let keys: FxHashSet<Node> =
+            keys.into_iter().filter_map(|key| ownership.node(image.heap.find(key)?)).collect();
+        let mut of_keys = Group::default();
+        for key in children.clone().take_while(|_| !keys.is_empty()).filter(|it| keys.contains(it))
+        {
+            of_keys.merge(Group::single(
+                self.holdings.member(key, parent.weight),
+                self.holdings.size(key),
+                step.clone(),
+            ));
+        }
+        if of_keys.largest.is_some() {
+            groups.entry(step).or_default().merge(of_keys);
+        }
+        self.name_by_type(
+            parent,
+            children.filter(|it| keys.is_empty() || !keys.contains(it)),
+            stride,
+            groups,
+        );
+    }
+
+    fn name_by_type(
+        &mut self,
+        parent: Member,
+        children: impl Iterator<Item = Node> + Clone,
+        stride: f64,
+        groups: &mut Groups,
+    ) {
+        let (holdings, weight) = (self.holdings, parent.weight);
         let classes = self.classes(children.clone());
         if classes.is_empty() {
             return;

@@ -15,7 +15,7 @@ impl Display for Printed {
             Printed::Several(first, has_more) => {
                 let more = has_more.then(|| "...".into());
                 let all: Vec<_> = first.iter().map(ToString::to_string).chain(more).collect();
-                write!(out, "[{}]", all.join(", "))
+                write!(out, "{}", all.join(" | "))
             }
             Printed::Words { type_name, words, is_cut } => {
                 let words = words.iter().map(|(step, word)| {

@@ -120,5 +120,5 @@ impl Python {
 fn plain_string(Literal(key): &Literal) -> Option<&str> {
     let text =
         ['\'', '"'].into_iter().find_map(|quote| key.strip_prefix(quote)?.strip_suffix(quote))?;
-    (text.is_ascii() && !text.contains('\\') && !text.ends_with("...")).then_some(text)
+    (!text.contains('\\') && !text.ends_with("...")).then_some(text)
 }

@@ -10,3 +10,4 @@ mod tables;
 
 pub use notation::PYTHON;
 pub use preview::Detail;
+pub use steps::{FIRST_ENTRIES, KEY};

@@ -15,7 +15,7 @@ const MOST_REMEMBERED: usize = 16;
 /// Naming all of a container's references costs about as much as this many searches for one.
 const MOST_SEARCHES: usize = 64;
 /// So many entries show what a huge dict holds. Its first keys may be constants.
-const FIRST_ENTRIES: usize = 512;
+pub const FIRST_ENTRIES: usize = 512;
 /// The levels of the trie in which a context keeps its variables, and the trie itself.
 const DEEPEST_CONTEXT: usize = 9;
 
@@ -59,7 +59,7 @@ impl Visitor for ReferenceNamer<'_> {
     }
 }
 
-const KEY: Segment = Segment::Member("<key>");
+pub const KEY: Segment = Segment::Member("<key>");
 const MEMBER: Segment = Segment::Member("<member>");
 
 fn field(name: impl Into<std::borrow::Cow<'static, str>>) -> Step {

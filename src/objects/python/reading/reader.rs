@@ -250,7 +250,9 @@ impl Reader {
     }
 
     pub fn is_named(&self, object: Addr, name: &str) -> bool {
-        self.text(object) == Some(Text { bytes: name.as_bytes(), width: 1 })
+        let text = self.text(object);
+        text == Some(Text { bytes: name.as_bytes(), width: 1 })
+            || (!name.is_ascii() && text.is_some_and(|text| text.chars().eq(name.chars())))
     }
 
     pub fn tuple(&self, object: Addr) -> impl Iterator<Item = Addr> {

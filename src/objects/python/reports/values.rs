@@ -3,7 +3,7 @@
 use crate::base::Addr;
 use crate::heap::Block;
 use crate::notation::{Literal, Segment, Step};
-use crate::objects::python::naming::{Detail, PYTHON};
+use crate::objects::python::naming::{Detail, FIRST_ENTRIES, KEY, PYTHON};
 use crate::objects::python::state::Python;
 use crate::objects::{Labels, Value, Values};
 
@@ -43,6 +43,13 @@ impl Values for Python {
         let sample = self.show(value.address, &Detail::line());
         (self.shows_a_value(value.address) || sample != Python::preview(self, value.address))
             .then_some(sample)
+    }
+
+    fn keys_like_values(&self, map: Value) -> Option<(Step, Vec<Addr>)> {
+        let (py, items) = (&self.py, || self.py.items(map.address));
+        let key_type = py.type_of(items().next()?.key);
+        let are_alike = items().take(FIRST_ENTRIES).any(|it| py.type_of(it.value) == key_type);
+        are_alike.then(|| (PYTHON.step([KEY]), items().map(|it| it.key).collect()))
     }
 
     fn select(&self, value: Value, segment: &Segment) -> Option<Vec<Addr>> {
