@@ -21,6 +21,7 @@ mod api;
 mod base;
 mod capture;
 mod cli;
+mod declared;
 mod dump;
 #[cfg(fuzzing)]
 pub mod fuzzing;

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::allocators;
 use crate::base::{Caveat, Context, Result, Soundness};
+use crate::declared::Declarations;
 use crate::dump::Dump;
 use crate::graph::{Graph, Leaks, Ownership, Referrers, Retention, Sharing};
 use crate::heap::{self, Heap, Ranges};
@@ -94,6 +95,7 @@ impl Snapshot {
             Ok(ProcessImage {
                 dump: Arc::clone(&self.dump),
                 symbols: Arc::clone(&self.symbols),
+                declared: Arc::new(Declarations::new(&self.dump, &self.symbols, &heap)),
                 heap,
                 ranges,
             })

@@ -56,15 +56,40 @@ pub fn print(
     });
     let first: Vec<_> = each.take(MOST_VALUES + 1).collect();
     let printed = first.iter().take(MOST_VALUES).filter_map(|&(block, pointer)| {
-        let literal = values::print(objects, block, pointer, first.len() > 1).map(Printed::Literal);
-        literal.or_else(|| Some(native(image, objects, from_pointer(block?, pointer))))
+        let is_brief = first.len() > 1;
+        let declared = || {
+            objects.offering(|it| it.declared).next()?.1.print_block(
+                &objects.labels,
+                block?,
+                is_brief,
+            )
+        };
+        let literal = declared().or_else(|| values::print(objects, block, pointer, is_brief));
+        literal
+            .map(Printed::Literal)
+            .or_else(|| Some(native(image, objects, from_pointer(block?, pointer))))
     });
-    let mut all: Vec<Printed> = printed.collect();
-    Ok(if all.len() == 1 {
-        all.remove(0)
-    } else {
-        Printed::Several(all, first.len() > MOST_VALUES)
-    })
+    Ok(Printed::of(printed.collect(), first.len()))
+}
+
+/// `None` unless debug information declares the variable that `path` starts at, and all its steps.
+pub fn print_declared(objects: &Objects, resolver: &Resolver<'_>, path: &str) -> Option<Printed> {
+    let (model, values) = resolver.declared(path)?;
+    let printed = values
+        .iter()
+        .take(MOST_VALUES)
+        .map(|it| model.print(&objects.labels, *it, values.len() > 1));
+    Some(Printed::of(printed.map(Printed::Literal).collect(), values.len()))
+}
+
+impl Printed {
+    fn of(mut first: Vec<Printed>, count: usize) -> Printed {
+        if first.len() == 1 {
+            first.remove(0)
+        } else {
+            Printed::Several(first, count > MOST_VALUES)
+        }
+    }
 }
 
 fn native(image: &ProcessImage, objects: &Objects, block: Block) -> Printed {

@@ -102,7 +102,7 @@ pub fn by_station(holders: Holders<'_>, fewest_threads: usize) -> Result<Vec<(St
 /// Whether a frame is the first to hold it.
 fn is_local(holders: Holders<'_>, node: Node) -> bool {
     let ownership = holders.paths.ownership;
-    matches!(ownership.tier(node), Tier::Frames | Tier::Transient)
+    matches!(ownership.tier(node), Tier::Frames | Tier::Locals | Tier::Transient)
         && ownership.root(ownership.parent(node)).is_some()
 }
 

@@ -1,5 +1,7 @@
 //! References from outside the heap: static data, stacks, registers and runtime variables.
 
+use rustc_hash::FxHashMap;
+
 use super::scanner::{Scanner, Targets, slices};
 use crate::allocators::State;
 use crate::base::{Addr, Result, Span, parallel};
@@ -68,12 +70,13 @@ pub(super) fn find(
         progress.advance(1)?;
         Ok((scanner.scan(part, targets), kind))
     });
+    let disowned: FxHashMap<Addr, Hold> = roots.disowned.into_iter().collect();
     for (found, kind) in scanned? {
         anchors.extend(found.into_iter().map(|(at, target, hold)| Anchor {
             holder: Holder::Memory(at),
             target,
             kind,
-            hold,
+            hold: disowned.get(&at).copied().unwrap_or(hold),
         }));
     }
 

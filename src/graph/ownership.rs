@@ -70,7 +70,14 @@ impl Ownership {
         // No root may claim garbage: whatever points at it holds no counted reference.
         let dead = garbage.iter().chain(&frozen).flat_map(|(_, ids)| ids);
         builder.seen.extend(dead.map(|id| id.index()));
-        for tier in [Tier::Program, Tier::Frames, Tier::Undecoded, Tier::Static, Tier::Transient] {
+        for tier in [
+            Tier::Program,
+            Tier::Frames,
+            Tier::Undecoded,
+            Tier::Static,
+            Tier::Locals,
+            Tier::Transient,
+        ] {
             if tier == Tier::Transient {
                 for (tier, roots) in [(Tier::Garbage, &garbage), (Tier::Frozen, &frozen)] {
                     let ids = roots.iter().flat_map(|(_, ids)| ids);
@@ -86,7 +93,9 @@ impl Ownership {
             let (mut roots, mut seeds) = (NumberedRoots::default(), Vec::new());
             for anchor in anchors {
                 let root = finder.root_of(anchor);
-                let whole = root.whole().filter(|_| matches!(anchor.holder, Holder::Memory(_)));
+                let whole = root
+                    .whole()
+                    .filter(|_| tier == Tier::Locals || matches!(anchor.holder, Holder::Memory(_)));
                 let whole = whole.map(|whole| roots.number(whole, None));
                 seeds.push((roots.number(root, whole), anchor.target));
             }

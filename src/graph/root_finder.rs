@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{Anchor, Graph, Holder, Root, Tier};
 use crate::base::Addr;
 use crate::heap::{Stack, Usage};
-use crate::objects::ProcessImage;
+use crate::objects::{ProcessImage, Scope};
 use crate::symbols::{Frame, is_c_library};
 
 impl Anchor {
@@ -16,9 +16,12 @@ impl Anchor {
 
     pub fn tier(&self, image: &ProcessImage, graph: &Graph) -> Tier {
         match self.holder {
-            Holder::Named(index) if graph.named[index as usize].is_internal => Tier::Static,
-            Holder::Named(index) if graph.named[index as usize].is_local => Tier::Frames,
-            Holder::Named(_) => Tier::Program,
+            Holder::Named(index) => match graph.named[index as usize].scope {
+                Scope::Global => Tier::Program,
+                Scope::Frame => Tier::Frames,
+                Scope::Internal => Tier::Static,
+                Scope::NativeFrame => Tier::Locals,
+            },
             Holder::Memory(at) if image.ranges.runtime_at(at).is_some() => Tier::Undecoded,
             Holder::Memory(at) if image.dump.module_at(at).is_some() => Tier::Static,
             Holder::Memory(at) if image.symbols.thread_local(at).is_some() => Tier::Static,
@@ -55,7 +58,7 @@ impl RootFinder<'_> {
         if let Some(runtime) = ranges.runtime_at(address) {
             return Root::Undecoded(runtime);
         }
-        let thread_local = || symbols.thread_local(address).map(Root::Variable);
+        let thread_local = || self.image.declared.variable_at(address).map(Root::Variable);
         if let Some(root) = static_root(self.image, address).or_else(thread_local) {
             return root;
         }
@@ -89,5 +92,5 @@ pub fn static_root(image: &ProcessImage, address: Addr) -> Option<Root> {
     let module = image.dump.module_at(address)?;
     let unnamed =
         || Root::ModuleData { module: module.name().into(), offset: address - module.span.start };
-    Some(image.symbols.variable(address).map_or_else(unnamed, Root::Variable))
+    Some(image.declared.variable_at(address).map_or_else(unnamed, Root::Variable))
 }

@@ -17,6 +17,8 @@ pub enum Tier {
     Undecoded,
     /// Static data, and a runtime's own tables.
     Static,
+    /// The variables of native frames that debug information names.
+    Locals,
     Garbage,
     /// Garbage that the collector was told to leave alone.
     Frozen,
@@ -34,7 +36,7 @@ pub enum Tier {
 impl Tier {
     /// Whether a variable or a stack holds its blocks.
     pub fn is_live(self) -> bool {
-        matches!(self, Tier::Program | Tier::Frames | Tier::Static | Tier::Transient)
+        matches!(self, Tier::Program | Tier::Frames | Tier::Static | Tier::Locals | Tier::Transient)
     }
 }
 

@@ -1,8 +1,8 @@
 //! What some languages have and others lack. A command that needs one asks the models that offer it.
 
 use super::{
-    Buffer, Duplicate, GarbageReport, Labels, ReferenceAudit, RuntimeFrame, SetupFact, Site,
-    SuspendedTasks, Value,
+    Buffer, Duplicate, GarbageReport, Labels, ReferenceAudit, RuntimeFrame, Selected, SetupFact,
+    Site, Spare, SuspendedTasks, Value,
 };
 use crate::base::{Addr, BitSet, Result};
 use crate::dump::Thread;
@@ -12,6 +12,7 @@ use crate::notation::{Literal, Segment, Step};
 #[derive(Clone, Copy, Default)]
 pub struct Capabilities<'a> {
     pub values: Option<&'a dyn Values>,
+    pub declared: Option<&'a dyn Declared>,
     pub collector: Option<&'a dyn Collector>,
     pub counts: Option<&'a dyn Counts>,
     pub tasks: Option<&'a dyn Tasks>,
@@ -52,6 +53,25 @@ pub trait Values {
     /// Pointers to what one typed segment selects, in the heap or not. With `None`, each edge is
     /// named and compared, which is slow for a large container.
     fn select(&self, value: Value, segment: &Segment) -> Option<Vec<Addr>>;
+}
+
+/// For a language whose values lie inside each other, and are known by their variables' declarations.
+pub trait Declared {
+    /// What a path from a variable means. `[*]` is at most `breadth` elements of each container.
+    fn look_up(&self, labels: &Labels, text: &str, breadth: usize) -> Vec<Selected>;
+
+    /// Those in the value itself, or the one that it is.
+    fn pointers(&self, value: Selected) -> Vec<Addr>;
+
+    fn members(&self, labels: &Labels, value: Selected) -> Vec<Step>;
+
+    /// A line, or a screenful.
+    fn print(&self, labels: &Labels, value: Selected, is_brief: bool) -> Literal;
+
+    fn print_block(&self, labels: &Labels, block: Block, is_brief: bool) -> Option<Literal>;
+
+    /// The containers that have more room than growth alone would leave, by kind.
+    fn spare(&self) -> Vec<Spare>;
 }
 
 /// Garbage collection. What a collector would free is no leak, and no variable is blamed for it.

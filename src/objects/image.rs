@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::base::Context;
+use crate::declared::Declarations;
 use crate::dump::Dump;
 use crate::heap::{Heap, Ranges};
 use crate::symbols::Symbols;
@@ -14,6 +15,7 @@ pub struct ProcessImage {
     pub symbols: Arc<Symbols>,
     pub heap: Arc<Heap>,
     pub ranges: Arc<Ranges>,
+    pub declared: Arc<Declarations>,
 }
 
 impl ProcessImage {

@@ -6,30 +6,35 @@ mod facts;
 mod image;
 mod labels;
 mod model;
+mod native;
 mod python;
 mod reports;
+mod typed;
 mod types;
 
 pub use capabilities::{
-    Buffers, Capabilities, Collector, Counts, Duplicates, Setup, Sites, Tasks, Values,
+    Buffers, Capabilities, Collector, Counts, Declared, Duplicates, Setup, Sites, Tasks, Values,
 };
 pub use cpp::{LONG_STRING, SignatureReader};
 pub use facts::{CollectorFact, Fact, LeakCause, SetupFact, Variant};
 pub use image::ProcessImage;
 pub use labels::Labels;
-pub use model::{Hold, NamedRoot, ObjectModel, Recogniser, References, RootName, Roots};
+pub use model::{Hold, NamedRoot, ObjectModel, Recogniser, References, RootName, Roots, Scope};
 pub use python::PYTHON;
 pub use reports::{
-    Author, Buffer, Duplicate, GarbageReport, ReferenceAudit, RuntimeFrame, Site, SuspendedTasks,
+    Author, Buffer, Duplicate, GarbageReport, ReferenceAudit, RuntimeFrame, Selected, Site, Spare,
+    SuspendedTasks,
 };
-pub use types::{Evidence, Field, Signature, SignatureSource, Type, TypeId, TypeKind, Value};
+pub use types::{
+    Evidence, Field, Owners, Signature, SignatureSource, Type, TypeId, TypeKind, Value,
+};
 
 use crate::base::{Caveat, Result};
 use crate::heap::AllocId;
 use crate::notation::{Language, NATIVE};
 
 /// Those that label most with the firmest evidence come first, so that the others can skip it.
-pub const RECOGNISERS: &[Recogniser] = &[python::recognise, cpp::recognise];
+pub const RECOGNISERS: &[Recogniser] = &[python::recognise, native::recognise];
 
 /// The type of every block, and the models that know what those types mean.
 pub struct Objects {

@@ -45,10 +45,18 @@ pub struct NamedRoot {
     pub target: Addr,
     /// The [`crate::dump::Thread::number`] of its thread, if it is on a stack.
     pub thread: Option<usize>,
-    /// It is in a frame, whether or not a thread is running that.
-    pub is_local: bool,
+    pub scope: Scope,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Global,
+    /// In a runtime's frame, whether or not a thread is running that.
+    Frame,
     /// The runtime's own tables name only what no variable of the program reaches.
-    pub is_internal: bool,
+    Internal,
+    /// In a frame on a native stack, which often borrows what static data owns.
+    NativeFrame,
 }
 
 #[derive(Debug, Default)]
@@ -57,6 +65,8 @@ pub struct Roots {
     pub named: Vec<NamedRoot>,
     /// Memory outside blocks that must not be scanned for roots, such as the GC's list heads.
     pub excluded: Vec<Span>,
+    /// Words outside blocks that own nothing, whatever they point at.
+    pub disowned: Vec<(Addr, Hold)>,
 }
 
 /// Looks for a language in the process. If it is there, adds its types to the table, labels its
@@ -113,6 +123,12 @@ pub trait ObjectModel: Send + Sync {
     /// first few. With `None` they are its elements.
     fn step_to_many(&self, _labels: &Labels, _container: Block, _kind: TypeId) -> Option<Step> {
         None
+    }
+
+    /// Whether `target` is the next node of the list, tree or table that `source` is a node of. All
+    /// nodes then count as one structure. Called only for types with `is_linked`.
+    fn is_link(&self, _labels: &Labels, _source: Block, _target: Block) -> bool {
+        false
     }
 
     /// The number of entries, if the block is a container. A diff shows how it changed.

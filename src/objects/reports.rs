@@ -1,7 +1,8 @@
 //! The plain data in which a model answers questions about the whole process.
 
 use super::CollectorFact;
-use crate::base::{Addr, Totals};
+use crate::base::{Addr, Span, Totals};
+use crate::declared::Typed;
 use crate::heap::AllocId;
 use crate::notation::{ArraySummary, Literal};
 
@@ -83,4 +84,29 @@ pub struct SuspendedTasks {
     pub frames: Vec<RuntimeFrame>,
     /// For each task, pointers to its own objects and to the locals that those do not lead to.
     pub tasks: Vec<Vec<Addr>>,
+}
+
+/// What a path of declared members and elements ends at.
+#[derive(Clone, Copy, Debug)]
+pub struct Selected {
+    pub(super) value: Typed,
+    /// For a bit field: its first bit and its width.
+    pub(super) bits: Option<(u64, u64)>,
+}
+
+/// The unused capacity of containers of one kind.
+#[derive(Clone, Debug)]
+pub struct Spare {
+    /// The containers, and their spare bytes.
+    pub totals: Totals,
+    /// Those stretches that are long enough to have pages of their own.
+    pub spans: Vec<Span>,
+    /// The block with most, after that number.
+    pub largest: (u64, AllocId),
+}
+
+impl Spare {
+    pub fn of(block: AllocId) -> Spare {
+        Spare { totals: Totals::default(), spans: Vec::new(), largest: (0, block) }
+    }
 }

@@ -45,6 +45,22 @@ pub struct Type {
     pub is_leaf: bool,
     /// Whether blind pointers to it go through [`super::ObjectModel::judge`].
     pub judges_pointers: bool,
+    pub owners: Owners,
+    /// Its blocks may lead to more of their kind, by [`super::ObjectModel::is_link`].
+    pub is_linked: bool,
+    /// Naming a step from one of its blocks does not search that block.
+    pub has_quick_steps: bool,
+}
+
+/// What a declaration says of the pointers that keep a block.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Owners {
+    #[default]
+    Unknown,
+    /// One container or smart pointer.
+    Sole,
+    /// Smart pointers that count, and that no collector looks after.
+    Counted,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -61,7 +77,7 @@ pub enum TypeKind {
 }
 
 /// A better ground replaces a worse one. See [`super::Labels::offer`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Evidence {
     #[default]
     None,

@@ -80,6 +80,9 @@ fn in_a_large_container(
 pub(super) fn print<'a>(snapshot: &Snapshot, path: &str) -> Result<Answer<'a>> {
     let mut resolver = Resolver::new(snapshot)?;
     resolver.breadth = MANY_ELEMENTS;
+    if let Some(value) = printing::print_declared(snapshot.objects()?, &resolver, path) {
+        return Ok(Answer::Value(value));
+    }
     let mut found = if path.contains('*') { resolver.look_up(path)? } else { Vec::new() };
     if found.len() <= printing::MOST_VALUES {
         resolver.breadth = usize::MAX;

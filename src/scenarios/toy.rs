@@ -7,7 +7,8 @@ use crate::base::{Addr, Caveat, Result};
 use crate::heap::Block;
 use crate::notation::{Language, Step};
 use crate::objects::{
-    Evidence, Field, Labels, NamedRoot, ObjectModel, ProcessImage, RootName, Roots, Type, TypeKind,
+    Evidence, Field, Labels, NamedRoot, ObjectModel, ProcessImage, RootName, Roots, Scope, Type,
+    TypeKind,
 };
 use crate::symbols::Variable;
 
@@ -90,8 +91,7 @@ impl ObjectModel for Toy {
                 name,
                 target,
                 thread: is_local.then_some(1),
-                is_local,
-                is_internal: false,
+                scope: if is_local { Scope::Frame } else { Scope::Global },
             })
         }));
     }

@@ -1,12 +1,13 @@
 //! One loaded module, with all that is read about it on demand.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use goblin::elf::header::ET_EXEC;
 use goblin::elf::program_header::{PT_DYNAMIC, PT_GNU_RELRO, PT_LOAD, PT_TLS};
 
-use super::dwarf::DebugInfo;
+use super::dwarf::{DebugInfo, Files};
 use super::elf_file::{ElfFile, Headers};
 use super::locate::{Located, Locator};
 use super::table::{Symbol, Table};
@@ -21,6 +22,7 @@ pub struct Binary {
     /// `None` for the vDSO, which has no file.
     locator: Option<Arc<Locator>>,
     located: OnceLock<Located>,
+    is_needed: AtomicBool,
     debug_file: OnceLock<Option<ElfFile>>,
     headers: OnceLock<Option<Headers>>,
     exports: OnceLock<Table>,
@@ -46,14 +48,26 @@ pub enum Fit {
 
 impl Binary {
     pub fn new(dump: &Arc<Dump>, locator: Option<&Arc<Locator>>, module: Module) -> Binary {
-        let (located, debug_file, headers, exports, table, debug_info) = Default::default();
+        let (located, is_needed, debug_file, headers, exports, table, debug_info) =
+            Default::default();
         let (dump, locator) = (Arc::clone(dump), locator.cloned());
-        Binary { module, dump, locator, located, debug_file, headers, exports, table, debug_info }
+        Binary {
+            module,
+            dump,
+            locator,
+            located,
+            is_needed,
+            debug_file,
+            headers,
+            exports,
+            table,
+            debug_info,
+        }
     }
 
     /// The outcome of the search for its file, if anything has needed that file.
     pub fn outcome(&self) -> Option<&Located> {
-        self.located.get()
+        self.located.get().filter(|_| self.is_needed.load(Ordering::Relaxed))
     }
 
     /// Whether a symbol was looked for, and only the exported ones could be had.
@@ -79,6 +93,11 @@ impl Binary {
     }
 
     pub fn file(&self) -> Option<&ElfFile> {
+        self.is_needed.store(true, Ordering::Relaxed);
+        self.located_file()
+    }
+
+    fn located_file(&self) -> Option<&ElfFile> {
         let locator = self.locator.as_ref()?;
         match self.located.get_or_init(|| locator.binary(&self.dump, &self.module)) {
             Located::Matched(file) | Located::Unchecked(file) => Some(file),
@@ -86,11 +105,14 @@ impl Binary {
         }
     }
 
+    fn debug_file(&self) -> Option<&ElfFile> {
+        let find = || self.locator.as_ref()?.debug_file(&self.module, self.located_file());
+        self.debug_file.get_or_init(find).as_ref()
+    }
+
     /// The binary if it `has` what is wanted, or else its debug file if that does.
     pub fn file_that(&self, has: impl Fn(&ElfFile) -> bool) -> Option<&ElfFile> {
-        let find = || self.locator.as_ref()?.debug_file(&self.module, self.file());
-        let debug_file = || self.debug_file.get_or_init(find).as_ref().filter(|file| has(file));
-        self.file().filter(|file| has(file)).or_else(debug_file)
+        self.file().filter(|file| has(file)).or_else(|| self.debug_file().filter(|file| has(file)))
     }
 
     fn headers(&self) -> Option<&Headers> {
@@ -152,24 +174,51 @@ impl Binary {
         self.exports().at(address).or_else(|| self.table()?.at(address))
     }
 
-    /// The mangled name of a thread-local variable of the program. These lie at a fixed distance
-    /// from each thread pointer.
-    pub fn thread_local_at(&self, thread_pointer: Addr, address: Addr) -> Option<&[u8]> {
-        let segment = self.headers()?.of_type(PT_TLS).next()?;
+    /// A thread's block of the program's thread-local variables. It lies at a fixed distance from
+    /// the thread pointer.
+    pub fn thread_block(&self, thread_pointer: Addr) -> Option<Span> {
+        let segment =
+            self.headers()?.of_type(PT_TLS).next().filter(|_| self.module.is_executable)?;
         let round = |size: u64| size.checked_next_multiple_of(segment.p_align.max(1));
         let start = match self.dump.arch {
             Arch::Aarch64 => thread_pointer.checked_add(round(AARCH64_THREAD_HEADER)?)?,
             Arch::X86_64 | Arch::I386 => thread_pointer.checked_sub(round(segment.p_memsz)?)?,
         };
-        let offset = address.checked_sub(start).filter(|offset| *offset < segment.p_memsz)?;
-        Some(self.table()?.thread_local_at(offset)?.mangled)
+        Some(Span::sized(start, segment.p_memsz))
     }
 
+    /// The variable at `offset` in a thread's block.
+    pub fn thread_local_at(&self, offset: u64) -> Option<Symbol<'_>> {
+        self.table()?.thread_local_at(offset)
+    }
+
+    /// To look for it brings no warning, since most modules have none.
     pub fn debug_info(&self) -> Option<&DebugInfo> {
+        if let Some(known) = self.debug_info.get() {
+            return known.as_ref();
+        }
         let read = || {
-            let file = self.file_that(ElfFile::has_dwarf)?;
-            DebugInfo::read(file, self.locator.as_ref()?.supplement(file).as_ref())
+            let (locator, binary) = (self.locator.as_ref()?, self.located_file());
+            let main = binary
+                .filter(|it| it.has_dwarf())
+                .or_else(|| self.debug_file().filter(|it| it.has_dwarf()))?;
+            Some(DebugInfo::read(&Files {
+                main,
+                supplement: locator.supplement(main),
+                package: &|| locator.package(&self.module, main),
+                split: &|folder, name| locator.split_files(main, folder, name),
+            }))
         };
-        self.debug_info.get_or_init(read).as_ref()
+        // Reading is parallel work, for which no thread may wait.
+        let read = read();
+        self.debug_info.get_or_init(|| read).as_ref()
+    }
+
+    /// The split units that its DWARF lacked, if that was read.
+    pub fn missing_units(&self) -> &[String] {
+        self.debug_info
+            .get()
+            .and_then(Option::as_ref)
+            .map_or(&[], |it| it.with(|dwarf| dwarf.missing()))
     }
 }

@@ -23,6 +23,7 @@ pub fn of<'a>(binaries: impl Iterator<Item = &'a Binary>) -> Vec<Caveat> {
     let mut binaries: Vec<&Binary> = binaries.collect();
     binaries.order_by_key(|binary| !binary.module.is_executable);
     let (mut missing, mut other, mut stripped) = (vec![], vec![], vec![]);
+    let split = binaries.iter().flat_map(|binary| binary.missing_units()).cloned().collect();
     for binary in binaries {
         let wanted = match &binary.module.build_id {
             Some(id) => format!("{} (build-id {})", binary.module.path, hex(id)),
@@ -48,6 +49,11 @@ pub fn of<'a>(binaries: impl Iterator<Item = &'a Binary>) -> Vec<Caveat> {
             "no symbols in ",
             stripped,
             "; to name its variables, put its debug file or an unstripped copy beside the core",
+        ),
+        (
+            "split debug information is missing or of another build: ",
+            split,
+            "; for its types, put it beside the core",
         ),
     ];
     let warning = |(before, files, after): (&str, Vec<String>, &str)| {

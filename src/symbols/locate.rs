@@ -105,6 +105,23 @@ impl Locator {
         self.debug_file_of(&id, beside.into_iter().chain(self.places(&name)))
     }
 
+    /// The file into which `dwp` packed a module's split units. Each unit proves itself by its id.
+    pub fn package(&self, module: &Module, debug: &ElfFile) -> Option<ElfFile> {
+        let (path, beside) =
+            (format!("{}.dwp", module.path), debug.path.with_file_name(module.name()));
+        let mut paths = [beside.with_added_extension("dwp")].into_iter().chain(self.places(&path));
+        paths.find_map(|path| ElfFile::open(&path))
+    }
+
+    /// What may be the `.dwo` file that the compiler wrote as `name` while it ran in `folder`.
+    pub fn split_files(&self, debug: &ElfFile, folder: &str, name: &str) -> Vec<ElfFile> {
+        let path = Path::new(folder).join(name);
+        let beside = [name.as_ref(), path.file_name().unwrap_or_default()]
+            .map(|it| debug.path.with_file_name(it));
+        let path = path.to_string_lossy();
+        self.places(&path).chain(beside).filter_map(|path| ElfFile::open(&path)).collect()
+    }
+
     fn debug_file_of(&self, id: &[u8], named: impl Iterator<Item = PathBuf>) -> Option<ElfFile> {
         let fetched = std::iter::once_with(|| self.fetch(id, Artifact::DebugInfo)).flatten();
         let paths = self.by_build_id(id, ".debug").chain(named).chain(fetched);

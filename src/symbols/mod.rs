@@ -5,7 +5,7 @@ mod binary;
 mod caveats;
 mod debuginfod;
 pub mod demangle;
-mod dwarf;
+pub mod dwarf;
 mod elf_file;
 mod locate;
 mod symdefs;
@@ -22,12 +22,12 @@ pub use locate::Search;
 use rustc_hash::FxHashMap;
 pub use symdefs::Symdef;
 pub use table::Symbol;
-pub use unwind::Frame;
 use unwind::Unwinder;
+pub use unwind::{Activation, Frame};
 
-use crate::base::{Addr, Caveat};
+use crate::base::{Addr, Caveat, Span};
 use crate::dump::{Dump, Module, Thread};
-use crate::notation::{NATIVE, Segment, Step};
+use crate::notation::Step;
 
 const C_LIBRARIES: [&str; 5] = ["libc.so", "libc-2", "ld-", "libpthread", "libstdc++"];
 const INTERPRETERS: [&str; 2] = ["libpython", "python"];
@@ -48,8 +48,7 @@ pub struct Symbols {
     binaries: Binaries,
     symdefs: OnceLock<FxHashMap<Addr, Symdef>>,
     sites: unwind::Sites,
-    /// In order.
-    thread_pointers: OnceLock<Vec<Addr>>,
+    thread_blocks: OnceLock<Vec<Span>>,
 }
 
 /// A variable outside the heap.
@@ -58,17 +57,25 @@ pub struct Variable {
     /// Demangled, such as `app::cache`.
     pub name: String,
     /// The program's own field that holds the address asked about, such as `.index.slots[2]`.
-    /// It stops at a standard container, and is silent without DWARF. A long array's index is `[*]`,
-    /// so that a table is one holder.
+    /// It is silent without DWARF.
     pub field: Step,
+}
+
+/// A static or thread-local variable that a symbol names.
+pub struct NamedVariable {
+    /// Demangled.
+    pub name: String,
+    pub start: Addr,
+    /// Its module's first address, and its place in that module's file.
+    pub home: Option<(Addr, dwarf::Home)>,
 }
 
 impl Symbols {
     pub fn new(dump: Arc<Dump>, search: Search) -> Symbols {
         let locator = Arc::new(Locator::new(&dump, search));
         let binaries = Binaries::new(&dump, &locator);
-        let (symdefs, sites, thread_pointers) = Default::default();
-        Symbols { dump, locator, binaries, symdefs, sites, thread_pointers }
+        let (symdefs, sites, thread_blocks) = Default::default();
+        Symbols { dump, locator, binaries, symdefs, sites, thread_blocks }
     }
 
     fn binary_at(&self, address: Addr) -> Option<&Binary> {
@@ -102,7 +109,8 @@ impl Symbols {
         self.symdefs.get_or_init(|| symdefs::read(&self.dump.path)).get(&address)
     }
 
-    pub fn variable(&self, address: Addr) -> Option<Variable> {
+    /// The static variable that holds `address`.
+    pub fn variable(&self, address: Addr) -> Option<NamedVariable> {
         let (name, start) = match (self.symbol_at(address), self.symdef(address)) {
             (Some(symbol), _) => (demangle::symbol(symbol.mangled), symbol.span.start),
             (None, Some(Symdef::Symbol { name, offset })) => {
@@ -110,34 +118,48 @@ impl Symbols {
             }
             _ => return None,
         };
-        let field = self.own_binary_at(address).and_then(|binary| {
-            binary.debug_info()?.variable_field(start.wrapping_sub(binary.bias()?), address - start)
+        let home = self.binary_at(address).and_then(|binary| {
+            Some((
+                binary.module.span.start,
+                dwarf::Home::Static(start.wrapping_sub(binary.bias()?)),
+            ))
         });
-        Some(Variable { name, field: NATIVE.step(field.unwrap_or_default()) })
+        Some(NamedVariable { name, start, home })
     }
 
-    /// The program's own thread-local variable at `address`, in any thread. It has no field.
-    pub fn thread_local(&self, address: Addr) -> Option<Variable> {
-        let pointers = self.thread_pointers.get_or_init(|| {
-            let mut pointers: Vec<_> =
-                self.dump.threads.iter().filter_map(|t| t.thread_pointer).collect();
-            pointers.sort_unstable();
-            pointers
-        });
-        let program = self.binaries.iter().find(|binary| binary.module.is_executable)?;
-        let next = pointers.partition_point(|pointer| *pointer <= address);
-        let mut nearest = pointers[next.saturating_sub(1)..].iter().take(2);
-        let mangled = nearest.find_map(|pointer| program.thread_local_at(*pointer, address))?;
-        Some(Variable { name: demangle::symbol(mangled), field: Step::default() })
+    /// The program's own thread-local variable that holds `address`, in any thread.
+    pub fn thread_local(&self, address: Addr) -> Option<NamedVariable> {
+        let (blocks, program) = (self.thread_blocks(), self.program()?);
+        let block = blocks[Span::search(blocks, address, |block| *block)?];
+        let Symbol { span, mangled } = program.thread_local_at(address - block.start)?;
+        let home = Some((program.module.span.start, dwarf::Home::ThreadLocal(span.start)));
+        Some(NamedVariable {
+            name: demangle::symbol(mangled),
+            start: block.start + span.start,
+            home,
+        })
     }
 
-    /// The member at `offset` in a class, by the DWARF of the module that holds its `vtable`.
-    pub fn class_field(&self, vtable: Addr, class: &str, offset: u64) -> Option<Vec<Segment>> {
-        self.own_binary_at(vtable)?.debug_info()?.class_field(class, offset)
+    /// Each thread's block of the program's thread-local variables, in order.
+    pub fn thread_blocks(&self) -> &[Span] {
+        self.thread_blocks.get_or_init(|| {
+            let pointers = self.dump.threads.iter().filter_map(|thread| thread.thread_pointer);
+            let mut blocks: Vec<_> =
+                pointers.filter_map(|at| self.program()?.thread_block(at)).collect();
+            blocks.sort_unstable();
+            blocks
+        })
     }
 
-    fn own_binary_at(&self, address: Addr) -> Option<&Binary> {
-        self.binary_at(address).filter(|binary| !is_runtime(&binary.module))
+    fn program(&self) -> Option<&Binary> {
+        self.binaries.iter().find(|binary| binary.module.is_executable)
+    }
+
+    /// The DWARF of the module that holds `address`, with what to add to the addresses in it.
+    /// That of a runtime is never read.
+    pub fn debug_info(&self, address: Addr) -> Option<(&dwarf::DebugInfo, u64)> {
+        let binary = self.binary_at(address).filter(|binary| !is_runtime(&binary.module))?;
+        Some((binary.debug_info()?, binary.bias()?))
     }
 
     pub fn file_status(&self, module: &Module) -> Option<FileStatus> {
@@ -151,7 +173,15 @@ impl Symbols {
 
     /// Innermost first, as far as the stack can be unwound.
     pub fn frames(&self, thread: &Thread) -> Vec<Frame> {
-        Unwinder { dump: &self.dump, binaries: &self.binaries, sites: &self.sites }.frames(thread)
+        let mut frames = Vec::new();
+        self.unwind(thread, &mut |frame, _| frames.push(frame));
+        frames
+    }
+
+    /// As [`Symbols::frames`], each with the registers that it still has.
+    pub fn unwind(&self, thread: &Thread, visit: &mut dyn FnMut(Frame, &Activation)) {
+        Unwinder { dump: &self.dump, binaries: &self.binaries, sites: &self.sites }
+            .unwind(thread, visit)
     }
 
     /// The binaries that were needed so far and are missing, or are of another build.

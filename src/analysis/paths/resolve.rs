@@ -11,7 +11,7 @@ use crate::base::{Addr, Error, Order, Result, closest};
 use crate::graph::{Graph, Holder, Node, Root, RootFinder, Sharing};
 use crate::heap::Block;
 use crate::notation::{Language, NATIVE, Step, parse, segment_starts};
-use crate::objects::RootName;
+use crate::objects::{Declared, RootName, Scope, Selected};
 use crate::snapshot::Snapshot;
 
 /// A stripped program may have millions.
@@ -89,9 +89,27 @@ impl<'a> Resolver<'a> {
         blocks.filter(|block| seen.insert(block.id)).collect()
     }
 
+    /// The values that `text` means by the declarations of its variable, if there are any.
+    pub fn declared(&self, text: &str) -> Option<(&'a dyn Declared, Vec<Selected>)> {
+        let objects = self.paths.objects;
+        let (_, model) = objects.offering(|it| it.declared).next()?;
+        Some((model, model.look_up(&objects.labels, text, self.breadth)))
+            .filter(|(_, values)| !values.is_empty())
+    }
+
     pub fn look_up(&self, text: &str) -> Result<Vec<Meaning>> {
         let heap = &self.paths.image.heap;
-        let mut ends = self.follow(self.named_starts(text), |it| it.ends())?;
+        let mut ends: Vec<Addr> = match self.declared(text) {
+            Some((model, values)) => {
+                let roots = self.roots_called(text);
+                if !roots.is_empty() {
+                    return Ok(roots);
+                }
+                let pointers = values.into_iter().flat_map(|value| model.pointers(value));
+                pointers.filter(|at| heap.find(*at).is_some()).collect()
+            }
+            None => self.follow(self.named_starts(text), |it| it.ends())?,
+        };
         if ends.is_empty() {
             let roots = self.roots_called(text);
             if !roots.is_empty() {
@@ -121,6 +139,9 @@ impl<'a> Resolver<'a> {
         let mut steps = self.follow(self.named_starts(stem), |it| it.next_steps())?;
         if steps.is_empty() && !stem.is_empty() {
             steps = self.follow_from_memory(stem, |it| it.next_steps())?;
+        }
+        if let Some((model, values)) = self.declared(stem) {
+            steps.extend(model.members(&self.paths.objects.labels, values[0]));
         }
         let named = self.graph.named.iter().map(|it| Root::from(&it.name).to_string());
         let roots = self.paths.ownership.roots().map(|(_, root)| root.to_string());
@@ -172,7 +193,8 @@ impl<'a> Resolver<'a> {
 
     /// `text` after the name of the program's own module, if that leads somewhere.
     fn as_a_global(&self, text: &str) -> Option<String> {
-        let RootName::Variable(first) = &self.graph.named.iter().find(|it| !it.is_internal)?.name
+        let RootName::Variable(first) =
+            &self.graph.named.iter().find(|it| it.scope == Scope::Global)?.name
         else {
             return None;
         };

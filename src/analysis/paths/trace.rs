@@ -6,7 +6,7 @@ use crate::base::Result;
 use crate::graph::{Node, Ownership};
 use crate::heap::{AllocId, Block};
 use crate::notation::{NATIVE, Segment, Step};
-use crate::objects::{Objects, ProcessImage};
+use crate::objects::{Objects, Owners, ProcessImage, TypeKind};
 use crate::snapshot::Snapshot;
 
 /// A model needs to see no more than this many blocks before an edge to name it.
@@ -51,6 +51,20 @@ impl<'a> Paths<'a> {
     fn trace(&self, node: Node, beyond: Option<AllocId>, weak_hops: usize) -> Option<Path> {
         let (root, mut ids) = self.ownership.route(node)?;
         ids.extend(beyond);
+        // Of a container's nodes, the first and the last are enough: the steps between are silent.
+        let is_inner = |at: usize| {
+            let is_a_node = self.objects.labels.info(ids[at]).owners == Owners::Sole
+                && self.objects.labels.info(ids[at]).kind != TypeKind::Record;
+            is_a_node
+                && at > 1
+                && ids.get(at + 1).is_some_and(|next| {
+                    [(ids[at - 2], ids[at - 1]), (ids[at - 1], ids[at]), (ids[at], *next)]
+                        .iter()
+                        .all(|(a, b)| self.is_link(*a, *b))
+                })
+        };
+        let ids: Vec<AllocId> =
+            (0..ids.len()).filter(|at| !is_inner(*at)).map(|at| ids[at]).collect();
         let mut path = Path::from(root.clone());
         let referrer =
             ids.first().and_then(|id| self.ownership.node(self.ownership.weak_source(*id)?));
@@ -73,6 +87,17 @@ impl<'a> Paths<'a> {
     fn extend(&self, path: &mut Path, ids: &[AllocId]) {
         let chain: Vec<Block> = ids.iter().map(|id| self.image.heap.block(*id)).collect();
         (1..chain.len()).for_each(|next| path.push(self.step(&chain, next - 1)));
+    }
+
+    /// See [`crate::objects::ObjectModel::is_link`].
+    #[inline]
+    pub fn is_link(&self, source: AllocId, target: AllocId) -> bool {
+        let (labels, heap) = (&self.objects.labels, &self.image.heap);
+        let model = self
+            .objects
+            .model_of(source)
+            .filter(|_| labels.info(source).is_linked && labels.info(target).is_linked);
+        model.is_some_and(|model| model.is_link(labels, heap.block(source), heap.block(target)))
     }
 
     pub fn step(&self, chain: &[Block], at: usize) -> Step {

@@ -16,7 +16,7 @@ use crate::analysis::paths::{Path, Paths};
 use crate::base::{Order, Result};
 use crate::graph::{Node, Root, Tier};
 use crate::notation::{Segment, Step};
-use crate::objects::TypeId;
+use crate::objects::{TypeId, TypeKind};
 
 impl Holders<'_> {
     pub fn tree(self) -> Result<Tree> {
@@ -204,6 +204,12 @@ impl<'a> TreeBuilder<'a> {
         let index = self.branches.len();
         let path = match (self.paths.ownership.root(node), self.branches.get(parent)) {
             (Some(root), _) => root.clone().into(),
+            // The way leads along a list, which only a path from the root spells out.
+            (None, Some(above)) if self.is_past_a_link(node, above.node) => {
+                let own =
+                    (largest.held.bytes > size.held.bytes / 2).then(|| self.paths.of_node(node));
+                own.flatten().unwrap_or_else(|| above.shape.then(step.shape()))
+            }
             (None, Some(above)) if self.is_below(node, above.node) => above.path.then(step),
             (None, Some(above)) => above.shape.then(step),
             (None, None) => shape.clone(),
@@ -286,6 +292,15 @@ impl<'a> TreeBuilder<'a> {
         self.paths.ownership.tier(node) != Tier::Frames
             || self.paths.ownership.block(node).is_some()
             || self.holdings.children(node).nth(1).is_none()
+    }
+
+    /// Whether its holder is a later node of a list of the program's own than `first`.
+    fn is_past_a_link(&self, node: Node, first: Node) -> bool {
+        let parent = |node| self.paths.ownership.parent(node);
+        let holder = parent(node);
+        let is_own = self.paths.objects.labels.types()[self.sorter.kind(holder).index()].kind
+            == TypeKind::Record;
+        holder != first && is_own && self.holdings.is_link(parent(holder), holder)
     }
 
     fn is_below(&self, node: Node, ancestor: Node) -> bool {

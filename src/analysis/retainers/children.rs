@@ -10,8 +10,8 @@ use rustc_hash::FxHashSet;
 
 use super::holdings::{Holdings, Size};
 use super::policy::{
-    CROWD, FEW_ELEMENTS, MOST_FIELDS, MOST_SILENT_STEPS, MOST_TYPES, SHARE_NAMED_IN_A_CROWD,
-    is_outlier,
+    CROWD, FEW_ELEMENTS, LARGEST_SAMPLE, MOST_FIELDS, MOST_SILENT_STEPS, MOST_TYPES,
+    PROBED_ELEMENTS, SHARE_NAMED_IN_A_CROWD, is_outlier,
 };
 use super::sample::{Member, Sampler, mass, thin};
 use crate::analysis::paths::{CONTEXT, Paths};
@@ -108,7 +108,7 @@ impl ChildSorter<'_> {
         let mut groups = Groups::new();
         let mut storage = None;
         for _ in 0..MOST_SILENT_STEPS {
-            wave = thin(wave, quota);
+            wave = self.holdings.unlink(thin(wave, quota), quota);
             let stride = mass(&wave) / quota as f64;
             for member in wave {
                 self.name_children(member, stride, &mut groups);
@@ -128,8 +128,10 @@ impl ChildSorter<'_> {
     /// Adds the children to `groups`, with one member in their samples for each `stride` bytes.
     fn name_children(&mut self, parent: Member, stride: f64, groups: &mut Groups) {
         let Paths { image, objects, ownership } = self.paths;
+        let (holdings, is_linked) = (self.holdings, self.holdings.is_linked(parent.node));
         let children =
-            self.holdings.children(parent.node).skip_while(|it| ownership.block(*it).is_none());
+            holdings.children(parent.node).skip_while(|it| ownership.block(*it).is_none());
+        let children = children.filter(|it| !(is_linked && holdings.is_link(parent.node, *it)));
         let map = self.block(parent.node).filter(|_| self.parts_keys_from_values);
         let (step, keys) =
             map.and_then(|map| values::keys_like_values(objects, map)).unwrap_or_default();
@@ -168,11 +170,26 @@ impl ChildSorter<'_> {
             return;
         }
         let mut chain = self.chain(parent.node);
-        let (mut alike, mut named) = (BTreeMap::new(), BTreeMap::new());
+        let (mut alike, mut named, mut sampled) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
         let is_crowded =
             classes.iter().any(|(_, class)| class.members >= CROWD) && !chain.is_empty();
+        let is_quick =
+            self.paths.objects.labels.types()[self.kind(parent.node).index()].has_quick_steps;
         for (kind, class) in classes {
+            if is_quick && class.members > MOST_FIELDS as u64 {
+                let step = self.step(&mut chain, parent.node, class.largest);
+                let own = children.clone().filter(|it| holdings.kind(*it) == kind);
+                let mut probed = own.clone().take(PROBED_ELEMENTS);
+                if probed.all(|it| self.step(&mut chain, parent.node, it).shape() == step.shape()) {
+                    alike.insert(kind, (step, class, Sampler::new(stride)));
+                } else {
+                    self.name_a_sample(parent, own, class.size.held.bytes, groups);
+                    sampled.push(kind);
+                }
+                continue;
+            }
             let step = match is_crowded
+                && !is_quick
                 && holdings.bytes(class.largest) < parent.bytes / SHARE_NAMED_IN_A_CROWD
             {
                 true if self.paths.objects.labels.types()[kind.index()].kind
@@ -184,8 +201,11 @@ impl ChildSorter<'_> {
                 false => self.step(&mut chain, parent.node, class.largest),
             };
             // An array may be one field among others.
-            let is_in_a_field = step.segments().iter().any(Segment::is_name) && !is_crowded;
-            if chain.is_empty() || step.is_silent() || (step.is_element() && !is_in_a_field) {
+            let is_in_a_field =
+                step.segments().iter().any(Segment::is_name) && (is_quick || !is_crowded);
+            if chain.is_empty()
+                || !is_quick && (step.is_silent() || step.is_element() && !is_in_a_field)
+            {
                 alike.insert(kind, (step, class, Sampler::new(stride)));
             } else {
                 named.insert(class.largest, step);
@@ -195,10 +215,10 @@ impl ChildSorter<'_> {
         for child in children {
             match alike.get_mut(&self.kind(child)) {
                 Some((_, _, sampler)) => sampler.offer(holdings.member(child, weight)),
-                None if named.is_empty() => {}
+                None if named.is_empty() || sampled.contains(&self.kind(child)) => {}
                 None => fields.push((Reverse(holdings.bytes(child)), child)),
             }
-            if fields.len() > MOST_FIELDS {
+            if fields.len() > if is_quick { MOST_FIELDS * MOST_TYPES } else { MOST_FIELDS } {
                 smaller.extend(fields.pop().map(|(_, child)| child));
             }
         }
@@ -223,6 +243,27 @@ impl ChildSorter<'_> {
                 largest: Some(Largest { node: largest, size: holdings.size(largest), step }),
                 is_estimate: weight != 1.0,
             });
+        }
+    }
+
+    /// For children of one type that the elements of an array lead to by different fields.
+    fn name_a_sample(
+        &mut self,
+        parent: Member,
+        children: impl Iterator<Item = Node>,
+        bytes: u64,
+        groups: &mut Groups,
+    ) {
+        let mut sampler = Sampler::new(bytes as f64 * parent.weight / LARGEST_SAMPLE as f64);
+        children.for_each(|child| sampler.offer(self.holdings.member(child, parent.weight)));
+        let mut chain = self.chain(parent.node);
+        for member in sampler.finish() {
+            let step = self.step(&mut chain, parent.node, member.node);
+            groups.entry(step.shape()).or_default().merge(Group::single(
+                member,
+                self.holdings.size(member.node),
+                step,
+            ));
         }
     }
 
@@ -292,8 +333,7 @@ impl ChildSorter<'_> {
 
     #[inline(always)]
     pub fn kind(&self, node: Node) -> TypeId {
-        let labels = &self.paths.objects.labels;
-        self.paths.ownership.block(node).map_or(TypeId::UNRECOGNIZED, |id| labels.type_of(id))
+        self.holdings.kind(node)
     }
 
     pub fn type_name(&self, kind: TypeId) -> &str {
@@ -313,7 +353,11 @@ fn add_fields(
         let size = holdings.size(child);
         let mut part = Group::single(holdings.member(child, weight), size, step.clone());
         let field = fields.entry(step).or_default();
-        if let Some(first) = field.largest.as_mut().filter(|first| !first.step.is_element()) {
+        if let Some(first) = field
+            .largest
+            .as_mut()
+            .filter(|first| !first.step.is_element() && !first.step.is_silent())
+        {
             first.size = first.size + size;
             part.members = 0.0;
         }

@@ -9,6 +9,7 @@ use crate::analysis::share::unwritten;
 use crate::base::{Column, Result, Totals};
 use crate::graph::Node;
 use crate::heap::PlacedRun;
+use crate::objects::TypeId;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Size {
@@ -77,6 +78,12 @@ impl<'a> Holdings<'a> {
     #[inline]
     pub fn bytes(&self, node: Node) -> u64 {
         self.size(node).held.bytes
+    }
+
+    #[inline(always)]
+    pub(super) fn kind(&self, node: Node) -> TypeId {
+        let Paths { objects, ownership, .. } = self.holders.paths;
+        ownership.block(node).map_or(TypeId::UNRECOGNIZED, |id| objects.labels.type_of(id))
     }
 
     pub(super) fn member(&self, node: Node, weight: f64) -> Member {

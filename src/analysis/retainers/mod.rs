@@ -5,6 +5,7 @@ mod children;
 mod choose;
 mod holders;
 mod holdings;
+mod links;
 mod moves;
 mod pairs;
 pub(super) mod policy;

@@ -83,8 +83,9 @@ impl<'a> Trees<'a> {
         });
         let mut children: Vec<Pair<'a>> = children.collect();
         // A local variable moves between frames and registers, but keeps its type.
-        let is_local =
-            |branch: &Branch| branch.tier == Tier::Transient && branch.shape.hops.is_empty();
+        let is_local = |branch: &Branch| {
+            matches!(branch.tier, Tier::Locals | Tier::Transient) && branch.shape.hops.is_empty()
+        };
         let mut gone: Vec<&Branch> = earlier.into_values().filter(|gone| is_local(gone)).collect();
         gone.order_by_key(|branch| branch.size.held.bytes);
         for new in children.iter_mut().filter(|c| c.before.is_none() && is_local(c.after)) {

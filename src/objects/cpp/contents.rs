@@ -4,7 +4,7 @@ use super::headers::{COW_HEADER, LongString, SHORT_STRING, TREE_LINKS, words};
 use super::labelling::Kind;
 use super::model::CppModel;
 use super::part::Part;
-use super::signatures::{Sharing, Signed, object_offset};
+use super::signatures::{Sharing, Signed};
 use super::survey::payload;
 use crate::base::{Addr, Span};
 use crate::heap::Block;
@@ -17,7 +17,7 @@ const LONGEST_KEY: u64 = 60;
 const SAMPLED_BYTES: u64 = 4096;
 
 impl CppModel {
-    pub(super) fn entries(&self, block: Block) -> Option<u64> {
+    pub fn entries(&self, block: Block) -> Option<u64> {
         let memory = &self.image.dump.memory;
         match self.parts.of(block.id) {
             Part::TreeRoot => memory.word_at(memory.word_at(block.span.start, 1)?, TREE_LINKS),
@@ -96,7 +96,13 @@ impl CppModel {
         let element = |known: Option<Segment>| NATIVE.step([known.unwrap_or(Segment::AnyElement)]);
         match (part, holder) {
             (Part::None | Part::ExceptionPool | Part::Ssl | Part::SslContext, _) => {
-                self.member_step(kind, holder? - source.span.start)
+                let sharing = &self
+                    .signatures
+                    .of(kind)
+                    .filter(|_| !matches!(kind, Kind::Pointee(_)))?
+                    .1
+                    .sharing;
+                matches!(sharing, Sharing::Plain(_) | Sharing::Custom(_)).then(Step::default)
             }
             // The links inside a container have no name in the program.
             (Part::DequeMap | Part::Buckets, _) | (_, None) => Some(Step::default()),
@@ -110,22 +116,6 @@ impl CppModel {
             }
             _ => Some(element(None)),
         }
-    }
-
-    fn member_step(&self, kind: Kind, offset: u64) -> Option<Step> {
-        let (vtable, signed) = self.signatures.of(kind)?;
-        let (class, offset) = match (&signed.sharing, kind) {
-            (Sharing::Plain(object), Kind::Pointee(_)) => (object, offset),
-            (Sharing::Plain(_) | Sharing::Custom(_), _) => return Some(Step::default()),
-            (Sharing::InPlace(object), _) => {
-                (object, offset.checked_sub(object_offset(&self.image))?)
-            }
-            (Sharing::None, _) if signed.is_vtable => (&signed.info.name, offset),
-            (Sharing::None, _) => return None,
-        };
-        let field = self.image.symbols.class_field(vtable, class, offset)?;
-        let is_member = matches!(field.first(), Some(Segment::Field(_)));
-        is_member.then(|| NATIVE.step([vec![Segment::Deref], field].concat()))
     }
 
     /// A key that is a `std::string`, or a small number that fills its word.

@@ -13,7 +13,7 @@ use crate::objects::{Hold, References};
 impl CppModel {
     /// Takes every word of `span` that could be a pointer for one that holds in this way.
     #[inline]
-    pub(super) fn all_words(&self, span: Span, hold: Hold, out: &mut References) {
+    pub fn all_words(&self, span: Span, hold: Hold, out: &mut References) {
         const SHORT: u64 = 4096;
         let mut add = |(_, word): (Addr, u64)| {
             if self.extent.contains(word) {
@@ -59,7 +59,7 @@ impl CppModel {
     }
 
     /// Whether the pointer at `holder` is the container's own, and no iterator, view or old copy.
-    pub(super) fn is_owner(&self, holder: Addr, pointer: Addr, target: Block) -> Option<bool> {
+    pub fn is_owner(&self, holder: Addr, pointer: Addr, target: Block) -> Option<bool> {
         let (memory, part) = (&self.image.dump.memory, self.parts.of(target.id));
         let (word, span) = (memory.word_size(), target.span);
         let offset = if part == Part::CowString { COW_HEADER * word } else { 0 };

@@ -18,48 +18,52 @@ mod signatures;
 mod survey;
 
 use labelling::{Kind, Signatures};
-use model::CppModel;
+pub use model::CppModel;
 pub use part::LONG_STRING;
 use part::{Part, Parts};
+use signatures::Sharing;
 pub use signatures::SignatureReader;
 
-use super::{Fact, Hold, Labels, ObjectModel, ProcessImage, References, TypeId};
-use crate::base::{Addr, Caveat, Result};
+use super::{Fact, Hold, Labels, ProcessImage, References, TypeId};
+use crate::base::{Addr, Result};
 use crate::heap::Block;
-use crate::notation::{Language, NATIVE, Step};
+use crate::notation::Step;
 
-pub fn recognise(
-    image: &ProcessImage,
-    labels: &mut Labels,
-    _: &mut Vec<Caveat>,
-) -> Result<Option<Box<dyn ObjectModel>>> {
-    let mut parts = Parts::new(image.context(), image.heap.len())?;
-    let mut signatures = Signatures::find(image, labels, &mut parts)?;
-    // C's own lists and buffers have the same shapes, and would get the wrong names.
-    if survey::find_library(image, &mut parts)
-        || signatures.known.values().any(|signed| signed.is_vtable)
-    {
-        survey::find_containers(image, labels, &mut parts)?;
-    }
-    let kinds = signatures.label(image, &mut parts, labels)?;
-    if kinds.is_empty() {
-        return Ok(None);
-    }
-    Ok(Some(Box::new(CppModel {
-        image: image.clone(),
-        extent: image.heap.extent(),
-        parts,
-        signatures,
-        kinds,
-    })))
-}
-
-impl ObjectModel for CppModel {
-    fn language(&self) -> &'static Language {
-        &NATIVE
+impl CppModel {
+    pub fn recognise(image: &ProcessImage, labels: &mut Labels) -> Result<CppModel> {
+        let mut parts = Parts::new(image.context(), image.heap.len())?;
+        let mut signatures = Signatures::find(image, labels, &mut parts)?;
+        // C's own lists and buffers have the same shapes, and would get the wrong names.
+        if survey::find_library(image, &mut parts)
+            || signatures.known.values().any(|signed| signed.is_vtable)
+        {
+            survey::find_containers(image, labels, &mut parts)?;
+        }
+        let kinds = signatures.label(image, &mut parts, labels)?;
+        Ok(CppModel { image: image.clone(), extent: image.heap.extent(), parts, signatures, kinds })
     }
 
-    fn references(&self, _: &Labels, block: Block, kind: TypeId, out: &mut References) {
+    pub fn is_empty(&self) -> bool {
+        self.kinds.is_empty()
+    }
+
+    /// What a vtable says that blocks of this type hold: the vtable, the class, the object's offset,
+    /// and whether `shared_ptr`s own it.
+    pub fn object_of(&self, kind: TypeId) -> Option<(Addr, &str, u64, bool)> {
+        let kind = *self.kinds.get(&kind)?;
+        let (vtable, signed) = self.signatures.of(kind).filter(|(_, signed)| signed.is_vtable)?;
+        Some(match (kind, &signed.sharing) {
+            (Kind::Pointee(_), Sharing::Plain(class)) => (vtable, class, 0, true),
+            (Kind::Signed(..), Sharing::InPlace(class)) => {
+                (vtable, class, signatures::object_offset(&self.image), true)
+            }
+            (Kind::Signed(..), Sharing::None) => (vtable, &signed.info.name, 0, false),
+            _ => return None,
+        })
+    }
+
+    #[inline]
+    pub fn references(&self, block: Block, kind: TypeId, out: &mut References) {
         match self.parts.of(block.id) {
             Part::None if matches!(self.kinds[&kind], Kind::Expired(_)) => {
                 self.all_words(block.span, Hold::Stale, out)
@@ -68,24 +72,11 @@ impl ObjectModel for CppModel {
         }
     }
 
-    fn judge(&self, _: &Labels, holder: Addr, pointer: Addr, target: Block) -> Option<Hold> {
-        Some(if self.is_owner(holder, pointer, target) == Some(true) {
-            Hold::Owning
-        } else {
-            Hold::Weak
-        })
+    pub fn step(&self, source: Block, kind: TypeId, target: Block) -> Option<Step> {
+        self.step_between(source, self.kinds[&kind], target)
     }
 
-    fn step(&self, labels: &Labels, chain: &[Block], at: usize) -> Option<Step> {
-        let source = chain[at];
-        self.step_between(source, self.kinds[&labels.type_of(source.id)], *chain.get(at + 1)?)
-    }
-
-    fn facts(&self, labels: &Labels, block: Block) -> Vec<Fact> {
-        self.facts_of(block, self.kinds[&labels.type_of(block.id)])
-    }
-
-    fn length(&self, _: &Labels, block: Block) -> Option<u64> {
-        self.entries(block)
+    pub fn facts(&self, block: Block, kind: TypeId) -> Vec<Fact> {
+        self.kinds.get(&kind).map(|kind| self.facts_of(block, *kind)).unwrap_or_default()
     }
 }

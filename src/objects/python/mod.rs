@@ -139,6 +139,7 @@ impl ObjectModel for Python {
 
     fn capabilities(&self) -> Capabilities<'_> {
         Capabilities {
+            declared: None,
             values: Some(self),
             collector: Some(self),
             counts: Some(self),

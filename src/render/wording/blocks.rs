@@ -97,7 +97,12 @@ fn explain(explanation: &Explanation, lines: &mut Vec<String>) {
         )),
         Tier::Uncertain => Some("No root leads to it, but a thread may have been using it.".into()),
         Tier::HeldByLeaks => Some("Only leaked blocks own it.".into()),
-        Tier::Program | Tier::Frames | Tier::Undecoded | Tier::Static | Tier::Transient => None,
+        Tier::Program
+        | Tier::Frames
+        | Tier::Undecoded
+        | Tier::Static
+        | Tier::Locals
+        | Tier::Transient => None,
     });
     lines.extend(explanation.collector.iter().filter_map(|fact| words.collector(fact)));
     lines.push(format!(

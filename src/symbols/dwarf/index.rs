@@ -1,154 +1,157 @@
-//! One pass over the DWARF finds the static variables by address and the classes by name.
+//! One pass over a unit finds its static variables, its classes and the scopes around them.
 
-use std::hash::Hasher;
+use gimli::{AttributeValue, Operation};
 
-use gimli::{AttributeValue, DebuggingInformationEntry, Dwarf, Operation, Unit, UnitHeader};
-use rustc_hash::{FxHashMap, FxHasher};
+use super::names::{Stem, stem};
+use super::units::{Entry, OpenUnit, number};
 
-use super::place::{Place, Reader};
+const NO_SCOPE: u32 = u32::MAX;
 
-/// The hash of a qualified name, which spares building the names of all classes.
-type NameHash = u64;
-
-#[derive(Default)]
-pub struct Index {
-    /// Where each unit starts, in order.
-    units: Vec<Place>,
-    variables: FxHashMap<u64, Place>,
-    classes: FxHashMap<NameHash, Place>,
-    /// The classes that a unit names and leaves to another to define, in order.
-    declarations: Vec<(Place, NameHash)>,
+/// A namespace or a class. Offsets are in the unit.
+struct Scope {
+    start: u32,
+    end: u32,
+    /// An index among the scopes.
+    outer: u32,
 }
 
-impl Index {
-    pub fn new(dwarf: &Dwarf<Reader<'_>>) -> Index {
-        let mut index = Index::default();
-        for (in_supplement, dwarf) in [(false, Some(dwarf)), (true, dwarf.sup())] {
-            let Some(dwarf) = dwarf else { continue };
-            let mut headers = dwarf.units();
-            while let Ok(Some(header)) = headers.next() {
-                let start = Place { in_supplement, offset: header.offset().0 };
-                index.units.push(start);
-                // A damaged unit loses only its own names.
-                let _ = open(dwarf, header).and_then(|unit| index.add_unit(dwarf, &unit, start));
-            }
-        }
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Class {
+    pub stem: Stem,
+    pub size: u32,
+    pub offset: u32,
+}
+
+/// Where a variable lies that no frame has, as the file gives it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Home {
+    Static(u64),
+    /// An offset in the module's thread-local block.
+    ThreadLocal(u64),
+}
+
+#[derive(Default)]
+pub struct UnitIndex {
+    scopes: Vec<Scope>,
+    /// The definitions, in order.
+    pub classes: Vec<Class>,
+    pub variables: Vec<(Home, u32)>,
+    /// Each class without a name, and a typedef that gives it one. In order.
+    aliases: Vec<(u32, u32)>,
+    /// The functions that have code.
+    pub functions: Vec<u32>,
+}
+
+impl UnitIndex {
+    pub fn new(open: &OpenUnit<'_>) -> UnitIndex {
+        let (mut index, mut unnamed) = (UnitIndex::default(), Vec::new());
+        // Damage loses what comes after it in this unit, and no more.
+        let _ = index.scan(open, &mut unnamed);
+        index.aliases.retain(|(target, _)| unnamed.binary_search(target).is_ok());
+        index.aliases.sort_unstable();
+        index.classes.sort_unstable();
         index
     }
 
-    fn add_unit<'a>(
-        &mut self,
-        dwarf: &Dwarf<Reader<'a>>,
-        unit: &Unit<Reader<'a>>,
-        start: Place,
-    ) -> gimli::Result<()> {
-        let mut entries = unit.entries_raw(None)?;
-        let mut entry = DebuggingInformationEntry::null();
-        // The namespaces and classes around the current entry, with their depths.
-        let mut scopes: Vec<(isize, NameHash)> = Vec::new();
+    fn scan(&mut self, open: &OpenUnit<'_>, unnamed: &mut Vec<u32>) -> gimli::Result<()> {
+        let mut entries = open.unit.entries_raw(None)?;
+        let mut entry = Entry::null();
+        // The scopes around the current entry, with their depths.
+        let mut around: Vec<(isize, u32, Stem)> = Vec::new();
         while !entries.is_empty() {
             let (before, depth) = (entries.clone(), entries.next_depth());
-            let place = Place { offset: start.offset + entries.next_offset().0, ..start };
+            let offset = entries.next_offset().0 as u32;
             let Some(abbreviation) = entries.read_abbreviation()? else { continue };
-            while scopes.pop_if(|(scope, _)| *scope >= depth).is_some() {}
+            while let Some((_, scope, _)) = around.pop_if(|(own, ..)| *own >= depth) {
+                self.scopes[scope as usize].end = offset;
+            }
+            let has = |name| abbreviation.attributes().iter().any(|it| it.name() == name);
             let tag = abbreviation.tag();
-            let is_class = matches!(tag, gimli::DW_TAG_class_type | gimli::DW_TAG_structure_type);
-            let is_scope = is_class || tag == gimli::DW_TAG_namespace;
-            if !is_scope && !matches!(tag, gimli::DW_TAG_variable | gimli::DW_TAG_compile_unit) {
+            let is_wanted = match tag {
+                gimli::DW_TAG_variable => has(gimli::DW_AT_location),
+                gimli::DW_TAG_typedef => around.is_empty(),
+                gimli::DW_TAG_subprogram => {
+                    if has(gimli::DW_AT_low_pc) || has(gimli::DW_AT_ranges) {
+                        self.functions.push(offset);
+                    }
+                    false
+                }
+                _ => is_class(tag) || tag == gimli::DW_TAG_namespace,
+            };
+            if !is_wanted {
                 entries.skip_attributes(abbreviation.attributes())?;
                 continue;
             }
             entries = before;
             entries.read_entry(&mut entry)?;
-            // Rust's containers have ordinary field names, which would split each into its parts.
-            if let Some(AttributeValue::Language(gimli::DW_LANG_Rust)) =
-                entry.attr_value(gimli::DW_AT_language)
-            {
-                break;
-            }
-            if !is_scope {
-                self.variables.extend(static_address(dwarf, unit, &entry).map(|at| (at, place)));
-                continue;
-            }
-            let name =
-                entry.attr_value(gimli::DW_AT_name).and_then(|n| dwarf.attr_string(unit, n).ok());
-            let unnamed: &[u8] = if is_class { b"" } else { b"(anonymous namespace)" };
-            let outer = scopes.last().map_or(0, |scope| scope.1);
-            let hash = qualify(outer, name.map_or(unnamed, |name| name.slice()));
-            scopes.push((depth, hash));
-            if is_class && entry.has_attr(gimli::DW_AT_declaration) {
-                self.declarations.push((place, hash));
-            } else if is_class {
-                self.classes.entry(hash).or_insert(place);
+            if tag == gimli::DW_TAG_variable {
+                self.variables.extend(home(open, &entry).map(|home| (home, offset)));
+            } else if tag == gimli::DW_TAG_typedef {
+                if let Some(AttributeValue::UnitRef(target)) = entry.attr_value(gimli::DW_AT_type) {
+                    self.aliases.push((target.0 as u32, offset));
+                }
+            } else {
+                let name = entry.attr_value(gimli::DW_AT_name);
+                let name = name.and_then(|name| open.dwarf.attr_string(&open.unit, name).ok());
+                let (outer, outer_stem) = around.last().map_or((NO_SCOPE, 0), |it| (it.1, it.2));
+                let stem = stem(outer_stem, name.map_or(&[], |name| name.slice()));
+                if let Some(size) = number(&entry, gimli::DW_AT_byte_size) {
+                    self.classes.push(Class { stem, size: size as u32, offset });
+                    unnamed.extend(name.is_none().then_some(offset));
+                }
+                if entry.has_children() {
+                    around.push((depth, self.scopes.len() as u32, stem));
+                    self.scopes.push(Scope { start: offset, end: u32::MAX, outer });
+                }
             }
         }
         Ok(())
     }
 
-    pub fn variable(&self, address: u64) -> Option<Place> {
-        self.variables.get(&address).copied()
+    /// The scopes around an entry, innermost first.
+    pub fn scopes_around(&self, offset: u32) -> impl Iterator<Item = u32> {
+        let last = self.scopes[..self.scopes.partition_point(|it| it.start < offset)].last();
+        let outwards = std::iter::successors(last, |it| self.scopes.get(it.outer as usize));
+        outwards.filter(move |scope| scope.end > offset).map(|scope| scope.start)
     }
 
-    pub fn class(&self, name: &str) -> Option<Place> {
-        let mut depth = 0;
-        let ends_part = |byte: &u8| {
-            depth += i32::from(*byte == b'<') - i32::from(*byte == b'>');
-            depth == 0 && *byte == b':'
-        };
-        let parts = name.as_bytes().split(ends_part).filter(|part| !part.is_empty());
-        self.classes.get(&parts.fold(0, qualify)).copied()
+    pub fn alias_of(&self, class: u32) -> Option<u32> {
+        let (own, alias) = *self.aliases.get(self.aliases.partition_point(|it| it.0 < class))?;
+        (own == class).then_some(alias)
     }
 
-    pub fn definition(&self, declaration: Place) -> Option<Place> {
-        let at = self.declarations.binary_search_by_key(&declaration, |entry| entry.0).ok()?;
-        self.classes.get(&self.declarations[at].1).copied()
-    }
-
-    pub fn unit_of(&self, place: Place) -> Option<Place> {
-        self.units[..self.units.partition_point(|start| *start <= place)].last().copied()
+    pub fn classes_of(&self, stem: Stem) -> impl Iterator<Item = &Class> {
+        let first = self.classes.partition_point(|class| class.stem < stem);
+        self.classes[first..].iter().take_while(move |class| class.stem == stem)
     }
 }
 
-/// As `Dwarf::unit`, but without the line program, whose section is not loaded.
-pub fn open<'a>(
-    dwarf: &Dwarf<Reader<'a>>,
-    header: UnitHeader<Reader<'a>>,
-) -> gimli::Result<Unit<Reader<'a>>> {
-    let abbreviations = dwarf.abbreviations(&header)?;
-    let root = header.entry(&abbreviations, header.root_offset())?;
-    let base = |name| root.attr_value_raw(name).and_then(|base| base.offset_value()).unwrap_or(0);
-    Ok(Unit {
-        str_offsets_base: gimli::DebugStrOffsetsBase(base(gimli::DW_AT_str_offsets_base)),
-        addr_base: gimli::DebugAddrBase(base(gimli::DW_AT_addr_base)),
-        loclists_base: gimli::DebugLocListsBase(0),
-        rnglists_base: gimli::DebugRngListsBase(0),
-        name: None,
-        comp_dir: None,
-        low_pc: 0,
-        line_program: None,
-        dwo_id: None,
-        header,
-        abbreviations,
-    })
+pub fn is_class(tag: gimli::DwTag) -> bool {
+    matches!(
+        tag,
+        gimli::DW_TAG_class_type | gimli::DW_TAG_structure_type | gimli::DW_TAG_union_type
+    )
 }
 
-/// Compilers and demanglers space template arguments differently, so spaces do not count.
-fn qualify(outer: NameHash, name: &[u8]) -> NameHash {
-    let mut hasher = FxHasher::with_seed(outer as usize);
-    name.iter().filter(|byte| **byte != b' ').for_each(|byte| hasher.write_u8(*byte));
-    hasher.finish()
-}
-
-fn static_address<'a>(
-    dwarf: &Dwarf<Reader<'a>>,
-    unit: &Unit<Reader<'a>>,
-    variable: &DebuggingInformationEntry<Reader<'a>>,
-) -> Option<u64> {
+fn home(OpenUnit { dwarf, unit, .. }: &OpenUnit<'_>, variable: &Entry<'_>) -> Option<Home> {
     let mut operations =
         variable.attr(gimli::DW_AT_location)?.exprloc_value()?.operations(unit.encoding());
-    match (operations.next().ok()??, operations.next().ok()?) {
-        (Operation::Address { address }, None) => Some(address),
-        (Operation::AddressIndex { index }, None) => dwarf.address(unit, index).ok(),
-        _ => None,
+    let number = match operations.next().ok()?? {
+        Operation::Address { address } => address,
+        Operation::UnsignedConstant { value } => value,
+        Operation::AddressIndex { index } | Operation::ConstantIndex { index } => {
+            dwarf.address(unit, index).ok()?
+        }
+        _ => return None,
+    };
+    match operations.next().ok()? {
+        // The linker leaves 0 for what it has dropped.
+        None => (number != 0).then_some(Home::Static(number)),
+        Some(Operation::TLS) => Some(Home::ThreadLocal(number)),
+        // The optimiser may merge small variables into one.
+        Some(Operation::PlusConstant { value }) if operations.next().ok()?.is_none() => {
+            Some(Home::Static(number.checked_add(value)?))
+        }
+        Some(_) => None,
     }
 }

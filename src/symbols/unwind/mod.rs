@@ -6,7 +6,8 @@ mod signal;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use registers::{Activation, Numbering, Registers, numbering};
+pub use registers::{Activation, Registers};
+use registers::{Numbering, numbering};
 use rule::Rule;
 use rustc_hash::FxHashMap;
 use signal::Trampoline;
@@ -48,7 +49,7 @@ pub struct Unwinder<'a> {
 }
 
 impl Unwinder<'_> {
-    pub fn frames(&self, thread: &Thread) -> Vec<Frame> {
+    pub fn unwind(&self, thread: &Thread, visit: &mut dyn FnMut(Frame, &Activation)) {
         let numbering = numbering(self.dump.arch);
         let mut registers = Registers::default();
         for (name, value) in self.dump.arch.register_names().iter().zip(&thread.registers) {
@@ -58,21 +59,23 @@ impl Unwinder<'_> {
         }
         let instruction = Some(thread.instruction_pointer);
         let mut current = Activation { registers, instruction, is_interrupted: true };
-        let mut frames = Vec::new();
+        let mut frames = 0;
         while let Some(instruction) = current.instruction
             && let Some(start) = current.registers.get(numbering.stack_pointer)
-            && frames.len() < MOST_FRAMES
+            && frames < MOST_FRAMES
         {
             let site = self.site(instruction, current.is_interrupted);
             let caller = self.caller(&numbering, &current, &site);
             let end = caller.as_ref().and_then(|c| c.registers.get(numbering.stack_pointer));
             // A signal handler may run on another stack than the function that it interrupted.
             let is_signal = caller.as_ref().is_some_and(|caller| caller.is_interrupted);
-            frames.push(Frame {
+            frames += 1;
+            let frame = Frame {
                 instruction,
                 stack: Span::new(start, end.filter(|_| !is_signal).unwrap_or(start)),
                 function: site.function.clone(),
-            });
+            };
+            visit(frame, &current);
             // Only a function that has called nothing can be without a frame.
             let advances =
                 is_signal || end > Some(start) || (current.is_interrupted && end == Some(start));
@@ -82,7 +85,6 @@ impl Unwinder<'_> {
             current.instruction = current.instruction.map(|at| at & ADDRESS_MASK);
             current.instruction.take_if(|at| !is_signal && !self.may_be_code(*at));
         }
-        frames
     }
 
     fn site(&self, instruction: Addr, is_interrupted: bool) -> Arc<Site> {

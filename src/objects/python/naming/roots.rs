@@ -10,7 +10,7 @@ use crate::objects::python::reading::{Frame, flag};
 use crate::objects::python::state::Python;
 use crate::objects::python::types::{MODULE_STATE, Role, Shape};
 use crate::objects::python::visitor::{ReferenceList, ReferenceName};
-use crate::objects::{Labels, NamedRoot, RootName, Roots};
+use crate::objects::{Labels, NamedRoot, RootName, Roots, Scope};
 use crate::symbols::Variable;
 
 fn variable(name: &str, fields: &[&str]) -> RootName {
@@ -21,13 +21,13 @@ fn variable(name: &str, fields: &[&str]) -> RootName {
 impl Python {
     pub fn add_roots(&self, labels: &Labels, out: &mut Roots) {
         let (py, layout) = (&self.py, &self.py.layout);
-        let root = |name, target, is_internal| NamedRoot {
+        let in_scope = |scope, name, target, is_internal| NamedRoot {
             name,
             target,
             thread: None,
-            is_local: false,
-            is_internal,
+            scope: if is_internal { Scope::Internal } else { scope },
         };
+        let root = |name, target, is_internal| in_scope(Scope::Global, name, target, is_internal);
         out.named.extend(
             self.histories().map(|(name, at)| root(variable("__main__", &[&name]), at, false)),
         );
@@ -50,10 +50,10 @@ impl Python {
         let globals: FxHashSet<Addr> = globals.map(|entry| entry.value).collect();
         for state in self.thread_states() {
             let mut add = |name, target, is_internal| {
+                let scope = if state.thread.is_some() { Scope::Frame } else { Scope::Global };
                 out.named.push(NamedRoot {
                     thread: state.thread,
-                    is_local: state.thread.is_some(),
-                    ..root(name, target, is_internal)
+                    ..in_scope(scope, name, target, is_internal)
                 });
             };
             add(RootName::Table("python thread states"), state.address, true);
@@ -76,7 +76,7 @@ impl Python {
         // Before 3.11 their frames are objects, which they refer to like any other.
         for (_, stack) in self.greenlets(labels).filter(|_| py.has_frame_records()) {
             self.add_locals(labels, stack, &globals, &mut |name, target, is_internal| {
-                out.named.push(NamedRoot { is_local: true, ..root(name, target, is_internal) });
+                out.named.push(in_scope(Scope::Frame, name, target, is_internal));
             });
         }
 

@@ -1,0 +1,275 @@
+//! What the walk has found out: each block's role, and the pointer that gave it.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::base::{Addr, BitSet, Column, Result, Span};
+use crate::declared::{Declarations, Part, Shape, Strength, Ty, Typed};
+use crate::heap::{AllocId, Block};
+use crate::objects::{
+    Evidence, Hold, Labels, Owners, ProcessImage, References, Spare, Type, TypeId, TypeKind,
+};
+use crate::symbols::dwarf::{Dialect, Form};
+
+const STRENGTH_BITS: u32 = 2;
+const STRENGTHS: [Option<Strength>; 4] =
+    [None, Some(Strength::Plain), Some(Strength::Counted), Some(Strength::Unique)];
+
+/// Offsets are from the block's start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    One {
+        ty: Ty,
+        offset: u64,
+    },
+    Many {
+        ty: Ty,
+        offset: u64,
+        is_text: bool,
+    },
+    /// Of a container of this type.
+    Part(Ty, Part),
+    /// Values that the program has placed in it itself.
+    Pool(Ty),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Claim {
+    /// The address of the pointer, or 0 if the block gave itself away.
+    pub holder: Addr,
+    pub strength: Strength,
+}
+
+pub struct Typing {
+    pub(super) program: Arc<Declarations>,
+    /// By [`TypeId`]: its role, and the label that its blocks had before.
+    kinds: Vec<Option<(Role, TypeId)>>,
+    known: FxHashMap<(Role, TypeId, Strength, Evidence), TypeId>,
+    /// By block: a [`Claim`].
+    claims: Column<u64>,
+    /// By block: 1 more than the length of its array, or of the container that points at it.
+    lengths: Column<u32>,
+    /// The words that point into the heap and own nothing. In order, once the walk has ended.
+    pub(super) disowned: Vec<(Addr, Hold)>,
+    with_disowned: BitSet,
+    /// The values that were met in blocks of another type or of none.
+    pub(super) passed: FxHashMap<Addr, Ty>,
+    /// By the type of a container, and that of the value which it is in.
+    pub(super) spare: FxHashMap<(Ty, Ty), Spare>,
+}
+
+impl Typing {
+    pub(super) fn new(image: &ProcessImage) -> Result<Typing> {
+        let (context, blocks) = (image.context(), image.heap.len());
+        let (kinds, known, disowned, passed, spare) = Default::default();
+        Ok(Typing {
+            program: Arc::clone(&image.declared),
+            claims: Column::zeroed(context, blocks)?,
+            lengths: Column::zeroed(context, blocks)?,
+            with_disowned: BitSet::with_capacity(blocks),
+            kinds,
+            known,
+            disowned,
+            passed,
+            spare,
+        })
+    }
+
+    #[inline]
+    pub(super) fn role(&self, kind: TypeId) -> Option<Role> {
+        Some(self.kinds.get(kind.index()).copied()??.0)
+    }
+
+    #[inline]
+    pub fn knows(&self, kind: TypeId) -> bool {
+        self.role(kind).is_some()
+    }
+
+    /// The label that blocks of this type had before they were given it.
+    #[inline]
+    pub fn earlier(&self, kind: TypeId) -> TypeId {
+        self.kinds.get(kind.index()).copied().flatten().map_or(kind, |(_, earlier)| earlier)
+    }
+
+    #[inline]
+    pub(super) fn claim(&self, id: AllocId) -> Option<Claim> {
+        let packed = self.claims[id.index()];
+        Some(Claim {
+            strength: STRENGTHS[packed as usize % STRENGTHS.len()]?,
+            holder: packed >> STRENGTH_BITS,
+        })
+    }
+
+    #[inline]
+    pub(super) fn set_claim(&mut self, id: AllocId, Claim { holder, strength }: Claim) {
+        self.claims[id.index()] = holder << STRENGTH_BITS | strength as u64;
+    }
+
+    pub fn length(&self, id: AllocId) -> Option<u64> {
+        self.lengths[id.index()].checked_sub(1).map(u64::from)
+    }
+
+    pub(super) fn set_length(&mut self, id: AllocId, length: Option<u64>) {
+        let stored = length.and_then(|it| u32::try_from(it).ok()?.checked_add(1)).unwrap_or(0);
+        // Pages that are never written cost nothing.
+        if stored != self.lengths[id.index()] {
+            self.lengths[id.index()] = stored;
+        }
+    }
+
+    /// chap's pattern and signature stay with the block, since commands select by them.
+    pub(super) fn label(
+        &mut self,
+        labels: &mut Labels,
+        block: Block,
+        role: Role,
+        strength: Strength,
+        evidence: Evidence,
+    ) {
+        let earlier = self.earlier(labels.type_of(block.id));
+        let key = (role, earlier, strength, evidence);
+        let kind = self.known.get(&key).copied().unwrap_or_else(|| {
+            let kind = labels.add_type(self.describe(
+                &labels.types()[earlier.index()],
+                role,
+                strength,
+                evidence,
+            ));
+            self.kinds.resize(kind.index(), None);
+            self.kinds.push(Some((role, earlier)));
+            *self.known.entry(key).or_insert(kind)
+        });
+        labels.set(block.id, kind);
+    }
+
+    fn describe(&self, earlier: &Type, role: Role, strength: Strength, evidence: Evidence) -> Type {
+        let program = &self.program;
+        let is_named_by_vtable = |ty: Ty, offset: u64| {
+            let class = earlier.signature.as_ref().and_then(|it| program.class_of(it.address));
+            earlier.evidence >= Evidence::Declared
+                && (class == Some(ty) || offset > 0 && strength == Strength::Counted)
+        };
+        let is_rust = |ty| program.entry(ty).dialect == Dialect::Rust;
+        let (name, kind) = match role {
+            Role::One { ty, offset } if is_named_by_vtable(ty, offset) => {
+                (earlier.name.clone(), TypeKind::Record)
+            }
+            Role::One { ty, .. } if program.is_of_a_library(ty) => {
+                (program.name(ty), TypeKind::Opaque)
+            }
+            Role::One { ty, .. } => (program.name(ty), TypeKind::Record),
+            Role::Many { is_text: true, .. } => ("str".into(), TypeKind::Array),
+            Role::Many { ty, .. } if is_rust(ty) => {
+                (format!("[{}]", program.name(ty)), TypeKind::Array)
+            }
+            Role::Many { ty, .. } => (format!("{}[]", program.name(ty)), TypeKind::Array),
+            Role::Part(ty, part) => {
+                (format!("{} {}", program.name(ty), noun(part)), TypeKind::Opaque)
+            }
+            Role::Pool(ty) => (format!("pool of {}", program.name(ty)), TypeKind::Opaque),
+        };
+        let owners = match strength {
+            Strength::Unique => Owners::Sole,
+            Strength::Counted => Owners::Counted,
+            Strength::Plain | Strength::Weak => Owners::Unknown,
+        };
+        Type {
+            evidence: if name == earlier.name { evidence.max(earlier.evidence) } else { evidence },
+            name,
+            kind,
+            owners,
+            is_linked: match role {
+                Role::Part(_, part) => part == Part::Node,
+                Role::One { ty, .. } => self.may_link(ty),
+                Role::Many { .. } | Role::Pool(_) => false,
+            },
+            has_quick_steps: true,
+            judges_pointers: owners == Owners::Sole,
+            ..earlier.clone()
+        }
+    }
+
+    /// Whether a value may point at another of its type, directly or through a link that is part of it.
+    fn may_link(&self, ty: Ty) -> bool {
+        let program = &self.program;
+        program.slots(ty).iter().any(|slot| match program.layout(slot.ty).form {
+            Form::Pointer(_) => [ty, slot.record.1].contains(&program.declared_target(slot.ty)),
+            // A name is enough, and spares reading all that the members point at.
+            _ => {
+                !program.entry(ty).name.is_empty()
+                    && program.entry(slot.ty).name.contains(&program.entry(ty).name)
+            }
+        })
+    }
+
+    pub(super) fn value_in(&self, labels: &Labels, block: Block) -> Option<Typed> {
+        let Role::One { ty, offset } = self.role(labels.type_of(block.id))? else { return None };
+        Some(Typed { address: block.span.start + offset, ty })
+    }
+
+    /// Whether it is the characters of a string, which point at nothing.
+    pub fn is_text(&self, kind: TypeId) -> bool {
+        match self.role(kind) {
+            Some(Role::Part(ty, _)) => {
+                matches!(self.program.shape(ty), Shape::Container(it) if it.storage.is_text())
+            }
+            role => matches!(role, Some(Role::Many { is_text: true, .. })),
+        }
+    }
+
+    /// Notes the words of `span` that look like pointers into the heap. A word that is partly in it counts.
+    pub(super) fn disown(&mut self, span: Span, hold: Hold) {
+        let (program, word) = (&self.program, self.program.word_size());
+        let span = Span::new(span.start - span.start % word, span.end);
+        for (holder, pointer) in program.dump.memory.words(span) {
+            if pointer != 0 && program.heap.find(pointer).is_some() {
+                self.disowned.push((holder, hold));
+            }
+        }
+    }
+
+    pub(super) fn finish(&mut self) {
+        self.disowned.sort_unstable();
+        self.disowned.dedup_by_key(|(holder, _)| *holder);
+        let holders =
+            self.disowned.iter().filter_map(|(holder, _)| self.program.heap.find(*holder));
+        self.with_disowned.extend(holders.map(AllocId::index));
+    }
+
+    /// Every word is a reference, as without types, but some own nothing.
+    #[inline]
+    pub fn references(&self, block: Block, out: &mut References) {
+        let mut start = block.span.start;
+        if self.with_disowned.contains(block.id.index()) {
+            let first = self.disowned.partition_point(|(holder, _)| *holder < start);
+            for &(holder, hold) in
+                self.disowned[first..].iter().take_while(|it| it.0 < block.span.end)
+            {
+                out.blind.extend(Some(Span::new(start, holder)).filter(|span| !span.is_empty()));
+                out.exact.extend(self.program.word(holder).map(|pointer| (pointer, hold)));
+                start = holder + self.program.word_size();
+            }
+        }
+        out.blind.push(Span::new(start, block.span.end));
+    }
+
+    /// Any other pointer to a block with one owner is borrowed, or an old copy.
+    #[inline]
+    pub fn judge(&self, holder: Addr, target: AllocId) -> Hold {
+        if self.claim(target).is_some_and(|it| it.holder == holder) {
+            Hold::Owning
+        } else {
+            Hold::Weak
+        }
+    }
+}
+
+fn noun(part: Part) -> &'static str {
+    match part {
+        Part::Body => "body",
+        Part::Node => "node",
+        Part::Buckets => "buckets",
+        Part::Map => "map",
+    }
+}

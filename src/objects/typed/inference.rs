@@ -1,0 +1,193 @@
+//! Finds the type that no pointer declares: the one struct of the program that agrees best with a block.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use crate::base::Addr;
+use crate::declared::{Declarations, Fit, Link, Ty, Typed, fit};
+use crate::heap::Block;
+use crate::symbols::dwarf::{Dialect, Form};
+
+/// With more structs of one size than this, none can be told from all the others.
+const MOST_CANDIDATES: usize = 4096;
+/// A `void *` that has failed so often, and never led to a type, is not tried again.
+const MOST_FAILURES: u32 = 64;
+/// One pointer to text, to a function or to a block of the right size.
+const LEAST_SUPPORT: u32 = 3;
+/// Above this, only a struct with a flexible member fills a block.
+const LARGEST_STRUCT: u64 = 1 << 20;
+
+/// Several structs agree equally well.
+pub struct Ambiguous;
+
+pub struct Inference<'a> {
+    pub program: &'a Declarations,
+    /// By module and the size of a block.
+    sized: FxHashMap<(Addr, u64), Rc<[Ty]>>,
+    flexible: FxHashMap<Addr, Rc<[Ty]>>,
+    /// By a value's type, its offset and the size of its block.
+    around: FxHashMap<(Ty, u64, u64), Rc<[Ty]>>,
+    /// By the record that has a `void *`, and its offset there. `None` once it has led to a type.
+    failures: FxHashMap<(Ty, u64), Option<u32>>,
+}
+
+impl<'a> Inference<'a> {
+    pub fn new(program: &'a Declarations) -> Inference<'a> {
+        let (sized, flexible, around, failures) = Default::default();
+        Inference { program, sized, flexible, around, failures }
+    }
+
+    /// The value that fills `block` and has `part` in it: what an intrusive link is a member of, or
+    /// what C derives from a base.
+    pub fn around(&mut self, part: Typed, block: Block) -> Result<Option<Typed>, Ambiguous> {
+        let (offset, len) = (part.address - block.span.start, block.span.len());
+        if offset > LARGEST_STRUCT || !matches!(self.program.layout(part.ty).form, Form::Record(_))
+        {
+            return Ok(None);
+        }
+        let whole = |ty| Typed { address: block.span.start, ty };
+        let key = (part.ty, offset, len);
+        if !self.around.contains_key(&key) {
+            let mut all = self.of_size(part.ty, block);
+            all.extend(
+                self.with_flexible_member(part.ty)
+                    .iter()
+                    .filter(|it| self.program.size(**it) <= len),
+            );
+            all.retain(|ty| *ty != part.ty && self.embeds(whole(*ty), part));
+            all.sort_unstable();
+            all.dedup();
+            // The places in a pool are too many to remember.
+            if all.is_empty() && offset > 0 && len > 1024 {
+                return Ok(None);
+            }
+            self.around.insert(key, all.into());
+        }
+        Ok(self.best(&self.around[&key], block)?.map(|(ty, _)| whole(ty)))
+    }
+
+    /// Every pointer in the block must be one that the struct declares, and one must bear it out.
+    pub fn behind_void(&mut self, link: Link, record: Typed, block: Block) -> Option<Typed> {
+        let site = (record.ty, link.holder.wrapping_sub(record.address));
+        let is_exhausted = self.failures.get(&site).is_some_and(|it| *it >= Some(MOST_FAILURES));
+        if is_exhausted
+            || link.target.address != block.span.start
+            || link.strength > crate::declared::Strength::Plain
+        {
+            return None;
+        }
+        let (program, mut all) = (self.program, self.of_size(record.ty, block));
+        let pointers = program
+            .dump
+            .memory
+            .words(block.span)
+            .filter(|(_, word)| program.used_block(*word).is_some());
+        let pointers: Vec<u64> =
+            pointers.take_while(|_| !all.is_empty()).map(|(at, _)| at - block.span.start).collect();
+        all.retain(|ty| {
+            let is_declared = |at: &u64| {
+                *at >= program.size(*ty)
+                    || program
+                        .slots(*ty)
+                        .iter()
+                        .any(|it| at.wrapping_sub(it.offset) < program.size(it.ty))
+            };
+            program.layout(*ty).has_pointers() && pointers.iter().all(is_declared)
+        });
+        let found =
+            self.best(&all, block).ok().flatten().filter(|(_, support)| *support >= LEAST_SUPPORT);
+        let failures = self.failures.entry(site).or_insert(Some(0));
+        *failures = failures.filter(|_| found.is_none()).map(|count| count + 1);
+        found.map(|(ty, _)| Typed { address: block.span.start, ty })
+    }
+
+    /// With its support.
+    fn best(&self, candidates: &[Ty], block: Block) -> Result<Option<(Ty, u32)>, Ambiguous> {
+        let (program, mut best, mut is_tied) = (self.program, None, false);
+        for &ty in candidates {
+            let agreement = program.agreement(Typed { address: block.span.start, ty });
+            let rank = (agreement.support, fit(program.size(ty), block, program.word_size()));
+            match best {
+                _ if agreement.wild + agreement.cramped > 0 => {}
+                Some((most, _)) if rank <= most => is_tied |= rank == most,
+                _ => (best, is_tied) = (Some((rank, ty)), false),
+            }
+        }
+        if is_tied { Err(Ambiguous) } else { Ok(best.map(|((support, _), ty)| (ty, support))) }
+    }
+
+    /// Whether `part` is a member of `whole`, at any depth, or C's structs begin with the same members.
+    pub fn embeds(&self, whole: Typed, part: Typed) -> bool {
+        let program = self.program;
+        let Form::Record(members) = &program.layout(whole.ty).form else { return whole == part };
+        let begins_alike = || {
+            let Form::Record(own) = &program.layout(part.ty).form else { return false };
+            let is_c = program.entry(part.ty).dialect == Dialect::C;
+            let is_same = |(a, b): (&_, &_)| {
+                let key = |it: &crate::symbols::dwarf::Member<Ty>| {
+                    (it.name.clone(), it.offset, program.size(it.kind))
+                };
+                key(a) == key(b)
+            };
+            is_c && (2..members.len()).contains(&own.len()) && own.iter().zip(members).all(is_same)
+        };
+        let mut parts = members.iter().map(|it| whole.part(it.offset, it.kind));
+        whole == part
+            || whole.address == part.address && begins_alike()
+            || parts.any(|it| program.span(it).contains(part.address) && self.embeds(it, part))
+    }
+
+    /// The module that declares `near`, and the program.
+    fn modules(&self, near: Ty) -> Vec<Addr> {
+        let own = self.program.entry(near).origin.map(|(module, _)| module);
+        let program =
+            self.program.dump.modules.iter().find(|it| it.is_executable).map(|it| it.span.start);
+        own.into_iter().chain(program.filter(|it| Some(*it) != own)).collect()
+    }
+
+    fn of_size(&mut self, near: Ty, block: Block) -> Vec<Ty> {
+        let (program, mut all) = (self.program, Vec::new());
+        for module in self.modules(near).into_iter().filter(|_| block.span.len() <= LARGEST_STRUCT)
+        {
+            let find = || {
+                let classes = program
+                    .debug_info(module)
+                    .map_or(&[][..], |info| info.with(|it| it.plain_classes()));
+                let fitting = classes
+                    .iter()
+                    .filter(|(size, _)| fit(*size, block, program.word_size()) >= Fit::Loose);
+                let is_few = fitting.clone().count() <= MOST_CANDIDATES;
+                let types = fitting.filter(|_| is_few).map(|(_, place)| program.at(module, *place));
+                types
+                    .filter(|ty| {
+                        matches!(program.layout(*ty).form, Form::Record(_))
+                            && !program.is_of_a_library(*ty)
+                    })
+                    .collect()
+            };
+            all.extend(self.sized.entry((module, block.span.len())).or_insert_with(find).iter());
+        }
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+
+    fn with_flexible_member(&mut self, near: Ty) -> Rc<[Ty]> {
+        let (program, entry) = (self.program, self.program.entry(near));
+        let Some((module, _)) = entry.origin.filter(|_| entry.dialect == Dialect::C) else {
+            return Rc::default();
+        };
+        let find = || {
+            let Some(info) = program.debug_info(module) else { return Rc::default() };
+            let classes = info.with(|it| it.plain_classes()).iter();
+            let of_c =
+                classes.filter(|(_, place)| info.with(|it| it.dialect(*place)) == Dialect::C);
+            let types = of_c.map(|(_, place)| program.at(module, *place));
+            types
+                .filter(|ty| program.flexible_tail(Typed { address: 0, ty: *ty }).is_some())
+                .collect()
+        };
+        Rc::clone(self.flexible.entry(module).or_insert_with(find))
+    }
+}
