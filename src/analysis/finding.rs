@@ -55,6 +55,12 @@ pub enum Matter {
         doubt: Doubt,
     },
     Unattributed(Cluster),
+    /// Room that containers have and do not use: how many there are, and the one with most.
+    Spare {
+        containers: u64,
+        path: Path,
+        type_name: String,
+    },
     /// Small views that keep large buffers alive.
     Views {
         buffers: u64,

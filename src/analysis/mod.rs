@@ -28,6 +28,7 @@ pub mod strings;
 mod table;
 pub mod tasks;
 pub mod threads;
+pub mod typed_share;
 pub mod types;
 pub mod values;
 pub mod why;

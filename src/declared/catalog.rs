@@ -42,6 +42,7 @@ pub struct Entry {
     size: Option<u64>,
     is_incomplete: bool,
     layout: OnceLock<Layout>,
+    declared_target: OnceLock<Ty>,
     target: OnceLock<Ty>,
     pub(super) shape: OnceLock<Shape>,
     pub(super) slots: OnceLock<Vec<Slot>>,
@@ -165,10 +166,11 @@ impl Catalog {
     }
 
     pub fn declared_target(&self, pointer: Ty) -> Ty {
-        match (&self.layout(pointer).form, self.entry(pointer).origin) {
+        let entry = self.entry(pointer);
+        *entry.declared_target.get_or_init(|| match (&self.layout(pointer).form, entry.origin) {
             (Form::Pointer(Some(place)), Some((module, _))) => self.at(module, *place),
             _ => Ty::VOID,
-        }
+        })
     }
 
     /// One of the types among a template's arguments.
@@ -217,7 +219,9 @@ impl Catalog {
         let member = |Member { name, offset, kind, bits }| {
             let kind = self.at(module, kind);
             let end = self.layout_at(kind, depth).size.checked_add(offset)?;
-            (end <= size || bits.is_some()).then_some(Member { name, offset, kind, bits })
+            // A last member of Rust's may have any length, which its struct does not count.
+            (end <= size || bits.is_some() || offset == size && entry.dialect == Dialect::Rust)
+                .then_some(Member { name, offset, kind, bits })
         };
         let members = |all: Vec<_>| all.into_iter().filter_map(member).collect();
         let form = match declaration.form {

@@ -15,7 +15,7 @@ mod state;
 mod values;
 mod variables;
 
-pub use catalog::Ty;
+pub use catalog::{Slot, Ty};
 pub use containers::{Part, Piece};
 pub use plausibility::{Fit, fit};
 pub use shape::{Container, Shape, Storage, Strength};

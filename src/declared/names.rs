@@ -3,7 +3,14 @@
 use super::shape::Storage;
 
 /// Inner modules and inline namespaces, and what stands for each.
-const SHORTENED: [(&str, &str); 16] = [
+const SHORTENED: &[(&str, &str)] = &[
+    ("long long unsigned int", "unsigned long long"),
+    ("long unsigned int", "unsigned long"),
+    ("short unsigned int", "unsigned short"),
+    ("long int", "long"),
+    ("short int", "short"),
+    ("std::collections::hash::set::", ""),
+    ("alloc::collections::btree::set::", ""),
     ("std::__cxx11::", "std::"),
     ("std::__1::", "std::"),
     ("alloc::vec::", ""),

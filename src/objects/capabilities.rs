@@ -70,6 +70,12 @@ pub trait Declared {
 
     fn print_block(&self, labels: &Labels, block: Block, is_brief: bool) -> Option<Literal>;
 
+    /// Whether it has a smart pointer to itself.
+    fn counts_itself(&self, labels: &Labels, block: Block) -> bool;
+
+    /// From an object of another language's that is a native struct too.
+    fn step_from_foreign(&self, labels: &Labels, source: Block, target: Block) -> Option<Step>;
+
     /// The containers that have more room than growth alone would leave, by kind.
     fn spare(&self) -> Vec<Spare>;
 }

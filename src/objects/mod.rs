@@ -26,7 +26,7 @@ pub use reports::{
     SuspendedTasks,
 };
 pub use types::{
-    Evidence, Field, Owners, Signature, SignatureSource, Type, TypeId, TypeKind, Value,
+    Evidence, Extension, Field, Owners, Signature, SignatureSource, Type, TypeId, TypeKind, Value,
 };
 
 use crate::base::{Caveat, Result};

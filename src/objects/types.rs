@@ -50,6 +50,19 @@ pub struct Type {
     pub is_linked: bool,
     /// Naming a step from one of its blocks does not search that block.
     pub has_quick_steps: bool,
+    /// If its blocks are parts of a container: that container's type, which a row shows instead.
+    pub container: Option<String>,
+    pub extension: Option<Extension>,
+}
+
+/// A class of a runtime's whose instances are a native struct with members that the runtime cannot name.
+#[derive(Clone, Copy, Debug)]
+pub struct Extension {
+    /// The address of the function that frees one.
+    pub destructor: Addr,
+    /// The struct's place in a block, and its size.
+    pub offset: u64,
+    pub size: u64,
 }
 
 /// What a declaration says of the pointers that keep a block.

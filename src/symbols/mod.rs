@@ -29,16 +29,21 @@ use crate::base::{Addr, Caveat, Span};
 use crate::dump::{Dump, Module, Thread};
 use crate::notation::Step;
 
-const C_LIBRARIES: [&str; 5] = ["libc.so", "libc-2", "ld-", "libpthread", "libstdc++"];
+const C_LIBRARIES: [&str; 6] = ["libc.so", "libc-2", "ld-", "libpthread", "libstdc++", "libc++"];
 const INTERPRETERS: [&str; 2] = ["libpython", "python"];
 
 pub fn is_c_library(module: &Module) -> bool {
     C_LIBRARIES.iter().any(|name| module.name().starts_with(name))
 }
 
-/// Its variables and functions are not the program's: no lead, and not worth reading DWARF for.
+/// Its variables and functions are not the program's, and so no lead.
 pub fn is_runtime(module: &Module) -> bool {
     is_c_library(module) || INTERPRETERS.iter().any(|name| module.name().starts_with(name))
+}
+
+/// Whether its types are worth reading: it is no runtime, nor a module that one ships.
+pub fn is_the_programs(module: &Module) -> bool {
+    !is_runtime(module) && !module.path.contains("/lib-dynload/")
 }
 
 /// Reads each binary when it is first asked about. Safe to call from any thread.
@@ -156,9 +161,9 @@ impl Symbols {
     }
 
     /// The DWARF of the module that holds `address`, with what to add to the addresses in it.
-    /// That of a runtime is never read.
+    /// See [`is_the_programs`].
     pub fn debug_info(&self, address: Addr) -> Option<(&dwarf::DebugInfo, u64)> {
-        let binary = self.binary_at(address).filter(|binary| !is_runtime(&binary.module))?;
+        let binary = self.binary_at(address).filter(|it| is_the_programs(&it.module))?;
         Some((binary.debug_info()?, binary.bias()?))
     }
 

@@ -93,6 +93,10 @@ pub fn clusters(
                 _ => {}
             }
         }
+        let is_declared = objects.offering(|it| it.declared).next().is_some();
+        if rank < MOST_SEARCHED && is_declared && !is_garbage && cluster.cycle.is_none() {
+            cluster.cycle = Family::new(stages, lost, class.typical().head).counted_cycle();
+        }
         let is_clueless = cluster.cycle.is_none() && cluster.lead().names.is_empty();
         if rank == 0 && is_clueless && !is_garbage && class.totals.bytes >= SMALLEST_TRACED {
             let (kind, [least, most]) = (objects.labels.type_of(class.largest.head), class.sizes);

@@ -9,7 +9,7 @@ use crate::base::{BitSet, Order};
 use crate::graph::Edges;
 use crate::heap::{AllocId, Block};
 use crate::notation::Step;
-use crate::objects::{Hold, Objects, ProcessImage, References, TypeKind};
+use crate::objects::{Hold, Objects, Owners, ProcessImage, References, TypeKind};
 
 /// So many blocks are looked at from one head, and so many of them tried as the start of a cycle.
 const LARGEST_FAMILY: usize = 50_000;
@@ -78,6 +78,10 @@ impl<'a> Family<'a> {
                 .any(|it| it.1 == Hold::Owning && block.span.contains(it.0))
                 .then_some(0),
         );
+        let declared = objects.offering(|it| it.declared).next();
+        targets[0].extend(
+            declared.is_some_and(|(_, it)| it.counts_itself(&objects.labels, block)).then_some(0),
+        );
         let back = search(&sources, 0);
         let core = (0..ids.len()).filter(|at| *at == 0 || back[*at].is_some()).collect();
         let blocks = ids.into_iter().map(|id| image.heap.block(id)).collect();
@@ -104,6 +108,17 @@ impl<'a> Family<'a> {
             .chain(ring.iter().copied().rev())
             .find(|at| self.is_object(*at))?;
         Some(Cycle { hidden_by: Some(self.type_name(hider)), ..self.spell(ring) })
+    }
+
+    /// A short cycle of smart pointers that count, and of what those alone own.
+    pub fn counted_cycle(mut self) -> Option<Cycle> {
+        let (labels, blocks) = (&self.objects.labels, &self.blocks);
+        let owners = |at: usize| labels.info(blocks[at].id).owners;
+        self.targets
+            .iter_mut()
+            .for_each(|targets| targets.retain(|at| owners(*at) != Owners::Unknown));
+        let counted = self.core.iter().copied().filter(|at| owners(*at) == Owners::Counted);
+        self.shortest_ring(counted.collect()).map(|ring| self.spell(ring))
     }
 
     /// A short cycle, through a class of the program's if one is on any.
@@ -164,6 +179,7 @@ impl<'a> Family<'a> {
         self.objects
             .model_of(self.blocks[at].id)
             .is_some_and(|it| it.capabilities().collector.is_some())
+            || self.objects.labels.info(self.blocks[at].id).owners == Owners::Counted
     }
 
     fn is_record(&self, at: usize) -> bool {

@@ -111,7 +111,12 @@ pub fn step(image: &ProcessImage, objects: &Objects, chain: &[Block], at: usize)
     let (source, target) = (chain[at], chain[at + 1]);
     let model = objects.model_of(source.id);
     if let Some(step) = model.and_then(|model| model.step(&objects.labels, chain, at)) {
-        return step;
+        let is_unnamed = objects.labels.info(source.id).extension.is_some()
+            && step.segments().iter().any(Segment::is_offset);
+        let declared = objects.offering(|it| it.declared).take_while(|_| is_unnamed).next();
+        return declared
+            .and_then(|(_, it)| it.step_from_foreign(&objects.labels, source, target))
+            .unwrap_or(step);
     }
     let mut words = image.dump.memory.words(source.span);
     let Some((holder, _)) = words.find(|(_, word)| target.span.contains(*word)) else {

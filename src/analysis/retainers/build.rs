@@ -310,7 +310,8 @@ impl<'a> TreeBuilder<'a> {
 
     fn type_of(&self, node: Node) -> Option<String> {
         let kind = Some(self.sorter.kind(node)).filter(|kind| *kind != TypeId::UNRECOGNIZED)?;
-        Some(self.sorter.type_name(kind).to_owned())
+        let info = &self.paths.objects.labels.types()[kind.index()];
+        Some(info.container.as_ref().unwrap_or(&info.name).clone())
     }
 
     fn length(&self, node: Node) -> Option<u64> {

@@ -5,7 +5,7 @@ use super::Holders;
 use super::policy::SHARE_OF_A_RIVAL;
 use crate::analysis::finding::Rivals;
 use crate::base::Result;
-use crate::graph::{Anchor, Holder, Node, Tier};
+use crate::graph::{Anchor, AnchorKind, Holder, Node, Tier};
 use crate::heap::AllocId;
 use crate::objects::Hold;
 use crate::symbols::is_c_library;
@@ -38,6 +38,10 @@ impl Holders<'_> {
         // A runtime counts its references, so a bare pointer to its objects is mostly borrowed.
         let is_credible = |(source, other, _): &&(Source<'_>, Tier, AllocId)| match source {
             _ if tier <= Tier::Frames => *other == Tier::Frames,
+            // The words of a frame are its variables over again, or copies of them.
+            Source::Anchor(anchor) if tier == Tier::Locals && anchor.kind != AnchorKind::Static => {
+                false
+            }
             Source::Anchor(anchor) => {
                 anchor.holder != Holder::Allocator && !self.is_in_the_c_library(anchor)
             }

@@ -6,7 +6,9 @@ use crate::analysis::digest::Digest;
 use crate::analysis::finding::{Finding, Matter, Rivals};
 use crate::analysis::footprint::Footprint;
 use crate::analysis::fragmentation::Fragmentation;
+use crate::analysis::paths::Paths;
 use crate::analysis::retainers::{Holders, Retainer, policy};
+use crate::analysis::share::unwritten;
 use crate::base::{Caveat, Order, Result, Totals};
 use crate::graph::{Root, Tier};
 use crate::runtimes::undecoded::{Runtime, Territory};
@@ -45,6 +47,7 @@ pub(super) fn of(
     findings.extend(case.frozen());
     findings.extend(case.uncertain()?);
     findings.extend(case.views()?);
+    findings.extend(case.spare_capacity()?);
     findings.extend(case.unattributed());
     findings.extend(case.free_memory(free));
     findings.extend(case.stacks());
@@ -191,6 +194,27 @@ impl Case<'_> {
             findings.extend(self.if_notable(bytes, Matter::Views { buffers: count, language }));
         }
         Ok(findings)
+    }
+
+    fn spare_capacity(&self) -> Result<Option<Finding>> {
+        let paths = Paths::of(self.snapshot)?;
+        let all = paths.objects.offering(|it| it.declared).flat_map(|(_, model)| model.spare());
+        let real = all.map(|it| {
+            let absent: u64 = it.spans.iter().map(|span| unwritten(&paths.image.dump, *span)).sum();
+            (it.totals.bytes.saturating_sub(absent), it.largest.1, it.totals.count)
+        });
+        let is_live =
+            |id| paths.ownership.node(id).is_some_and(|it| paths.ownership.tier(it).is_live());
+        Ok(real.filter(|(_, id, _)| is_live(*id)).max().and_then(|(bytes, id, containers)| {
+            let path = paths.of_block(id).filter(|_| self.is_notable(bytes))?;
+            let path = if containers > 1 || paths.image.context().hides_values {
+                path.shape()
+            } else {
+                path
+            };
+            let type_name = paths.objects.labels.info(id).container.clone()?;
+            Some(Finding { bytes, about: Matter::Spare { containers, path, type_name } })
+        }))
     }
 
     fn reservations(&self) -> Option<Finding> {

@@ -12,6 +12,7 @@ use super::footprint::Part;
 use super::fragmentation::Fragmentation;
 use super::owned::Owned;
 use super::retainers::{Holders, Retainer, retainers};
+use super::typed_share::{self, TypedShare};
 use crate::base::{Result, Soundness, parallel};
 use crate::snapshot::Snapshot;
 
@@ -22,6 +23,7 @@ pub struct Why {
     pub ranges: Table,
     pub retainers: Vec<Retainer>,
     pub types: Table,
+    pub typed: TypedShare,
     pub owners: Vec<Owned>,
     pub conclusion: Conclusion,
     /// Weightiest first.
@@ -46,6 +48,7 @@ impl Why {
             memory: footprint.tree(),
             ranges: footprint.ranges.clone(),
             types: digest.types.clone(),
+            typed: typed_share::of(Holders::of(snapshot)?, &digest.types)?,
             owners: digest.owners.clone(),
             conclusion: conclusion::conclude(footprint, digest.soundness),
             findings: findings::of(snapshot, digest, &retainers, free)?,

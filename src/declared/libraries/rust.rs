@@ -7,6 +7,17 @@ use crate::declared::shape::{
 };
 use crate::symbols::dwarf::Form;
 
+/// How the names of the pointers to a `str` begin.
+const TEXTS: [&str; 7] = [
+    "&str",
+    "&mut str",
+    "*const str",
+    "alloc::boxed::Box<str,",
+    "*const alloc::sync::ArcInner<str>",
+    "*const alloc::rc::RcInner<str>",
+    "*const alloc::rc::RcBox<str>",
+];
+
 pub fn is_box(name: &str) -> bool {
     template(name) == ("alloc::boxed", "Box")
 }
@@ -55,12 +66,9 @@ fn handle(catalog: &Catalog, ty: Ty, strength: Strength) -> Option<Handle> {
         Form::Record(members) => {
             let [pointer, other] = &members[..] else { return None };
             let name = catalog.entry(ty).name.as_str();
-            let is_text =
-                name.ends_with("&str") || name.contains("<str>") || name.contains("Box<str,");
-            let is_text =
-                is_text && catalog.size(catalog.target(pointer.kind)) != 2 * catalog.word_size();
+            let is_text = TEXTS.iter().any(|text| name.starts_with(text));
             let extra = match other.name.as_str() {
-                "length" if is_text && !name.contains('[') => Extra::Text(other.offset),
+                "length" if is_text => Extra::Text(other.offset),
                 "length" => Extra::Length(other.offset),
                 "vtable" => Extra::Vtable(other.offset),
                 _ => return None,
@@ -76,11 +84,6 @@ fn handle(catalog: &Catalog, ty: Ty, strength: Strength) -> Option<Handle> {
 fn counted(catalog: &Catalog, ty: Ty, strength: Strength) -> Option<Shape> {
     let pointer = catalog.member(ty, &["pointer"])?;
     let mut handle = handle(catalog, pointer.ty, strength).filter(|_| pointer.offset == 0)?;
-    if let Extra::Length(at) = handle.extra
-        && catalog.entry(handle.target.ty).name.ends_with("<str>")
-    {
-        handle.extra = Extra::Text(at);
-    }
     handle.target = catalog.member(handle.target.ty, &["data", "value"])?;
     Some(Shape::Handle(handle))
 }

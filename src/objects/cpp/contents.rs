@@ -2,6 +2,7 @@
 
 use super::headers::{COW_HEADER, LongString, SHORT_STRING, TREE_LINKS, words};
 use super::labelling::Kind;
+use super::llvm;
 use super::model::CppModel;
 use super::part::Part;
 use super::signatures::{Sharing, Signed};
@@ -20,6 +21,9 @@ impl CppModel {
     pub fn entries(&self, block: Block) -> Option<u64> {
         let memory = &self.image.dump.memory;
         match self.parts.of(block.id) {
+            Part::TreeRoot if self.parts.is_of_llvm(block.id) => {
+                memory.word_at(memory.word_at(block.span.start, llvm::PARENT_FIELD)?, 1)
+            }
             Part::TreeRoot => memory.word_at(memory.word_at(block.span.start, 1)?, TREE_LINKS),
             Part::Buckets => Some(self.parts.extent(block.id).into()),
             Part::HashNode | Part::ListNode | Part::RingNode => {
@@ -45,10 +49,12 @@ impl CppModel {
             return (!bases.is_empty()).then(|| Fact::Bases(bases.clone()));
         }
         let view = self.image.dump.memory.view(block.span);
-        let counts = view.u64(view.start.checked_add(view.word_size)?)?;
-        let owners = counts as u32;
+        let first = view.start.checked_add(view.word_size)?;
+        let count = |at| view.u32(at).map(|count| signed.owners(count));
+        let owners = count(first)?;
         // The owners together count as one weak reference.
-        let weak = ((counts >> 32) as u32).saturating_sub(u32::from(owners > 0));
+        let weak = count(first + (signed.object_offset(&self.image) - view.word_size) / 2)?
+            .saturating_sub(u32::from(owners > 0));
         Some(Fact::SharedBy { owners, weak })
     }
 
@@ -65,7 +71,12 @@ impl CppModel {
             Part::VectorBody => Fact::LivePrefix(live.len()),
             Part::DequeMap | Part::DequeBlock => Fact::LiveSpan(live),
             Part::TreeRoot => Fact::TreeRoot {
-                container: memory.word_at(start, 1)?.wrapping_sub(memory.word_size()),
+                container: memory
+                    .word_at(
+                        start,
+                        if self.parts.is_of_llvm(block.id) { llvm::PARENT_FIELD } else { 1 },
+                    )?
+                    .wrapping_sub(memory.word_size()),
                 entries: self.entries(block)?,
             },
             Part::Buckets => Fact::Buckets { entries: self.entries(block)? },
@@ -107,7 +118,11 @@ impl CppModel {
             // The links inside a container have no name in the program.
             (Part::DequeMap | Part::Buckets, _) | (_, None) => Some(Step::default()),
             (Part::TreeNode | Part::TreeRoot | Part::HashNode, Some(_)) => {
-                Some(element(self.key(values.start).map(Segment::Key)))
+                let key = match self.has_llvm {
+                    true => self.llvm_key(source, part, values.start),
+                    false => self.key(values.start),
+                };
+                Some(element(key.map(Segment::Key)))
             }
             (Part::VectorBody, Some(holder)) => {
                 let index =
@@ -116,6 +131,16 @@ impl CppModel {
             }
             _ => Some(element(None)),
         }
+    }
+
+    /// Only a string. A hash table's node has the hash before it.
+    fn llvm_key(&self, node: Block, part: Part, values: Addr) -> Option<Literal> {
+        let view = self.image.dump.memory.view(node.span);
+        let at = values + if part == Part::HashNode { view.word_size } else { 0 };
+        let is_a_body = |pointer| {
+            self.image.heap.find(pointer).is_some_and(|id| self.parts.of(id) == Part::LongString)
+        };
+        Some(self.quoted(llvm::text(view, at, is_a_body)?, LONGEST_KEY))
     }
 
     /// A key that is a `std::string`, or a small number that fills its word.

@@ -3,6 +3,7 @@
 use super::headers::{
     COW_HEADER, Deque, FIRST_NODE_FIELD, HashTable, LongString, Vector, fits, words,
 };
+use super::llvm;
 use super::model::CppModel;
 use super::part::Part;
 use super::survey::payload;
@@ -31,6 +32,9 @@ impl CppModel {
     pub(super) fn part_references(&self, block: Block, part: Part, out: &mut References) {
         let (span, memory) = (block.span, &self.image.dump.memory);
         let links: &[Hold] = match part {
+            Part::TreeRoot | Part::TreeNode if self.parts.is_of_llvm(block.id) => {
+                &[Hold::Owning, Hold::Owning, Hold::Weak, Hold::Stale]
+            }
             // chap favours the way back from a root to the block that holds its header.
             Part::TreeRoot => &[Hold::Stale, Hold::Owning, Hold::Owning, Hold::Owning],
             Part::TreeNode => &[Hold::Stale, Hold::Weak, Hold::Owning, Hold::Owning],
@@ -70,7 +74,17 @@ impl CppModel {
             return None;
         }
         let view = memory.around(holder)?;
+        let is_a_string = |(capacity, _)| fits(capacity, span);
         Some(match part {
+            Part::LongString
+                if self.has_llvm && llvm::long_string(view, holder).is_some_and(is_a_string) =>
+            {
+                true
+            }
+            Part::DequeMap if self.has_llvm && llvm::deque_map(view, holder).is_some() => true,
+            Part::TreeRoot | Part::TreeNode if self.parts.is_of_llvm(target.id) => {
+                holder == memory.word_at(span.start, llvm::PARENT_FIELD)?
+            }
             Part::VectorBody => fits(Vector::parse(words(view, holder)?)?.capacity, span),
             Part::LongString => fits(LongString::parse(words(view, holder)?)?.bytes, span),
             Part::DequeMap => Deque::parse(view, holder).is_some(),

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::openssl;
 use super::part::{Claim, Part, Parts};
-use super::signatures::{Sharing, Signed, Targets, object_offset};
+use super::signatures::{Sharing, Signed, Targets};
 use super::survey::each_open;
 use crate::allocators::State;
 use crate::base::{Addr, Result, parallel};
@@ -39,8 +39,8 @@ impl Sightings {
             self.words.push((word, is_writable, block.start));
             self.words.len() as u32 - 1
         });
-        let has_owners = block.u32(block.start + block.word_size) != Some(0);
-        self.blocks.push(Sighting { index: index as u32, number, has_owners });
+        let count = block.u32(block.start + block.word_size).unwrap_or(1);
+        self.blocks.push(Sighting { index: index as u32, number, count });
     }
 }
 
@@ -50,7 +50,7 @@ struct Sighting {
     /// An index in [`Sightings::words`].
     number: u32,
     /// A control block counts its owners in the `int` after its vtable.
-    has_owners: bool,
+    count: u32,
 }
 
 pub struct Signatures {
@@ -125,15 +125,16 @@ impl Signatures {
             image.context().check()?;
             let signed: Vec<_> =
                 seen.words.iter().map(|(word, ..)| Some((*word, self.known.get(word)?))).collect();
-            for Sighting { index, number, has_owners } in seen.blocks {
+            for Sighting { index, number, count } in seen.blocks {
                 let Some((address, signed)) = signed[number as usize] else { continue };
                 let id = AllocId(shard.ids().start as u32 + index);
+                let has_owners = signed.owners(count) != 0;
                 if signed.sharing != Sharing::None {
                     // Neighbouring `shared_ptr`s to one object can look like a vector's header.
                     parts.codes[id.index()] = Part::None as u8;
                 }
                 if has_owners && matches!(signed.sharing, Sharing::Plain(_)) {
-                    pointees.extend(pointee(image, id).map(|object| (object, address)));
+                    pointees.extend(pointee(image, signed, id).map(|object| (object, address)));
                 }
                 let kind = match signed.sharing {
                     Sharing::InPlace(_) if !has_owners => Kind::Expired(address),
@@ -197,8 +198,9 @@ impl Signatures {
     }
 }
 
-fn pointee(image: &ProcessImage, control_block: AllocId) -> Option<AllocId> {
-    let field = image.heap.block(control_block).span.start.checked_add(object_offset(image))?;
+fn pointee(image: &ProcessImage, signed: &Signed, control_block: AllocId) -> Option<AllocId> {
+    let field =
+        image.heap.block(control_block).span.start.checked_add(signed.object_offset(image))?;
     let address = image.dump.memory.word(field)?;
     let block = image.heap.block_at(address)?;
     (block.span.start == address && block.state == State::Used).then_some(block.id)

@@ -1,4 +1,4 @@
-//! C and C++: signatures, libstdc++'s containers, `shared_ptr` and OpenSSL.
+//! C and C++: signatures, the containers of libstdc++ and libc++, `shared_ptr` and OpenSSL.
 //!
 //! No symbols are needed. Classes are known by their vtables, and containers by their shape.
 
@@ -8,6 +8,7 @@ mod headers;
 mod holds;
 mod labelling;
 mod lists;
+mod llvm;
 mod model;
 mod nodes;
 mod openssl;
@@ -34,13 +35,23 @@ impl CppModel {
         let mut parts = Parts::new(image.context(), image.heap.len())?;
         let mut signatures = Signatures::find(image, labels, &mut parts)?;
         // C's own lists and buffers have the same shapes, and would get the wrong names.
+        let has_llvm = image.dump.modules.iter().any(|module| module.name().starts_with("libc++"))
+            || signatures.known.values().any(|signed| signed.is_llvm);
         if survey::find_library(image, &mut parts)
+            || has_llvm
             || signatures.known.values().any(|signed| signed.is_vtable)
         {
-            survey::find_containers(image, labels, &mut parts)?;
+            survey::find_containers(image, labels, has_llvm, &mut parts)?;
         }
         let kinds = signatures.label(image, &mut parts, labels)?;
-        Ok(CppModel { image: image.clone(), extent: image.heap.extent(), parts, signatures, kinds })
+        Ok(CppModel {
+            image: image.clone(),
+            extent: image.heap.extent(),
+            parts,
+            signatures,
+            kinds,
+            has_llvm,
+        })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -55,7 +66,7 @@ impl CppModel {
         Some(match (kind, &signed.sharing) {
             (Kind::Pointee(_), Sharing::Plain(class)) => (vtable, class, 0, true),
             (Kind::Signed(..), Sharing::InPlace(class)) => {
-                (vtable, class, signatures::object_offset(&self.image), true)
+                (vtable, class, signed.object_offset(&self.image), true)
             }
             (Kind::Signed(..), Sharing::None) => (vtable, &signed.info.name, 0, false),
             _ => return None,

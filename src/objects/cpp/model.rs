@@ -11,6 +11,8 @@ pub struct CppModel {
     pub image: ProcessImage,
     /// The addresses that a block can have.
     pub extent: Span,
+    /// libc++ is in the process.
+    pub has_llvm: bool,
     pub parts: Parts,
     pub signatures: Signatures,
     pub kinds: FxHashMap<TypeId, Kind>,

@@ -13,6 +13,8 @@ const PART_BITS: u8 = 0x0f;
 pub const LINKED: u8 = 0x10;
 /// More than one header has claimed it.
 const CLAIMED_AGAIN: u8 = 0x20;
+/// A tree's node has its links in libc++'s order.
+pub const OF_LLVM: u8 = 0x40;
 
 /// Of two claims on a block, the one that comes later here rests on more evidence and wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -129,6 +131,10 @@ impl Parts {
     #[inline]
     pub fn of(&self, id: AllocId) -> Part {
         Part::from_code(self.codes[id.index()])
+    }
+
+    pub fn is_of_llvm(&self, id: AllocId) -> bool {
+        self.codes[id.index()] & OF_LLVM != 0
     }
 
     #[inline]

@@ -34,6 +34,7 @@ pub struct Probe<'a> {
     longest: u64,
     /// A runtime is there whose buffers have a pointer and two sizes, as strings do.
     has_buffers: bool,
+    pub has_llvm: bool,
 }
 
 impl<'a> Probe<'a> {
@@ -49,6 +50,7 @@ impl<'a> Probe<'a> {
             extent: heap.extent(),
             longest,
             has_buffers,
+            has_llvm: false,
         }
     }
 
@@ -79,6 +81,9 @@ impl<'a> Probe<'a> {
     }
 
     fn header(&self, view: View<'_>, at: Addr, found: &mut Found) {
+        if self.has_llvm {
+            self.llvm_header(view, at, &mut found.claims);
+        }
         let Some(fields @ [pointer, second, _]) = words(view, at) else { return };
         if let Some(vector) = Vector::parse(fields).filter(|vector| vector.capacity <= self.longest)
             && let Some(block) = self.block(pointer)
@@ -108,7 +113,7 @@ impl<'a> Probe<'a> {
 
     /// Old copies of headers point at blocks that have been reused. A short block with zeros in
     /// front is more likely a structure than a string of binary data.
-    fn is_text(&self, block: Span, len: u64) -> bool {
+    pub fn is_text(&self, block: Span, len: u64) -> bool {
         let bytes = self.memory.view(block).bytes;
         let front = || &bytes[..len.min(2 * self.word) as usize];
         let is_binary = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();

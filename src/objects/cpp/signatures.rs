@@ -91,6 +91,8 @@ pub struct Signed {
     pub info: Type,
     pub is_vtable: bool,
     pub sharing: Sharing,
+    /// Its class, or a base of that, is libc++'s.
+    pub is_llvm: bool,
 }
 
 /// Each kind of control block comes with the type of its object.
@@ -107,14 +109,20 @@ pub enum Sharing {
 
 impl Sharing {
     fn of(class: &str) -> Option<Sharing> {
-        let (template, arguments) = class.strip_prefix("std::_Sp_counted_")?.split_once('<')?;
+        let name = class
+            .strip_prefix("std::_Sp_counted_")
+            .or(class.strip_prefix("std::__1::__shared_ptr_"))?;
+        let (template, arguments) = name.split_once('<')?;
         let argument = first_argument(arguments)?;
         let object = |name: &str| name.trim_end_matches(" const").to_owned();
         let pointee = object(argument.strip_suffix('*').unwrap_or(argument));
         match template {
-            "ptr_inplace" => Some(Sharing::InPlace(object(argument))),
+            "ptr_inplace" | "emplace" => Some(Sharing::InPlace(object(argument))),
+            "pointer" if arguments.contains("default_delete<") && !arguments.contains("[]") => {
+                Some(Sharing::Plain(pointee))
+            }
             "ptr" => Some(Sharing::Plain(pointee)),
-            "deleter" => Some(Sharing::Custom(pointee)),
+            "deleter" | "pointer" => Some(Sharing::Custom(pointee)),
             _ => None,
         }
     }
@@ -137,6 +145,10 @@ impl Signed {
         let class = name.as_deref().filter(|_| is_vtable);
         let sharing = class.and_then(Sharing::of).unwrap_or(Sharing::None);
         let mut bases = type_info.map(|info| rtti.bases(info)).unwrap_or_default();
+        let is_llvm = class
+            .into_iter()
+            .chain(bases.iter().map(String::as_str))
+            .any(|it| it.starts_with("std::__1::"));
         let shown = match &sharing {
             Sharing::None => {
                 class.map_or_else(|| unnamed(image, address, is_vtable), str::to_owned)
@@ -145,7 +157,8 @@ impl Signed {
                 format!("std::shared_ptr<{object}> control block")
             }
             Sharing::InPlace(object) => {
-                let vtable = image.dump.memory.word(example.saturating_add(object_offset(image)));
+                let vtable =
+                    image.dump.memory.word(example.saturating_add(object_offset(image, is_llvm)));
                 let own = vtable.and_then(|vtable| rtti.type_info(vtable));
                 bases.extend(own.into_iter().flat_map(|info| rtti.bases(info)));
                 object.clone()
@@ -161,13 +174,23 @@ impl Signed {
             None => Evidence::Guess,
         };
         let info = Type { name: shown, evidence, signature, bases, ..Type::default() };
-        Some(Signed { info, is_vtable, sharing })
+        Some(Signed { info, is_vtable, sharing, is_llvm })
+    }
+
+    pub fn object_offset(&self, image: &ProcessImage) -> u64 {
+        object_offset(image, self.is_llvm)
+    }
+
+    /// The owners that a control block's first count stands for. libc++ counts from -1.
+    pub fn owners(&self, count: u32) -> u32 {
+        count.wrapping_add(self.is_llvm.into())
     }
 }
 
 /// Where in a control block the object starts, unless its alignment is larger.
-pub fn object_offset(image: &ProcessImage) -> u64 {
-    COUNTS_LEN + image.dump.memory.word_size()
+fn object_offset(image: &ProcessImage, is_llvm: bool) -> u64 {
+    let word = image.dump.memory.word_size();
+    word + if is_llvm { 2 * word } else { COUNTS_LEN }
 }
 
 fn identify(

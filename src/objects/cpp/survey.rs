@@ -2,7 +2,7 @@
 
 use super::headers::{LIST_LINKS, TREE_LINKS};
 use super::nodes::NodeLook;
-use super::part::{Claim, LINKED, Part, Parts};
+use super::part::{Claim, LINKED, OF_LLVM, Part, Parts};
 use super::probe::{Found, Probe};
 use crate::allocators::State;
 use crate::base::{Result, Span, parallel};
@@ -51,8 +51,14 @@ pub fn find_library(image: &ProcessImage, parts: &mut Parts) -> bool {
     !pools.is_empty() || modules.iter().any(|module| module.name().starts_with("libstdc++"))
 }
 
-pub fn find_containers(image: &ProcessImage, labels: &Labels, parts: &mut Parts) -> Result<()> {
-    let probe = Probe::new(image);
+pub fn find_containers(
+    image: &ProcessImage,
+    labels: &Labels,
+    has_llvm: bool,
+    parts: &mut Parts,
+) -> Result<()> {
+    let mut probe = Probe::new(image);
+    probe.has_llvm = has_llvm;
     let (shards, is_open) = (image.heap.shards(), labels.open_to(Evidence::Shape));
     let progress = probe.context.progress("finding C++ containers", shards.len() as u64);
     let mut large_tables = Vec::new();
@@ -103,7 +109,12 @@ fn scan_shard(
     };
     each_open(image, labels, is_open, shard, |index, block, view| {
         let mut values = block.span;
+        let of_llvm = probe.has_llvm.then(|| probe.llvm_tree_part(view)).flatten();
         match probe.look(view) {
+            _ if let Some(part) = of_llvm => {
+                codes[index] = part as u8 | OF_LLVM;
+                values = payload(values, part, probe.word);
+            }
             NodeLook::Other => {}
             NodeLook::CowString => raise(&mut codes[index], Part::CowString),
             NodeLook::Linked => codes[index] |= LINKED,

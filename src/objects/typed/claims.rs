@@ -55,6 +55,8 @@ pub struct Typing {
     with_disowned: BitSet,
     /// The values that were met in blocks of another type or of none.
     pub(super) passed: FxHashMap<Addr, Ty>,
+    /// By [`TypeId`]: the struct that another language's objects are, as if their block were at 0.
+    pub(super) extensions: Vec<Option<Typed>>,
     /// By the type of a container, and that of the value which it is in.
     pub(super) spare: FxHashMap<(Ty, Ty), Spare>,
 }
@@ -62,7 +64,7 @@ pub struct Typing {
 impl Typing {
     pub(super) fn new(image: &ProcessImage) -> Result<Typing> {
         let (context, blocks) = (image.context(), image.heap.len());
-        let (kinds, known, disowned, passed, spare) = Default::default();
+        let (kinds, known, disowned, passed, extensions, spare) = Default::default();
         Ok(Typing {
             program: Arc::clone(&image.declared),
             claims: Column::zeroed(context, blocks)?,
@@ -72,6 +74,7 @@ impl Typing {
             known,
             disowned,
             passed,
+            extensions,
             spare,
         })
     }
@@ -185,6 +188,7 @@ impl Typing {
                 Role::Many { .. } | Role::Pool(_) => false,
             },
             has_quick_steps: true,
+            container: if let Role::Part(ty, _) = role { Some(program.name(ty)) } else { None },
             judges_pointers: owners == Owners::Sole,
             ..earlier.clone()
         }

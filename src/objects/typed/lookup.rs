@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::claims::{Role, Typing};
 use super::print::{Detail, flatten};
 use crate::base::Addr;
-use crate::declared::{Found, Piece, Shape, Typed};
+use crate::declared::{Found, Piece, Shape, Strength, Typed};
 use crate::heap::Block;
 use crate::notation::{Literal, NATIVE, Segment, Step, parse};
 use crate::objects::{Declared, Labels, Selected, Spare};
@@ -118,6 +118,20 @@ impl Declared for Typing {
             block,
             if is_brief { Detail::LINE } else { Detail::SCREEN },
         )
+    }
+
+    fn counts_itself(&self, labels: &Labels, block: Block) -> bool {
+        let mut does = false;
+        self.value_in(labels, block).inspect(|value| {
+            self.program.scan(*value, &mut |found| {
+                does |= matches!(found, Found::Link(it, _) if it.strength == Strength::Counted && it.target == *value)
+            })
+        });
+        does
+    }
+
+    fn step_from_foreign(&self, labels: &Labels, source: Block, target: Block) -> Option<Step> {
+        self.step_in_extension(labels, source, target)
     }
 
     fn spare(&self) -> Vec<Spare> {

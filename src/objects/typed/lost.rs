@@ -72,17 +72,14 @@ impl<'a> CountedTypes<'a> {
                 Found::Link(link, _)
                     if link.strength > Strength::Plain && link.count != Some(0) =>
                 {
-                    drop(add(link.target))
+                    add(link.target);
                 }
                 Found::Container(header, container) => {
-                    drop(program.tour(header, container, &mut |piece| match piece {
-                        Piece::Items { first, count, .. } => {
-                            (0..count).try_for_each(|at| {
-                                add(first.part(at * container.item.size, first.ty))
-                            })
-                        }
+                    program.tour(header, container, &mut |piece| match piece {
+                        Piece::Items { first, count, .. } => (0..count)
+                            .try_for_each(|at| add(first.part(at * container.item.size, first.ty))),
                         _ => Some(()),
-                    }))
+                    });
                 }
                 _ => {}
             });

@@ -5,13 +5,15 @@ use super::lost::CountedTypes;
 use super::placing::Placed;
 use super::walk::Walk;
 use crate::base::{Addr, Result, Span};
-use crate::declared::{Fit, Strength, Typed, fit};
+use crate::declared::{Fit, Strength, Ty, Typed, fit};
 use crate::dump::Module;
 use crate::heap::Block;
 use crate::notation::Segment;
-use crate::objects::{Evidence, Labels, NamedRoot, ProcessImage, RootName, Roots, Scope};
+use crate::objects::{
+    Evidence, Extension, Labels, NamedRoot, ProcessImage, RootName, Roots, Scope,
+};
 use crate::symbols::dwarf::Dialect;
-use crate::symbols::{Variable, is_runtime};
+use crate::symbols::{Variable, is_the_programs};
 
 /// What all blocks of one label hold, by their vtable.
 #[derive(Clone, Copy)]
@@ -29,7 +31,7 @@ pub fn carry_types(
     seeds: &[Option<Seed>],
 ) -> Result<Option<Typing>> {
     let (program, mut statics, mut modules) = (&image.declared, Vec::new(), Vec::new());
-    for module in image.dump.modules.iter().filter(|module| !is_runtime(module)) {
+    for module in image.dump.modules.iter().filter(|module| is_the_programs(module)) {
         image.context().check()?;
         let is_open = |pointer| {
             program.used_block(pointer).is_some_and(|it| !is_foreign[labels.type_of(it.id).index()])
@@ -42,10 +44,25 @@ pub fn carry_types(
             modules.push(module.span.start);
         }
     }
-    if modules.is_empty() && seeds.iter().all(Option::is_none) && program.locals().is_empty() {
+    let structs = extension_structs(image, labels);
+    if modules.is_empty()
+        && structs.iter().all(Option::is_none)
+        && seeds.iter().all(Option::is_none)
+        && program.locals().is_empty()
+    {
         return Ok(None);
     }
     let mut walk = Walk::new(image, labels, is_foreign)?;
+    if structs.iter().any(Option::is_some) {
+        for block in image.heap.blocks().filter(|block| !block.state.is_free()) {
+            if let Some(value) = structs[walk.labels.type_of(block.id).index()] {
+                let value = value.part(block.span.start, value.ty);
+                (block.span.covers(program.span(value)) && program.is_possible(value))
+                    .then(|| walk.add(value, 1));
+            }
+        }
+        walk.typing.extensions = structs;
+    }
     statics.into_iter().rev().for_each(|value| walk.add(value, 1));
     walk.run()?;
     // A value is moved inwards, so the last copy is the owner. A plain pointer is passed inwards, and
@@ -59,6 +76,7 @@ pub fn carry_types(
             walk.run()?;
         }
     }
+    walk.is_past_the_variables = true;
     if seeds.iter().any(Option::is_some) {
         let seed_of = |walk: &Walk<'_>, block: Block| {
             let Seed { value, is_counted } =
@@ -73,6 +91,39 @@ pub fn carry_types(
         sow(&mut walk, Evidence::Shape, |_, block| Some((counted.value_in(block)?, true)))?;
     }
     walk.finish().map(Some)
+}
+
+/// By type: the struct that its instances are, as if their block were at 0.
+fn extension_structs(image: &ProcessImage, labels: &Labels) -> Vec<Option<Typed>> {
+    let (program, mut is_used) = (&image.declared, vec![false; labels.types().len()]);
+    let is_in_a_library =
+        |it: &Extension| image.dump.module_at(it.destructor).is_some_and(is_the_programs);
+    if labels.types().iter().any(|info| info.extension.as_ref().is_some_and(is_in_a_library)) {
+        labels.column.iter().for_each(|kind| is_used[*kind as usize] = true);
+    }
+    let find = |Extension { destructor, offset, size }| {
+        let module = image.dump.module_at(destructor)?.span.start;
+        let (info, bias) = image.symbols.debug_info(module)?;
+        let is_it =
+            |ty: &Ty| program.size(*ty) == size && program.member(*ty, &["ob_type"]).is_some();
+        let variables =
+            info.with(|dwarf| dwarf.variables_of_function(destructor.wrapping_sub(bias)));
+        let mut freed =
+            variables.into_iter().map(|place| program.declared_target(program.at(module, place)));
+        let only_one = || {
+            let sized =
+                info.with(|dwarf| dwarf.plain_classes()).iter().filter(|(own, _)| *own == size);
+            let mut all = sized.map(|(_, place)| program.at(module, *place)).filter(is_it);
+            all.next().filter(|first| all.all(|other| other == *first))
+        };
+        Some(Typed { address: offset, ty: freed.find(is_it).or_else(only_one)? })
+    };
+    labels
+        .types()
+        .iter()
+        .zip(is_used)
+        .map(|(info, is_used)| find(info.extension.filter(|_| is_used)?))
+        .collect()
 }
 
 /// The words of a module's variables that point at blocks, in order.

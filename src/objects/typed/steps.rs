@@ -84,8 +84,25 @@ impl Typing {
         Some(NATIVE.step(segments))
     }
 
+    /// From an object of another language's, by the member of its struct.
+    pub(super) fn step_in_extension(
+        &self,
+        labels: &Labels,
+        source: Block,
+        target: Block,
+    ) -> Option<Step> {
+        let value = self.extensions.get(labels.type_of(source.id).index()).copied()??;
+        let mut segments = Vec::new();
+        self.program.descend(
+            value.part(source.span.start, value.ty),
+            self.holder(source, target)?,
+            &mut segments,
+        );
+        segments.first().is_some_and(Segment::is_name).then(|| NATIVE.step(segments))
+    }
+
     /// From a value that a pointer leads to.
-    pub fn step_in(&self, value: Typed, holder: Addr) -> Option<Step> {
+    fn step_in(&self, value: Typed, holder: Addr) -> Option<Step> {
         let (program, mut segments) = (&self.program, Vec::new());
         let innermost = program.descend(value, holder, &mut segments);
         let is_rust = program.entry(value.ty).dialect == Dialect::Rust;

@@ -9,7 +9,7 @@ use super::inference::Inference;
 use super::placing::{self, Placed};
 use crate::base::{Addr, Result, Span, Totals};
 use crate::declared::{
-    Container, Declarations, Fit, Found, Link, Part, Piece, REGISTERS, Storage, Strength, Ty,
+    Container, Declarations, Fit, Found, Link, Part, Piece, REGISTERS, Slot, Storage, Strength, Ty,
     Typed, fit,
 };
 use crate::heap::{Block, Usage};
@@ -46,6 +46,10 @@ pub struct Walk<'a> {
     inference: Inference<'a>,
     /// For each block that values were met in: the first one's type, and the bytes of all of that type.
     pools: FxHashMap<Addr, (Ty, u64)>,
+    /// What is found from now on may be leaked, and so must not outrank what a variable leads to.
+    pub is_past_the_variables: bool,
+    /// How many more nodes may be passed in looking for a list's head.
+    patience: usize,
     steps: u64,
 }
 
@@ -67,6 +71,8 @@ impl<'a> Walk<'a> {
             queues,
             inference,
             pools,
+            is_past_the_variables: false,
+            patience: 4 * image.heap.len(),
             steps,
         })
     }
@@ -142,9 +148,7 @@ impl<'a> Walk<'a> {
             Found::Link(link, record) if link.strength > Strength::Plain => {
                 self.follow(link, record, Queue::Plain)
             }
-            Found::Link(link, record) => {
-                self.queues[Queue::Plain as usize].push_back((link, record))
-            }
+            Found::Link(link, record) => self.enqueue(link, record, Queue::Plain),
             Found::Union(union, record) => {
                 let index = self.program.union_member(union, record);
                 if let Some(member) =
@@ -165,6 +169,75 @@ impl<'a> Walk<'a> {
             Found::Weak(span) => self.typing.disown(span, Hold::Weak),
             Found::Dead(span) => self.typing.disown(span, Hold::Stale),
         }
+    }
+
+    /// A list is followed to its end before anything else, so that a pointer into its middle, or to
+    /// its tail, takes no part of it.
+    fn enqueue(&mut self, link: Link, record: Typed, queue: Queue) {
+        let is_next = link.target.ty == record.ty && {
+            let first = own_pointers(self.program, record).next().unwrap_or(link.holder);
+            let earlier = self.program.word(first).and_then(|it| self.program.used_block(it));
+            first == link.holder || earlier.is_none_or(|it| self.role(it).is_some())
+        };
+        let queue = &mut self.queues[queue as usize];
+        if is_next { queue.push_front((link, record)) } else { queue.push_back((link, record)) }
+    }
+
+    /// The node of the same list that has the word at `holder`, if the list has no other links than
+    /// to the next node and back.
+    fn node_before(&self, holder: Addr, node: Block) -> Option<Block> {
+        let program = self.program;
+        let before = program
+            .used_block(holder)
+            .filter(|it| self.labels.info(it.id).is_linked && self.role(*it) == self.role(node))?;
+        let value = self.typing.value_in(self.labels, node)?;
+        let links = program.slots(value.ty).iter().filter(|it| program.is_pointer(it.ty));
+        let links =
+            links.filter(|it| [value.ty, it.record.1].contains(&program.declared_target(it.ty)));
+        let leads_back = |it: &Slot| {
+            program.word(value.address + it.offset).is_some_and(|it| before.span.contains(it))
+        };
+        match links.clone().count() {
+            1 => Some(before),
+            2 => links.clone().any(leads_back).then_some(before),
+            _ => None,
+        }
+    }
+
+    /// Of two plain pointers to a node deep in a list, only the list's own owns it. A node that was
+    /// taken off a list still points at its head, so the second node is not deep enough.
+    fn prefer_the_list(&mut self, link: Link, known: Claim, node: Block) {
+        let is_deep = |holder: Addr| {
+            let before = self.node_before(holder, node);
+            before.and_then(|it| self.node_before(self.typing.claim(it.id)?.holder, it)).is_some()
+        };
+        let loser = if is_deep(known.holder) {
+            Some(link.holder).filter(|holder| self.node_before(*holder, node).is_none())
+        } else {
+            let is_new =
+                !self.is_past_the_variables && self.node_before(known.holder, node).is_none();
+            (is_new && is_deep(link.holder) && self.is_apart(link.holder, node)).then(|| {
+                self.typing.set_claim(node.id, Claim { holder: link.holder, ..known });
+                known.holder
+            })
+        };
+        loser.inspect(|holder| {
+            self.typing.disown(Span::sized(*holder, self.program.word_size()), Hold::Weak)
+        });
+    }
+
+    /// Whether the way to `holder` surely does not lead through `node`.
+    fn is_apart(&mut self, holder: Addr, node: Block) -> bool {
+        let mut above = self.program.used_block(holder);
+        while let Some(block) = above {
+            if block.id == node.id || self.patience == 0 {
+                return false;
+            }
+            self.patience -= 1;
+            above =
+                self.typing.claim(block.id).and_then(|claim| self.program.used_block(claim.holder));
+        }
+        true
     }
 
     pub fn is_open(&self, block: Block) -> bool {
@@ -189,6 +262,12 @@ impl<'a> Walk<'a> {
             && known.is_some_and(|it| it.strength == Strength::Counted)
         {
             self.typing.disown(Span::sized(link.holder, self.program.word_size()), Hold::Weak);
+        }
+        if let Some(known) = known.filter(|it| {
+            it.holder != link.holder && it.strength.max(link.strength) == Strength::Plain
+        }) && self.labels.info(block.id).is_linked
+        {
+            self.prefer_the_list(link, known, block);
         }
         let is_firmer = self.is_firmer(claim, block);
         if is_firmer && link.strength < Strength::Unique {
@@ -218,7 +297,7 @@ impl<'a> Walk<'a> {
         };
         match placed {
             Ok(placed) => self.settle(block, placed, is_firmer.then_some(claim)),
-            Err(Some(later)) => self.queues[later as usize].push_back((link, record)),
+            Err(Some(later)) => self.enqueue(link, record, later),
             Err(None) => self.pass_through(link, Some(block)),
         }
     }
@@ -423,4 +502,12 @@ impl<'a> Walk<'a> {
             Some(block)
         })
     }
+}
+
+/// The addresses of a record's pointers to its own type.
+fn own_pointers(program: &Declarations, record: Typed) -> impl Iterator<Item = Addr> {
+    let slots = program.slots(record.ty).iter();
+    let own = slots
+        .filter(move |it| program.is_pointer(it.ty) && program.declared_target(it.ty) == record.ty);
+    own.map(move |it| record.address + it.offset)
 }

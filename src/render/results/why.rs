@@ -8,18 +8,35 @@ use crate::analysis::footprint::Part;
 use crate::analysis::retainers::Retainer;
 use crate::analysis::why::Why;
 use crate::base::Totals;
+use crate::base::units::hex;
 use crate::render::wording::{self, Advice};
 
 #[derive(Serialize)]
 pub struct WhyResult {
     pub retainers: Vec<RetainerRow>,
     pub types: Vec<RowResult>,
+    pub typed: TypedResult,
     pub ranges: Vec<RowResult>,
     /// Of mappings, in real memory.
     pub owners: Vec<RowResult>,
     pub memory: PartResult,
     pub conclusion: String,
     pub findings: Vec<Advice>,
+}
+
+#[derive(Serialize)]
+pub struct TypedResult {
+    pub bytes: u64,
+    pub used: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing: Option<MissingDebugFile>,
+}
+
+#[derive(Serialize)]
+pub struct MissingDebugFile {
+    pub path: String,
+    pub build_id: Option<String>,
+    pub bytes: u64,
 }
 
 #[derive(Serialize)]
@@ -56,7 +73,13 @@ impl WhyResult {
             let subject = Subject::Mappings(it.usage.clone(), it.owner.clone());
             RowResult::named(subject, Totals { bytes: it.share.real(), ..it.share.totals })
         });
+        let missing = why.typed.missing.as_ref().map(|(module, bytes)| MissingDebugFile {
+            path: module.path.clone(),
+            build_id: module.build_id.as_deref().map(hex),
+            bytes: *bytes,
+        });
         WhyResult {
+            typed: TypedResult { bytes: why.typed.typed, used: why.typed.used, missing },
             owners: owners.collect(),
             retainers: why.retainers.iter().map(RetainerRow::new).collect(),
             types: RowResult::all(&why.types),

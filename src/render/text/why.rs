@@ -68,6 +68,7 @@ impl Text<'_> {
             ]
         });
         self.section(cells(["bytes", "count", "retained", "type"]), rows)?;
+        wording::typed_share(&why.typed).iter().try_for_each(|line| self.line(line))?;
 
         for (number, advice) in (1..).zip(findings.iter().take(FINDINGS_SHOWN)) {
             if number == 1 {

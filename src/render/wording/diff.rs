@@ -3,6 +3,7 @@
 use super::findings::led_by;
 use super::languages;
 use super::leads::{in_pieces, led_by_heads, tied_to};
+use super::leaks::in_cycles;
 use super::warnings::blind_spot;
 use super::why::only_zeros;
 use crate::analysis::diff::{Cause, CauseKind, Course, Statement, Trend, Verdict};
@@ -108,10 +109,7 @@ fn cause(Cause { bytes, kind }: &Cause) -> String {
         CauseKind::Retainer(path, lead) => retainer(path) + &tied_to(lead),
         CauseKind::Unattributed(cause) => {
             let (cluster, lead) = &**cause;
-            let cycle = cluster
-                .cycle
-                .as_ref()
-                .map(|it| format!(", in cycles that the collector cannot see: {it}"));
+            let cycle = cluster.cycle.as_ref().map(|it| format!(", {}", in_cycles(it)));
             retainer(&Root::Unattributed.into())
                 + &cycle.unwrap_or_else(|| led_by_heads(cluster, u64::MAX) + &tied_to(lead))
         }

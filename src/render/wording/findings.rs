@@ -121,6 +121,16 @@ pub fn advice(finding: &Finding) -> Advice {
             },
             &look_at(Some(cause.example), "explain"),
         ),
+        Matter::Spare { containers, path, type_name } => advice(
+            "capacity",
+            format!("{amount} is spare capacity in {path}."),
+            &format!(
+                "It is in {} of type {type_name} with more room than entries.",
+                counted(*containers, "container")
+            ),
+            "Reserve less, or shrink a container once it has been emptied, as with shrink_to_fit.",
+            &tree_of(path),
+        ),
         Matter::Views { buffers, language } => advice(
             "views",
             format!("Views pin {amount} that they do not show."),

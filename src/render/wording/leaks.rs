@@ -32,11 +32,16 @@ pub(super) fn one_cycle(cycle: &Cycle) -> String {
     format!(" One cycle is {cycle}.{}", doubt.unwrap_or_default())
 }
 
+/// Of leaks, which a collector would have freed if it saw the cycle.
+pub(super) fn in_cycles(cycle: &Cycle) -> String {
+    match cycle.hidden_by {
+        Some(_) => format!("in cycles that the collector cannot see: {cycle}"),
+        None => format!("in cycles of counted references: {cycle}"),
+    }
+}
+
 pub(super) fn details(cluster: &Cluster) -> String {
-    let cycle = cluster
-        .cycle
-        .iter()
-        .map(|it| format!(" It is in cycles that the collector cannot see: {it}."));
+    let cycle = cluster.cycle.iter().map(|it| format!(" It is {}.", in_cycles(it)));
     cycle.chain([lead_sentences(&cluster.lead())]).collect()
 }
 
@@ -45,6 +50,10 @@ pub(super) fn mend_leak(cluster: &Cluster) -> String {
         Some(hider) => format!(
             "The collector does not follow what {hider} refers to: make one link of the cycle weak, or clear it after use."
         ),
+        None if cluster.cycle.is_some() => {
+            "Their counts never reach zero: make one link of the cycle weak, or clear it after use."
+                .into()
+        }
         None => languages::of(cluster.language).mend_leak(cluster.cause).into(),
     }
 }

@@ -24,4 +24,4 @@ pub use tables::{device, heading, remarks, site};
 pub use warnings::{
     capture_warnings, caveat, corruption, corruption_total, mismatch, notice, unchecked,
 };
-pub use why::{conclusion, identity, part_name};
+pub use why::{conclusion, identity, part_name, typed_share};

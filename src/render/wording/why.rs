@@ -2,6 +2,7 @@
 
 use crate::analysis::digest::Identity;
 use crate::analysis::footprint::PartKind;
+use crate::analysis::typed_share::TypedShare;
 use crate::analysis::why::{Conclusion, LeakState, Whereabouts};
 use crate::base::units::{percent, size};
 
@@ -37,6 +38,19 @@ pub fn conclusion(conclusion: &Conclusion) -> String {
         (!runtimes.is_empty()).then(|| format!("Leaks inside {names} cannot be seen.")),
     ];
     sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+pub fn typed_share(TypedShare { typed, used, missing }: &TypedShare) -> Option<String> {
+    let mend = missing.as_ref().map(|(module, bytes)| {
+        format!(" Debug information for {} could type {} more.", module.name(), size(*bytes))
+    });
+    (*used > 0).then(|| {
+        format!(
+            "{} of the used bytes have a type.{}",
+            percent(*typed, *used),
+            mend.unwrap_or_default()
+        )
+    })
 }
 
 pub(super) fn only_zeros(bytes: u64) -> String {

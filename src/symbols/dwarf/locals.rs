@@ -51,7 +51,20 @@ impl<'a> Contents<'a> {
         locals
     }
 
-    pub fn function_at(&self, instruction: u64) -> Option<Place> {
+    /// The parameters and outermost variables of the function that has this instruction.
+    pub fn variables_of_function(&self, instruction: u64) -> Vec<Place> {
+        let children =
+            self.function_at(instruction).map(|it| self.units.children(it)).unwrap_or_default();
+        let is_variable =
+            |tag| matches!(tag, gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter);
+        children
+            .into_iter()
+            .filter(|(_, entry)| is_variable(entry.tag()))
+            .map(|(place, _)| place)
+            .collect()
+    }
+
+    fn function_at(&self, instruction: u64) -> Option<Place> {
         let units = (0..).zip(&self.units.all);
         let units = units.filter(|(_, it)| {
             it.code.iter().any(|code| (code.begin..code.end).contains(&instruction))

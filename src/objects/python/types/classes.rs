@@ -52,6 +52,8 @@ pub struct Class {
     pub is_exact: bool,
     /// The size of an instance of the base that gave it its shape.
     pub shape_size: u64,
+    /// Of the nearest class in its line that adds words which nothing explains: `tp_dealloc` and its size.
+    pub native_struct: Option<(Addr, u64)>,
 }
 
 impl Class {
@@ -95,10 +97,12 @@ impl Classes {
                 let address = types.addresses[at];
                 let base = index.get(&py.field(address, py.layout.tp_base));
                 let base = base.and_then(|base| all[*base as usize].as_ref());
-                all[at] = Some(Class {
-                    name: namer.name(address),
-                    ..read_class(py, types, &known, address, base)
-                });
+                let class = read_class(py, types, &known, address, base);
+                let own = (py.field(address, py.layout.tp_itemsize + py.word), class.basic_size);
+                let adds_words = class.opaque.len() > base.map_or(0, |base| base.opaque.len());
+                let native_struct =
+                    adds_words.then_some(own).or(base.and_then(|it| it.native_struct));
+                all[at] = Some(Class { name: namer.name(address), native_struct, ..class });
             }
         }
         Classes {

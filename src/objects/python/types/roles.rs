@@ -5,7 +5,7 @@ use super::fields::ReferenceKind;
 use super::shapes::Shape;
 use super::storage::{LibraryStorage, Storage, StorageKind};
 use crate::objects::python::reading::{Reader, flag};
-use crate::objects::{Evidence, Field, Labels, Type, TypeId, TypeKind};
+use crate::objects::{Evidence, Extension, Field, Labels, Type, TypeId, TypeKind};
 
 const CONTAINER: Option<&str> = Some("ContainerPythonObject");
 const SIMPLE: Option<&str> = Some("SimplePythonObject");
@@ -175,6 +175,11 @@ fn instance_info(class: &Class, name: String) -> Type {
         fields: named.map(|it| Field { name: it.name.clone(), offset: it.offset }).collect(),
         pattern,
         is_leaf,
+        extension: class.native_struct.map(|(destructor, size)| Extension {
+            destructor,
+            offset: class.prefix,
+            size,
+        }),
         judges_pointers: true,
         ..Type::default()
     }
