@@ -1,6 +1,6 @@
 //! Names the part of a value that holds an address, as far down as the program's source would.
 
-use super::shape::Shape;
+use super::shape::{Shape, Ty};
 use super::state::{Declarations, Typed};
 use crate::base::Addr;
 use crate::notation::Segment;
@@ -11,14 +11,19 @@ const LONGEST_WITH_POSITIONS: u64 = 8;
 
 impl Declarations {
     /// What the source calls a member of `record`, if anything.
-    pub fn member_name<'a>(&self, record: Typed, member: &'a Member<super::Ty>) -> Option<&'a str> {
+    pub fn member_name<'a>(&self, record: Typed, member: &'a Member<Ty>) -> Option<&'a str> {
         let is_rust = self.entry(record.ty).dialect == Dialect::Rust;
         let position =
             member.name.strip_prefix("__").filter(|it| is_rust && it.parse::<u32>().is_ok());
         let is_silent = member.name.is_empty()
             || member.name.starts_with("_vptr")
-            || self.is_of_a_library(record.ty);
+            || self.is_of_a_library(record.ty) || self.is_newtype(record.ty);
         (!is_silent).then(|| position.unwrap_or(&member.name))
+    }
+
+    /// A tuple struct or a variant of Rust's with one member, whose `.0` says nothing.
+    pub fn is_newtype(&self, ty: Ty) -> bool {
+        matches!(&self.layout(ty).form, Form::Record(members) if members.len() == 1 && members[0].name == "__0")
     }
 
     /// Adds the segments from `value` to `address`, and returns the innermost value there. It stops at
@@ -52,7 +57,7 @@ impl Declarations {
                 out.push(if is_short { Segment::Position } else { Segment::Index }(offset / size));
                 return Some(value.part(offset / size * size, *element));
             }
-            Form::Union(members) => members.get(self.union_member(value, record)?).filter(holds)?,
+            Form::Union(_) => self.union_member(value, record).filter(holds)?,
             Form::Record(members) if matches!(self.shape(value.ty), Shape::Plain) => {
                 let is_in_tail =
                     || self.flexible_tail(value).is_some_and(|tail| address >= tail.address);

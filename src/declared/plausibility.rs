@@ -9,12 +9,14 @@ use super::values::Link;
 use crate::allocators::Allocator;
 use crate::base::{Addr, Span};
 use crate::heap::Block;
-use crate::symbols::dwarf::{Dialect, Form};
+use crate::symbols::dwarf::{Dialect, Form, Member};
 
 /// Programs mark slots with small numbers and with -1, and Rust's empty pointers are alignments.
 const LARGEST_MARK: u64 = 4096;
-/// glibc rounds sizes up by less than this many words, and keeps as many more rather than split.
-const GLIBC_ROUNDING: u64 = 2;
+/// Allocators round sizes up to this. glibc keeps as much again rather than split a chunk.
+const ROUNDING: u64 = 16;
+const SMALLEST_CHUNK_WORDS: u64 = 3;
+const PAGE: u64 = 4 << 10;
 const SMALLEST_MAPPED: u64 = 64 << 10;
 const LARGEST_PAGE: u64 = 64 << 10;
 const SHORTEST_TEXT: usize = 3;
@@ -42,13 +44,16 @@ pub enum Fit {
 pub fn fit(bytes: u64, block: Block, word: u64) -> Fit {
     let len = block.span.len();
     let Some(slack) = len.checked_sub(bytes) else { return Fit::TooSmall };
-    let step = (GLIBC_ROUNDING * word).max(16);
-    let (tight, loose) = match block.allocator {
-        Allocator::Glibc if len >= SMALLEST_MAPPED => (LARGEST_PAGE.min(len / 16), len / 4),
-        Allocator::Glibc if len < 2 * step => (len, len),
-        Allocator::Glibc => (step - 1, 2 * step + word),
+    let (slack, (tight, loose)) = match block.allocator {
+        Allocator::Glibc if len >= SMALLEST_MAPPED => {
+            (slack, (PAGE + 2 * ROUNDING, LARGEST_PAGE.min(len / 4)))
+        }
+        Allocator::Glibc => (
+            len - bytes.max(SMALLEST_CHUNK_WORDS * word).min(len),
+            (ROUNDING - 1, 2 * ROUNDING - 1),
+        ),
         // Size classes are a quarter apart.
-        _ => ((step - 1).max(len / 5), (2 * step).max(len / 4)),
+        _ => (slack, ((ROUNDING - 1).max(len / 5), (2 * ROUNDING).max(len / 4))),
     };
     if slack <= tight {
         Fit::Tight
@@ -67,7 +72,18 @@ pub struct Agreement {
     pub cramped: u64,
 }
 
+impl Agreement {
+    pub fn faults(self) -> u64 {
+        self.wild + self.cramped
+    }
+}
+
 impl Declarations {
+    /// Whether a value of this type may have so many pointers that are not as declared.
+    pub fn is_tolerable(&self, ty: Ty, faults: u64) -> bool {
+        faults == 0 || faults * POINTERS_FOR_ONE_WILD < self.layout(ty).slots
+    }
+
     /// Enough for a value that a declaration vouches for.
     #[inline]
     pub fn is_possible(&self, value: Typed) -> bool {
@@ -83,7 +99,7 @@ impl Declarations {
                 _ => false,
             })
         });
-        wild == 0 || wild * POINTERS_FOR_ONE_WILD < self.layout(value.ty).slots
+        self.is_tolerable(value.ty, wild)
     }
 
     /// `None` if the header cannot be a container's, and `Some(None)` if it has allocated nothing.
@@ -112,6 +128,11 @@ impl Declarations {
         let mut all = Agreement::default();
         self.scan(value, &mut |found| match found {
             Found::Link(link, _) => self.weigh(link, &mut all),
+            Found::Union(union, record) => {
+                all.support = all.support.saturating_add(
+                    self.best_member(union, record).map_or(0, |(_, support)| support),
+                )
+            }
             Found::Container(header, container) => {
                 let fits =
                     |it: Span| Some(fit(it.len(), self.used_block(it.start)?, self.word_size()));
@@ -149,6 +170,8 @@ impl Declarations {
                 let before = target.address - block.span.start;
                 let bytes = layout.size.saturating_mul(count.unwrap_or(1)).saturating_add(before);
                 match fit(bytes, block, self.word_size()) {
+                    // It marks the end of an array.
+                    Fit::TooSmall if before > 0 && before.is_multiple_of(layout.size) => 0,
                     Fit::TooSmall => return all.cramped += 1,
                     _ if !self.is_possible(target) => return all.cramped += 1,
                     Fit::Tight | Fit::Loose if before == 0 || strength > Strength::Plain => {
@@ -170,9 +193,14 @@ impl Declarations {
             && text.iter().all(|it| it.is_ascii_graphic() || it.is_ascii_whitespace())
     }
 
-    /// The index of the member that a union holds: the one that a tag in `record` names, else the one
+    /// The member that a union holds: the one that a tag in `record` names, else the one
     /// that agrees best with its bytes. `None` if that has no pointers, or cannot be told.
-    pub fn union_member(&self, union: Typed, record: Typed) -> Option<usize> {
+    pub fn union_member(&self, union: Typed, record: Typed) -> Option<&Member<Ty>> {
+        self.layout(union.ty).members().nth(self.best_member(union, record)?.0)
+    }
+
+    /// Its index, and its support.
+    fn best_member(&self, union: Typed, record: Typed) -> Option<(usize, u32)> {
         let members = self.layout(union.ty).members().enumerate();
         let tagged = self.tag_names(record).find_map(|tag| {
             let mut named =
@@ -194,7 +222,7 @@ impl Declarations {
                 _ => (best, is_tied) = (Some((support, at, member.kind)), false),
             }
         }
-        best.filter(|_| !is_tied).map(|(_, at, _)| at)
+        best.filter(|_| !is_tied).map(|(support, at, _)| (at, support))
     }
 
     /// Whether two types have the same pointers in the same places, as far as both go.

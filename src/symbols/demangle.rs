@@ -15,7 +15,12 @@ pub fn symbol(raw: &[u8]) -> String {
     if (text.starts_with("_R") || text.contains("17h"))
         && let Ok(name) = rustc_demangle::try_demangle(text)
     {
-        return format!("{name:#}");
+        let mut name = format!("{name:#}");
+        // `thread_local!` hides its variable in a closure.
+        if name.ends_with("VAL") && let Some(end) = name.find("::{") {
+            name.truncate(end);
+        }
+        return name;
     }
     let plain = text.split('.').next().filter(|plain| !plain.is_empty()).unwrap_or(text);
     let options = DemangleOptions::new().no_params().no_return_type();

@@ -40,7 +40,7 @@ pub fn text(view: View<'_>, at: Addr, is_a_body: impl Fn(Addr) -> bool) -> Optio
 #[inline]
 pub fn deque_map(view: View<'_>, at: Addr) -> Option<(Span, Span)> {
     let [map, first, last, end, start, len] = words(view, at)?;
-    let room = last.checked_sub(first)? / view.word_size * 2 * SMALLEST_DEQUE_BLOCK;
+    let room = (last.checked_sub(first)? / view.word_size).checked_mul(2 * SMALLEST_DEQUE_BLOCK)?;
     (map <= first && first < last && last <= end && start.checked_add(len)? <= room)
         .then(|| (Span::new(map, end), Span::new(first, last)))
 }

@@ -55,9 +55,7 @@ impl Declared for Typing {
             program.scan(value, &mut |found| match found {
                 Found::Link(link, _) => pointers.push(link.target.address),
                 Found::Union(union, record) => {
-                    let member = program
-                        .union_member(union, record)
-                        .and_then(|at| program.layout(union.ty).members().nth(at));
+                    let member = program.union_member(union, record);
                     pending.extend(member.map(|it| union.part(it.offset, it.kind)));
                 }
                 Found::Container(header, _) => {
@@ -173,7 +171,9 @@ impl Lookup<'_> {
                     program.selection(*outer).filter(|_| program.is_of_a_library(outer.ty))?.value
                 };
                 let whole = || Some(typing.refined(self.labels, *outer)).filter(|it| it != outer);
-                variant().or_else(|| program.content(*outer)).or_else(whole)
+                let wrapped = || program.layout(outer.ty).members().next().filter(|_| program.is_newtype(outer.ty));
+                let wrapped = || wrapped().map(|it| outer.part(it.offset, it.kind));
+                variant().or_else(|| program.content(*outer)).or_else(wrapped).or_else(whole)
             }
         };
         std::iter::successors(Some(value), inner).take(MOST_WRAPPERS)
@@ -191,7 +191,7 @@ impl Lookup<'_> {
         flatten(program, record, &mut members);
         let (owner, member) = members
             .into_iter()
-            .find(|(owner, it)| program.member_name(*owner, it) == Some(name))?;
+            .find(|(owner, it)| program.member_name(*owner, it) == Some(name) || name == "0" && program.is_newtype(owner.ty) && !program.is_of_a_library(owner.ty))?;
         Some(Selected { value: owner.part(member.offset, member.kind), bits: member.bits })
     }
 

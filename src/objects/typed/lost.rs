@@ -60,7 +60,7 @@ impl<'a> CountedTypes<'a> {
         for _ in 0..MOST_VALUES_SEARCHED {
             let Some(value) = queue.pop_front() else { break };
             let agreement = program.agreement(value);
-            if agreement.wild + agreement.cramped > 0 {
+            if agreement.faults() > 0 {
                 return false;
             }
             kin += usize::from(value.ty == start.ty);

@@ -11,6 +11,7 @@ use crate::symbols::dwarf::{Form, Scalar};
 /// A wrapper of malloc, or `new[]`, puts at most so many words before the value. Counts take more.
 const HEADER_WORDS: u64 = 2;
 const COUNTS_WORDS: u64 = 8;
+const USUAL_ALIGNMENT: u64 = 16;
 const LONGEST_TEXT_HEADER: u64 = 32;
 /// So many elements with pointers as declared make an array, whatever follows them.
 const CONVINCING_ELEMENTS: usize = 8;
@@ -58,7 +59,11 @@ fn fit_of(program: &Declarations, first: Typed, count: u64, block: Block) -> Fit
         .size(first.ty)
         .saturating_mul(count)
         .saturating_add(first.address - block.span.start);
-    fit(bytes, block, program.word_size())
+    let padding = Some(program.layout(first.ty).alignment).filter(|it| *it > USUAL_ALIGNMENT).unwrap_or(0);
+    match fit(bytes, block, program.word_size()) {
+        Fit::TooLarge if block.span.len() - bytes < 2 * padding => Fit::Loose,
+        other => other,
+    }
 }
 
 fn room(program: &Declarations, first: Typed, block: Block) -> u64 {
@@ -85,7 +90,7 @@ fn possible_elements(program: &Declarations, first: Typed, block: Block) -> u64 
 pub fn plainly(program: &Declarations, link: Link, block: Block) -> Option<Placed> {
     let (value, before) = (link.target, link.target.address - block.span.start);
     let longest_header =
-        if link.strength == Strength::Counted { COUNTS_WORDS * program.word_size() } else { 0 };
+        if link.strength == Strength::Counted { (COUNTS_WORDS * program.word_size()).max(program.layout(value.ty).alignment) } else { 0 };
     if before > longest_header {
         return None;
     }
@@ -136,12 +141,27 @@ pub fn with_care(
             None,
         ));
     }
+    let count = if is_at_the_start { possible_elements(program, value, block) } else { 0 };
+    let as_an_array = || {
+        let all =
+            elements(program, value, block).take(count.min(CONVINCING_ELEMENTS as u64) as usize);
+        let is_possible = count > 1
+            && fit_of(program, value, count, block) == Fit::Tight
+            && !is_only_links(program, value);
+        all.filter(|_| is_possible).skip(1).any(|it| program.agreement(it).support > 1).then(|| {
+            elements(program, value, block)
+                .take(count as usize)
+                .map(|it| program.agreement(it).support)
+                .fold(0, u32::saturating_add)
+        })
+    };
     match inference.around(value, block) {
-        Ok(Some(whole)) => return Some(Placed::inferred(Placed::one(program, whole, block))),
-        Ok(None) if is_at_the_start => {}
+        Ok(Some((whole, support))) if as_an_array().is_none_or(|other| other <= support) => {
+            return Some(Placed::inferred(Placed::one(program, whole, block)));
+        }
+        Ok(_) if is_at_the_start => {}
         _ => return None,
     }
-    let count = possible_elements(program, value, block);
     let rest = || elements(program, value, block).take(count as usize).skip(1);
     let supported =
         || rest().filter(|it| program.agreement(*it).support > 1).take(CONVINCING_ELEMENTS).count();

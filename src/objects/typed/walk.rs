@@ -150,10 +150,7 @@ impl<'a> Walk<'a> {
             }
             Found::Link(link, record) => self.enqueue(link, record, Queue::Plain),
             Found::Union(union, record) => {
-                let index = self.program.union_member(union, record);
-                if let Some(member) =
-                    index.and_then(|at| self.program.layout(union.ty).members().nth(at))
-                {
+                if let Some(member) = self.program.union_member(union, record) {
                     // A pointer's length is a member of the record around the union.
                     self.program.scan(union.part(member.offset, member.kind), &mut |found| {
                         match found {
@@ -313,6 +310,11 @@ impl<'a> Walk<'a> {
         let is_new = self.role(block) != Some(role);
         let strength = self.typing.claim(block.id).map_or(Strength::Plain, |it| it.strength);
         self.typing.label(self.labels, block, role, strength, evidence);
+        if let (Role::One { .. }, Evidence::Declared, Some((value, _))) =
+            (role, evidence, values[0])
+        {
+            self.inference.learn(value);
+        }
         self.typing.set_length(block.id, length);
         values
             .into_iter()

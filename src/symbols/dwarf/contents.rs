@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::index::{Home, UnitIndex};
 use super::names::{ANONYMOUS_NAMESPACE, Stem, fingerprint, stem_of_qualified};
@@ -113,22 +113,22 @@ impl<'a> Contents<'a> {
         Arc::clone(known.entry(stem).or_insert_with(find))
     }
 
-    /// C's structs, and the classes that are no templates, by size. Each is there once.
+    /// By size: the structs that a block may be although no pointer says so. Those of C and C++ are
+    /// there once, and without templates, of which there are too many.
     pub fn plain_classes(&self) -> &[(u64, Place)] {
         self.by_size.get_or_init(|| {
-            let mut first = FxHashMap::default();
+            let (mut seen, mut all) = (FxHashSet::default(), Vec::new());
             for (unit, index) in (0..).zip(&self.indexes) {
-                for class in &index.classes {
+                let is_rust = self.dialect(Place { unit, offset: 0 }) == Dialect::Rust;
+                for class in index.classes.iter().filter(|class| is_rust || !class.is_template) {
                     let place = Place { unit, offset: class.offset };
-                    let alias = self.alias_of(place).and_then(|it| self.qualified_name(it));
-                    first.entry((class.size, class.stem, alias)).or_insert(place);
+                    let named = if class.is_template { Some(place) } else { self.alias_of(place) };
+                    if seen.insert((class.size, class.stem, named.and_then(|it| self.own_name(it))))
+                    {
+                        all.push((class.size.into(), place));
+                    }
                 }
             }
-            let is_plain = |place: &Place| {
-                self.heading(*place).and_then(|it| it.name).is_some_and(|name| !name.contains('<'))
-            };
-            let plain = first.into_iter().filter(|(_, place)| is_plain(place));
-            let mut all: Vec<_> = plain.map(|(key, place)| (u64::from(key.0), place)).collect();
             all.sort_unstable();
             all
         })

@@ -20,6 +20,8 @@ pub struct Class {
     pub stem: Stem,
     pub size: u32,
     pub offset: u32,
+    /// It, or a class around it, has template arguments.
+    pub is_template: bool,
 }
 
 /// Where a variable lies that no frame has, as the file gives it.
@@ -57,12 +59,12 @@ impl UnitIndex {
         let mut entries = open.unit.entries_raw(None)?;
         let mut entry = Entry::null();
         // The scopes around the current entry, with their depths.
-        let mut around: Vec<(isize, u32, Stem)> = Vec::new();
+        let mut around: Vec<(isize, u32, Stem, bool)> = Vec::new();
         while !entries.is_empty() {
             let (before, depth) = (entries.clone(), entries.next_depth());
             let offset = entries.next_offset().0 as u32;
             let Some(abbreviation) = entries.read_abbreviation()? else { continue };
-            while let Some((_, scope, _)) = around.pop_if(|(own, ..)| *own >= depth) {
+            while let Some((_, scope, ..)) = around.pop_if(|(own, ..)| *own >= depth) {
                 self.scopes[scope as usize].end = offset;
             }
             let has = |name| abbreviation.attributes().iter().any(|it| it.name() == name);
@@ -95,12 +97,14 @@ impl UnitIndex {
                 let name = name.and_then(|name| open.dwarf.attr_string(&open.unit, name).ok());
                 let (outer, outer_stem) = around.last().map_or((NO_SCOPE, 0), |it| (it.1, it.2));
                 let stem = stem(outer_stem, name.map_or(&[], |name| name.slice()));
+                let is_template = around.last().is_some_and(|it| it.3)
+                    || name.is_some_and(|it| it.ends_with(b">"));
                 if let Some(size) = number(&entry, gimli::DW_AT_byte_size) {
-                    self.classes.push(Class { stem, size: size as u32, offset });
+                    self.classes.push(Class { stem, size: size as u32, offset, is_template });
                     unnamed.extend(name.is_none().then_some(offset));
                 }
                 if entry.has_children() {
-                    around.push((depth, self.scopes.len() as u32, stem));
+                    around.push((depth, self.scopes.len() as u32, stem, is_template));
                     self.scopes.push(Scope { start: offset, end: u32::MAX, outer });
                 }
             }
