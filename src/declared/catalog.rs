@@ -56,6 +56,8 @@ pub struct Layout {
     pub arguments: Vec<Option<Place>>,
     /// At most how many [`Slot`]s it has.
     pub slots: u64,
+    /// It starts with a pointer to a vtable of C++'s.
+    pub is_polymorphic: bool,
 }
 
 /// A part of a value that may hold pointers, and is no plain record.
@@ -69,7 +71,14 @@ pub struct Slot {
 
 impl Layout {
     fn opaque() -> Layout {
-        Layout { size: 0, alignment: 1, form: Form::Opaque, arguments: Vec::new(), slots: 0 }
+        Layout {
+            size: 0,
+            alignment: 1,
+            form: Form::Opaque,
+            arguments: Vec::new(),
+            slots: 0,
+            is_polymorphic: false,
+        }
     }
 
     pub fn has_pointers(&self) -> bool {
@@ -249,7 +258,13 @@ impl Catalog {
         };
         let slots = u64::from(matches!(form, Form::Pointer(_)));
         let mut layout =
-            Layout { size, alignment: 1, form, arguments: declaration.arguments, slots };
+            Layout { size, form, arguments: declaration.arguments, ..Layout::opaque() };
+        let is_dynamic = |it: &Member<Ty>| match it.name.as_str() {
+            "" => self.layout(it.kind).is_polymorphic || self.entry(it.kind).is_incomplete,
+            name => name.starts_with("_vptr"),
+        };
+        let is_polymorphic = layout.members().any(is_dynamic);
+        layout.is_polymorphic = is_polymorphic;
         let inner = || layout.members().map(|member| self.layout(member.kind));
         let natural = match layout.form {
             Form::Scalar(_) | Form::Enumeration(_) | Form::Pointer(_) if word == 4 => {

@@ -17,7 +17,8 @@ impl Declarations {
             member.name.strip_prefix("__").filter(|it| is_rust && it.parse::<u32>().is_ok());
         let is_silent = member.name.is_empty()
             || member.name.starts_with("_vptr")
-            || self.is_of_a_library(record.ty) || self.is_newtype(record.ty);
+            || self.is_of_a_library(record.ty)
+            || self.is_newtype(record.ty);
         (!is_silent).then(|| position.unwrap_or(&member.name))
     }
 

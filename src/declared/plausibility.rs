@@ -4,7 +4,7 @@ use super::catalog::Ty;
 use super::containers::Piece;
 use super::shape::{Container, Strength};
 use super::slots::Found;
-use super::state::{Declarations, Typed};
+use super::state::{Declarations, REGISTERS, Typed};
 use super::values::Link;
 use crate::allocators::Allocator;
 use crate::base::{Addr, Span};
@@ -117,8 +117,12 @@ impl Declarations {
     #[inline]
     fn is_address(&self, pointer: Addr) -> bool {
         let negated = pointer.wrapping_neg() & (u64::MAX >> (64 - 8 * self.word_size()));
-        let is_mapped =
-            |at| self.dump.memory.mapping_at(at).is_some() || self.dump.module_at(at).is_some();
+        let memory = &self.dump.memory;
+        let is_mapped = |at| {
+            memory.around(at).is_some()
+                || memory.mapping_at(at).is_some()
+                || self.dump.module_at(at).is_some()
+        };
         // A pointer may stand just past the end.
         pointer.min(negated) <= LARGEST_MARK || is_mapped(pointer) || is_mapped(pointer - 1)
     }
@@ -201,7 +205,11 @@ impl Declarations {
 
     /// Its index, and its support.
     fn best_member(&self, union: Typed, record: Typed) -> Option<(usize, u32)> {
-        let members = self.layout(union.ty).members().enumerate();
+        let (members, extent) = (self.layout(union.ty).members().enumerate(), self.extent);
+        let mut words = self.dump.memory.view(self.span(union)).words();
+        if union.address < REGISTERS && !words.any(|(_, word)| extent.contains(word)) {
+            return None;
+        }
         let tagged = self.tag_names(record).find_map(|tag| {
             let mut named =
                 members_named(self.layout(union.ty).members().map(|it| it.name.as_str()), tag);

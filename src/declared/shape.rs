@@ -1,7 +1,10 @@
 //! How a library's type is to be read, where its members alone do not say. Numbers are offsets.
 
+use bytemuck::{Pod, Zeroable};
+
 /// An index in the catalog.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
 pub struct Ty(pub(super) u32);
 
 impl Ty {

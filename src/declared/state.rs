@@ -48,6 +48,8 @@ pub(super) struct Locals {
 pub struct Declarations {
     catalog: Catalog,
     pub heap: Arc<Heap>,
+    /// The addresses that a block can have.
+    pub(super) extent: Span,
     pub(super) locals: OnceLock<Locals>,
     /// The class of each vtable that was met.
     pub(super) classes: Mutex<FxHashMap<Addr, Option<Ty>>>,
@@ -65,7 +67,7 @@ impl Declarations {
     pub fn new(dump: &Arc<Dump>, symbols: &Arc<Symbols>, heap: &Arc<Heap>) -> Declarations {
         let (catalog, (locals, classes)) =
             (Catalog::new(dump.clone(), symbols.clone()), Default::default());
-        Declarations { catalog, heap: heap.clone(), locals, classes }
+        Declarations { catalog, heap: heap.clone(), extent: heap.extent(), locals, classes }
     }
 
     #[inline]

@@ -61,25 +61,13 @@ impl Declarations {
     }
 
     /// Whether it may have one. A class that is only declared mostly does.
-    fn has_vtable(&self, mut ty: Ty) -> bool {
-        if self.entry(ty).dialect != Dialect::Cpp {
-            return false;
-        }
-        loop {
-            match &self.layout(ty).form {
-                Form::Record(members) if members.iter().any(|it| it.name.starts_with("_vptr")) => {
-                    return true;
-                }
-                Form::Record(members) => {
-                    let bases = members.iter().take_while(|it| it.name.is_empty());
-                    let mut primary = bases.filter(|it| it.offset == 0 && self.size(it.kind) > 1);
-                    let Some(base) = primary.next() else { return false };
-                    ty = base.kind;
-                }
-                Form::Opaque => return self.size(ty) == 0,
-                _ => return false,
-            }
-        }
+    #[inline]
+    fn has_vtable(&self, ty: Ty) -> bool {
+        let layout = self.layout(ty);
+        layout.is_polymorphic
+            || layout.size == 0
+                && self.entry(ty).dialect == Dialect::Cpp
+                && matches!(layout.form, Form::Opaque)
     }
 
     /// The object of C++'s that has a vtable pointer at `address`.

@@ -17,7 +17,9 @@ pub fn symbol(raw: &[u8]) -> String {
     {
         let mut name = format!("{name:#}");
         // `thread_local!` hides its variable in a closure.
-        if name.ends_with("VAL") && let Some(end) = name.find("::{") {
+        if name.ends_with("VAL")
+            && let Some(end) = name.find("::{")
+        {
             name.truncate(end);
         }
         return name;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::allocators::Probe;
 use crate::base::{Addr, BitSet, Column, Result, Span};
 use crate::declared::{Declarations, Part, Shape, Strength, Ty, Typed};
 use crate::heap::{AllocId, Block};
@@ -53,8 +54,10 @@ pub struct Typing {
     /// The words that point into the heap and own nothing. In order, once the walk has ended.
     pub(super) disowned: Vec<(Addr, Hold)>,
     with_disowned: BitSet,
-    /// The values that were met in blocks of another type or of none.
-    pub(super) passed: FxHashMap<Addr, Ty>,
+    /// The values that were met in blocks of another type or of none: by block those at its start, and
+    /// by address the others.
+    passed_first: Column<Ty>,
+    passed: FxHashMap<Addr, Ty>,
     /// By [`TypeId`]: the struct that another language's objects are, as if their block were at 0.
     pub(super) extensions: Vec<Option<Typed>>,
     /// By the type of a container, and that of the value which it is in.
@@ -69,6 +72,7 @@ impl Typing {
             program: Arc::clone(&image.declared),
             claims: Column::zeroed(context, blocks)?,
             lengths: Column::zeroed(context, blocks)?,
+            passed_first: Column::zeroed(context, blocks)?,
             with_disowned: BitSet::with_capacity(blocks),
             kinds,
             known,
@@ -107,6 +111,45 @@ impl Typing {
     #[inline]
     pub(super) fn set_claim(&mut self, id: AllocId, Claim { holder, strength }: Claim) {
         self.claims[id.index()] = holder << STRENGTH_BITS | strength as u64;
+    }
+
+    /// Brings what following these pointers will read into the cache.
+    pub(super) fn preload(&self, labels: &Labels, pointers: impl Iterator<Item = Addr> + Clone) {
+        let (heap, memory) = (&self.program.heap, &self.program.dump.memory);
+        let probes: Vec<_> = pointers.clone().map(|pointer| heap.probe(pointer)).collect();
+        Probe::preload(&probes);
+        let ids: Vec<usize> =
+            probes.into_iter().filter_map(|it| Some(it?.finish()? as usize)).collect();
+        let targets: Vec<&u8> =
+            pointers.filter_map(|pointer| memory.bytes(pointer, 1)?.first()).collect();
+        let (claims, kinds, passed) =
+            (&self.claims[..], &labels.column[..], &self.passed_first[..]);
+        std::hint::black_box((
+            ids.iter().fold(0, |all, id| {
+                all ^ claims[*id] ^ u64::from(kinds[*id]) ^ u64::from(passed[*id] == Ty::VOID)
+            }),
+            targets.into_iter().fold(0, |all, byte| all ^ byte),
+            ids.iter().fold(false, |all, id| all ^ heap.block(AllocId::at(*id)).state.is_free()),
+        ));
+    }
+
+    /// The type of the value that was met at `address`, which is in `block`.
+    #[inline]
+    pub(super) fn passed(&self, block: Option<Block>, address: Addr) -> Option<Ty> {
+        match block.filter(|it| it.span.start == address) {
+            Some(block) => Some(self.passed_first[block.id.index()]).filter(|ty| *ty != Ty::VOID),
+            None => self.passed.get(&address).copied(),
+        }
+    }
+
+    /// Whether it is the first there.
+    pub(super) fn pass(&mut self, block: Option<Block>, value: Typed) -> bool {
+        match block.filter(|it| it.span.start == value.address) {
+            Some(block) => {
+                std::mem::replace(&mut self.passed_first[block.id.index()], value.ty) == Ty::VOID
+            }
+            None => self.passed.insert(value.address, value.ty).is_none(),
+        }
     }
 
     pub fn length(&self, id: AllocId) -> Option<u64> {

@@ -145,7 +145,11 @@ impl<'a> Inference<'a> {
         let found = best.filter(|(_, _, it)| {
             it.faults() == 0 || is_tag_known || it.support > 2 * LEAST_SUPPORT
         });
-        if is_tied { Err(Ambiguous) } else { Ok(found.map(|(_, ty, it)| (ty, if is_tag_known { u32::MAX } else { it.support }))) }
+        if is_tied {
+            Err(Ambiguous)
+        } else {
+            Ok(found.map(|(_, ty, it)| (ty, if is_tag_known { u32::MAX } else { it.support })))
+        }
     }
 
     /// Notes the tag of a value whose type is sure.
@@ -191,7 +195,9 @@ impl<'a> Inference<'a> {
         let (program, mut all) = (self.program, Vec::new());
         // An allocation with a large alignment may keep more of what was left over.
         let is_aligned_to_fit = |size: u64| {
-            (size | block.span.start).is_multiple_of(CACHE_LINE) && size > 0 && block.span.len().wrapping_sub(size) < CACHE_LINE
+            (size | block.span.start).is_multiple_of(CACHE_LINE)
+                && size > 0
+                && block.span.len().wrapping_sub(size) < CACHE_LINE
         };
         for module in self.modules(near).into_iter().filter(|_| block.span.len() <= LARGEST_STRUCT)
         {
@@ -199,9 +205,9 @@ impl<'a> Inference<'a> {
                 let classes = program
                     .debug_info(module)
                     .map_or(&[][..], |info| info.with(|it| it.plain_classes()));
-                let fitting = classes
-                    .iter()
-                    .filter(|(size, _)| fit(*size, block, program.word_size()) >= Fit::Loose || is_aligned_to_fit(*size));
+                let fitting = classes.iter().filter(|(size, _)| {
+                    fit(*size, block, program.word_size()) >= Fit::Loose || is_aligned_to_fit(*size)
+                });
                 let is_few = fitting.clone().count() <= MOST_CANDIDATES;
                 let types = fitting.filter(|_| is_few).map(|(_, place)| program.at(module, *place));
                 types
@@ -231,7 +237,10 @@ impl<'a> Inference<'a> {
                 classes.filter(|(_, place)| info.with(|it| it.dialect(*place)) == Dialect::C);
             let types = of_c.map(|(_, place)| program.at(module, *place));
             types
-                .filter(|ty| !program.entry(*ty).name.is_empty() && program.flexible_tail(Typed { address: 0, ty: *ty }).is_some())
+                .filter(|ty| {
+                    !program.entry(*ty).name.is_empty()
+                        && program.flexible_tail(Typed { address: 0, ty: *ty }).is_some()
+                })
                 .collect()
         };
         Rc::clone(self.flexible.entry(module).or_insert_with(find))

@@ -171,7 +171,13 @@ impl Lookup<'_> {
                     program.selection(*outer).filter(|_| program.is_of_a_library(outer.ty))?.value
                 };
                 let whole = || Some(typing.refined(self.labels, *outer)).filter(|it| it != outer);
-                let wrapped = || program.layout(outer.ty).members().next().filter(|_| program.is_newtype(outer.ty));
+                let wrapped = || {
+                    program
+                        .layout(outer.ty)
+                        .members()
+                        .next()
+                        .filter(|_| program.is_newtype(outer.ty))
+                };
                 let wrapped = || wrapped().map(|it| outer.part(it.offset, it.kind));
                 variant().or_else(|| program.content(*outer)).or_else(wrapped).or_else(whole)
             }
@@ -189,9 +195,10 @@ impl Lookup<'_> {
         }
         let mut members = Vec::new();
         flatten(program, record, &mut members);
-        let (owner, member) = members
-            .into_iter()
-            .find(|(owner, it)| program.member_name(*owner, it) == Some(name) || name == "0" && program.is_newtype(owner.ty) && !program.is_of_a_library(owner.ty))?;
+        let (owner, member) = members.into_iter().find(|(owner, it)| {
+            program.member_name(*owner, it) == Some(name)
+                || name == "0" && program.is_newtype(owner.ty) && !program.is_of_a_library(owner.ty)
+        })?;
         Some(Selected { value: owner.part(member.offset, member.kind), bits: member.bits })
     }
 

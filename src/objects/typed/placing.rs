@@ -59,7 +59,8 @@ fn fit_of(program: &Declarations, first: Typed, count: u64, block: Block) -> Fit
         .size(first.ty)
         .saturating_mul(count)
         .saturating_add(first.address - block.span.start);
-    let padding = Some(program.layout(first.ty).alignment).filter(|it| *it > USUAL_ALIGNMENT).unwrap_or(0);
+    let padding =
+        Some(program.layout(first.ty).alignment).filter(|it| *it > USUAL_ALIGNMENT).unwrap_or(0);
     match fit(bytes, block, program.word_size()) {
         Fit::TooLarge if block.span.len() - bytes < 2 * padding => Fit::Loose,
         other => other,
@@ -89,8 +90,11 @@ fn possible_elements(program: &Declarations, first: Typed, block: Block) -> u64 
 #[inline]
 pub fn plainly(program: &Declarations, link: Link, block: Block) -> Option<Placed> {
     let (value, before) = (link.target, link.target.address - block.span.start);
-    let longest_header =
-        if link.strength == Strength::Counted { (COUNTS_WORDS * program.word_size()).max(program.layout(value.ty).alignment) } else { 0 };
+    let longest_header = if link.strength == Strength::Counted {
+        (COUNTS_WORDS * program.word_size()).max(program.layout(value.ty).alignment)
+    } else {
+        0
+    };
     if before > longest_header {
         return None;
     }
@@ -163,9 +167,10 @@ pub fn with_care(
         _ => return None,
     }
     let rest = || elements(program, value, block).take(count as usize).skip(1);
-    let supported =
-        || rest().filter(|it| program.agreement(*it).support > 1).take(CONVINCING_ELEMENTS).count();
-    if program.flexible_tail(value).is_some() || fit >= Fit::Loose && supported() == 0 {
+    let supported = |enough: usize| {
+        rest().filter(|it| program.agreement(*it).support > 1).take(enough).count() == enough
+    };
+    if program.flexible_tail(value).is_some() || fit >= Fit::Loose && !supported(1) {
         return Some(Placed::one(program, value, block));
     }
     let is_blank =
@@ -176,8 +181,8 @@ pub fn with_care(
                 false
             }
             (Fit::Tight, false) => true,
-            (Fit::Tight | Fit::Loose, true) => supported() > 0 || rest().all(is_blank),
-            (_, has_pointers) => has_pointers && supported() == CONVINCING_ELEMENTS,
+            (Fit::Tight | Fit::Loose, true) => supported(1) || rest().all(is_blank),
+            (_, has_pointers) => has_pointers && supported(CONVINCING_ELEMENTS),
         };
     is_array.then(|| Placed::many(link, block, count, None))
 }

@@ -80,7 +80,7 @@ pub fn carry_types(
     if seeds.iter().any(Option::is_some) {
         let seed_of = |walk: &Walk<'_>, block: Block| {
             let Seed { value, is_counted } =
-                (*seeds.get(walk.labels.type_of(block.id).index())?)?;
+                (*seeds.get(walk.typing.earlier(walk.labels.type_of(block.id)).index())?)?;
             Some((value.part(block.span.start, value.ty), is_counted))
         };
         sow(&mut walk, Evidence::Declared, seed_of)?;
@@ -90,7 +90,7 @@ pub fn carry_types(
     if !counted.is_empty() {
         sow(&mut walk, Evidence::Shape, |_, block| Some((counted.value_in(block)?, true)))?;
     }
-    walk.finish().map(Some)
+    Ok(Some(walk.finish()))
 }
 
 /// By type: the struct that its instances are, as if their block were at 0.
@@ -144,7 +144,7 @@ fn sow(
     for shard in walk.image.heap.shards() {
         walk.image.context().check()?;
         for block in shard.blocks().filter(|block| !block.state.is_free()) {
-            let is_open = walk.role(block).is_none() && walk.is_open(block);
+            let is_open = walk.is_vacant(block) && walk.is_open(block);
             let Some((value, is_counted)) = is_open.then(|| find(walk, block)).flatten() else {
                 continue;
             };
@@ -161,7 +161,7 @@ fn sow(
                 }
                 // It is the first of several, or a member of something.
                 Fit::TooLarge if program.is_possible(value) => {
-                    walk.typing.passed.insert(value.address, value.ty);
+                    walk.typing.pass(Some(block), value);
                     walk.add(value, 1);
                 }
                 _ => {}

@@ -39,15 +39,13 @@ impl Typing {
         let (program, role) = (&self.program, self.role(labels.type_of(source.id)));
         if matches!(role, Some(Role::Part(..))) && self.is_link(labels, source, target) {
             return Some(Step::default());
-        } else if role.is_none() && self.passed.is_empty() {
-            return None;
         }
         let (holder, mut segments) = (self.holder(source, target)?, Vec::new());
         let value = match role {
             Some(Role::One { ty, offset }) => {
                 return self.step_in(Typed { address: source.span.start + offset, ty }, holder);
             }
-            Some(Role::Many { ty, offset, .. }) => {
+            Some(Role::Many { ty, offset, .. }) if program.layout(ty).has_pointers() => {
                 let (first, size) =
                     (Typed { address: source.span.start + offset, ty }, program.size(ty));
                 let index = holder.checked_sub(first.address)?.checked_div(size)?;
@@ -71,9 +69,9 @@ impl Typing {
                     return Some(Step::default());
                 }
             }
-            Some(Role::Pool(_)) | None => {
+            Some(Role::Many { .. } | Role::Pool(_)) | None => {
                 let value = self.passed_around(source, holder)?;
-                if role.is_none() && value.address == source.span.start {
+                if !matches!(role, Some(Role::Pool(_))) && value.address == source.span.start {
                     return self.step_in(value, holder);
                 }
                 segments.push(Segment::AnyElement);
@@ -124,9 +122,9 @@ impl Typing {
     fn passed_around(&self, block: Block, holder: Addr) -> Option<Typed> {
         let before = (0..LARGEST_POOLED)
             .map_while(|words| holder.checked_sub(words * self.program.word_size()));
-        let starts = before.take_while(|at| *at >= block.span.start && !self.passed.is_empty());
-        let mut values =
-            starts.filter_map(|address| Some(Typed { address, ty: *self.passed.get(&address)? }));
+        let starts = before.take_while(|at| *at >= block.span.start);
+        let mut values = starts
+            .filter_map(|address| Some(Typed { address, ty: self.passed(Some(block), address)? }));
         values.find(|it| {
             self.program.span(*it).contains(holder)
                 && matches!(self.program.shape(it.ty), Shape::Plain)

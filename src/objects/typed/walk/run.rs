@@ -1,0 +1,188 @@
+//! The order of the work, and what one pointer does to its block.
+
+use super::state::{Queue, Walk};
+use crate::base::{Result, Span};
+use crate::declared::{Found, Link, Strength, Ty, Typed};
+use crate::heap::Block;
+use crate::objects::Hold;
+use crate::objects::typed::claims::{Claim, Role, Typing};
+use crate::objects::typed::placing::{self, Placed};
+use crate::symbols::dwarf::Form;
+
+/// Links are served in batches, so that their cache misses overlap.
+const BATCH: usize = 128;
+const VALUES_BETWEEN_CHECKS: u64 = 1 << 12;
+
+impl<'a> Walk<'a> {
+    /// Scans a variable for the pointers that own, or else for all others.
+    pub fn scan_for(&mut self, value: Typed, wants_owners: bool) {
+        self.program.scan(value, &mut |found| {
+            let is_plain = matches!(
+                found,
+                Found::Link(Link { strength: Strength::Plain, .. }, _) | Found::Union(..)
+            );
+            if is_plain != wants_owners {
+                self.take(found, value.ty);
+            }
+        });
+    }
+
+    /// Goes on until only the links to `void` are left.
+    pub fn run(&mut self) -> Result<()> {
+        self.run_to(Queue::Doubtful)
+    }
+
+    pub fn run_through_void(&mut self) -> Result<()> {
+        self.run_to(Queue::Void)
+    }
+
+    pub fn finish(mut self) -> Typing {
+        self.name_pools();
+        self.typing.finish();
+        self.typing
+    }
+
+    fn run_to(&mut self, last: Queue) -> Result<()> {
+        let mut batch = Vec::new();
+        self.catch_up()?;
+        loop {
+            let mut served = [Queue::Plain, Queue::Doubtful, Queue::Void]
+                .into_iter()
+                .take_while(|it| *it <= last);
+            let Some(queue) = served.find(|it| !self.queues[*it as usize].is_empty()) else {
+                return Ok(());
+            };
+            self.image.context().check()?;
+            let waiting = &mut self.queues[queue as usize];
+            batch.extend(waiting.drain(..waiting.len().min(BATCH)));
+            self.typing.preload(self.labels, batch.iter().map(|(link, _)| link.target.address));
+            for (link, record) in batch.drain(..) {
+                self.follow(link, record, queue);
+                self.catch_up()?;
+            }
+        }
+    }
+
+    /// Does all that does not wait in a queue.
+    #[inline]
+    fn catch_up(&mut self) -> Result<()> {
+        for done in 1u64.. {
+            if let Some((value, count)) = self.pending.pop() {
+                if count > 1 {
+                    self.pending
+                        .push((value.part(self.program.size(value.ty), value.ty), count - 1));
+                }
+                self.program.scan(value, &mut |found| self.take(found, value.ty));
+            } else if let Some((link, record, queue)) = self.urgent.pop() {
+                self.follow(link, record, queue);
+            } else {
+                break;
+            }
+            if done.is_multiple_of(VALUES_BETWEEN_CHECKS) {
+                self.image.context().check()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `site` is the type of the value that is being scanned.
+    #[inline]
+    fn take(&mut self, found: Found<'a>, site: Ty) {
+        match found {
+            Found::Link(link, record) if link.strength > Strength::Plain => {
+                self.follow(link, record, Queue::Plain)
+            }
+            Found::Link(link, record) => self.enqueue(link, record, Queue::Plain),
+            Found::Union(union, record) => self.take_union(union, record, site),
+            Found::Container(header, container) => self.enter(header, container, site),
+            Found::Weak(span) => self.typing.disown(span, Hold::Weak),
+            Found::Dead(span) => self.typing.disown(span, Hold::Stale),
+        }
+    }
+
+    fn take_union(&mut self, union: Typed, record: Typed, site: Ty) {
+        let Some(member) = self.program.union_member(union, record) else { return };
+        self.program.scan(union.part(member.offset, member.kind), &mut |found| match found {
+            // A pointer's length is a member of the record around the union.
+            Found::Link(link, own) if self.program.is_pointer(own.ty) => {
+                self.take(Found::Link(link, record), site)
+            }
+            other => self.take(other, site),
+        });
+    }
+
+    #[inline]
+    fn enqueue(&mut self, link: Link, record: Typed, queue: Queue) {
+        match link.target.ty == record.ty && self.leads_on(link, record) {
+            true => self.urgent.push((link, record, queue)),
+            false => self.queues[queue as usize].push_back((link, record)),
+        }
+    }
+
+    fn follow(&mut self, link: Link, record: Typed, queue: Queue) {
+        let Some(block) = self.program.used_block(link.target.address) else {
+            return self.pass_outside(link);
+        };
+        if !self.is_open(block) {
+            return;
+        }
+        let claim = Claim { holder: link.holder, strength: link.strength };
+        let known = self.typing.claim(block.id).filter(|it| it.holder != link.holder);
+        match known.filter(|_| link.strength == Strength::Plain) {
+            Some(Claim { strength: Strength::Counted, .. }) => {
+                self.typing.disown(Span::sized(link.holder, self.program.word_size()), Hold::Weak)
+            }
+            Some(known @ Claim { strength: Strength::Plain, .. }) => {
+                self.prefer_the_list(link, known, block)
+            }
+            _ => {}
+        }
+        let is_firmer = self.is_firmer(claim, block);
+        if is_firmer && link.strength < Strength::Unique {
+            self.typing.set_claim(block.id, claim);
+        }
+        let is_upgrade = is_firmer && link.strength > Strength::Plain && link.target.ty != Ty::VOID;
+        if !is_upgrade && !self.may_retype(block, link) {
+            return self.pass_through(link, Some(block));
+        }
+        let (program, layout) = (self.program, self.program.layout(link.target.ty));
+        let placed = match queue {
+            Queue::Plain if layout.size == 0 => Err(Some(Queue::Void)),
+            Queue::Plain
+                if matches!(layout.form, Form::Scalar(_)) && link.strength == Strength::Plain =>
+            {
+                self.role(block)
+                    .is_none()
+                    .then(|| placing::scalars(program, link, block))
+                    .flatten()
+                    .ok_or(None)
+            }
+            Queue::Plain => placing::plainly(program, link, block).ok_or(Some(Queue::Doubtful)),
+            Queue::Doubtful => {
+                placing::with_care(&mut self.inference, link, record, block).ok_or(None)
+            }
+            Queue::Void => {
+                let value = self.inference.behind_void(link, record, block);
+                value.map(|it| Placed::inferred(Placed::one(program, it, block))).ok_or(None)
+            }
+        };
+        match placed {
+            Ok(placed) => self.settle(block, placed, is_firmer.then_some(claim)),
+            Err(Some(later)) => self.enqueue(link, record, later),
+            Err(None) => self.pass_through(link, Some(block)),
+        }
+    }
+
+    /// Whether `link` may say more of its block than is known: it has no type, or one that is only a
+    /// part of the link's.
+    #[inline]
+    fn may_retype(&self, block: Block, Link { target, .. }: Link) -> bool {
+        let Some(Role::One { ty, offset }) = self.role(block) else {
+            return self.is_vacant(block)
+                && self.typing.passed(Some(block), target.address) != Some(target.ty);
+        };
+        ty != target.ty
+            && self.program.size(target.ty) > self.program.size(ty)
+            && self.inference.embeds(target, Typed { address: block.span.start + offset, ty })
+    }
+}
