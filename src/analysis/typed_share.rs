@@ -8,7 +8,8 @@ use super::{Subject, Table};
 use crate::base::{Addr, Column, Result, Span};
 use crate::dump::Module;
 use crate::graph::{Holder, Node, Tier};
-use crate::objects::{ProcessImage, TypeId};
+use crate::heap::Shard;
+use crate::objects::{Evidence, ProcessImage, TypeId};
 use crate::symbols::is_the_programs;
 
 /// A file is named if it could type this share of the used bytes, and this many.
@@ -18,6 +19,7 @@ const SMALLEST_NOTED: u64 = 1 << 20;
 const SHARE_OF_A_HANDLE: u64 = 1000;
 const SEARCHED_BYTES: u64 = 1024;
 const MOST_SEARCHED: usize = 4096;
+const SAMPLE: u64 = 1 << 14;
 
 #[derive(Clone, Debug)]
 pub struct TypedShare {
@@ -38,7 +40,9 @@ pub fn of(holders: Holders<'_>, types: &Table) -> Result<TypedShare> {
     let mut share = TypedShare { typed, used: typed + untyped, missing: None };
     if untyped >= least {
         let modules = &holders.paths.image.dump.modules;
-        let by_module = untyped_by_module(holders, share.used)?.into_iter();
+        let owners = modules_by_node(holders, share.used)?;
+        let by_module =
+            untyped_by_module(holders.paths, &owners, untyped / SAMPLE).into_iter().enumerate();
         let lacking = by_module.filter(|(at, bytes)| {
             *bytes >= least && lacks_types(holders.paths.image, &modules[*at])
         });
@@ -52,9 +56,9 @@ fn lacks_types(image: &ProcessImage, module: &Module) -> bool {
     is_the_programs(module) && image.symbols.debug_info(module.span.start).is_none()
 }
 
-/// A block is the business of the nearest module above it: one that has the variable or the frame,
-/// that defines an object's class, or that a large holder points into.
-fn untyped_by_module(holders: Holders<'_>, used: u64) -> Result<BTreeMap<usize, u64>> {
+/// For each node, 1 more than the index of the nearest module above it: one that has the variable or
+/// the frame, that defines an object's class, or that a large holder points into.
+fn modules_by_node(holders: Holders<'_>, used: u64) -> Result<Column<u16>> {
     let Paths { image, objects, ownership } = holders.paths;
     let modules = &image.dump.modules;
     let number = |address: Addr| {
@@ -80,11 +84,9 @@ fn untyped_by_module(holders: Holders<'_>, used: u64) -> Result<BTreeMap<usize, 
         owners[node.index()] =
             number(address).or_else(&mut in_a_frame).unwrap_or(owners[node.index()]);
     }
-    let types = objects.labels.types().iter();
-    let nameless = &objects.labels.types()[TypeId::UNRECOGNIZED.index()].name;
-    let is_nameless: Vec<bool> = types.clone().map(|it| it.name == *nameless).collect();
-    let definers: Vec<_> = types.map(|it| number(it.extension?.destructor)).collect();
-    let (mut bytes, mut searched) = (vec![0u64; modules.len() + 1], 0);
+    let definers: Vec<_> =
+        objects.labels.types().iter().map(|it| number(it.extension?.destructor)).collect();
+    let (has_definers, mut searched) = (definers.iter().any(Option::is_some), 0);
     let end =
         ownership.nodes_after(Tier::Transient).next().map_or(ownership.len() as u32, |node| node.0);
     for node in (1..end).map(Node) {
@@ -92,25 +94,50 @@ fn untyped_by_module(holders: Holders<'_>, used: u64) -> Result<BTreeMap<usize, 
         let mut owner = Some(owners[node.index()])
             .filter(|it| *it != 0)
             .unwrap_or(owners[ownership.parent(node).index()]);
-        owner = definers[objects.labels.type_of(id).index()].unwrap_or(owner);
-        if is_nameless[objects.labels.type_of(id).index()] {
-            let span = image.heap.block(id).span;
-            if searched < MOST_SEARCHED
-                && holders.retention.retained(node).bytes >= used / SHARE_OF_A_HANDLE
-            {
-                let mut words = image
-                    .dump
-                    .memory
-                    .words(span.intersect(Span::sized(span.start, SEARCHED_BYTES)));
-                let is_lacking = |it: &u16| lacks_types(image, &modules[usize::from(*it) - 1]);
-                (owner, searched) = (
-                    words.find_map(|(_, word)| number(word).filter(is_lacking)).unwrap_or(owner),
-                    searched + 1,
-                );
-            }
-            bytes[usize::from(owner)] += span.len();
+        if has_definers {
+            owner = definers[objects.labels.type_of(id).index()].unwrap_or(owner);
+        }
+        if searched < MOST_SEARCHED
+            && holders.retention.retained(node).bytes >= used / SHARE_OF_A_HANDLE
+        {
+            let start = Span::sized(image.heap.block(id).span.start, SEARCHED_BYTES)
+                .intersect(image.heap.block(id).span);
+            let mut words = image
+                .dump
+                .memory
+                .view(start)
+                .words()
+                .take_while(|_| objects.labels.info(id).evidence < Evidence::Shape);
+            let is_lacking = |it: &u16| lacks_types(image, &modules[usize::from(*it) - 1]);
+            (owner, searched) = (
+                words.find_map(|(_, word)| number(word).filter(is_lacking)).unwrap_or(owner),
+                searched + 1,
+            );
         }
         owners[node.index()] = owner;
     }
-    Ok(bytes.into_iter().skip(1).enumerate().collect())
+    Ok(column)
+}
+
+/// By module, from a sample with one block in every `stride` bytes.
+fn untyped_by_module(
+    Paths { image, objects, ownership }: Paths<'_>,
+    owners: &[u16],
+    stride: u64,
+) -> Vec<u64> {
+    let types = objects.labels.types();
+    let is_nameless: Vec<bool> =
+        types.iter().map(|it| it.name == types[TypeId::UNRECOGNIZED.index()].name).collect();
+    let (mut bytes, mut passed) = (vec![0u64; image.dump.modules.len() + 1], 0);
+    for block in image.heap.shards().into_iter().flat_map(Shard::blocks) {
+        passed += block.span.len()
+            * u64::from(
+                !block.state.is_free() & is_nameless[objects.labels.type_of(block.id).index()],
+            );
+        if passed >= stride {
+            let owner = ownership.node(block.id).map_or(0, |node| owners[node.index()]);
+            bytes[usize::from(owner)] += std::mem::take(&mut passed);
+        }
+    }
+    bytes.split_off(1)
 }

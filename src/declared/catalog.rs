@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use rustc_hash::FxHashMap;
 
 use super::names::standard_string;
-use super::shape::Shape;
 pub use super::shape::Ty;
+use super::shape::{Shape, Storage, Strength};
 use crate::base::Addr;
 use crate::dump::Dump;
 use crate::symbols::Symbols;
@@ -61,12 +61,14 @@ pub struct Layout {
 }
 
 /// A part of a value that may hold pointers, and is no plain record.
-#[derive(Clone, Copy)]
 pub struct Slot {
     pub offset: u64,
     pub ty: Ty,
     /// The record that it is a member of, and that record's offset.
     pub record: (u64, Ty),
+    pub is_pointer: bool,
+    /// Of a pointer: its type, how it holds that, and whether a vtable may give a better one.
+    pub(super) target: OnceLock<(Ty, Strength, bool)>,
 }
 
 impl Layout {
@@ -215,7 +217,7 @@ impl Catalog {
         let ((module, place), word) = (entry.origin?, self.word_size());
         // The library's own strings are seldom defined outside it.
         if let Some((storage, _)) = standard_string(&entry.name) {
-            let words = if matches!(storage, super::shape::Storage::GnuString) { 4 } else { 3 };
+            let words = if matches!(storage, Storage::GnuString) { 4 } else { 3 };
             return Some(Layout {
                 size: words * word,
                 alignment: word,

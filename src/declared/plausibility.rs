@@ -13,6 +13,7 @@ use crate::symbols::dwarf::{Dialect, Form, Member};
 
 /// Programs mark slots with small numbers and with -1, and Rust's empty pointers are alignments.
 const LARGEST_MARK: u64 = 4096;
+const HIGHEST_ADDRESS: u64 = 1 << 57;
 /// Allocators round sizes up to this. glibc keeps as much again rather than split a chunk.
 const ROUNDING: u64 = 16;
 const SMALLEST_CHUNK_WORDS: u64 = 3;
@@ -87,18 +88,28 @@ impl Declarations {
     /// Enough for a value that a declaration vouches for.
     #[inline]
     pub fn is_possible(&self, value: Typed) -> bool {
-        let mut wild = 0;
-        self.scan(value, &mut |found| {
-            wild += u64::from(match found {
-                Found::Link(link, _) => {
-                    link.count != Some(0) && !self.is_address(link.target.address)
-                }
-                Found::Container(header, container) => self
-                    .first_part(header, container)
-                    .is_none_or(|it| it.is_some_and(|it| !self.is_address(it.start))),
-                _ => false,
-            })
-        });
+        let (mut wild, view) = (0, self.dump.memory.around(value.address));
+        for slot in self.slots(value.ty) {
+            if slot.is_pointer {
+                let pointer = self.pointer_in(view, value, slot);
+                wild += u64::from(
+                    !view.is_some_and(|it| it.span().contains(pointer))
+                        && !self.is_address(pointer),
+                );
+                continue;
+            }
+            self.scan_part(value.part(slot.offset, slot.ty), value, &mut |found| {
+                wild += u64::from(match found {
+                    Found::Link(link, _) => {
+                        link.count != Some(0) && !self.is_address(link.target.address)
+                    }
+                    Found::Container(header, container) => self
+                        .first_part(header, container)
+                        .is_none_or(|it| it.is_some_and(|it| !self.is_address(it.start))),
+                    _ => false,
+                })
+            });
+        }
         self.is_tolerable(value.ty, wild)
     }
 
@@ -124,7 +135,8 @@ impl Declarations {
                 || self.dump.module_at(at).is_some()
         };
         // A pointer may stand just past the end.
-        pointer.min(negated) <= LARGEST_MARK || is_mapped(pointer) || is_mapped(pointer - 1)
+        pointer.min(negated) <= LARGEST_MARK
+            || pointer < HIGHEST_ADDRESS && (is_mapped(pointer) || is_mapped(pointer - 1))
     }
 
     /// For a type that nothing vouches for.

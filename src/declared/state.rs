@@ -49,7 +49,7 @@ pub struct Declarations {
     catalog: Catalog,
     pub heap: Arc<Heap>,
     /// The addresses that a block can have.
-    pub(super) extent: Span,
+    pub extent: Span,
     pub(super) locals: OnceLock<Locals>,
     /// The class of each vtable that was met.
     pub(super) classes: Mutex<FxHashMap<Addr, Option<Ty>>>,

@@ -27,6 +27,12 @@ pub struct Link {
     pub strength: Strength,
 }
 
+impl Link {
+    pub(super) fn single(holder: Addr, target: Typed, strength: Strength) -> Link {
+        Link { holder, target, count: None, is_text: false, strength }
+    }
+}
+
 /// What an enum of Rust's, an optional or a variant holds.
 pub struct Selection<'a> {
     pub name: &'a str,
@@ -62,7 +68,7 @@ impl Declarations {
 
     /// Whether it may have one. A class that is only declared mostly does.
     #[inline]
-    fn has_vtable(&self, ty: Ty) -> bool {
+    pub(super) fn has_vtable(&self, ty: Ty) -> bool {
         let layout = self.layout(ty);
         layout.is_polymorphic
             || layout.size == 0

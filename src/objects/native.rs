@@ -6,7 +6,7 @@ use super::{
     Capabilities, Declared, Evidence, Fact, Hold, Labels, ObjectModel, ProcessImage, References,
     Roots, TypeId,
 };
-use crate::base::{Addr, Caveat, Result};
+use crate::base::{Addr, Caveat, Result, parallel};
 use crate::declared::Typed;
 use crate::heap::Block;
 use crate::notation::{Language, NATIVE, Step};
@@ -23,7 +23,10 @@ pub fn recognise(
 ) -> Result<Option<Box<dyn ObjectModel>>> {
     let mut is_foreign: Vec<bool> =
         labels.types().iter().map(|it| it.evidence > Evidence::Guess).collect();
-    let shapes = CppModel::recognise(image, labels)?;
+    // Unpacking DWARF keeps one thread busy for long.
+    let program = image.dump.modules.iter().find(|module| module.is_executable);
+    let read_ahead = || program.and_then(|it| image.symbols.debug_info(it.span.start));
+    let shapes = parallel::join(read_ahead, || CppModel::recognise(image, labels)).1?;
     is_foreign.resize(labels.types().len(), false);
     let seed = |kind: u32| {
         let (vtable, class, offset, is_counted) = shapes.object_of(TypeId(kind))?;

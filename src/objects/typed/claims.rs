@@ -13,6 +13,8 @@ use crate::objects::{
 };
 use crate::symbols::dwarf::{Dialect, Form};
 
+/// A longer span may have holes that are not worth reading.
+const SHORT: u64 = 4096;
 const STRENGTH_BITS: u32 = 2;
 const STRENGTHS: [Option<Strength>; 4] =
     [None, Some(Strength::Plain), Some(Strength::Counted), Some(Strength::Unique)];
@@ -113,24 +115,28 @@ impl Typing {
         self.claims[id.index()] = holder << STRENGTH_BITS | strength as u64;
     }
 
-    /// Brings what following these pointers will read into the cache.
-    pub(super) fn preload(&self, labels: &Labels, pointers: impl Iterator<Item = Addr> + Clone) {
-        let (heap, memory) = (&self.program.heap, &self.program.dump.memory);
-        let probes: Vec<_> = pointers.clone().map(|pointer| heap.probe(pointer)).collect();
-        Probe::preload(&probes);
-        let ids: Vec<usize> =
-            probes.into_iter().filter_map(|it| Some(it?.finish()? as usize)).collect();
+    /// The used block of each pointer. It brings all that following them will read into the cache.
+    pub(super) fn preload(
+        &self,
+        labels: &Labels,
+        pointers: impl Iterator<Item = Addr> + Clone,
+    ) -> Vec<Option<Block>> {
+        let (program, memory) = (&self.program, &self.program.dump.memory);
+        Probe::preload(&Vec::from_iter(
+            pointers.clone().map(|pointer| program.heap.probe(pointer)),
+        ));
+        let blocks: Vec<_> = pointers.clone().map(|pointer| program.used_block(pointer)).collect();
         let targets: Vec<&u8> =
             pointers.filter_map(|pointer| memory.bytes(pointer, 1)?.first()).collect();
         let (claims, kinds, passed) =
             (&self.claims[..], &labels.column[..], &self.passed_first[..]);
+        let of_block =
+            |id: usize| claims[id] ^ u64::from(kinds[id]) ^ u64::from(passed[id] == Ty::VOID);
         std::hint::black_box((
-            ids.iter().fold(0, |all, id| {
-                all ^ claims[*id] ^ u64::from(kinds[*id]) ^ u64::from(passed[*id] == Ty::VOID)
-            }),
+            blocks.iter().flatten().fold(0, |all, block| all ^ of_block(block.id.index())),
             targets.into_iter().fold(0, |all, byte| all ^ byte),
-            ids.iter().fold(false, |all, id| all ^ heap.block(AllocId::at(*id)).state.is_free()),
         ));
+        blocks
     }
 
     /// The type of the value that was met at `address`, which is in `block`.
@@ -269,10 +275,15 @@ impl Typing {
     pub(super) fn disown(&mut self, span: Span, hold: Hold) {
         let (program, word) = (&self.program, self.program.word_size());
         let span = Span::new(span.start - span.start % word, span.end);
-        for (holder, pointer) in program.dump.memory.words(span) {
-            if pointer != 0 && program.heap.find(pointer).is_some() {
+        let (memory, extent) = (&program.dump.memory, program.extent);
+        let mut note = |(holder, pointer)| {
+            if extent.contains(pointer) && program.heap.find(pointer).is_some() {
                 self.disowned.push((holder, hold));
             }
+        };
+        match span.len() {
+            0..SHORT => memory.view(span).words().for_each(note),
+            _ => memory.words(span).for_each(&mut note),
         }
     }
 

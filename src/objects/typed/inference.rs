@@ -18,6 +18,8 @@ const LEAST_SUPPORT: u32 = 3;
 /// Above this, only a struct with a flexible member fills a block.
 const LARGEST_STRUCT: u64 = 1 << 20;
 
+/// The places in pools have no end.
+const MOST_REMEMBERED: usize = 1 << 18;
 const CACHE_LINE: u64 = 64;
 /// So many values of each struct show which tags it has.
 const MOST_LESSONS: u32 = 256;
@@ -50,31 +52,34 @@ impl<'a> Inference<'a> {
     /// The value that fills `block` and has `part` in it: what an intrusive link is a member of, or
     /// what C derives from a base. It comes with its support.
     pub fn around(&mut self, part: Typed, block: Block) -> Result<Option<(Typed, u32)>, Ambiguous> {
+        let candidates = self.candidates_around(part, block);
+        let tag = (!candidates.is_empty() && part.address == block.span.start)
+            .then(|| tag_of(self.program, part));
+        let best = self.best(&candidates, block, tag.flatten())?;
+        Ok(best.map(|(ty, support)| (Typed { address: block.span.start, ty }, support)))
+    }
+
+    pub fn candidates_around(&mut self, part: Typed, block: Block) -> Rc<[Ty]> {
         let (offset, len) = (part.address - block.span.start, block.span.len());
-        if offset > LARGEST_STRUCT || !matches!(self.program.layout(part.ty).form, Form::Record(_))
-        {
-            return Ok(None);
+        if let Some(known) = self.around.get(&(part.ty, offset, len)) {
+            return Rc::clone(known);
+        } else if !matches!(self.program.layout(part.ty).form, Form::Record(_)) {
+            return Rc::default();
         }
-        let whole = |ty| Typed { address: block.span.start, ty };
-        let key = (part.ty, offset, len);
-        if !self.around.contains_key(&key) {
-            let mut all = self.of_size(part.ty, block);
-            all.extend(
-                self.with_flexible_member(part.ty)
-                    .iter()
-                    .filter(|it| self.program.size(**it) <= len),
-            );
-            all.retain(|ty| *ty != part.ty && self.embeds(whole(*ty), part));
-            all.sort_unstable();
-            all.dedup();
-            // The places in a pool are too many to remember.
-            if all.is_empty() && offset > 0 && len > 1024 {
-                return Ok(None);
-            }
-            self.around.insert(key, all.into());
+        let mut all = self.of_size(part.ty, block);
+        all.extend(
+            self.with_flexible_member(part.ty).iter().filter(|it| self.program.size(**it) <= len),
+        );
+        all.retain(|ty| {
+            *ty != part.ty && self.embeds(Typed { address: block.span.start, ty: *ty }, part)
+        });
+        all.sort_unstable();
+        all.dedup();
+        let all: Rc<[Ty]> = all.into();
+        if self.around.len() < MOST_REMEMBERED {
+            self.around.insert((part.ty, offset, len), Rc::clone(&all));
         }
-        let tag = tag_of(self.program, part).filter(|_| offset == 0);
-        Ok(self.best(&self.around[&key], block, tag)?.map(|(ty, support)| (whole(ty), support)))
+        all
     }
 
     /// Every pointer in the block must be one that the struct declares, and one must bear it out.

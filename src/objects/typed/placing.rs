@@ -88,7 +88,8 @@ fn possible_elements(program: &Declarations, first: Typed, block: Block) -> u64 
 
 /// The cases that leave no doubt.
 #[inline]
-pub fn plainly(program: &Declarations, link: Link, block: Block) -> Option<Placed> {
+pub fn plainly(inference: &mut Inference<'_>, link: Link, block: Block) -> Option<Placed> {
+    let program = inference.program;
     let (value, before) = (link.target, link.target.address - block.span.start);
     let longest_header = if link.strength == Strength::Counted {
         (COUNTS_WORDS * program.word_size()).max(program.layout(value.ty).alignment)
@@ -106,8 +107,10 @@ pub fn plainly(program: &Declarations, link: Link, block: Block) -> Option<Place
     let is_one = match link.strength {
         _ if fit == Fit::TooSmall => false,
         _ if program.flexible_tail(value).is_some() => true,
+        Strength::Plain if fit < Fit::Loose || room(program, value, block) > 1 => false,
         Strength::Plain => {
-            fit == Fit::Tight && room(program, value, block) == 1 && !is_only_links(program, value)
+            fit == Fit::Tight && !is_only_links(program, value)
+                || inference.candidates_around(value, block).is_empty()
         }
         _ => fit >= Fit::Loose,
     };
@@ -118,9 +121,9 @@ pub fn plainly(program: &Declarations, link: Link, block: Block) -> Option<Place
 fn is_only_links(program: &Declarations, value: Typed) -> bool {
     let (layout, slots) = (program.layout(value.ty), program.slots(value.ty));
     layout.size == layout.slots * program.word_size()
-        && slots.iter().all(|it| program.is_pointer(it.ty))
-        && slots.first().is_some_and(|it| program.declared_target(it.ty) == value.ty)
         && slots.len() <= 2
+        && slots.iter().all(|it| it.is_pointer)
+        && slots.first().is_some_and(|it| program.declared_target(it.ty) == value.ty)
 }
 
 /// The others, once no plain pointer to the block is left to be found. `record` has the pointer.

@@ -42,7 +42,7 @@ pub fn conclusion(conclusion: &Conclusion) -> String {
 
 pub fn typed_share(TypedShare { typed, used, missing }: &TypedShare) -> Option<String> {
     let mend = missing.as_ref().map(|(module, bytes)| {
-        format!(" Debug information for {} could type {} more.", module.name(), size(*bytes))
+        format!(" Debug information for {} could type about {} more.", module.name(), size(*bytes))
     });
     (*used > 0).then(|| {
         format!(

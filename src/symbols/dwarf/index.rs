@@ -1,9 +1,9 @@
 //! One pass over a unit finds its static variables, its classes and the scopes around them.
 
-use gimli::{AttributeValue, Operation};
+use gimli::{AttributeValue, Operation, Section};
 
 use super::names::{Stem, stem};
-use super::units::{Entry, OpenUnit, number};
+use super::units::{Entry, OpenUnit, Reader, number};
 
 const NO_SCOPE: u32 = u32::MAX;
 
@@ -60,8 +60,10 @@ impl UnitIndex {
         let mut entry = Entry::null();
         // The scopes around the current entry, with their depths.
         let mut around: Vec<(isize, u32, Stem, bool)> = Vec::new();
+        // The depth at which `entries` began.
+        let mut skipped_to = 0;
         while !entries.is_empty() {
-            let (before, depth) = (entries.clone(), entries.next_depth());
+            let (before, depth) = (entries.clone(), skipped_to + entries.next_depth());
             let offset = entries.next_offset().0 as u32;
             let Some(abbreviation) = entries.read_abbreviation()? else { continue };
             while let Some((_, scope, ..)) = around.pop_if(|(own, ..)| *own >= depth) {
@@ -81,7 +83,21 @@ impl UnitIndex {
                 _ => is_class(tag) || tag == gimli::DW_TAG_namespace,
             };
             if !is_wanted {
-                entries.skip_attributes(abbreviation.attributes())?;
+                // Most entries lie below these, and none of them is wanted.
+                let is_barren = tag == gimli::DW_TAG_inlined_subroutine
+                    || tag == gimli::DW_TAG_subprogram && has(gimli::DW_AT_declaration);
+                match abbreviation.attributes().split_last() {
+                    Some((last, others)) if is_barren && last.name() == gimli::DW_AT_sibling => {
+                        entries.skip_attributes(others)?;
+                        if let AttributeValue::UnitRef(next) =
+                            entries.read_attribute(*last)?.raw_value()
+                            && next > entries.next_offset()
+                        {
+                            (entries, skipped_to) = (open.unit.entries_raw(Some(next))?, depth);
+                        }
+                    }
+                    _ => entries.skip_attributes(abbreviation.attributes())?,
+                }
                 continue;
             }
             entries = before;
@@ -93,12 +109,15 @@ impl UnitIndex {
                     self.aliases.push((target.0 as u32, offset));
                 }
             } else {
-                let name = entry.attr_value(gimli::DW_AT_name);
-                let name = name.and_then(|name| open.dwarf.attr_string(&open.unit, name).ok());
-                let (outer, outer_stem) = around.last().map_or((NO_SCOPE, 0), |it| (it.1, it.2));
-                let stem = stem(outer_stem, name.map_or(&[], |name| name.slice()));
-                let is_template = around.last().is_some_and(|it| it.3)
-                    || name.is_some_and(|it| it.ends_with(b">"));
+                let name =
+                    entry.attr_value(gimli::DW_AT_name).and_then(|name| name_onwards(open, name));
+                let len =
+                    name.map_or(0, |name| memchr::memchr2(b'<', 0, name).unwrap_or(name.len()));
+                let (bare, rest) = name.unwrap_or_default().split_at(len);
+                let (outer, outer_stem, is_in_template) =
+                    around.last().map_or((NO_SCOPE, 0, false), |it| (it.1, it.2, it.3));
+                let (stem, is_template) =
+                    (stem(outer_stem, bare), is_in_template || rest.starts_with(b"<"));
                 if let Some(size) = number(&entry, gimli::DW_AT_byte_size) {
                     self.classes.push(Class { stem, size: size as u32, offset, is_template });
                     unnamed.extend(name.is_none().then_some(offset));
@@ -127,6 +146,16 @@ impl UnitIndex {
     pub fn classes_of(&self, stem: Stem) -> impl Iterator<Item = &Class> {
         let first = self.classes.partition_point(|class| class.stem < stem);
         self.classes[first..].iter().take_while(move |class| class.stem == stem)
+    }
+}
+
+/// A name, and perhaps what follows its NUL. Finding the end of each would take most of the time.
+fn name_onwards<'a>(open: &OpenUnit<'a>, name: AttributeValue<Reader<'a>>) -> Option<&'a [u8]> {
+    match name {
+        AttributeValue::DebugStrRef(offset) => {
+            open.dwarf.debug_str.reader().slice().get(offset.0..)
+        }
+        _ => Some(open.dwarf.attr_string(&open.unit, name).ok()?.slice()),
     }
 }
 

@@ -12,8 +12,7 @@ impl Walk<'_> {
     fn links_of(&self, value: Typed) -> impl Iterator<Item = Addr> + Clone {
         let program = self.program;
         let is_link = move |it: &&Slot| {
-            program.is_pointer(it.ty)
-                && [value.ty, it.record.1].contains(&program.declared_target(it.ty))
+            it.is_pointer && [value.ty, it.record.1].contains(&program.declared_target(it.ty))
         };
         program
             .slots(value.ty)

@@ -11,6 +11,8 @@ use crate::symbols::dwarf::Form;
 
 /// Links are served in batches, so that their cache misses overlap.
 const BATCH: usize = 128;
+/// So many are put in the order of their addresses first.
+const SORTED: usize = 1 << 18;
 const VALUES_BETWEEN_CHECKS: u64 = 1 << 12;
 
 impl<'a> Walk<'a> {
@@ -43,7 +45,7 @@ impl<'a> Walk<'a> {
     }
 
     fn run_to(&mut self, last: Queue) -> Result<()> {
-        let mut batch = Vec::new();
+        let mut sorted = Vec::new();
         self.catch_up()?;
         loop {
             let mut served = [Queue::Plain, Queue::Doubtful, Queue::Void]
@@ -54,12 +56,20 @@ impl<'a> Walk<'a> {
             };
             self.image.context().check()?;
             let waiting = &mut self.queues[queue as usize];
-            batch.extend(waiting.drain(..waiting.len().min(BATCH)));
-            self.typing.preload(self.labels, batch.iter().map(|(link, _)| link.target.address));
-            for (link, record) in batch.drain(..) {
-                self.follow(link, record, queue);
-                self.catch_up()?;
+            sorted.extend(waiting.drain(..waiting.len().min(SORTED)));
+            let mut order: Vec<_> =
+                sorted.iter().map(|(link, _)| link.target.address).zip(0u32..).collect();
+            order.sort_unstable();
+            for batch in order.chunks(BATCH) {
+                let blocks =
+                    self.typing.preload(self.labels, batch.iter().map(|(address, _)| *address));
+                let links: Vec<_> = batch.iter().map(|(_, at)| sorted[*at as usize]).collect();
+                for ((link, record), block) in links.into_iter().zip(blocks) {
+                    self.follow_to(block, link, record, queue);
+                    self.catch_up()?;
+                }
             }
+            sorted.clear();
         }
     }
 
@@ -92,6 +102,8 @@ impl<'a> Walk<'a> {
             Found::Link(link, record) if link.strength > Strength::Plain => {
                 self.follow(link, record, Queue::Plain)
             }
+            // As in an empty list, which points at itself.
+            Found::Link(link, record) if link.target == record => {}
             Found::Link(link, record) => self.enqueue(link, record, Queue::Plain),
             Found::Union(union, record) => self.take_union(union, record, site),
             Found::Container(header, container) => self.enter(header, container, site),
@@ -120,7 +132,11 @@ impl<'a> Walk<'a> {
     }
 
     fn follow(&mut self, link: Link, record: Typed, queue: Queue) {
-        let Some(block) = self.program.used_block(link.target.address) else {
+        self.follow_to(self.program.used_block(link.target.address), link, record, queue)
+    }
+
+    fn follow_to(&mut self, block: Option<Block>, link: Link, record: Typed, queue: Queue) {
+        let Some(block) = block else {
             return self.pass_outside(link);
         };
         if !self.is_open(block) {
@@ -136,6 +152,14 @@ impl<'a> Walk<'a> {
                 self.prefer_the_list(link, known, block)
             }
             _ => {}
+        }
+        let is_as_known =
+            |offset| self.role(block) == Some(Role::One { ty: link.target.ty, offset });
+        if link.strength == Strength::Plain
+            && known.is_some()
+            && is_as_known(link.target.address - block.span.start)
+        {
+            return;
         }
         let is_firmer = self.is_firmer(claim, block);
         if is_firmer && link.strength < Strength::Unique {
@@ -157,7 +181,9 @@ impl<'a> Walk<'a> {
                     .flatten()
                     .ok_or(None)
             }
-            Queue::Plain => placing::plainly(program, link, block).ok_or(Some(Queue::Doubtful)),
+            Queue::Plain => {
+                placing::plainly(&mut self.inference, link, block).ok_or(Some(Queue::Doubtful))
+            }
             Queue::Doubtful => {
                 placing::with_care(&mut self.inference, link, record, block).ok_or(None)
             }
