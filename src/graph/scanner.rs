@@ -3,7 +3,7 @@
 use crate::base::{Addr, BitSet, Span};
 use crate::dump::View;
 use crate::heap::{AllocId, Block};
-use crate::objects::{Hold, Objects, ProcessImage, References};
+use crate::objects::{Hold, Objects, Owners, ProcessImage, References};
 
 /// A pointer this far into a block is past any header or padding for alignment. It is doubtful,
 /// because large blocks catch many half-overwritten pointers.
@@ -76,8 +76,13 @@ impl<'a> Scanner<'a> {
 
     /// How a pointer that was found blindly holds its target, if at all.
     pub(super) fn judge(&self, holder: Addr, pointer: Addr, target: AllocId) -> Option<Hold> {
-        let (labels, block) = (&self.objects.labels, self.image.heap.block(target));
-        let hold = match self.objects.model(labels.type_of(target)) {
+        let (labels, model) = (&self.objects.labels, self.objects.model_of(target));
+        if labels.info(target).owners == Owners::Sole {
+            let is_owner = model.and_then(|it| it.sole_owner(target)) == Some(holder);
+            return Some(if is_owner { Hold::Owning } else { Hold::Weak });
+        }
+        let block = self.image.heap.block(target);
+        let hold = match model {
             Some(model) if labels.info(target).judges_pointers => {
                 model.judge(labels, holder, pointer, block)?
             }

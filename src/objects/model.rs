@@ -2,7 +2,7 @@
 
 use super::{Capabilities, Fact, Labels, LeakCause, ProcessImage, TypeId};
 use crate::base::{Addr, Caveat, Result, Span};
-use crate::heap::Block;
+use crate::heap::{AllocId, Block};
 use crate::notation::{Language, Step};
 use crate::symbols::Variable;
 
@@ -110,6 +110,12 @@ pub trait ObjectModel: Send + Sync {
         _target: Block,
     ) -> Option<Hold> {
         Some(Hold::Owning)
+    }
+
+    /// The address of the one pointer that owns a block. Called instead of [`ObjectModel::judge`] for
+    /// types with [`super::Owners::Sole`]: any other pointer is borrowed, or an old copy.
+    fn sole_owner(&self, _block: AllocId) -> Option<Addr> {
+        None
     }
 
     /// Names the edge from `chain[at]` to `chain[at + 1]`. The rest of the chain is context: a

@@ -6,9 +6,9 @@ use super::{
     Capabilities, Declared, Evidence, Fact, Hold, Labels, ObjectModel, ProcessImage, References,
     Roots, TypeId,
 };
-use crate::base::{Addr, Caveat, Result, parallel};
+use crate::base::{Addr, Caveat, Result, Span, parallel};
 use crate::declared::Typed;
-use crate::heap::Block;
+use crate::heap::{AllocId, Block};
 use crate::notation::{Language, NATIVE, Step};
 
 struct NativeModel {
@@ -58,20 +58,24 @@ impl ObjectModel for NativeModel {
 
     fn references(&self, _: &Labels, block: Block, kind: TypeId, out: &mut References) {
         match self.typing_of(kind) {
-            Some(typing) if typing.is_text(kind) => {
-                self.shapes.all_words(block.span, Hold::Stale, out)
+            Some(typing) => {
+                let live = typing.live_part(kind, block);
+                if !live.is_empty() {
+                    typing.references(Block { span: live, ..block }, out);
+                }
+                self.shapes.all_words(Span::new(live.end, block.span.end), Hold::Stale, out)
             }
-            Some(typing) => typing.references(block, out),
             None => self.shapes.references(block, kind, out),
         }
     }
 
-    fn judge(&self, labels: &Labels, holder: Addr, pointer: Addr, target: Block) -> Option<Hold> {
-        Some(match self.typing_of(labels.type_of(target.id)) {
-            Some(typing) => typing.judge(holder, target.id),
-            None if self.shapes.is_owner(holder, pointer, target) == Some(true) => Hold::Owning,
-            None => Hold::Weak,
-        })
+    fn judge(&self, _: &Labels, holder: Addr, pointer: Addr, target: Block) -> Option<Hold> {
+        let is_owner = self.shapes.is_owner(holder, pointer, target) == Some(true);
+        Some(if is_owner { Hold::Owning } else { Hold::Weak })
+    }
+
+    fn sole_owner(&self, block: AllocId) -> Option<Addr> {
+        self.typing.as_ref()?.owner(block)
     }
 
     fn step(&self, labels: &Labels, chain: &[Block], at: usize) -> Option<Step> {

@@ -48,8 +48,8 @@ pub struct Type {
     pub owners: Owners,
     /// Its blocks may lead to more of their kind, by [`super::ObjectModel::is_link`].
     pub is_linked: bool,
-    /// Naming a step from one of its blocks does not search that block.
-    pub has_quick_steps: bool,
+    /// Its fields are known, so naming a step from one of its blocks does not search that block.
+    pub is_from_debug_info: bool,
     /// If its blocks are parts of a container: that container's type, which a row shows instead.
     pub container: Option<String>,
     pub extension: Option<Extension>,

@@ -50,6 +50,7 @@ pub struct ClueGatherer<'a> {
     objects: &'a Objects,
     edges: &'a Edges,
     votes: BTreeMap<Sign, Votes>,
+    wants_types: bool,
     witnesses: usize,
     /// What the current witness stands for, and all of them.
     bytes: f64,
@@ -63,7 +64,16 @@ impl<'a> ClueGatherer<'a> {
         edges: &'a Edges,
     ) -> ClueGatherer<'a> {
         let votes = BTreeMap::new();
-        ClueGatherer { image, objects, edges, votes, witnesses: 0, bytes: 0.0, total: 0.0 }
+        ClueGatherer {
+            image,
+            objects,
+            edges,
+            votes,
+            wants_types: true,
+            witnesses: 0,
+            bytes: 0.0,
+            total: 0.0,
+        }
     }
 
     /// `line` is a block that stands for `bytes`, and then its holders.
@@ -75,7 +85,10 @@ impl<'a> ClueGatherer<'a> {
         }
         // What a holder has nearby is as telling as what the block itself points at.
         let native = line.iter().take_while(|id| self.objects.is_native(**id)).count();
+        // The path to a block of a declared type says more than the types around it.
+        self.wants_types = !self.objects.labels.info(*first).is_from_debug_info;
         self.ask_family(line[..native].iter().copied().zip(0..).collect(), 1, false);
+        self.wants_types = true;
     }
 
     /// A block that heads `bytes` of leaks or garbage.
@@ -144,7 +157,7 @@ impl<'a> ClueGatherer<'a> {
     fn ask(&mut self, block: Block, distance: u32, wants_text: bool) {
         let info = self.objects.labels.info(block.id);
         let is_class = info.kind == TypeKind::Record || info.signature.is_some();
-        if is_class && info.evidence >= Evidence::Declared {
+        if self.wants_types && is_class && info.evidence >= Evidence::Declared {
             self.vote(Sign::Type(self.objects.labels.type_of(block.id)), distance);
         }
         if !self.objects.is_native(block.id) {

@@ -174,7 +174,7 @@ impl ChildSorter<'_> {
         let is_crowded =
             classes.iter().any(|(_, class)| class.members >= CROWD) && !chain.is_empty();
         let is_quick =
-            self.paths.objects.labels.types()[self.kind(parent.node).index()].has_quick_steps;
+            self.paths.objects.labels.types()[self.kind(parent.node).index()].is_from_debug_info;
         for (kind, class) in classes {
             if is_quick && class.members > MOST_FIELDS as u64 {
                 let step = self.step(&mut chain, parent.node, class.largest);

@@ -1,7 +1,7 @@
 //! Lists, trees and chained tables as one structure: each node stands beside the first, not below it.
 
 use super::holdings::Holdings;
-use super::policy::MOST_LINKED_NODES;
+use super::policy::LINKED_NODES_FOR_A_SAMPLE;
 use super::sample::{Member, Sampler, mass};
 use crate::graph::Node;
 
@@ -26,7 +26,7 @@ impl Holdings<'_> {
         let all = mass(&linked);
         let (mut sampler, mut pending, mut few) =
             (Sampler::new(all / quota as f64), linked, Vec::new());
-        for visited in 0..MOST_LINKED_NODES {
+        for visited in 0..quota * LINKED_NODES_FOR_A_SAMPLE {
             let Some(mut member) = pending.pop() else { break };
             for next in self.children(member.node).filter(|it| self.is_link(member.node, *it)) {
                 let next = self.member(next, member.weight);

@@ -144,8 +144,8 @@ pub const MOST_NAMED_STEPS: usize = 40_000;
 pub const DEEPEST: usize = 24;
 /// How many silent steps in a row are followed, as through the nodes of a `std::map`.
 pub const MOST_SILENT_STEPS: usize = 48;
-/// How many nodes of typed lists and trees are visited for one branch.
-pub const MOST_LINKED_NODES: usize = 1 << 20;
+/// How many nodes of typed lists and trees are visited for each member of a branch's sample.
+pub const LINKED_NODES_FOR_A_SAMPLE: usize = 2048;
 /// So many children of one type show whether an array's elements lead to them by one field.
 pub const PROBED_ELEMENTS: usize = 32;
 /// How many of one block's types of children, and how many of its fields, get a name.

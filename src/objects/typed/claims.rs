@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::allocators::Probe;
 use crate::base::{Addr, BitSet, Column, Result, Span};
-use crate::declared::{Declarations, Part, Shape, Strength, Ty, Typed};
+use crate::declared::{Container, Declarations, Part, Shape, Storage, Strength, Ty, Typed};
 use crate::heap::{AllocId, Block};
 use crate::objects::{
     Evidence, Hold, Labels, Owners, ProcessImage, References, Spare, Type, TypeId, TypeKind,
 };
-use crate::symbols::dwarf::{Dialect, Form};
+use crate::symbols::dwarf::{Dialect, Form, Scalar};
 
 /// A longer span may have holes that are not worth reading.
 const SHORT: u64 = 4096;
@@ -44,10 +43,19 @@ pub struct Claim {
     pub strength: Strength,
 }
 
+#[derive(Clone, Copy)]
+struct Kind {
+    role: Role,
+    /// The label that its blocks had before.
+    earlier: TypeId,
+    /// No pointer of the program's lies past so many bytes.
+    live: u64,
+}
+
 pub struct Typing {
     pub(super) program: Arc<Declarations>,
-    /// By [`TypeId`]: its role, and the label that its blocks had before.
-    kinds: Vec<Option<(Role, TypeId)>>,
+    /// By [`TypeId`].
+    kinds: Vec<Option<Kind>>,
     known: FxHashMap<(Role, TypeId, Strength, Evidence), TypeId>,
     /// By block: a [`Claim`].
     claims: Column<u64>,
@@ -87,7 +95,7 @@ impl Typing {
 
     #[inline]
     pub(super) fn role(&self, kind: TypeId) -> Option<Role> {
-        Some(self.kinds.get(kind.index()).copied()??.0)
+        Some(self.kinds.get(kind.index()).copied()??.role)
     }
 
     #[inline]
@@ -98,7 +106,7 @@ impl Typing {
     /// The label that blocks of this type had before they were given it.
     #[inline]
     pub fn earlier(&self, kind: TypeId) -> TypeId {
-        self.kinds.get(kind.index()).copied().flatten().map_or(kind, |(_, earlier)| earlier)
+        self.kinds.get(kind.index()).copied().flatten().map_or(kind, |it| it.earlier)
     }
 
     #[inline]
@@ -115,28 +123,11 @@ impl Typing {
         self.claims[id.index()] = holder << STRENGTH_BITS | strength as u64;
     }
 
-    /// The used block of each pointer. It brings all that following them will read into the cache.
-    pub(super) fn preload(
-        &self,
-        labels: &Labels,
-        pointers: impl Iterator<Item = Addr> + Clone,
-    ) -> Vec<Option<Block>> {
-        let (program, memory) = (&self.program, &self.program.dump.memory);
-        Probe::preload(&Vec::from_iter(
-            pointers.clone().map(|pointer| program.heap.probe(pointer)),
-        ));
-        let blocks: Vec<_> = pointers.clone().map(|pointer| program.used_block(pointer)).collect();
-        let targets: Vec<&u8> =
-            pointers.filter_map(|pointer| memory.bytes(pointer, 1)?.first()).collect();
-        let (claims, kinds, passed) =
-            (&self.claims[..], &labels.column[..], &self.passed_first[..]);
-        let of_block =
-            |id: usize| claims[id] ^ u64::from(kinds[id]) ^ u64::from(passed[id] == Ty::VOID);
-        std::hint::black_box((
-            blocks.iter().flatten().fold(0, |all, block| all ^ of_block(block.id.index())),
-            targets.into_iter().fold(0, |all, byte| all ^ byte),
-        ));
-        blocks
+    /// Brings what is known of these blocks into the cache.
+    pub(super) fn preload(&self, labels: &Labels, blocks: &[Option<Block>]) {
+        let (claims, kinds) = (&self.claims[..], &labels.column[..]);
+        let ids = blocks.iter().flatten().map(|block| block.id.index());
+        std::hint::black_box(ids.fold(0, |all, id| all ^ claims[id] ^ u64::from(kinds[id])));
     }
 
     /// The type of the value that was met at `address`, which is in `block`.
@@ -189,7 +180,7 @@ impl Typing {
                 evidence,
             ));
             self.kinds.resize(kind.index(), None);
-            self.kinds.push(Some((role, earlier)));
+            self.kinds.push(Some(Kind { role, earlier, live: self.live_bytes(role, strength) }));
             *self.known.entry(key).or_insert(kind)
         });
         labels.set(block.id, kind);
@@ -236,7 +227,7 @@ impl Typing {
                 Role::One { ty, .. } => self.may_link(ty),
                 Role::Many { .. } | Role::Pool(_) => false,
             },
-            has_quick_steps: true,
+            is_from_debug_info: true,
             container: if let Role::Part(ty, _) = role { Some(program.name(ty)) } else { None },
             judges_pointers: owners == Owners::Sole,
             ..earlier.clone()
@@ -261,14 +252,48 @@ impl Typing {
         Some(Typed { address: block.span.start + offset, ty })
     }
 
-    /// Whether it is the characters of a string, which point at nothing.
-    pub fn is_text(&self, kind: TypeId) -> bool {
-        match self.role(kind) {
-            Some(Role::Part(ty, _)) => {
-                matches!(self.program.shape(ty), Shape::Container(it) if it.storage.is_text())
+    /// A plain pointer may stand for more than it declares, and so may a `shared_ptr`.
+    fn live_bytes(&self, role: Role, strength: Strength) -> u64 {
+        let program = &self.program;
+        let is_exact =
+            |ty| strength == Strength::Unique || program.entry(ty).dialect == Dialect::Rust;
+        // Bytes and whole words may hold addresses.
+        let is_only_numbers = |ty| match program.layout(ty).form {
+            Form::Scalar(Scalar::Float) => true,
+            Form::Scalar(_) => (2..program.word_size()).contains(&program.size(ty)),
+            _ => false,
+        };
+        match role {
+            Role::Many { is_text: true, .. } => 0,
+            Role::Many { ty, .. } if is_exact(ty) && is_only_numbers(ty) => 0,
+            Role::Part(ty, _) => match program.shape(ty) {
+                Shape::Container(it) if it.storage.is_text() => 0,
+                Shape::Container(Container { storage: Storage::Vector { .. }, item })
+                    if is_only_numbers(item.value.ty) =>
+                {
+                    0
+                }
+                _ => u64::MAX,
+            },
+            Role::One { ty, offset }
+                if strength > Strength::Plain
+                    && is_exact(ty)
+                    && program.flexible_tail(Typed { address: 0, ty }).is_none() =>
+            {
+                offset
+                    .saturating_add(program.size(ty))
+                    .checked_next_multiple_of(program.word_size())
+                    .unwrap_or(u64::MAX)
             }
-            role => matches!(role, Some(Role::Many { is_text: true, .. })),
+            _ => u64::MAX,
         }
+    }
+
+    /// The part of a block that may hold pointers. The rest has only what an earlier block left.
+    #[inline]
+    pub fn live_part(&self, kind: TypeId, block: Block) -> Span {
+        let live = self.kinds[kind.index()].map_or(u64::MAX, |it| it.live);
+        Span::sized(block.span.start, block.span.len().min(live))
     }
 
     /// Notes the words of `span` that look like pointers into the heap. A word that is partly in it counts.
@@ -312,14 +337,9 @@ impl Typing {
         out.blind.push(Span::new(start, block.span.end));
     }
 
-    /// Any other pointer to a block with one owner is borrowed, or an old copy.
     #[inline]
-    pub fn judge(&self, holder: Addr, target: AllocId) -> Hold {
-        if self.claim(target).is_some_and(|it| it.holder == holder) {
-            Hold::Owning
-        } else {
-            Hold::Weak
-        }
+    pub fn owner(&self, id: AllocId) -> Option<Addr> {
+        Some(self.claim(id)?.holder)
     }
 }
 

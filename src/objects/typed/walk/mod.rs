@@ -4,6 +4,7 @@ mod lists;
 mod owners;
 mod parts;
 mod passing;
+mod preload;
 mod run;
 mod state;
 

@@ -1,5 +1,6 @@
 //! Claims the blocks of a container, all at once from its header.
 
+use super::preload::BATCH;
 use super::state::Walk;
 use crate::base::{Addr, Span, Totals};
 use crate::declared::{Container, Fit, Part, Piece, Storage, Strength, Ty, Typed, fit};
@@ -17,28 +18,42 @@ impl Walk<'_> {
         let (own, mut firsts, mut items) = (program.span(header), [None; 2], 0);
         let (mut spare, mut listed) = (0, Vec::new());
         let is_text = container.storage.is_text();
-        let whole = program.tour(header, container, &mut |piece| {
+        let mut apply = |walk: &mut Self, piece| {
             match piece {
                 Piece::Block { holder, span, part } => {
-                    let block = self.claim_part(holder, span, Role::Part(header.ty, part))?;
+                    let block = walk.claim_part(holder, span, Role::Part(header.ty, part))?;
                     if own.contains(holder) {
                         firsts = [block, firsts[0]];
                     }
                 }
                 Piece::Items { key, first, count } => {
-                    key.inspect(|key| self.add(*key, 1));
-                    self.add(first, count);
+                    key.inspect(|key| walk.add(*key, 1));
+                    walk.add(first, count);
                     items += count;
                 }
                 Piece::Spare(span) => {
                     spare += span.len();
                     listed.extend((span.len() >= SMALLEST_LISTED_SPARE).then_some(span));
-                    (!is_text).then(|| self.typing.disown(span, Hold::Stale));
+                    (!is_text).then(|| walk.typing.disown(span, Hold::Stale));
                 }
-                Piece::Dead(span) => self.typing.disown(span, Hold::Stale),
+                Piece::Dead(span) => walk.typing.disown(span, Hold::Stale),
             }
             Some(())
+        };
+        let mut pieces = std::mem::take(&mut self.pieces);
+        let whole = program.tour(header, container, &mut |piece| {
+            pieces.push(piece);
+            if pieces.len() < BATCH {
+                return Some(());
+            }
+            let starts = pieces.iter().filter_map(|it| {
+                if let Piece::Block { span, .. } = it { Some(span.start) } else { None }
+            });
+            self.preload(starts);
+            pieces.drain(..).try_for_each(|piece| apply(self, piece))
         });
+        let whole = pieces.drain(..).try_for_each(|piece| apply(self, piece)).and(whole);
+        self.pieces = pieces;
         for block in firsts.into_iter().flatten().filter(|_| whole.is_some()) {
             self.typing.set_length(block.id, Some(items).filter(|_| !is_text));
             // Growth by doubling leaves up to half of a vector empty, and more of a hash table.

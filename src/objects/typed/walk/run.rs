@@ -1,5 +1,6 @@
 //! The order of the work, and what one pointer does to its block.
 
+use super::preload::BATCH;
 use super::state::{Queue, Walk};
 use crate::base::{Result, Span};
 use crate::declared::{Found, Link, Strength, Ty, Typed};
@@ -9,9 +10,7 @@ use crate::objects::typed::claims::{Claim, Role, Typing};
 use crate::objects::typed::placing::{self, Placed};
 use crate::symbols::dwarf::Form;
 
-/// Links are served in batches, so that their cache misses overlap.
-const BATCH: usize = 128;
-/// So many are put in the order of their addresses first.
+/// So many links are put in the order of their addresses.
 const SORTED: usize = 1 << 18;
 const VALUES_BETWEEN_CHECKS: u64 = 1 << 12;
 
@@ -61,8 +60,16 @@ impl<'a> Walk<'a> {
                 sorted.iter().map(|(link, _)| link.target.address).zip(0u32..).collect();
             order.sort_unstable();
             for batch in order.chunks(BATCH) {
-                let blocks =
-                    self.typing.preload(self.labels, batch.iter().map(|(address, _)| *address));
+                let targets = batch.iter().map(|(address, _)| *address);
+                let blocks = self.preload(targets);
+                let vacant = blocks.iter().flatten().filter(|it| self.is_vacant(**it));
+                match queue {
+                    Queue::Plain => self.touch(vacant.map(|it| Span::sized(it.span.start, 1))),
+                    _ => {
+                        let beyond = self.preload_targets(vacant.map(|it| it.span));
+                        self.touch(beyond.into_iter().map(|it| Span::sized(it, 1)))
+                    }
+                }
                 let links: Vec<_> = batch.iter().map(|(_, at)| sorted[*at as usize]).collect();
                 for ((link, record), block) in links.into_iter().zip(blocks) {
                     self.follow_to(block, link, record, queue);
@@ -77,6 +84,7 @@ impl<'a> Walk<'a> {
     #[inline]
     fn catch_up(&mut self) -> Result<()> {
         for done in 1u64.. {
+            self.preload_pending();
             if let Some((value, count)) = self.pending.pop() {
                 if count > 1 {
                     self.pending

@@ -1,11 +1,12 @@
 //! What the walk has found so far, and what it has still to look at.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use crate::base::{Addr, Result};
-use crate::declared::{Declarations, Link, Strength, Ty, Typed};
+use crate::declared::{Declarations, Link, Piece, Strength, Ty, Typed};
 use crate::heap::Block;
 use crate::objects::typed::claims::{Claim, Role, Typing};
 use crate::objects::typed::inference::Inference;
@@ -43,6 +44,10 @@ pub struct Walk<'a> {
     is_foreign: Vec<bool>,
     /// Values side by side that are still to be scanned.
     pub(super) pending: Vec<(Typed, u64)>,
+    /// The entries of `pending` whose memory is in the cache.
+    pub(super) warm: Range<usize>,
+    /// Kept for its room.
+    pub(super) pieces: Vec<Piece>,
     /// Each link comes with the record that it is in.
     pub(super) queues: [VecDeque<(Link, Typed)>; 3],
     /// Links to the next node of a list, which are followed before all others.
@@ -61,7 +66,7 @@ impl<'a> Walk<'a> {
         labels: &'a mut Labels,
         is_foreign: Vec<bool>,
     ) -> Result<Walk<'a>> {
-        let (pending, queues, urgent, linkings, pools) = Default::default();
+        let (pending, warm, pieces, queues, urgent, linkings, pools) = Default::default();
         Ok(Walk {
             image,
             program: &image.declared,
@@ -70,11 +75,13 @@ impl<'a> Walk<'a> {
             is_past_the_variables: false,
             is_foreign,
             pending,
+            warm,
+            pieces,
             queues,
             urgent,
             inference: Inference::new(&image.declared),
             linkings,
-            patience: 4 * image.heap.len(),
+            patience: image.heap.len(),
             pools,
         })
     }
