@@ -196,6 +196,25 @@ class Bench:
         title = f"The native core, uncached (reading it takes {read_file(core):.2f} s)"
         table(*rows, [title, f"{core.stat().st_size / 1e6:.0f}", *cold])
 
+    def dwarf(self) -> None:
+        if not (self.folder / "ceph.core").exists():
+            if not shutil.which("ceph-osd"):
+                print("No ceph-osd on PATH, so there is no table of debug information.", file=sys.stderr)
+                return
+            run([ROOT / "scripts/take-ceph-core.sh", self.folder])
+        rows = [["Core", "Command", "Seconds without", "With DWARF", "Ratio", "Anonymous MB without", "With DWARF"]]
+        for name in ("ceph", "ceph-idle"):
+            core = self.folder / f"{name}.core"
+            read_file(core)
+            for query in ("count used", "why"):
+                bare: Command = [self.heapcore, core, "-c", query]
+                pair: list[Command] = [bare, [*bare, "--sysroot", self.folder / "ceph-debug"]]
+                memory = [f"{peak_memory(command):.0f}" for command in pair]
+                rounds = [[run(command)[0] for command in pair] for _ in range(self.runs)]
+                without, typed = (statistics.median(times) for times in zip(*rounds, strict=True))
+                rows.append([name, f"`{query}`", f"{without:.2f}", f"{typed:.2f}", f"{typed / without:.1f}", *memory])
+        table(*rows)
+
 
 def answer_time(child: "subprocess.Popen[str]", command: str) -> float:
     assert child.stdin and child.stdout
@@ -226,12 +245,13 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "series": Bench.series,
     "shapes": Bench.shapes,
     "scale": Bench.scale,
+    "dwarf": Bench.dwarf,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", action="append", choices=PARTS, help="one table; `scale` needs 6 GB of memory")
+    parser.add_argument("--only", action="append", choices=PARTS, help="one table; `scale` and `dwarf` need 8 GB")
     parser.add_argument("--heapcore", type=Path, help="the binary (default: build this checkout)")
     parser.add_argument("--folder", type=Path, default=ROOT / "target/benchmark")
     parser.add_argument("--python", default="python3.11")

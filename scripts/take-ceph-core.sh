@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Takes FOLDER/ceph.core, of an OSD that keeps its objects in memory, and unpacks its debug files into
-# FOLDER/ceph-debug. It needs Debian's ceph-osd and ceph-mon, and listens only on loopback.
+# Takes FOLDER/ceph-idle.core and FOLDER/ceph.core, of an OSD before and after it is given objects to keep in memory,
+# and unpacks its debug files into FOLDER/ceph-debug. It needs Debian's ceph-osd and ceph-mon, and
+# listens only on loopback.
 set -euo pipefail
 folder=$(realpath "${1:?usage: $0 FOLDER}")
 cluster=$(mktemp -d)
@@ -38,7 +39,12 @@ ceph osd create
 ceph-osd -i 0 --mkfs --no-mon-config
 ceph-osd -i 0 -f --no-mon-config &
 osd=$!
+take() {
+  gcore -o core "$osd" >/dev/null
+  mv "core.$osd" "$folder/$1.core"
+}
 ceph osd pool create load 32
+rados -p load put first "$CEPH_CONF"
+take ceph-idle
 rados -p load bench 600 write -b 1024 --max-objects 150000 --no-cleanup >/dev/null
-gcore -o core "$osd" >/dev/null
-mv "core.$osd" "$folder/ceph.core"
+take ceph

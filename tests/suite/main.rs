@@ -44,6 +44,7 @@ mod snapshots;
 mod symbols;
 mod tasks;
 mod terminal;
+mod types;
 mod verdicts;
 mod why;
 

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use gimli::{
-    AbbreviationsCacheStrategy, AttributeValue, DebuggingInformationEntry, DwAt, Dwarf,
-    DwarfPackage, EndianSlice, LittleEndian, SectionId, Unit, UnitHeader, UnitOffset, UnitType,
+    AbbreviationsCacheStrategy, AttributeValue, DebugInfo, DebugInfoOffset,
+    DebuggingInformationEntry, DwAt, Dwarf, DwarfPackage, EndianSlice, LittleEndian, Section,
+    SectionId, Unit, UnitHeader, UnitOffset, UnitType,
 };
 use rustc_hash::FxHashMap;
 
@@ -32,6 +33,9 @@ const NEEDED_SECTIONS: [SectionId; 13] = [
     SectionId::DebugCuIndex,
     SectionId::DebugTuIndex,
 ];
+/// A package cuts each unit's share from these too, and fails without them.
+const PACKED_SECTIONS: [SectionId; 3] =
+    [SectionId::DebugLine, SectionId::DebugMacro, SectionId::DebugMacinfo];
 const MAIN: usize = 0;
 const SUPPLEMENT: usize = 1;
 
@@ -109,10 +113,9 @@ impl<'a> Units<'a> {
     }
 
     fn add(&mut self, dwarf: &Arc<Dwarf<Reader<'a>>>, file: usize) {
-        let mut headers = dwarf.units();
-        let headers = std::iter::from_fn(|| headers.next().ok()?);
         // A damaged unit is left out, and the others are not.
-        let opened = parallel::map(headers, |header| OpenUnit::new(dwarf, header, file));
+        let opened =
+            parallel::map(headers(&dwarf.debug_info), |header| OpenUnit::new(dwarf, header, file));
         self.all.extend(opened.into_iter().flatten());
     }
 
@@ -271,6 +274,27 @@ impl<'a> OpenUnit<'a> {
     }
 }
 
+/// After a damaged header it goes on at the next one whose length leads to another, or to the end.
+fn headers<'a>(section: &DebugInfo<Reader<'a>>) -> Vec<UnitHeader<Reader<'a>>> {
+    let len = section.reader().len();
+    let header = |at| section.header_from_offset(DebugInfoOffset(at)).ok();
+    let after = |at| Some(at + header(at)?.length_including_self());
+    let is_sound = |at: &usize| after(*at).is_some_and(|end| end == len || header(end).is_some());
+    let (mut all, mut last) = (Vec::new(), 0);
+    let mut at = Some(0);
+    while let Some(start) = at.filter(|at| *at < len) {
+        at = match header(start) {
+            Some(header) => {
+                all.push(header);
+                last = start;
+                after(start)
+            }
+            None => (last + 1..len).find(is_sound),
+        };
+    }
+    all
+}
+
 fn dialect(root: &Entry<'_>) -> Option<Dialect> {
     let AttributeValue::Language(language) = root.attr_value(gimli::DW_AT_language)? else {
         return None;
@@ -288,12 +312,13 @@ fn read<'a>(
     sections: &'a Sections,
     file: &ElfFile,
     name: fn(SectionId) -> Option<&'static str>,
+    also: &[SectionId],
 ) -> impl Fn(SectionId) -> Result<Reader<'a>, gimli::Error> {
-    let unpack = |id| sections.push(name(id).and_then(|it| file.section(it)).unwrap_or_default());
-    let indexes = parallel::map(NEEDED_SECTIONS, unpack);
+    let unpack =
+        |id| (id, sections.push(name(id).and_then(|it| file.section(it)).unwrap_or_default()));
+    let indexes = parallel::map([&NEEDED_SECTIONS, also].concat(), unpack);
     move |id| {
-        let bytes =
-            NEEDED_SECTIONS.iter().position(|it| *it == id).map(|at| &*sections[indexes[at]]);
+        let bytes = indexes.iter().find(|it| it.0 == id).map(|(_, at)| &*sections[*at]);
         Ok(EndianSlice::new(bytes.unwrap_or_default(), LittleEndian))
     }
 }
@@ -303,11 +328,12 @@ fn load<'a>(
     file: &ElfFile,
     name: fn(SectionId) -> Option<&'static str>,
 ) -> Dwarf<Reader<'a>> {
-    Dwarf::load(read(sections, file, name)).unwrap_or_default()
+    Dwarf::load(read(sections, file, name, &[])).unwrap_or_default()
 }
 
 fn load_package<'a>(sections: &'a Sections, file: &ElfFile) -> Option<DwarfPackage<Reader<'a>>> {
-    DwarfPackage::load(read(sections, file, SectionId::dwo_name), Reader::default()).ok()
+    let read = read(sections, file, SectionId::dwo_name, &PACKED_SECTIONS);
+    DwarfPackage::load(read, Reader::default()).ok()
 }
 
 pub fn number(entry: &Entry<'_>, attribute: DwAt) -> Option<u64> {

@@ -60,6 +60,16 @@ impl Workload {
         Workload::in_folder(program.as_os_str(), folder)
     }
 
+    pub fn compile_rust(source: &str, flags: &[&str]) -> Workload {
+        let folder = scratch();
+        let program = folder.path().join("program");
+        let mut rustc = Command::new(tool("rustc"));
+        rustc.args(["--edition", "2024", "-o"]).arg(&program).arg(fixture(source)).args(flags);
+        let built = rustc.output().unwrap();
+        assert!(built.status.success(), "{source}: {}", String::from_utf8_lossy(&built.stderr));
+        Workload::in_folder(program.as_os_str(), folder)
+    }
+
     /// A script of `tests/fixtures/python/`.
     pub fn script(interpreter: &Path, script: &str) -> Workload {
         Workload::script_with(interpreter, &[], script)
