@@ -12,6 +12,8 @@ use crate::symbols::{NamedVariable, Variable};
 
 /// Of a deeper stack, only so many frames at either end are read.
 const MOST_FRAMES: usize = 512;
+/// So much of a stack is searched for code that has debug information.
+const SEARCHED_STACK: u64 = 256 << 10;
 
 impl Declarations {
     /// The variable that holds `address`, with the field. A long array's index is `[*]`, so that a
@@ -106,13 +108,28 @@ impl Declarations {
     pub fn locals(&self) -> &[LocalVariable] {
         if self.locals.get().is_none() {
             let (mut locals, mut known) = Default::default();
-            self.dump
-                .threads
-                .iter()
-                .for_each(|thread| self.add_locals(thread, &mut known, &mut locals));
+            if self.dump.threads.iter().any(|thread| self.may_have_locals(thread)) {
+                for thread in &self.dump.threads {
+                    self.add_locals(thread, &mut known, &mut locals);
+                }
+            }
             let _ = self.locals.set(locals);
         }
         self.locals.get().map_or(&[], |locals| &locals.variables)
+    }
+
+    /// Unwinding needs the binaries, whose absence is worth no warning where there is no DWARF.
+    fn may_have_locals(&self, thread: &Thread) -> bool {
+        let above = thread.thread_pointer.and_then(|it| it.checked_sub(thread.stack_pointer));
+        let stack =
+            Span::sized(thread.stack_pointer, above.unwrap_or(u64::MAX).min(SEARCHED_STACK));
+        let words = self.dump.memory.words(stack).map(|(_, word)| word);
+        let program =
+            self.dump.modules.iter().filter(|it| it.is_executable).map(|it| it.span.start);
+        program
+            .chain([thread.instruction_pointer])
+            .chain(words)
+            .any(|at| self.symbols.debug_info(at).is_some())
     }
 
     fn add_locals(

@@ -97,10 +97,12 @@ mod native_culprit {
 
 #[apply(trial)]
 fn an_object_that_only_a_stack_holds_is_named_by_its_type() {
-    let cores = cpp("local_rows");
+    let typed = steps(&cpp("local_rows"), &["0", "1"])[0]["retainers"][0].take();
+    assert_eq!(typed["name"], "main::batch->rows");
+    let cores = Workload::compile("growth/local_rows.cpp", &[]).cores();
     let first = &steps(&cores, &["0", "1"])[0]["retainers"][0];
     let name = first["name"].as_str().unwrap();
-    assert!(name.starts_with("(thread 1, ") && name.ends_with(") Batch->rows"), "{first}");
+    assert!(name.starts_with("(thread 1, ") && name.contains(") Batch"), "{first}");
 }
 
 #[apply(trial)]

@@ -109,7 +109,7 @@ fn a_path_that_does_not_resolve_says_which_part_failed() {
 
 #[apply(trial)]
 fn the_tree_of_an_untyped_table_shows_its_heavy_key() {
-    for flags in [["-g"], ["-s"]] {
+    for flags in [["-g0"], ["-s"]] {
         let cores = Workload::compile("cpp/totals.cpp", &flags).cores();
         let (core, found) = (&cores.core("full"), json(&cores.core("full"), "find bigkey"));
         let key = found["allocations"][0]["path"].as_str().unwrap();

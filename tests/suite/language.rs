@@ -93,7 +93,8 @@ fn top_shortens_a_summary_of_ranges_and_keeps_its_total() {
 #[apply(trial)]
 fn a_block_is_explained_by_its_path_and_what_it_retains() {
     let heap = Linked::new();
-    assert_eq!(heap.text("path $third"), "list->@10->@10\n");
+    assert_eq!(heap.text("path $third"), "list->next->next\n");
+    assert_eq!(heap.text("path list->@10->@10"), "list->next->next\n");
     let explanation = heap.text("explain $first");
     let retained = format!("It retains {} bytes in 4 blocks", 3 * 0x28 + 0x108);
     for part in ["an anchored allocation at", "Path: list", "Anchored by list", &retained] {

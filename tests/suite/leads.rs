@@ -93,7 +93,7 @@ fn a_structure_is_one_row_and_fields_after_an_array_have_their_own() {
     let cores = Workload::compile("cpp/totals.cpp", &["-g"]).cores();
     let rows = why(&cores.core("full"))["retainers"].take();
     for (name, said) in [
-        ("queue", "queue"),
+        ("queue.first", "queue"),
         ("server->slots[*]", "slots"),
         ("server->logo", "logo"),
         ("server->cache", "cache"),
@@ -101,7 +101,7 @@ fn a_structure_is_one_row_and_fields_after_an_array_have_their_own() {
     ] {
         assert_eq!(bytes(row(&rows, name)).to_string(), cores.said(said), "{name}");
     }
-    assert_says(row(&rows, "dictionary"), &["->@"], &[]);
+    assert_says(row(&rows, "dictionary"), &["->values"], &[]);
 }
 
 #[apply(trial)]

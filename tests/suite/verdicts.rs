@@ -93,10 +93,14 @@ fn a_conclusion_holds_no_values() {
 
 #[apply(trial)]
 fn nothing_else_holds_it_only_if_no_root_reaches_it() {
-    let cores = Workload::compile("native/borrowed_cursor.c", &["-g"]).cores();
+    let cores = Workload::compile("native/borrowed_cursor.c", &[]).cores();
     let findings = &json(&cores.core("held"), "why")["findings"];
     assert_says(&findings[0], &["last_logged leads to", "(thread 1, main)"], &["nothing else"]);
     assert_says(&findings[1], &["archive holds", "nothing else holds"], &[]);
+
+    let cores = Workload::compile("native/borrowed_cursor.c", &["-g"]).cores();
+    let owner = &json(&cores.core("held"), "why")["retainers"][0];
+    assert!(owner["name"] == "main::queue" && owner["length"] == 5000, "{owner}");
 }
 
 #[apply(trial)]

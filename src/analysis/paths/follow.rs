@@ -111,6 +111,14 @@ impl<'a> Follower<'a> {
                 .for_each(|pointer| self.add(pointer, left - 1, Some(at)));
             return Ok(());
         }
+        // An offset stays valid where debug information has a name for it.
+        if let [Segment::Deref, Segment::Offset(_), ..] = rest
+            && self.paths.objects.labels.info(source.id).is_from_debug_info
+            && let Some(target) = self.singled_out(source, rest).pop()
+        {
+            self.add(target.span.start, left - 2, Some(at));
+            return Ok(());
+        }
         let (mut chain, edges) = (self.chain_to(at), self.graph.edges.from(source.id));
         let is_large = edges.len() > MANY_EDGES && self.paths.objects.is_native(source.id);
         let typical = self.targets(source.id).nth(MANY_EDGES / 2).filter(|_| is_large);

@@ -133,7 +133,7 @@ fn leak(change: Change, cause: Option<&(Cluster, Lead)>) -> String {
     let blocks = if count == 0 { "blocks".into() } else { counted(count, "block") };
     match cause {
         Some((Cluster { cycle: Some(cycle), .. }, _)) => {
-            format!("more in cycles that the collector cannot see: {cycle}")
+            format!("more {}", in_cycles(cycle))
         }
         Some((cluster, lead)) => format!(
             "more in {blocks} that nothing refers to{}{}",

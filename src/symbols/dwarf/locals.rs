@@ -6,7 +6,7 @@ use super::contents::Contents;
 use super::units::{Entry, OpenUnit, Place, Reader};
 use crate::base::Addr;
 use crate::dump::Memory;
-use crate::symbols::unwind::Registers;
+use crate::symbols::registers::Registers;
 
 const MOST_OPERATIONS: u32 = 256;
 const DEEPEST_SCOPE: usize = 128;

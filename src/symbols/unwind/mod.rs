@@ -1,19 +1,17 @@
 //! Walks a thread's stack by call frame information, and by frame pointers where there is none.
 
-mod registers;
 mod rule;
 mod signal;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-pub use registers::{Activation, Registers};
-use registers::{Numbering, numbering};
 use rule::Rule;
 use rustc_hash::FxHashMap;
 use signal::Trampoline;
 
 use super::binaries::Binaries;
 use super::demangle;
+use super::registers::{Activation, Numbering, Registers, numbering};
 use crate::base::{Addr, Span};
 use crate::dump::{Dump, Thread};
 

@@ -7,10 +7,10 @@ use gimli::{
 };
 use goblin::elf::program_header::PT_GNU_EH_FRAME;
 
-use super::registers::Registers;
 use crate::base::{Addr, Span};
 use crate::dump::Memory;
 use crate::symbols::binary::Binary;
+use crate::symbols::registers::Registers;
 
 const MOST_OPERATIONS: u32 = 256;
 

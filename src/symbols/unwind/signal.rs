@@ -1,9 +1,9 @@
 //! The code through which a signal handler returns, which often has no call frame information.
 
-use super::registers::{Activation, Registers};
 use crate::base::Addr;
 use crate::dump::{Arch, Memory};
 use crate::symbols::binaries::Binaries;
+use crate::symbols::registers::{Activation, Registers};
 
 /// The kernel has saved the interrupted registers on the stack.
 pub struct Trampoline {

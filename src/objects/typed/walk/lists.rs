@@ -80,7 +80,10 @@ impl Walk<'_> {
             before.and_then(|it| self.node_before(self.typing.claim(it.id)?.holder, it)).is_some()
         };
         let loser = if is_deep(known.holder) {
-            Some(link.holder).filter(|holder| self.node_before(*holder, node).is_none())
+            match self.node_before(link.holder, node) {
+                Some(_) => None,
+                None => self.borrower(link, node),
+            }
         } else {
             let is_new =
                 !self.is_past_the_variables && self.node_before(known.holder, node).is_none();
@@ -93,6 +96,42 @@ impl Walk<'_> {
         loser.inspect(|holder| {
             self.typing.disown(Span::sized(*holder, self.program.word_size()), Hold::Weak)
         });
+    }
+
+    /// Whether it is the first or the last node of a doubly linked list.
+    fn is_an_end(&mut self, node: Block) -> bool {
+        self.typing.value_in(self.labels, node).is_some_and(|value| {
+            self.linking(value) == Linking::Double
+                && self.links_of(value).any(|link| self.program.word(link) == Some(0))
+        })
+    }
+
+    /// The node at which the list was entered, and the pointer to it.
+    fn entrance(&mut self, mut node: Block) -> Option<(Block, Addr)> {
+        loop {
+            self.patience = self.patience.checked_sub(1)?;
+            let holder = self.typing.claim(node.id)?.holder;
+            match self.node_before(holder, node) {
+                Some(before) => node = before,
+                None => return Some((node, holder)),
+            }
+        }
+    }
+
+    /// The pointer that only borrows, when `link` leads from outside to a node deep in a list. A doubly
+    /// linked one may have been entered in its middle, or at its tail.
+    fn borrower(&mut self, link: Link, node: Block) -> Option<Addr> {
+        let is_a_variable = self.program.used_block(link.holder).is_none();
+        let entrance = (is_a_variable && self.is_an_end(node)).then(|| self.entrance(node));
+        let Some((first, entry)) = entrance.flatten() else { return Some(link.holder) };
+        if !self.is_an_end(first) {
+            self.typing
+                .set_claim(node.id, Claim { holder: link.holder, strength: Strength::Plain });
+            return Some(entry);
+        }
+        // A local takes nothing from static data, and may well be the owner.
+        let is_static = |holder| self.image.dump.module_at(holder).is_some();
+        Some(link.holder).filter(|holder| is_static(*holder) || !is_static(entry))
     }
 
     /// Whether the way to `holder` surely does not lead through `node`.
