@@ -3,7 +3,7 @@
 use super::claims::{Role, Typing};
 use crate::base::Addr;
 use crate::declared::{Container, Part, Shape, Storage, Ty, Typed};
-use crate::heap::Block;
+use crate::heap::{AllocId, Block};
 use crate::notation::{NATIVE, Segment, Step};
 use crate::objects::Labels;
 use crate::symbols::dwarf::Dialect;
@@ -210,19 +210,26 @@ impl Typing {
 
     /// The number of nodes from `head` on, if each has led to just one more.
     pub fn list_length(&self, labels: &Labels, head: Block) -> Option<u64> {
-        let (program, mut node) = (&self.program, head);
+        let (program, mut node, mut before) = (&self.program, head, head.id);
         let own = self.value_in(labels, head).filter(|_| labels.info(head.id).is_linked)?;
-        let is_next = |from: Block, holder: Addr| {
-            let next = program.used_block(program.word(holder)?)?;
-            (self.claim(next.id)?.holder == holder && self.is_link(labels, from, next))
-                .then_some(next)
+        let pointers = |node: Block| {
+            let start = node.span.start + (own.address - head.span.start);
+            program.slots(own.ty).iter().map(move |slot| start + slot.offset)
+        };
+        let target = |holder: Addr| program.used_block(program.word(holder)?);
+        // A doubly linked list that was entered in its middle is claimed backwards from there.
+        let above = self.claim(head.id).and_then(|claim| program.used_block(claim.holder));
+        let is_next = |from: Block, holder: Addr, before: AllocId| {
+            let next = target(holder).filter(|it| it.id != before && it.id != head.id)?;
+            let leads_back = || pointers(next).filter_map(target).any(|it| it.id == from.id);
+            (self.is_link(labels, from, next)
+                && (self.claim(next.id)?.holder == holder || above.is_none() && leads_back()))
+            .then_some(next)
         };
         for count in 1..LONGEST_COUNTED_LIST {
-            let start = node.span.start + (own.address - head.span.start);
-            let mut next =
-                program.slots(own.ty).iter().filter_map(|slot| is_next(node, start + slot.offset));
+            let mut next = pointers(node).filter_map(|holder| is_next(node, holder, before));
             match (next.next(), next.next()) {
-                (Some(only), None) => node = only,
+                (Some(only), None) => (before, node) = (node.id, only),
                 (None, _) => return Some(count).filter(|count| *count > 1),
                 _ => break,
             }
