@@ -221,8 +221,8 @@ impl Printer<'_> {
                     None => self.put(unsigned),
                 }
             }
-            Form::Scalar(Scalar::Float) if bits == 32 => self.put(f32::from_bits(raw as u32)),
-            Form::Scalar(Scalar::Float) => self.put(f64::from_bits(raw)),
+            Form::Scalar(Scalar::Float) if bits == 32 => self.float(f32::from_bits(raw as u32)),
+            Form::Scalar(Scalar::Float) => self.float(f64::from_bits(raw)),
             Form::Scalar(Scalar::Boolean) if unsigned <= 1 => self.put(unsigned == 1),
             Form::Scalar(Scalar::Character) => {
                 self.put(format_args!("{:?}", char::from_u32(raw as u32)?))
@@ -230,6 +230,11 @@ impl Printer<'_> {
             Form::Scalar(Scalar::Signed | Scalar::Byte { is_signed: true }) => self.put(signed),
             _ => self.put(unsigned),
         }
+    }
+
+    /// `Debug` gives very large and very small numbers an exponent.
+    fn float(&mut self, number: impl std::fmt::Debug) -> Option<()> {
+        self.put(format!("{number:?}").trim_end_matches(".0"))
     }
 
     fn c_string(&mut self, address: Addr, room: u64) -> Option<()> {
