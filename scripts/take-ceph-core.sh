@@ -35,7 +35,7 @@ mkdir mon osd
 monmaptool --create --add a "v1:$monitor" --fsid "$id" monmap
 ceph-mon -i a --mkfs --monmap monmap
 ceph-mon -i a -f --public-addr "v1:$monitor" &
-ceph osd create
+timeout 60 ceph osd create
 ceph-osd -i 0 --mkfs --no-mon-config
 ceph-osd -i 0 -f --no-mon-config &
 osd=$!
@@ -43,8 +43,9 @@ take() {
   gcore -o core "$osd" >/dev/null
   mv "core.$osd" "$folder/$1.core"
 }
-ceph osd pool create load 32
-rados -p load put first "$CEPH_CONF"
+timeout 60 ceph osd pool create load 32
+timeout 120 rados -p load put first "$CEPH_CONF"
 take ceph-idle
-rados -p load bench 600 write -b 1024 --max-objects 150000 --no-cleanup >/dev/null
+# The OSD grows by about 22 kB an object, and its core is as large again.
+timeout 300 rados -p load bench 240 write -b 1024 --max-objects 30000 --no-cleanup >/dev/null
 take ceph
