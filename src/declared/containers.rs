@@ -258,7 +258,9 @@ impl Tour<'_> {
         self.emit(Piece::Block { holder: self.at(pointer), span, part: Part::Body })?;
         let spans = |items: [u64; 2]| Span::new(start + items[0] * size, start + items[1] * size);
         for spare in [[live[1].end, live[0].start], [live[0].end, capacity]].map(spans) {
-            (!spare.is_empty()).then(|| self.emit(Piece::Spare(spare))).unwrap_or(Some(()))?;
+            if !spare.is_empty() {
+                self.emit(Piece::Spare(spare))?;
+            }
         }
         live.into_iter()
             .try_for_each(|items| self.items(start + items.start * size, items.end - items.start))

@@ -140,6 +140,7 @@ fn paths_and_values_of_c_are_in_the_programs_own_words() {
         ("server->port", "8080"),
         ("server->level", "19"),
         ("server->load", "0.75"),
+        ("server->drift", "2.5e-300"),
         ("server->values[2].kind", "VALUE_POINT"),
         ("server->shapes[7]->id", "7"),
         ("backlog->next->id", "998"),
