@@ -46,6 +46,6 @@ take() {
 timeout 60 ceph osd pool create load 32
 timeout 120 rados -p load put first "$CEPH_CONF"
 take ceph-idle
-# The OSD grows by about 22 kB an object, and its core is as large again.
+# This gives a core of 2 GB. Five times the objects give 4 GB, and an OSD as large beside it.
 timeout 300 rados -p load bench 240 write -b 1024 --max-objects 30000 --no-cleanup >/dev/null
 take ceph
