@@ -33,6 +33,8 @@ fn compare_with_valgrind(source: &str, flags: &[&str]) {
     valgrind.args([
         "--leak-check=summary",
         "--vgdb=no",
+        // At its usual low addresses, a counter may pass for a pointer into a large block.
+        "--aspace-minaddr=0x200000000",
         "--run-libc-freeres=no",
         "--run-cxx-freeres=no",
     ]);
