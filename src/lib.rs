@@ -22,6 +22,7 @@ mod base;
 mod capture;
 mod cli;
 mod declared;
+mod devices;
 mod dump;
 #[cfg(fuzzing)]
 pub mod fuzzing;

@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use crate::allocators;
 use crate::base::{Caveat, Context, Result, Soundness};
 use crate::declared::Declarations;
+use crate::devices::Devices;
 use crate::dump::Dump;
-use crate::graph::{Graph, Leaks, Ownership, Referrers, Retention, Sharing};
+use crate::graph::{DeviceHolders, Graph, Leaks, Ownership, Referrers, Retention, Sharing};
 use crate::heap::{self, Heap, Ranges};
 use crate::objects::{Objects, ProcessImage, RECOGNISERS, Recogniser, Type};
 use crate::symbols::{Search, Symbols};
@@ -18,6 +19,7 @@ pub struct Snapshot {
     /// The languages that are looked for.
     pub recognisers: &'static [Recogniser],
     heap: Stage<Arc<Heap>>,
+    devices: Stage<Devices>,
     image: Stage<ProcessImage>,
     objects: Stage<Objects>,
     graph: Stage<Graph>,
@@ -26,6 +28,7 @@ pub struct Snapshot {
     ownership: Stage<Ownership>,
     retention: Stage<Retention>,
     sharing: Stage<Sharing>,
+    device_holders: Stage<DeviceHolders>,
 }
 
 /// A value that one thread computes while the others wait, unless they are rayon's. If that fails or
@@ -71,6 +74,8 @@ impl Snapshot {
             symbols,
             recognisers: RECOGNISERS,
             heap,
+            devices: Stage::default(),
+            device_holders: Stage::default(),
             image,
             objects,
             graph,
@@ -86,6 +91,10 @@ impl Snapshot {
         self.heap.or_compute(|| {
             Ok(Arc::new(Heap::new(&self.dump.context, allocators::decode(&self.dump)?)?))
         })
+    }
+
+    pub fn devices(&self) -> Result<&Devices> {
+        self.devices.or_compute(|| Devices::new(&self.dump, self.heap()?))
     }
 
     pub fn image(&self) -> Result<&ProcessImage> {
@@ -131,6 +140,11 @@ impl Snapshot {
         self.sharing.or_compute(compute)
     }
 
+    pub fn device_holders(&self) -> Result<&DeviceHolders> {
+        let compute = || DeviceHolders::new(self.image()?, self.objects()?, self.devices()?);
+        self.device_holders.or_compute(compute)
+    }
+
     /// The types, if some command has had them found. It starts no stage.
     pub fn known_types(&self) -> &[Type] {
         self.objects.get().map_or(&[], |objects| objects.labels.types())
@@ -145,6 +159,8 @@ impl Snapshot {
             caveats.extend(allocators::unknown_malloc(&self.dump, &heap.instances, unknown));
         }
         caveats.extend(self.objects.get().into_iter().flat_map(|it| it.caveats.iter().cloned()));
+        caveats.extend(self.devices.get().into_iter().flat_map(|it| it.caveats.iter().cloned()));
+        caveats.extend(self.device_holders.get().and_then(DeviceHolders::caveat));
         caveats.extend(self.symbols.caveats());
         if self.graph.get().is_some() {
             caveats.extend(heap::blanked_stacks(&self.dump));

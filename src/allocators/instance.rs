@@ -12,16 +12,19 @@ pub enum Allocator {
     Tcmalloc,
     Mimalloc,
     Musl,
+    /// PyTorch's page-locked memory.
+    Pinned,
 }
 
 impl Allocator {
-    pub const ALL: [Allocator; 6] = [
+    pub const ALL: [Allocator; 7] = [
         Allocator::Glibc,
         Allocator::Pymalloc,
         Allocator::Jemalloc,
         Allocator::Tcmalloc,
         Allocator::Mimalloc,
         Allocator::Musl,
+        Allocator::Pinned,
     ];
 
     pub fn name(self) -> &'static str {
@@ -32,6 +35,7 @@ impl Allocator {
             Allocator::Tcmalloc => "tcmalloc",
             Allocator::Mimalloc => "mimalloc",
             Allocator::Musl => "musl",
+            Allocator::Pinned => "pinned",
         }
     }
 }

@@ -7,6 +7,7 @@ mod jemalloc;
 mod marking;
 mod mimalloc;
 mod musl;
+mod pinned;
 mod pymalloc;
 mod radix;
 mod run;
@@ -39,6 +40,7 @@ const DECODERS: &[Decoder] = &[
     glibc::decode_mmapped,
     // A subinterpreter's state lies in a block, often an mmapped one.
     pymalloc::decode_subinterpreters,
+    pinned::decode,
 ];
 
 pub fn decode(dump: &Dump) -> Result<Vec<Instance>> {

@@ -85,13 +85,13 @@ pub fn tree(
         tree.branches[*at].size.held.bytes
             >= if top.children.contains(at) { 1 } else { floor.max(1) }
     });
-    Ok(Some(limb(holders, &tree, (top, amount(top).0), &shown)))
+    Ok(Some(limb(holders, &tree, (top, amount(&tree, top).0), &shown)))
 }
 
 /// As for a retainer, with the shared bytes in it.
-fn amount(branch: &Branch) -> (Totals, u64) {
+fn amount(tree: &Tree, branch: &Branch) -> (Totals, u64) {
     let (none, size) = (Totals::default(), branch.size);
-    let (amount, shared) = policy::amount(size.held - none, size.retained - none);
+    let (amount, shared) = tree.amount(size.held - none, size.retained - none);
     (Totals { count: amount.count as u64, bytes: amount.bytes as u64 }, shared as u64)
 }
 
@@ -102,7 +102,7 @@ fn limb(
     shown: &[usize],
 ) -> Limb {
     // What the children share with each other is the parent's, so they have all that they hold of it.
-    let mut shares: Vec<Totals> = tree.children(branch).map(|child| amount(child).0).collect();
+    let mut shares: Vec<Totals> = tree.children(branch).map(|child| amount(tree, child).0).collect();
     let mut spare = totals.less(shares.iter().copied().sum());
     for (share, child) in shares.iter_mut().zip(tree.children(branch)) {
         let left = spare.less(child.size.held.less(*share));
@@ -123,7 +123,7 @@ fn limb(
     Limb {
         path: if branch.is_one() { branch.path.clone() } else { branch.shape.clone() },
         totals,
-        shared: amount(branch).1,
+        shared: amount(tree, branch).1,
         members: branch.members,
         is_linked: branch.is_linked(),
         is_estimate: branch.is_estimate,

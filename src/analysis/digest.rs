@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use twox_hash::XxHash64;
 
+use super::devices::{DeviceDigest, OnDevices};
 use super::footprint::Footprint;
 use super::leads::Cluster;
 use super::owned::Owned;
@@ -103,16 +104,19 @@ pub struct Digest {
     pub unattributed: Vec<Cluster>,
     pub tasks: Vec<(Station, Totals)>,
     pub owners: Vec<Owned>,
+    pub devices: Vec<DeviceDigest>,
+    /// Some device has memory that is not among those.
+    pub has_undecoded_devices: bool,
     pub soundness: Soundness,
     pub is_truncated: bool,
 }
 
 impl Digest {
     pub fn new(snapshot: &Snapshot) -> Result<Digest> {
-        Digest::of(Holders::of(snapshot)?, Soundness::of(&snapshot.caveats()))
+        Digest::of(Holders::of(snapshot)?, OnDevices::of(snapshot)?, Soundness::of(&snapshot.caveats()))
     }
 
-    pub fn of(holders: Holders<'_>, soundness: Soundness) -> Result<Digest> {
+    pub fn of(holders: Holders<'_>, on_devices: OnDevices<'_>, soundness: Soundness) -> Result<Digest> {
         let (image, ownership) = (holders.paths.image, holders.paths.ownership);
         let (tree, (types, footprint)) = parallel::join(
             || {
@@ -138,6 +142,8 @@ impl Digest {
             unattributed: lost::in_tier(holders, Tier::Unattributed)?,
             tasks,
             owners: if has_mappings { mappings::owners(holders, is_writable)? } else { Vec::new() },
+            devices: parallel::try_map(&on_devices.devices.all, |it| DeviceDigest::new(holders, on_devices, it))?,
+            has_undecoded_devices: on_devices.has_undecoded(),
             soundness,
             is_truncated: image.dump.truncation.is_some(),
         };
@@ -152,6 +158,7 @@ impl Digest {
             .flatten()
             .for_each(|it| it.clues.forget_values());
         self.owners.iter_mut().for_each(|it| it.lead.samples.clear());
+        self.devices.iter_mut().for_each(DeviceDigest::forget_values);
         self.identity.arguments.clear();
         self
     }

@@ -1,5 +1,6 @@
 //! What is worth telling about a core, with its evidence. `render/` adds the words and the mend.
 
+use super::device_figures::{DeviceFigures, Kept};
 use super::leads::{Cluster, Cycle};
 use super::owned::Owned;
 use super::paths::Path;
@@ -19,8 +20,27 @@ pub struct Finding {
     pub about: Matter,
 }
 
+impl Finding {
+    pub fn on_device(name: &str, bytes: u64, matter: DeviceMatter) -> Finding {
+        Finding { bytes, about: Matter::OnDevice(name.into(), Box::new(matter)) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum DeviceMatter {
+    /// A leak, garbage or views.
+    AsOnHost(Matter),
+    Retainer { path: Path, blocks: u64, entries: Option<u64>, allocated: u64 },
+    Kept(Kept),
+    Ownerless { blocks: u64 },
+    Cache(DeviceFigures),
+    /// It has run out of memory.
+    Failure(DeviceFigures),
+}
+
 #[derive(Clone, Debug)]
 pub enum Matter {
+    OnDevice(String, Box<DeviceMatter>),
     Retainer {
         path: Path,
         blocks: u64,
@@ -65,6 +85,8 @@ pub enum Matter {
     Views {
         buffers: u64,
         language: &'static Language,
+        /// The shape of the path to the one that hides most.
+        largest: Path,
     },
     /// A runtime that is not decoded: its own mappings, and the blocks that it leads to.
     Runtime {

@@ -1,5 +1,6 @@
 //! Whether `check`, or `diff` with a budget, passes. Neither passes blind, nor fails on a doubt.
 
+use super::device_figures::DeviceFigures;
 use super::diff::{CoreFigures, Diff};
 use super::footprint::left_out;
 use crate::base::Totals;
@@ -59,6 +60,8 @@ pub struct GrowthLimit {
     pub option: &'static str,
     pub limit: u64,
     pub growth: i64,
+    /// Each device has the budget for itself. `None` is the host.
+    pub device: Option<String>,
     /// It grew by this much whatever the cores lack.
     least_growth: i64,
 }
@@ -92,7 +95,27 @@ impl GrowthLimit {
         };
         let growth = candidates.iter().map(|(growth, _)| *growth).max()?;
         let least_growth = candidates.iter().map(|(_, least)| *least).max()?;
-        Some(GrowthLimit { option, limit, growth, least_growth })
+        Some(GrowthLimit { option, limit, growth, device: None, least_growth })
+    }
+
+    /// One for each device of the last core, unless the first may have had it without showing it.
+    pub fn of_devices(option: &'static str, limit: u64, measure: Measure, diff: &Diff) -> Vec<GrowthLimit> {
+        let Some((first, last)) = diff.cores.first().zip(diff.cores.last()) else { return Vec::new() };
+        let empty = DeviceFigures::default();
+        let budget = |after: &DeviceFigures| {
+            let before = first.devices.iter().find(|it| it.name == after.name);
+            let before = before.or((!first.has_undecoded_devices).then_some(&empty))?;
+            let used = (after.allocated() - before.allocated()).bytes;
+            let growth = match measure {
+                Measure::Used => used,
+                Measure::Leaked => (after.leaked - before.leaked).bytes,
+                Measure::Any => used.max((after.reserved - before.reserved).bytes),
+            };
+            let is_sure = last.soundness.has_roots || !matches!(measure, Measure::Leaked);
+            let least_growth = if is_sure { growth } else { i64::MIN };
+            Some(GrowthLimit { option, limit, growth, device: Some(after.name.clone()), least_growth })
+        };
+        last.devices.iter().filter_map(budget).collect()
     }
 
     pub fn seems_broken(&self) -> bool {

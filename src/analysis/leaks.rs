@@ -4,7 +4,7 @@ use super::gate::Outcome;
 use super::leads::clusters;
 use super::{Row, Subject, Table, Topic};
 use crate::base::{Caveat, Corruption, Result, Soundness, Totals};
-use crate::graph::Uncertain;
+use crate::graph::{LeakGroup, Uncertain};
 use crate::heap::Block;
 use crate::objects::Type;
 use crate::snapshot::Snapshot;
@@ -39,7 +39,8 @@ pub struct Check {
 
 impl Check {
     pub fn outcome(&self, allows_incomplete: bool) -> Outcome {
-        let is_over = self.soundness.has_roots && self.leaks.totals().bytes > self.budget;
+        let mut places = self.leaks.devices.iter().map(|(_, table)| table).chain([&self.leaks]);
+        let is_over = self.soundness.has_roots && places.any(|it| it.totals().bytes > self.budget);
         let has_found = is_over || !self.corruption.is_empty();
         Outcome::new(has_found, self.soundness.is_complete, allows_incomplete)
     }
@@ -57,32 +58,37 @@ pub fn check(
     shows_values: bool,
 ) -> Result<Check> {
     let (image, objects, leaks) = (snapshot.image()?, snapshot.objects()?, snapshot.leaks()?);
-    let (edges, mut suppressed) = (&snapshot.graph()?.edges, Totals::default());
-    let mut groups = leaks.groups(edges, &image.heap)?;
-    groups.retain(|group| {
-        let is_covered =
-            suppressions.cover(image.heap.block(group.head), objects.labels.info(group.head));
-        suppressed += if is_covered { group.totals } else { Totals::default() };
-        !is_covered
-    });
-    let clusters =
-        clusters((image, objects, edges), &leaks.leaked, &mut groups.into_iter(), false)?;
-    let rows = clusters.into_iter().map(|mut cluster| {
-        if !shows_values {
-            cluster.clues.forget_values();
-        }
-        let mut row = Row::new(Subject::LeakHeads(cluster.kind.clone()), cluster.totals);
-        row.details.heads = Some((cluster.heads, cluster.example));
-        (row.details.lead, row.details.cycle) = (cluster.lead(), cluster.cycle);
-        row
-    });
+    let edges = &snapshot.graph()?.edges;
+    let sort = |mut groups: Vec<LeakGroup>| -> Result<(Table, Totals)> {
+        let is_covered = |it: &mut LeakGroup| suppressions.cover(image.heap.block(it.head), objects.labels.info(it.head));
+        let suppressed = groups.extract_if(.., is_covered).map(|group| group.totals).sum();
+        let clusters = clusters((image, objects, edges), &leaks.leaked, &mut groups.into_iter(), false)?;
+        let rows = clusters.into_iter().map(|mut cluster| {
+            if !shows_values {
+                cluster.clues.forget_values();
+            }
+            let mut row = Row::new(Subject::LeakHeads(cluster.kind.clone()), cluster.totals);
+            row.details.heads = Some((cluster.heads, cluster.example));
+            (row.details.lead, row.details.cycle) = (cluster.lead(), cluster.cycle);
+            row
+        });
+        Ok((Table::new(Topic::Leaks, rows), suppressed))
+    };
+    let (mut table, suppressed) = sort(leaks.groups(edges, &image.heap)?)?;
+    let holders = snapshot.device_holders()?;
+    for device in &snapshot.devices()?.all {
+        let weights = holders.weights(device);
+        let groups = leaks.group_by(edges, |id| weights.get(&id).copied().unwrap_or_default())?;
+        let own = Some(sort(groups)?.0).filter(|it| !it.rows.is_empty());
+        table.devices.extend(own.map(|it| (device.name.clone(), it)));
+    }
     let caveats = snapshot.caveats();
     let corruption = caveats.iter().filter_map(|caveat| match caveat {
         Caveat::Corruption(corruption) => Some(corruption.clone()),
         _ => None,
     });
     Ok(Check {
-        leaks: Table::new(Topic::Leaks, rows),
+        leaks: table,
         suppressed,
         corruption: corruption.collect(),
         uncertain: snapshot.leaks()?.uncertain.clone(),

@@ -22,13 +22,18 @@ pub(super) fn leaks(holders: Holders<'_>) -> Result<Vec<Cluster>> {
 
 /// Of garbage, or of what only weak references lead to. There are none unless that is much.
 pub(super) fn in_tier(holders: Holders<'_>, tier: Tier) -> Result<Vec<Cluster>> {
-    let (paths, edges) = (holders.paths, &holders.graph.edges);
+    let paths = holders.paths;
     let roots = holders.sharing.roots.iter().filter(|root| paths.ownership.tier(**root) == tier);
     if roots.map(|root| holders.held(*root)).sum::<Totals>().bytes < SMALLEST_SORTED {
         return Ok(Vec::new());
     }
+    by_weight(holders, tier, &|id| Totals::one(paths.image.heap.block(id).span.len()))
+}
+
+pub(super) fn by_weight(holders: Holders<'_>, tier: Tier, weight: &dyn Fn(AllocId) -> Totals) -> Result<Vec<Cluster>> {
+    let (paths, edges) = (holders.paths, &holders.graph.edges);
     let lost = Leaks { leaked: blocks_in(holders, tier), uncertain: Vec::new() };
-    let mut groups = lost.groups(edges, &paths.image.heap)?.into_iter();
+    let mut groups = lost.group_by(edges, weight)?.into_iter();
     clusters((paths.image, paths.objects, edges), &lost.leaked, &mut groups, tier == Tier::Garbage)
 }
 

@@ -1,9 +1,13 @@
 //! Answers about a [`crate::snapshot::Snapshot`], as typed data. Words and layout are `render`'s.
 
 pub mod annotations;
+pub mod buffers;
+pub mod device_figures;
+pub mod devices;
 pub mod diff;
 pub mod dig;
 pub mod digest;
+pub mod duplicates;
 pub mod explanation;
 pub mod finding;
 pub mod footprint;
@@ -21,8 +25,8 @@ pub mod portrait;
 pub mod printing;
 pub mod ranges;
 pub mod retainers;
-pub mod runtime;
 pub mod share;
+pub mod sites;
 mod station;
 pub mod strings;
 mod table;
@@ -34,4 +38,4 @@ pub mod values;
 pub mod why;
 
 pub use station::Station;
-pub use table::{ArenaName, Remark, Row, Subject, Table, Topic, Trim};
+pub use table::{ArenaName, BufferPlace, Remark, Row, Subject, Table, Topic, Trim};

@@ -32,8 +32,10 @@ pub enum Subject {
         array: ArraySummary,
         path: Option<Path>,
     },
-    /// Those of a device, or of the host, that get no row of their own.
-    SmallerBuffers(Option<String>),
+    /// Those that get no row of their own.
+    SmallerBuffers(BufferPlace),
+    /// A device's blocks that nothing on the host is known to hold.
+    Ownerless,
     /// A traceback, innermost first.
     Site(Vec<String>),
     Arena(ArenaName),
@@ -55,6 +57,16 @@ pub enum ArenaName {
     /// All of an allocator's blocks that are in no arena.
     Outside(Allocator),
     Several(Allocator, usize),
+    /// The segments of a device that serve the same requests.
+    OnDevice { is_small: bool, stream: Addr, pool: Option<[u64; 2]> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum BufferPlace {
+    Host,
+    /// Mapped files, whose pages the system can drop.
+    Files,
+    Device(String),
 }
 
 /// What a row may say beside its totals.
@@ -69,6 +81,7 @@ pub struct Details {
     /// How many blocks head the leaks, and the first of them.
     pub heads: Option<(u64, Addr)>,
     pub device: Option<String>,
+    pub file: Option<String>,
     /// The bytes that a view shows of those that it pins.
     pub visible: Option<u64>,
     pub site: Option<Vec<String>>,
@@ -109,8 +122,8 @@ pub enum Topic {
 /// What goes below the rows.
 #[derive(Clone, Debug)]
 pub enum Remark {
-    /// The buffers of a device, or of the host. Those of two must not be added up.
-    Device(Option<String>, Totals),
+    /// Those of two places must not be added up.
+    Buffers(BufferPlace, Totals),
     FreeMemory {
         free: u64,
         used: u64,
@@ -133,13 +146,15 @@ pub struct Table {
     /// Largest first.
     pub rows: Vec<Row>,
     pub remarks: Vec<Remark>,
+    /// The same for each device that has any such rows.
+    pub devices: Vec<(String, Table)>,
 }
 
 impl Table {
     pub fn new(topic: Topic, rows: impl IntoIterator<Item = Row>) -> Table {
         let mut rows: Vec<Row> = rows.into_iter().collect();
         rows.order_by_key(|row| std::cmp::Reverse(row.totals.bytes));
-        Table { topic, rows, remarks: Vec::new() }
+        Table { topic, rows, ..Table::default() }
     }
 
     /// The totals of one subject are added up.

@@ -61,8 +61,11 @@ pub(super) fn run(
     if is_gate {
         console.say(None, unchecked.iter().map(wording::unchecked));
     }
-    let budget = |(option, limit, measure)| GrowthLimit::new(option, limit, measure, &diff);
-    let budgets: Vec<GrowthLimit> = arguments.limits().filter_map(budget).collect();
+    let budget = |(option, limit, measure)| {
+        let of_host = GrowthLimit::new(option, limit, measure, &diff);
+        of_host.into_iter().chain(GrowthLimit::of_devices(option, limit, measure, &diff))
+    };
+    let budgets: Vec<GrowthLimit> = arguments.limits().flat_map(budget).collect();
     let is_complete = !is_gate || diff.cores.iter().all(|core| core.soundness.is_complete);
     let outcome = Outcome::new(
         budgets.iter().any(GrowthLimit::is_broken),

@@ -10,7 +10,7 @@ use crate::analysis::digest::Digest;
 use crate::base::output::{Draft, FOR_ALL, finish_together};
 use crate::base::{Error, Result};
 use crate::render::export::fleet::{Out, Tables};
-use crate::render::export::pprof;
+use crate::render::export::{pprof, torch};
 use crate::render::results::FilesResult;
 use crate::repl::Console;
 use crate::snapshot::Snapshot;
@@ -32,7 +32,7 @@ pub(super) struct Arguments {
     /// What to write
     #[arg(long)]
     format: Format,
-    /// The file for pprof. For Parquet a folder, or NAME.parquet for the allocations alone
+    /// The file for pprof or torch. For Parquet a folder, or NAME.parquet for the allocations alone
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
     #[command(flatten)]
@@ -45,6 +45,8 @@ enum Format {
     Pprof,
     /// Tables of allocations, references, retainers and cores
     Parquet,
+    /// A snapshot of the GPUs for PyTorch's memory viewer, with each block's owner as its frames
+    Torch,
 }
 
 #[derive(Args)]
@@ -83,6 +85,7 @@ pub(super) fn run(
         Format::Pprof => {
             drafts[0].fill(|out| pprof::write(out, &digest.identity.program, &digest.tree))?
         }
+        Format::Torch => drafts[0].fill(|out| torch::write(out, &snapshot, privacy.include_values))?,
         Format::Parquet => {
             let tables = Tables::new(&snapshot, &digest)?;
             for (draft, (_, write)) in drafts.iter().zip(TABLES) {

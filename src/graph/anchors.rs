@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::homes::Homes;
 use super::scanner::{Scanner, Targets, slices};
 use crate::allocators::State;
 use crate::base::{Addr, Result, Span, parallel};
@@ -43,7 +44,7 @@ pub struct Anchor {
 pub(super) fn find(
     scanner: &Scanner<'_>,
     targets: &Targets<'_>,
-) -> Result<(Vec<Anchor>, Vec<NamedRoot>)> {
+) -> Result<(Vec<Anchor>, Vec<NamedRoot>, Homes)> {
     let ProcessImage { dump, heap, ranges, .. } = scanner.image;
     let live = targets.live;
     let mut roots = Roots::default();
@@ -97,7 +98,7 @@ pub(super) fn find(
     .concat();
     let external = scanner.bookkeeping.iter().filter(|id| live[id.index()]).chain(&doubtful);
     anchors.extend(external.map(|id| owning(Holder::Allocator, *id, AnchorKind::External)));
-    Ok((anchors, roots.named))
+    Ok((anchors, roots.named, Homes::new(heap, &roots.homes)))
 }
 
 /// The part of a region whose words are roots.

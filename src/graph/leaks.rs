@@ -54,10 +54,11 @@ impl Leaks {
 
     /// In address order. A block that two heads reach counts towards one of them.
     pub fn groups(&self, edges: &Edges, heap: &Heap) -> Result<Vec<LeakGroup>> {
-        self.group_by(edges, |id| heap.block(id).span.len())
+        self.group_by(edges, |id| Totals::one(heap.block(id).span.len()))
     }
 
-    fn group_by(&self, edges: &Edges, size: impl Fn(AllocId) -> u64) -> Result<Vec<LeakGroup>> {
+    /// Groups without any weight are left out.
+    pub fn group_by(&self, edges: &Edges, weight: impl Fn(AllocId) -> Totals) -> Result<Vec<LeakGroup>> {
         let mut not_leaked = self.leaked.clone();
         not_leaked.toggle_range(..);
         // No start of a search is reached from an earlier one. Searching again from the last to
@@ -72,7 +73,7 @@ impl Leaks {
         let (mut seen, mut groups) = (not_leaked, Vec::new());
         for head in starts.into_iter().rev() {
             let mut totals = Totals::default();
-            spread(edges, &mut seen, [head], |id| totals += Totals::one(size(id)))?;
+            spread(edges, &mut seen, [head], |id| totals += weight(id))?;
             if totals.count > 0 {
                 groups.push(LeakGroup { head: AllocId(head), totals });
             }
@@ -94,7 +95,7 @@ mod tests {
         #[test]
         fn groups_cover_every_leak_once_and_no_head_reaches_another(lists in graphs(30)) {
             let leaks = Leaks { leaked: (0..lists.len()).collect(), uncertain: Vec::new() };
-            let groups = leaks.group_by(&Edges::from_lists(&lists), |_| 1).unwrap();
+            let groups = leaks.group_by(&Edges::from_lists(&lists), |_| Totals::one(1)).unwrap();
             prop_assert_eq!(groups.iter().map(|g| g.totals.count).sum::<u64>(), lists.len() as u64);
             for group in &groups {
                 let reached = naive_reach(&lists, group.head.index(), None);

@@ -1,9 +1,11 @@
 //! Who points at whom, what is reachable, and what each block keeps alive.
 
 mod anchors;
+mod device_holders;
 mod dominators;
 mod doubts;
 mod edges;
+mod homes;
 mod leaks;
 mod ownership;
 mod reach;
@@ -16,6 +18,7 @@ mod sharing;
 mod walk;
 
 pub use anchors::{Anchor, AnchorKind, Holder};
+pub use device_holders::DeviceHolders;
 pub use doubts::{Doubt, Uncertain};
 pub use edges::{Edge, Edges};
 pub use leaks::{LeakGroup, Leaks};

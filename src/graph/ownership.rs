@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::dominators::CrossEdges;
+use super::homes::Homes;
 use super::root_finder::RootFinder;
 use super::walk::spread;
 use super::{Graph, Holder, Leaks, Root, Tier, Uncertain};
@@ -58,49 +59,37 @@ pub struct Ownership {
 
 impl Ownership {
     pub fn new(image: &ProcessImage, objects: &Objects, graph: &Graph) -> Result<Ownership> {
-        let mut builder = OwnershipBuilder::new(image.context(), graph)?;
-        let (mut garbage, mut frozen) = (Vec::new(), Vec::new());
+        let (mut garbage, mut frozen, mut collectors) = (Vec::new(), Vec::new(), Vec::new());
         for (language, collector) in objects.offering(|it| it.collector) {
             let report = collector.garbage(&objects.labels, &graph.live, &|| graph.unrooted())?;
             garbage.push((Root::Garbage(language), report.objects));
             frozen.push((Root::Frozen(language), report.frozen));
-            builder.tree.collectors.push((language, report.collector));
+            collectors.push((language, report.collector));
         }
         let mut finder = RootFinder::new(image, graph);
-        // No root may claim garbage: whatever points at it holds no counted reference.
-        let dead = garbage.iter().chain(&frozen).flat_map(|(_, ids)| ids);
-        builder.seen.extend(dead.map(|id| id.index()));
-        for tier in [
-            Tier::Program,
-            Tier::Frames,
-            Tier::Undecoded,
-            Tier::Static,
-            Tier::Locals,
-            Tier::Transient,
-        ] {
-            if tier == Tier::Transient {
-                for (tier, roots) in [(Tier::Garbage, &garbage), (Tier::Frozen, &frozen)] {
-                    let ids = roots.iter().flat_map(|(_, ids)| ids);
-                    ids.for_each(|id| builder.seen.remove(id.index()));
-                    builder.grow_from(tier, roots)?;
-                }
+        let dead = || garbage.iter().chain(&frozen).flat_map(|(_, ids)| ids).map(|id| id.index());
+        let mut from_variables = |homes: Homes| {
+            let mut builder = OwnershipBuilder::new(image.context(), graph, homes)?;
+            // No root may claim garbage: whatever points at it holds no counted reference.
+            builder.seen.extend(dead());
+            for tier in [Tier::Program, Tier::Frames, Tier::Undecoded, Tier::Static, Tier::Locals] {
+                builder.grow_from_anchors(image, &mut finder, tier)?;
             }
-            let anchors = graph.anchors.iter().filter(|anchor| {
-                !builder.seen[anchor.target.index()]
-                    && owns(&builder.better_owned, anchor.hold, anchor.target)
-                    && anchor.tier(image, graph) == tier
-            });
-            let (mut roots, mut seeds) = (NumberedRoots::default(), Vec::new());
-            for anchor in anchors {
-                let root = finder.root_of(anchor);
-                let whole = root
-                    .whole()
-                    .filter(|_| tier == Tier::Locals || matches!(anchor.holder, Holder::Memory(_)));
-                let whole = whole.map(|whole| roots.number(whole, None));
-                seeds.push((roots.number(root, whole), anchor.target));
-            }
-            builder.grow(tier, roots.in_order(), &seeds)?;
+            Result::<_>::Ok(builder)
+        };
+        let mut builder = from_variables(graph.homes.clone())?;
+        // A block must not wait for a home that no variable leads to.
+        if builder.waiting.iter().any(|id| !builder.seen[id.index()]) {
+            let mut homes = builder.homes;
+            homes.keep(&builder.seen);
+            builder = from_variables(homes)?;
         }
+        (builder.homes, builder.tree.collectors) = (Homes::default(), collectors);
+        for (tier, roots) in [(Tier::Garbage, &garbage), (Tier::Frozen, &frozen)] {
+            roots.iter().flat_map(|(_, ids)| ids).for_each(|id| builder.seen.remove(id.index()));
+            builder.grow_from(tier, roots)?;
+        }
+        builder.grow_from_anchors(image, &mut finder, Tier::Transient)?;
         let (unowned, mut reached) = (builder.unowned(), builder.seen.clone());
         spread(&graph.edges, &mut reached, unowned.iter().map(|id| id.0), |_| {})?;
         let leaks = Leaks::beyond(image, objects, graph, reached)?;
@@ -224,17 +213,24 @@ fn owns(better_owned: &BitSet, hold: Hold, target: AllocId) -> bool {
     hold == Hold::Owning || hold == Hold::Doubtful && !better_owned.contains(target.index())
 }
 
+fn is_home(homes: &Homes, item: TaggedId, block: AllocId) -> bool {
+    item.tag() != ROOT && homes.is_home(item.id(), block)
+}
+
 struct OwnershipBuilder<'a> {
     graph: &'a Graph,
     tree: Ownership,
     seen: BitSet,
     better_owned: BitSet,
+    homes: Homes,
+    /// The blocks that another holder reached before their home did.
+    waiting: Vec<AllocId>,
     context: &'a Context,
     progress: Progress<'a>,
 }
 
 impl<'a> OwnershipBuilder<'a> {
-    fn new(context: &'a Context, graph: &'a Graph) -> Result<OwnershipBuilder<'a>> {
+    fn new(context: &'a Context, graph: &'a Graph, homes: Homes) -> Result<OwnershipBuilder<'a>> {
         /// The top, and the roots that have no anchors: a few, and two for each collector.
         const UNNAMED_ROOTS: usize = 64;
         let live = graph.live.count_ones(..);
@@ -261,10 +257,30 @@ impl<'a> OwnershipBuilder<'a> {
             graph,
             tree,
             better_owned: graph.better_owned(),
+            homes,
+            waiting: Vec::new(),
             seen: BitSet::with_capacity(graph.live.len()),
             context,
             progress,
         })
+    }
+
+    fn grow_from_anchors(&mut self, image: &ProcessImage, finder: &mut RootFinder<'_>, tier: Tier) -> Result<()> {
+        let anchors = self.graph.anchors.iter().filter(|anchor| {
+            !self.seen[anchor.target.index()]
+                && owns(&self.better_owned, anchor.hold, anchor.target)
+                && anchor.tier(image, self.graph) == tier
+        });
+        let (mut roots, mut seeds) = (NumberedRoots::default(), Vec::new());
+        for anchor in anchors {
+            let root = finder.root_of(anchor);
+            let whole = root
+                .whole()
+                .filter(|_| tier == Tier::Locals || matches!(anchor.holder, Holder::Memory(_)));
+            let whole = whole.map(|whole| roots.number(whole, None));
+            seeds.push((roots.number(root, whole), anchor.target));
+        }
+        self.grow(tier, roots.in_order(), &seeds)
     }
 
     /// A root without blocks is left out.
@@ -335,10 +351,14 @@ impl<'a> OwnershipBuilder<'a> {
         };
         loop {
             for [source, target] in pending.iter_mut().flat_map(|part| part.drain(..)) {
-                if self.seen.put(target as usize) {
+                let id = AllocId(target);
+                if self.homes.has_one(id) && !self.seen[id.index()] && !is_home(&self.homes, items[source as usize], id) {
+                    self.waiting.push(id);
+                    cross_edges.push(self.context, source, target)?;
+                } else if self.seen.put(target as usize) {
                     cross_edges.push(self.context, source, target)?;
                 } else {
-                    (items[*len], parents[*len]) = (TaggedId::new(AllocId(target), 0), source);
+                    (items[*len], parents[*len]) = (TaggedId::new(id, 0), source);
                     *len += 1;
                 }
             }
@@ -372,6 +392,10 @@ impl<'a> OwnershipBuilder<'a> {
             nodes[item.id().index()] = node;
         }
         tree.cross_edges.renumber_targets(nodes);
+        if !self.waiting.is_empty() {
+            let tier = |node: u32| tree.tiers.partition_point(|(_, first)| *first <= node as usize);
+            tree.cross_edges.void(|source, target| tier(source) != tier(target));
+        }
         tree
     }
 }

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::homes::Homes;
 use super::{Anchor, AnchorKind, Edges, Scanner, anchors, walk};
 use crate::base::{BitSet, Result};
 use crate::heap::AllocId;
@@ -15,6 +16,7 @@ pub struct Graph {
     pub anchors: Vec<Anchor>,
     /// The runtime variables that [`super::Holder::Named`] refers to.
     pub named: Vec<NamedRoot>,
+    pub(super) homes: Homes,
 }
 
 impl Graph {
@@ -23,8 +25,8 @@ impl Graph {
         let scanner = Scanner::new(image, objects);
         let targets = scanner.targets(&live);
         let edges = Edges::scan(&scanner, &targets)?;
-        let (anchors, named) = anchors::find(&scanner, &targets)?;
-        Ok(Graph { live, edges, anchors, named })
+        let (anchors, named, homes) = anchors::find(&scanner, &targets)?;
+        Ok(Graph { live, edges, anchors, named, homes })
     }
 
     /// The blocks that an anchor of a wanted kind points at.

@@ -1,11 +1,13 @@
 //! What each block and root keeps alive: all that would go if it went.
 
+use std::sync::Arc;
+
 use super::{Node, Ownership, dominators};
-use crate::base::{Column, Result, Totals, parallel};
+use crate::base::{Column, Context, Result, Totals, parallel};
 use crate::objects::ProcessImage;
 
 pub struct Retention {
-    dominators: Column<u32>,
+    dominators: Arc<Column<u32>>,
     counts: Column<u32>,
     bytes: Column<u64>,
 }
@@ -33,14 +35,29 @@ impl Retention {
             || dominators::immediate(context, ownership.parents(), &ownership.cross_edges),
             own_sizes,
         );
-        let (dominators, (mut counts, mut bytes)) = (dominators?, sizes?);
+        let (counts, bytes) = sizes?;
+        Ok(Retention::summed(Arc::new(dominators?), counts, bytes))
+    }
+
+    /// The same dominators, with other things in place of the blocks' own bytes.
+    pub fn weighed(&self, context: &Context, weights: impl Iterator<Item = (Node, u64)>) -> Result<Retention> {
+        let len = self.dominators.len();
+        let (mut counts, mut bytes) = (Column::<u32>::zeroed(context, len)?, Column::<u64>::zeroed(context, len)?);
+        for (node, size) in weights {
+            counts[node.index()] += 1;
+            bytes[node.index()] = bytes[node.index()].saturating_add(size);
+        }
+        Ok(Retention::summed(Arc::clone(&self.dominators), counts, bytes))
+    }
+
+    fn summed(dominators: Arc<Column<u32>>, mut counts: Column<u32>, mut bytes: Column<u64>) -> Retention {
         let (count_of, bytes_of) = (&mut counts[..], &mut bytes[..]);
         for (node, dominator) in dominators.iter().enumerate().skip(1).rev() {
             count_of[*dominator as usize] += count_of[node];
             bytes_of[*dominator as usize] =
                 bytes_of[node].saturating_add(bytes_of[*dominator as usize]);
         }
-        Ok(Retention { dominators, counts, bytes })
+        Retention { dominators, counts, bytes }
     }
 
     /// The nearest node through which every owning path to `node` passes. It comes before `node`.

@@ -186,7 +186,7 @@ pub fn unclaimed_bytes(dump: &Dump, heap: &Heap) -> u64 {
     regions.map(|region| region.span.len()).fold(0, u64::saturating_add)
 }
 
-fn is_shared_memory(path: &str) -> bool {
+pub fn is_shared_memory(path: &str) -> bool {
     ["/dev/zero", "/dev/shm/", "/SYSV", "/memfd:"].iter().any(|prefix| path.starts_with(prefix))
 }
 

@@ -1,8 +1,8 @@
 //! What some languages have and others lack. A command that needs one asks the models that offer it.
 
 use super::{
-    Buffer, Duplicate, GarbageReport, Labels, ReferenceAudit, RuntimeFrame, Selected, SetupFact,
-    Site, Spare, SuspendedTasks, Value,
+    Buffer, CodePlace, DataFrame, Duplicate, GarbageReport, Labels, ReferenceAudit, RuntimeFrame, Selected, SetupFact,
+    Site, Spare, SuspendedTasks, TypeId, Value,
 };
 use crate::base::{Addr, BitSet, Result};
 use crate::dump::Thread;
@@ -127,14 +127,31 @@ pub trait Tasks {
 
 /// Arrays whose bytes lie outside their objects, on the host or on a device.
 pub trait Buffers {
-    /// Each once, however many objects show it.
+    /// Each once, however many of one library's objects show it. Those of two may overlap.
     fn buffers(&self, labels: &Labels) -> Result<Vec<Buffer>>;
+
+    /// Addresses on devices, each with the block that frees it.
+    fn device_holders(&self) -> Vec<(Addr, AllocId)> {
+        Vec::new()
+    }
+
+    /// Whether blocks of this type may be a [`DataFrame`].
+    fn is_data_frame(&self, _labels: &Labels, _kind: TypeId) -> bool {
+        false
+    }
+
+    fn data_frame(&self, _labels: &Labels, _block: Block) -> Option<DataFrame> {
+        None
+    }
 }
 
 /// A record of where memory was allocated.
 pub trait Sites {
     /// `None` unless the process kept one.
     fn sites(&self) -> Option<Vec<Site>>;
+
+    /// For a record that a library keeps: a piece of the runtime's code, and an offset in that.
+    fn place(&self, code: Addr, offset: u32) -> Option<CodePlace>;
 
     /// The mend in the error for a process that kept none.
     fn how_to_record(&self) -> &'static str;

@@ -9,6 +9,7 @@ mod model;
 mod native;
 mod python;
 mod reports;
+mod torch;
 mod typed;
 mod types;
 
@@ -22,11 +23,11 @@ pub use labels::Labels;
 pub use model::{Hold, NamedRoot, ObjectModel, Recogniser, References, RootName, Roots, Scope};
 pub use python::PYTHON;
 pub use reports::{
-    Author, Buffer, Duplicate, GarbageReport, ReferenceAudit, RuntimeFrame, Selected, Site, Spare,
+    Author, Buffer, CodePlace, DataColumn, DataFrame, Duplicate, GarbageReport, ReferenceAudit, RuntimeFrame, Selected, Site, Spare,
     SuspendedTasks,
 };
 pub use types::{
-    Evidence, Extension, Field, Owners, Signature, SignatureSource, Type, TypeId, TypeKind, Value,
+    Evidence, Extension, Field, Keeper, Owners, Signature, SignatureSource, Type, TypeId, TypeKind, Value,
 };
 
 use crate::base::{Caveat, Result};
@@ -34,7 +35,8 @@ use crate::heap::AllocId;
 use crate::notation::{Language, NATIVE};
 
 /// Those that label most with the firmest evidence come first, so that the others can skip it.
-pub const RECOGNISERS: &[Recogniser] = &[python::recognise, native::recognise];
+/// The last only refines the native types.
+pub const RECOGNISERS: &[Recogniser] = &[python::recognise, native::recognise, torch::recognise];
 
 /// The type of every block, and the models that know what those types mean.
 pub struct Objects {

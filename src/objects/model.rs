@@ -67,6 +67,8 @@ pub struct Roots {
     pub excluded: Vec<Span>,
     /// Words outside blocks that own nothing, whatever they point at.
     pub disowned: Vec<(Addr, Hold)>,
+    /// Holders, each with a block that goes by the path through it if a variable leads there.
+    pub homes: Vec<(Addr, Addr)>,
 }
 
 /// Looks for a language in the process. If it is there, adds its types to the table, labels its

@@ -39,13 +39,47 @@ pub struct Buffer {
     /// The object whose path names the buffer.
     pub owner: AllocId,
     pub array: ArraySummary,
-    /// Where its bytes start, in host or device memory.
+    /// Where its bytes start, in host or device memory. 0 if they lie in no one place.
     pub data: Addr,
     pub bytes: u64,
+    /// What belongs to it beside those, as the text of an array of strings does.
+    pub scattered: u64,
     /// Such as `cuda:0`; `None` for host memory.
     pub device: Option<String>,
     /// For a view that alone keeps a larger buffer alive: the bytes of `bytes` that it shows.
     pub visible: Option<u64>,
+}
+
+impl Buffer {
+    /// A whole one, on the host.
+    pub fn new(owner: AllocId, array: ArraySummary, data: Addr, bytes: u64) -> Buffer {
+        Buffer { owner, array, data, bytes, scattered: 0, device: None, visible: None }
+    }
+}
+
+/// A table with named columns.
+#[derive(Clone, Debug)]
+pub struct DataFrame {
+    pub rows: u64,
+    pub columns: Vec<DataColumn>,
+}
+
+#[derive(Clone, Debug)]
+pub struct DataColumn {
+    /// `None` if it cannot be read.
+    pub name: Option<Literal>,
+    pub element_type: Option<String>,
+    /// Its share of a block that has several columns.
+    pub bytes: u64,
+    /// Pointers to what else it consists of. All that lies below those counts too.
+    pub parts: Vec<Addr>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CodePlace {
+    pub file: String,
+    pub line: u64,
+    pub function: String,
 }
 
 /// Live memory that was allocated at one place.

@@ -53,6 +53,22 @@ pub struct Type {
     /// If its blocks are parts of a container: that container's type, which a row shows instead.
     pub container: Option<String>,
     pub extension: Option<Extension>,
+    pub keeper: Option<Keeper>,
+}
+
+impl Type {
+    pub fn is_a(&self, class: &str) -> bool {
+        self.name == class || self.bases.iter().any(|base| base == class)
+    }
+}
+
+/// Something that keeps much alive, though its holder seldom means it to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Keeper {
+    /// An autograd graph, with what it saved for the backward pass.
+    Graph,
+    /// An exception or its traceback, with the variables of every frame.
+    Exception,
 }
 
 /// A class of a runtime's whose instances are a native struct with members that the runtime cannot name.

@@ -1,8 +1,9 @@
 //! What a command returns: plain data, with long results as streams. `render` turns it into text.
 
 use super::command::Permission;
-use crate::allocators::Allocator;
 use crate::analysis::annotations::Note;
+use crate::analysis::device_figures::DeviceFigures;
+use crate::analysis::devices::DeviceBlockReport;
 use crate::analysis::diff::Diff;
 use crate::analysis::dig::Limb;
 use crate::analysis::explanation::Explanation;
@@ -28,7 +29,7 @@ pub enum Answer<'a> {
     /// Help, or what a front end has to say.
     Lines(Vec<String>),
     Setup {
-        allocators: Vec<(Allocator, &'a str)>,
+        allocators: Vec<(&'a str, &'a str)>,
         runtimes: Vec<(&'static Language, SetupFact)>,
     },
     Count(Unit, Totals),
@@ -60,8 +61,10 @@ pub enum Answer<'a> {
     /// Like the other summaries, with the number of rows asked for, if any; 0 is all.
     Table(Table, Option<usize>),
     Path(Path),
-    /// With its path as it was typed.
-    Tree(&'a str, Box<Limb>),
+    /// With its path as it was typed, and the same tree for each device on which it holds anything.
+    Tree(&'a str, Box<Limb>, Vec<(String, Limb)>),
+    Devices(DeviceSummary),
+    DeviceBlocks { blocks: Stream<'a, DeviceBlockReport<'a>>, is_described: bool },
     Value(Printed),
     Cores(Vec<CoreReport<'a>>),
     Comparison(Comparison),
@@ -127,7 +130,14 @@ pub struct Words<'a> {
 /// What is at an address.
 pub enum Place<'a> {
     Block(Addr, Box<BlockReport<'a>>),
+    OnDevice(Addr, Box<DeviceBlockReport<'a>>),
     Other(Location),
+}
+
+pub struct DeviceSummary {
+    pub devices: Vec<DeviceFigures>,
+    /// The used and the free bytes of page-locked memory on the host.
+    pub pinned: [u64; 2],
 }
 
 pub struct KindTotals {

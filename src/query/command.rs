@@ -26,6 +26,7 @@ pub enum Action {
     Tree {
         path: String,
         depth: Option<usize>,
+        device: Option<String>,
     },
     Print(String),
     Dump {
@@ -152,6 +153,7 @@ pub enum Summary {
     StringUsers,
     Tasks,
     Mappings,
+    Devices,
 }
 
 #[derive(Debug, Default)]
@@ -159,6 +161,7 @@ pub struct Switches {
     pub min_size: Option<u64>,
     pub max_size: Option<u64>,
     pub allocator: Option<Allocator>,
+    pub device: Option<String>,
     pub bounds: Vec<Bound>,
     pub sample_base: Option<u64>,
     pub rules: Vec<Rule>,

@@ -12,7 +12,7 @@ use super::rule::Annotation;
 use super::scope::Scope;
 use crate::analysis::annotations::{self, Note};
 use crate::analysis::paths::Paths;
-use crate::analysis::{explanation, places, values};
+use crate::analysis::{devices, explanation, places, values};
 use crate::base::{Addr, BitSet, Result, Span};
 use crate::graph::Anchor;
 use crate::heap::{AllocId, Block};
@@ -47,7 +47,13 @@ impl<'a> Describer<'a> {
     pub fn place(&mut self, address: Addr) -> Result<Place<'a>> {
         Ok(match self.snapshot.heap()?.block_at(address) {
             Some(block) => Place::Block(address, Box::new(self.entry(block)?)),
-            None => Place::Other(places::locate(self.snapshot.image()?, address)),
+            None => match self.snapshot.devices()?.block_at(address) {
+                Some((device, index)) => {
+                    let report = devices::Describer::new(self.snapshot)?.report(device, index)?;
+                    Place::OnDevice(address, Box::new(report))
+                }
+                None => Place::Other(places::locate(self.snapshot.image()?, address)),
+            },
         })
     }
 

@@ -4,6 +4,7 @@ use super::answer::Answer;
 use super::arguments::hex;
 use super::scope::{Notice, Scope};
 use super::sets;
+use crate::analysis::devices::{DeviceHoldings, OnDevices};
 use crate::analysis::paths::{Meaning, Resolver};
 use crate::analysis::retainers::Holders;
 use crate::analysis::{dig, printing};
@@ -37,23 +38,32 @@ pub(super) fn tree<'a>(
     snapshot: &Snapshot,
     path: &'a str,
     depth: Option<usize>,
+    device: Option<&str>,
 ) -> Result<Answer<'a>> {
-    let (holders, resolver) = (Holders::of(snapshot)?, Resolver::new(snapshot)?);
-    let mut top = match in_a_large_container(holders, &resolver, path)? {
-        Some((container, onward)) => dig::tree(holders, &[container], &onward, depth)?,
-        None if path.is_empty() => dig::tree(holders, &[Node::TOP], &[], depth)?,
-        None => None,
+    let (host, resolver) = (Holders::of(snapshot)?, Resolver::new(snapshot)?);
+    let container = in_a_large_container(host, &resolver, path)?;
+    let grow = |holders: Holders<'_>| {
+        let mut top = match &container {
+            Some((container, onward)) => dig::tree(holders, &[*container], onward, depth)?,
+            None if path.is_empty() => dig::tree(holders, &[Node::TOP], &[], depth)?,
+            None => None,
+        };
+        if top.is_none() {
+            let nodes = dig::nodes_of(holders, &meanings(snapshot, &resolver, path)?);
+            top = dig::tree(holders, &nodes, &[], depth)?;
+        }
+        top.ok_or_else(|| Error::command(format!("`{path}` is not in the heap; try `print {path}`")))
     };
-    if top.is_none() {
-        top = dig::tree(
-            holders,
-            &dig::nodes_of(holders, &meanings(snapshot, &resolver, path)?),
-            &[],
-            depth,
-        )?;
+    let on_device = |device| grow(DeviceHoldings::new(host, OnDevices::of(snapshot)?, device)?.holders());
+    if let Some(name) = device {
+        return Ok(Answer::Tree(path, Box::new(on_device(snapshot.devices()?.named(name)?)?), Vec::new()));
     }
-    let absent = || Error::command(format!("`{path}` is not in the heap; try `print {path}`"));
-    Ok(Answer::Tree(path, Box::new(top.ok_or_else(absent)?)))
+    let (top, mut devices) = (grow(host)?, Vec::new());
+    for device in &snapshot.devices()?.all {
+        let own = Some(on_device(device)?).filter(|it| it.totals.count > 0);
+        devices.extend(own.map(|it| (device.name.clone(), it)));
+    }
+    Ok(Answer::Tree(path, Box::new(top), devices))
 }
 
 /// The container at a path's first `[*]`, if it holds many blocks, and the segments from there.

@@ -8,7 +8,7 @@ use super::answer::{Answer, BlockReport, KindKey, KindTotals, Unit};
 use super::command::{BlockSet, Noun, Permission, Query, Verb};
 use super::describe::Describer;
 use super::scope::Scope;
-use super::{select, tables};
+use super::{devices, select, tables};
 use crate::analysis::places::RangeReport;
 use crate::analysis::{self, Table, Topic, pointers, ranges, threads};
 use crate::base::{Addr, Order, Result, Span, Totals};
@@ -21,7 +21,10 @@ pub(super) fn evaluate<'a>(scope: Scope<'a>, query: &'a Query) -> Result<Answer<
     let address = || scope.address(&query.target);
     let (dump, detailed) = (&snapshot.dump, query.verb != Verb::List);
     match query.subject {
-        Noun::Blocks(set) => blocks(scope, set, query),
+        Noun::Blocks(set) => match &query.switches.device {
+            Some(name) => devices::blocks(scope, snapshot.devices()?.named(name)?, set, query),
+            None => blocks(scope, set, query),
+        },
         Noun::Ranges(permission) => regions(scope, permission, query),
         Noun::Stacks => {
             let mut stacks = ranges::stacks(
@@ -54,7 +57,8 @@ pub(super) fn evaluate<'a>(scope: Scope<'a>, query: &'a Query) -> Result<Answer<
         Noun::Allocators => {
             let instances = snapshot.heap()?.instances.iter();
             let facts =
-                instances.flat_map(|it| it.facts.iter().map(|fact| (it.allocator, fact.as_str())));
+                instances.flat_map(|it| it.facts.iter().map(|fact| (it.allocator.name(), fact.as_str())));
+            let facts = facts.chain(snapshot.devices()?.facts.iter().map(|fact| ("c10", fact.as_str())));
             let models = snapshot.objects()?.offering(|it| it.setup);
             let runtimes = models.flat_map(|(language, it)| {
                 it.setup().into_iter().map(move |fact| (language, fact))

@@ -4,6 +4,7 @@ pub mod answer;
 mod arguments;
 mod command;
 mod describe;
+mod devices;
 mod dig;
 mod evaluate;
 mod extend;

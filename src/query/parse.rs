@@ -64,7 +64,7 @@ pub fn parse(text: &str) -> Result<Command> {
             ascii: switches.show_ascii,
         },
         // Names of types and functions have spaces.
-        ("tree", words) => Action::Tree { path: words.join(" "), depth: switches.depth },
+        ("tree", words) => Action::Tree { path: words.join(" "), depth: switches.depth, device: switches.device },
         ("print", words @ [_, ..]) => Action::Print(words.join(" ")),
         ("find", words) if !words.concat().is_empty() => Action::Query(Box::new(Query {
             verb: Verb::List,
@@ -228,14 +228,23 @@ fn applies(switch: &str, action: &Action) -> bool {
     let Action::Query(query) = action else {
         return matches!(
             (action, switch),
-            (Action::Dump { .. }, "/showAscii") | (Action::Tree { .. }, "/depth")
+            (Action::Dump { .. }, "/showAscii") | (Action::Tree { .. }, "/depth" | "/device")
         );
     };
     match (switch, query.subject) {
         ("/depth", _) => false,
+        ("/device", Noun::Summary(summary)) => {
+            use Summary::*;
+            matches!(summary, Types | Retainers | Leaks | Buffers | Sites | Fragmentation)
+        }
+        (_, Noun::Blocks(set)) if query.switches.device.is_some() => {
+            let is_plain = matches!(switch, "/device" | "/size" | "/minsize" | "/maxsize" | "/under");
+            set != BlockSet::Holding
+                && (is_plain || switch == "/top" && query.verb == Verb::Summarize || switch == "/cores" && matches!(query.verb, Verb::Count | Verb::Summarize))
+        }
         ("/under", Noun::Summary(Summary::Types)) => true,
         ("/cores", _) => matches!(query.verb, Verb::Count | Verb::Summarize),
-        ("/top", Noun::Summary(Summary::Signatures | Summary::StringUsers)) => false,
+        ("/top", Noun::Summary(Summary::Signatures | Summary::StringUsers | Summary::Devices)) => false,
         ("/top", Noun::Blocks(BlockSet::Holding)) => true,
         ("/top", _) => query.verb == Verb::Summarize,
         (_, Noun::Blocks(_)) | ("/allocator", Noun::Arenas | Noun::Ranges(_)) => true,
@@ -292,6 +301,7 @@ fn switches(given: &Given<'_>) -> Result<Switches> {
             "/showAscii" => all.show_ascii = truth(value)?,
             "/annotate" => all.annotations.push(Annotation::parse(value)?),
             "/top" => all.top = Some(decimal(value)? as usize),
+            "/device" => all.device = Some(value.into()),
             "/under" => all.under = Some(value.into()),
             "/depth" => all.depth = Some(decimal(value)? as usize),
             "/cores" => all.all_cores = choice("value", value, &[("all", true)])?,

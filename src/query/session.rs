@@ -8,6 +8,7 @@ use super::command::{Action, Command, Query};
 use super::evaluate::evaluate;
 use super::scope::{Notice, Notices, OpenCore};
 use super::{dig, help, sets};
+use crate::analysis::devices::Describer;
 use crate::analysis::diff::{self, Diff};
 use crate::analysis::paths::{self, Paths};
 use crate::analysis::{Subject, why};
@@ -77,7 +78,7 @@ impl Session {
                 let start = readable(&snapshot.dump, scope.address(start)?)?;
                 Answer::Words(Words::read(&snapshot.dump, Span::sized(start, *size), *ascii))
             }
-            Action::Tree { path, depth } => dig::tree(snapshot, path, *depth)?,
+            Action::Tree { path, depth, device } => dig::tree(snapshot, path, *depth, device.as_deref())?,
             Action::Print(path) => dig::print(snapshot, path)?,
             Action::Why => Answer::Why(Box::new(why::diagnose(snapshot)?)),
             Action::Diff(pair) => {
@@ -126,6 +127,9 @@ impl Session {
                 Answer::Kinds(kinds, _) => {
                     kinds.iter().map(|kind| (kind.key.subject(), kind.totals)).collect()
                 }
+                Answer::Devices(all) => {
+                    all.devices.into_iter().map(|it| (Subject::Name(it.name.clone()), it.allocated())).collect()
+                }
                 Answer::Uses(_, table, _) | Answer::Table(table, _) => table.by_subject(),
                 _ => {
                     return Err(Error::command(
@@ -147,6 +151,10 @@ impl Session {
 }
 
 fn path(snapshot: &Snapshot, address: Addr) -> Result<paths::Path> {
+    if let Some((device, index)) = snapshot.devices()?.block_at(address) {
+        let ownerless = || Error::command(format!("nothing is known to own {address:x} on {}", device.name));
+        return Describer::new(snapshot)?.report(device, index)?.path.ok_or_else(ownerless);
+    }
     let block = sets::block_at(snapshot, address)?;
     let path = Paths::of(snapshot)?.of_block(block.id);
     let free = || {

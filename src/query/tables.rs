@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::answer::Answer;
-use super::command::{Summary, Switches};
-use super::dig;
+use super::command::{BlockSet, Summary, Switches};
+use super::{devices, dig};
 use super::scope::Scope;
 use crate::analysis::retainers::Holders;
-use crate::analysis::{fragmentation, leaks, mappings, retainers, runtime, strings, tasks, types};
+use crate::analysis::devices::tables as on_device;
+use crate::analysis::{Table, buffers, duplicates, fragmentation, leaks, mappings, retainers, sites, strings, tasks, types};
+use crate::devices::Device;
 use crate::base::Result;
 use crate::snapshot::Snapshot;
 
@@ -17,21 +19,41 @@ pub(super) fn summarize<'a>(
     switches: &Switches,
 ) -> Result<Answer<'a>> {
     let snapshot = scope.snapshot;
-    let table = match summary {
-        Summary::Types => {
+    let device = switches.device.as_ref().map(|name| snapshot.devices()?.named(name)).transpose()?;
+    let only = device.map(|it| it.name.as_str());
+    // The host's table is followed by those of the devices.
+    let by_place = |of_host: &dyn Fn() -> Result<Table>, of_device: fn(&Snapshot, &Device) -> Result<Table>| {
+        if let Some(device) = device {
+            return of_device(snapshot, device);
+        }
+        let all = snapshot.devices()?.all.iter().map(|it| Ok((it.name.clone(), of_device(snapshot, it)?)));
+        Ok(Table { devices: all.collect::<Result<_>>()?, ..of_host()? })
+    };
+    let table = match (summary, device) {
+        (Summary::Types, Some(device)) => {
+            on_device::types(snapshot, device, &devices::members(scope, device, BlockSet::Used, switches)?)?
+        }
+        (Summary::Types, None) => {
             let under = switches.under.as_ref().map(|path| dig::under(scope, path)).transpose()?;
             types::table(Holders::of(snapshot)?, under.as_ref())?
         }
-        Summary::Tasks => tasks::summarize(snapshot)?,
-        Summary::Mappings => mappings::summarize(snapshot)?,
-        Summary::Retainers => retainers::summarize(snapshot)?,
-        Summary::Fragmentation => fragmentation::summarize(snapshot)?,
-        Summary::Leaks => leaks::summarize(snapshot)?,
-        Summary::Duplicates => runtime::duplicates(snapshot)?,
-        Summary::Buffers => runtime::buffers(snapshot)?,
-        Summary::Sites => runtime::sites(snapshot)?,
-        Summary::Signatures => return signatures(snapshot),
-        Summary::StringUsers => return Ok(Answer::StringUsers(strings::users(snapshot)?)),
+        (Summary::Tasks, _) => tasks::summarize(snapshot)?,
+        (Summary::Mappings, _) => mappings::summarize(snapshot)?,
+        (Summary::Retainers, _) => {
+            by_place(&|| Ok(retainers::table(&Holders::of(snapshot)?.tree()?)), on_device::retainers)?
+        }
+        (Summary::Fragmentation, _) => by_place(&|| fragmentation::summarize(snapshot), on_device::fragmentation)?,
+        (Summary::Leaks, None) => leaks::summarize(snapshot)?,
+        (Summary::Leaks, Some(device)) => {
+            let own = leaks::summarize(snapshot)?.devices.into_iter().find(|(name, _)| *name == device.name);
+            own.map(|(_, table)| table).unwrap_or_default()
+        }
+        (Summary::Duplicates, _) => duplicates::summarize(snapshot)?,
+        (Summary::Buffers, _) => buffers::summarize(snapshot, only)?,
+        (Summary::Sites, _) => sites::summarize(snapshot, only)?,
+        (Summary::Devices, _) => return Ok(Answer::Devices(devices::summary(snapshot)?)),
+        (Summary::Signatures, _) => return signatures(snapshot),
+        (Summary::StringUsers, _) => return Ok(Answer::StringUsers(strings::users(snapshot)?)),
     };
     Ok(Answer::Table(table, switches.top))
 }

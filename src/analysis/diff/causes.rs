@@ -37,6 +37,8 @@ pub enum CauseKind {
     },
     Free,
     Undecoded,
+    /// A device's blocks that nothing on the host is known to hold.
+    Ownerless,
     /// All live memory, with the retainer that has most of it: nearly all, or so many bytes.
     Live {
         most_in: Option<(Path, Option<u64>)>,
@@ -98,25 +100,20 @@ pub(super) fn causes(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Vec<Cause>
             continue;
         }
         let culprits = verdict.culprits(suspects.retainers);
-        let head = culprits.first().map(|first| first.head.clone()).unwrap_or_default();
         let whole = |kind| vec![Cause { bytes, kind }];
         causes.extend(match verdict {
-            Verdict::Used => live(growth, bytes, &culprits, suspects),
+            Verdict::Used => live(&|part| growth.is_large(part), bytes, &culprits, suspects.unattributed),
             Verdict::Mappings => mappings(growth, suspects),
             Verdict::Leaked => {
                 let held = growth.held_by_leaks();
                 let kind = CauseKind::Retainer(Root::HeldByLeaks.into(), Lead::default());
                 let kept = growth.is_large(held).then_some(Cause { bytes: held, kind });
-                leaks(growth, bytes.saturating_sub(held), suspects.leaks)
+                leaks(growth.change(|all| all.blocks.leaked.totals), bytes.saturating_sub(held), suspects.leaks)
                     .into_iter()
                     .chain(kept)
                     .collect()
             }
-            Verdict::Garbage => {
-                let language = culprits.first().and_then(|first| first.shape.root.collector());
-                let cycle = suspects.garbage.first().and_then(|(cluster, _)| cluster.cycle.clone());
-                whole(CauseKind::Garbage { language: language.unwrap_or(&NATIVE), head, cycle })
-            }
+            Verdict::Garbage => vec![garbage(bytes, &culprits, suspects.garbage)],
             Verdict::Free => whole(CauseKind::Free),
             Verdict::Unknown | Verdict::None => whole(CauseKind::Undecoded),
         });
@@ -126,13 +123,12 @@ pub(super) fn causes(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Vec<Cause>
 }
 
 /// One cause that is nearly all speaks for all leaks. Else each large one is told, and then the rest.
-fn leaks(growth: &Growth<'_>, bytes: i64, clusters: &[(Cluster, Lead)]) -> Vec<Cause> {
+pub(super) fn leaks(mut rest: Change, bytes: i64, clusters: &[(Cluster, Lead)]) -> Vec<Cause> {
     let told = |bytes, change, cause: Option<&(Cluster, Lead)>| Cause {
         bytes,
         kind: CauseKind::Leak { change, cause: cause.cloned().map(Box::new) },
     };
     let growth_of = |it: &(Cluster, Lead)| it.0.totals - Totals::default();
-    let mut rest = growth.change(|all| all.blocks.leaked.totals);
     let least = rest.bytes / SHARE_OF_LEAKS;
     let is_large = |part: i64| part >= least;
     let large: Vec<_> = clusters.iter().take_while(|it| is_large(growth_of(it).bytes)).collect();
@@ -156,17 +152,24 @@ fn leaks(growth: &Growth<'_>, bytes: i64, clusters: &[(Cluster, Lead)]) -> Vec<C
     causes
 }
 
-fn live(
-    growth: &Growth<'_>,
+pub(super) fn garbage(bytes: i64, culprits: &[&Retainer], clusters: &[(Cluster, Lead)]) -> Cause {
+    let head = culprits.first().map(|first| first.head.clone()).unwrap_or_default();
+    let language = culprits.first().and_then(|first| first.shape.root.collector());
+    let cycle = clusters.first().and_then(|(cluster, _)| cluster.cycle.clone());
+    Cause { bytes, kind: CauseKind::Garbage { language: language.unwrap_or(&NATIVE), head, cycle } }
+}
+
+pub(super) fn live(
+    is_large: &dyn Fn(i64) -> bool,
     bytes: i64,
     culprits: &[&Retainer],
-    suspects: &Suspects<'_>,
+    unattributed: &[(Cluster, Lead)],
 ) -> Vec<Cause> {
-    let large: Vec<_> = culprits.iter().filter(|it| growth.is_large(it.real())).collect();
+    let large: Vec<_> = culprits.iter().filter(|it| is_large(it.real())).collect();
     if large.len() > 1 || large.first().is_some_and(|only| !only.tier.is_live()) {
         let by_itself = |it: &&Retainer| Cause {
             bytes: it.real().min(bytes),
-            kind: match suspects.unattributed.first().filter(|_| it.tier == Tier::Unattributed) {
+            kind: match unattributed.first().filter(|_| it.tier == Tier::Unattributed) {
                 Some(cause) => CauseKind::Unattributed(Box::new(cause.clone())),
                 None => CauseKind::Retainer(it.shape.clone(), it.lead.clone()),
             },

@@ -1,7 +1,9 @@
 //! Accounts for the growth in at most four statements, with names from the program and no values.
 
 use super::causes::{Cause, CauseKind, Suspects, causes};
-use super::verdict::Growth;
+use super::devices::DeviceStep;
+use super::verdict::{Growth, LARGE_SHARE, Verdict};
+use crate::analysis::device_figures::Kept;
 use crate::analysis::footprint::Footprint;
 use crate::analysis::{Station, Subject};
 use crate::base::Change;
@@ -32,6 +34,15 @@ pub enum Statement {
         total: u64,
         causes: Vec<Cause>,
     },
+    /// Another statement, of a device or of the host.
+    On(Option<String>, Box<Statement>),
+    /// What has most of a device's live growth.
+    Kept(Kept),
+    /// What emptying a device's cache would give back.
+    Releasable(u64),
+    /// So much growth on so many further devices.
+    OtherDevices { count: u64, bytes: u64 },
+    UndecodedDevice,
     /// So many more wait at each place, and hold so much more.
     PileUp(Vec<(Station, Change)>),
     BlindSpot(&'static Runtime),
@@ -69,6 +80,44 @@ pub(super) fn conclude(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Vec<Stat
         reserved(growth),
     ];
     statements.into_iter().flatten().take(MOST_STATEMENTS).collect()
+}
+
+/// Puts the devices that grew, largest first, beside what is said of the host.
+pub(super) fn with_devices(
+    mut of_host: Vec<Statement>,
+    host: &Growth<'_>,
+    grown: &[&DeviceStep],
+    has_undecoded: bool,
+) -> Vec<Statement> {
+    let account = |step: &DeviceStep| {
+        let told = match step.verdict {
+            Verdict::Unknown => Statement::Unreliable,
+            _ => Statement::Growth { total: step.total, causes: step.causes.clone() },
+        };
+        Statement::On(Some(step.after.name.clone()), Box::new(told))
+    };
+    let mut statements = Vec::new();
+    if let [first, others @ ..] = grown {
+        let cache = (first.verdict == Verdict::Free).then_some(Statement::Releasable(first.after.releasable));
+        statements.extend([Some(account(first)), first.kept.clone().map(Statement::Kept).or(cache)]);
+        statements.push(match others {
+            [] => None,
+            [second] => Some(account(second)),
+            _ => {
+                let bytes = others.iter().map(|it| it.total).fold(0, u64::saturating_add);
+                Some(Statement::OtherDevices { count: others.len() as u64, bytes })
+            }
+        });
+        let (verdict, bytes) = host.verdict();
+        let is_told = matches!(verdict, Verdict::Leaked | Verdict::Unknown) || bytes > first.growth / LARGE_SHARE;
+        let on_host = Some(of_host.remove(0)).filter(|_| is_told).map(|it| Statement::On(None, Box::new(it)));
+        statements.insert(if bytes > first.growth { 0 } else { statements.len() }, on_host);
+        of_host.retain(|it| matches!(it, Statement::Unreliable) || is_told && !matches!(it, Statement::NoLeak));
+    }
+    let mut statements: Vec<_> = statements.into_iter().flatten().chain(of_host).collect();
+    statements.truncate(MOST_STATEMENTS - usize::from(has_undecoded));
+    statements.extend(has_undecoded.then_some(Statement::UndecodedDevice));
+    statements
 }
 
 fn account(growth: &Growth<'_>, causes: Vec<Cause>) -> Statement {

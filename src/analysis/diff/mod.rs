@@ -2,6 +2,7 @@
 
 mod causes;
 mod conclusion;
+mod devices;
 mod order;
 mod step;
 mod trend;
@@ -9,11 +10,13 @@ mod verdict;
 
 pub use causes::{Cause, CauseKind};
 pub use conclusion::Statement;
+pub use devices::DeviceStep;
 pub use order::{Mismatch, MismatchKind};
 pub use step::DiffStep;
 pub use trend::{Course, Trend};
 pub use verdict::Verdict;
 
+use super::device_figures::DeviceFigures;
 use super::digest::{Digest, Identity};
 use super::footprint::Footprint;
 use crate::base::{Result, Soundness};
@@ -23,6 +26,8 @@ use crate::snapshot::Snapshot;
 pub struct CoreFigures {
     pub identity: Identity,
     pub footprint: Footprint,
+    pub devices: Vec<DeviceFigures>,
+    pub has_undecoded_devices: bool,
     pub soundness: Soundness,
 }
 
@@ -65,7 +70,9 @@ impl Differ {
             self.diff.steps.push(DiffStep::new(last, &digest));
         }
         let (identity, footprint) = (digest.identity.clone(), digest.footprint.clone());
-        self.diff.cores.push(CoreFigures { identity, footprint, soundness: digest.soundness });
+        let devices = digest.devices.iter().map(|it| it.figures.clone()).collect();
+        let Digest { soundness, has_undecoded_devices, .. } = digest;
+        self.diff.cores.push(CoreFigures { identity, footprint, devices, has_undecoded_devices, soundness });
         self.last = Some(digest);
     }
 

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 
 use super::causes::Suspects;
 use super::conclusion::{self, Statement};
+use super::devices::{self, DeviceStep};
 use super::verdict::{Growth, Verdict};
 use crate::allocators::Allocator;
 use crate::analysis::Subject;
 use crate::analysis::digest::Digest;
 use crate::analysis::footprint::{Blocks, Footprint};
-use crate::analysis::leads::{Cluster, Lead};
+use crate::analysis::leads::{Cluster, Lead, grown};
+use crate::analysis::paths::Path;
 use crate::analysis::owned::Owned;
 use crate::analysis::retainers::{self, Retainer};
 use crate::base::{Change, Order, Totals};
@@ -24,6 +26,8 @@ pub struct DiffStep {
     pub is_reliable: bool,
     /// The real memory that the verdict is about.
     pub(super) growth: i64,
+    /// Where that is: the device, unless it is the host, and the shape of the path that grew most.
+    pub(super) place: (Option<String>, Option<Path>),
     pub writable: Change,
     /// The change in touched bytes, and in those that verdicts go by.
     pub touched: i64,
@@ -46,6 +50,7 @@ pub struct DiffStep {
     pub owners: Vec<(Subject, Change)>,
     /// The mappings that have no owner, as they are in the later core.
     pub ownerless: Vec<Owned>,
+    pub devices: Vec<DeviceStep>,
 }
 
 impl DiffStep {
@@ -53,7 +58,14 @@ impl DiffStep {
         let growth = Growth::new(before, after);
         let (earlier, later) = (&before.footprint, &after.footprint);
         let retainers = retainers::changes(&before.tree, &after.tree);
-        let (verdict, bytes) = growth.verdict();
+        let devices = devices::steps(before, after);
+        let mut grown_devices: Vec<_> = devices.iter().filter(|it| it.verdict != Verdict::None).collect();
+        grown_devices.order_by_key(|it| Reverse(it.growth));
+        // The verdict is that of the place that grew most.
+        let device = grown_devices.first().filter(|it| it.growth >= growth.verdict().1 && !growth.is_obscured);
+        let (verdict, bytes) = device.map_or(growth.verdict(), |it| (it.verdict, it.growth));
+        let culprits = verdict.culprits(device.map_or(&retainers, |it| &it.retainers));
+        let place = (device.map(|it| it.after.name.clone()), culprits.first().map(|it| it.shape.clone()));
         let (leaks, garbage) =
             (grown(&before.leaks, &after.leaks), grown(&before.garbage, &after.garbage));
         let (tasks, owners) = (
@@ -78,9 +90,12 @@ impl DiffStep {
             owners: &owners,
             ownerless: &ownerless,
         };
+        let of_host = conclusion::conclude(&growth, &suspects);
+        let has_undecoded = before.has_undecoded_devices || after.has_undecoded_devices;
         DiffStep {
             verdict,
-            conclusion: conclusion::conclude(&growth, &suspects),
+            place,
+            conclusion: conclusion::with_devices(of_host, &growth, &grown_devices, has_undecoded),
             is_reliable: growth.is_reliable,
             growth: bytes,
             touched: growth.in_bytes(|all| all.total().touched()),
@@ -100,17 +115,12 @@ impl DiffStep {
             tasks,
             owners,
             ownerless,
+            devices,
         }
     }
 }
 
 type Rows = Vec<(Subject, Totals)>;
-
-fn grown(before: &[Cluster], after: &[Cluster]) -> Vec<(Cluster, Lead)> {
-    let mut grown: Vec<_> = after.iter().filter_map(|cluster| cluster.since(before)).collect();
-    grown.order_by_key(|(cluster, _)| Reverse(cluster.totals.bytes));
-    grown
-}
 
 fn by_station(digest: &Digest) -> Rows {
     digest

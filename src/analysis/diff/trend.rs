@@ -27,20 +27,22 @@ pub struct Course {
     pub last: u64,
     /// The shape of the path that grew most, if that is the same in every step.
     pub place: Option<Path>,
+    /// Likewise the device.
+    pub device: Option<String>,
 }
 
 pub(super) fn course(steps: &[DiffStep]) -> Option<Course> {
     let growths: Vec<i64> = steps.iter().map(|step| step.growth).collect();
     let (trend, last) = (classify(&growths)?, steps.last()?);
     let total = growths.iter().fold(0u64, |sum, growth| sum.saturating_add(growth.unsigned_abs()));
-    let place =
-        |step: &DiffStep| step.verdict.culprits(&step.retainers).first().map(|it| it.shape.clone());
+    let (device, place) = &last.place;
     Some(Course {
         trend: steps.iter().all(|step| step.verdict != Verdict::Unknown).then_some(trend),
         total,
         average: total / steps.len() as u64,
         last: last.growth.unsigned_abs(),
-        place: place(last).filter(|last| steps.iter().all(|it| place(it).as_ref() == Some(last))),
+        place: place.clone().filter(|_| steps.iter().all(|it| it.place == last.place)),
+        device: device.clone().filter(|_| steps.iter().all(|it| it.place.0 == *device)),
     })
 }
 

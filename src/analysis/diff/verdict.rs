@@ -11,7 +11,12 @@ use crate::graph::Tier;
 const SMALLEST_GROWTH: u64 = 64 << 10;
 const SMALLEST_SHARE: u64 = 1000;
 /// A cause is large from this part of the growth on.
-const LARGE_SHARE: i64 = 5;
+pub(super) const LARGE_SHARE: i64 = 5;
+
+/// Less growth is not worth a word where so much was used.
+pub(super) fn floor(used: u64) -> i64 {
+    SMALLEST_GROWTH.max(used / SMALLEST_SHARE) as i64
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -59,7 +64,7 @@ impl<'a> Growth<'a> {
     pub fn new(earlier: &'a Digest, later: &'a Digest) -> Growth<'a> {
         let (before, after) = (&earlier.footprint, &later.footprint);
         let is_reliable = earlier.soundness.is_reliable && later.soundness.is_reliable;
-        let floor = SMALLEST_GROWTH.max(before.blocks.used().real() / SMALLEST_SHARE) as i64;
+        let floor = floor(before.blocks.used().real());
         let mut growth =
             Growth { before, after, kinds: Vec::new(), floor, is_obscured: false, is_reliable };
         let mappings = growth.of(Footprint::outside_allocators);

@@ -67,6 +67,13 @@ impl Cluster {
     }
 }
 
+/// Those that gained, each with only its gain. Largest first.
+pub fn grown(before: &[Cluster], after: &[Cluster]) -> Vec<(Cluster, Lead)> {
+    let mut grown: Vec<_> = after.iter().filter_map(|cluster| cluster.since(before)).collect();
+    grown.order_by_key(|(cluster, _)| Reverse(cluster.totals.bytes));
+    grown
+}
+
 /// Largest first. `lost` has the blocks of all `groups`: either leaks or garbage.
 pub fn clusters(
     stages @ (image, objects, edges): (&ProcessImage, &Objects, &Edges),

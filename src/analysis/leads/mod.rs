@@ -9,7 +9,7 @@ mod lead;
 mod text;
 mod traces;
 
-pub use clusters::{Cluster, HeadKind, clusters};
+pub use clusters::{Cluster, HeadKind, clusters, grown};
 pub use cycles::Cycle;
 pub use gather::ClueGatherer;
 pub use lead::{Clues, Lead, Name};

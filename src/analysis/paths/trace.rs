@@ -53,8 +53,8 @@ impl<'a> Paths<'a> {
         ids.extend(beyond);
         // Of a container's nodes, the first and the last are enough: the steps between are silent.
         let is_inner = |at: usize| {
-            let is_a_node = self.objects.labels.info(ids[at]).owners == Owners::Sole
-                && self.objects.labels.info(ids[at]).kind != TypeKind::Record;
+            let info = self.objects.labels.info(ids[at]);
+            let is_a_node = (info.owners == Owners::Sole || info.keeper.is_some()) && info.kind != TypeKind::Record;
             is_a_node
                 && at > 1
                 && ids.get(at + 1).is_some_and(|next| {

@@ -20,13 +20,15 @@ use crate::objects::{TypeId, TypeKind};
 
 impl Holders<'_> {
     pub fn tree(self) -> Result<Tree> {
-        let holdings = &Holdings::with_unwritten(self)?;
+        let holdings = &if self.is_of_device { Holdings::new(self) } else { Holdings::with_unwritten(self)? };
         let mut builder = TreeBuilder::new(holdings, Purpose::Compare);
         builder.add_top();
         builder.open_largest(policy::MOST_BRANCHES)?;
         let samples: Vec<_> = builder.drafts.into_iter().map(|draft| draft.sample).collect();
-        add_clues(holdings, &mut builder.branches, &samples)?;
-        Ok(Tree { branches: builder.branches })
+        if !self.is_of_device {
+            add_clues(holdings, &mut builder.branches, &samples)?;
+        }
+        Ok(Tree { branches: builder.branches, is_of_device: self.is_of_device })
     }
 
     /// The tree below what `onward` leads to from `nodes`, down to `depth` steps. Its paths begin
@@ -45,7 +47,7 @@ impl Holders<'_> {
             _ => builder.add(0, Root::Top.into(), group),
         }
         builder.open_largest(policy::MOST_DUG_BRANCHES)?;
-        Ok(Tree { branches: builder.branches })
+        Ok(Tree { branches: builder.branches, is_of_device: self.is_of_device })
     }
 }
 
@@ -185,6 +187,7 @@ impl<'a> TreeBuilder<'a> {
 
     fn add_children(&mut self, parent: usize, mut groups: Vec<(Path, Group)>, limit: usize) {
         groups.order_by_key(|(_, group)| Reverse(group.size.held.bytes));
+        groups.retain(|(_, group)| group.size.held.bytes > 0 || !self.holdings.holders.is_of_device);
         let mut left = self.branches[parent].size.held;
         for (shape, mut group) in groups.into_iter().take(limit) {
             // Estimates may not add up to more than their parent.

@@ -75,7 +75,7 @@ impl<'a> Chooser<'a> {
                 bytes: rest.bytes.saturating_sub(part.bytes),
             })
         };
-        let (amount, shared) = policy::amount(rest(|it| it.size.held), rest(|it| it.size.retained));
+        let (amount, shared) = self.trees.later.amount(rest(|it| it.size.held), rest(|it| it.size.retained));
         if policy::is_notable_rest(amount.bytes, pair.weight, self.total) {
             let whole = self.retainer(pair);
             let (path, shape) = (whole.path.rest(), whole.shape.rest());
@@ -135,7 +135,7 @@ impl<'a> Chooser<'a> {
         };
         let (held, retained) = (pair.change(|b| size(b).held), pair.change(|b| size(b).retained));
         let (amount, shared) =
-            policy::amount(held, if after.tier.is_live() { retained } else { held });
+            self.trees.later.amount(held, if after.tier.is_live() { retained } else { held });
         let entries = |tree: Option<&Tree>, branch: Option<&Branch>| {
             if is_one { branch?.length } else { tree?.entries(branch?) }
         };

@@ -12,6 +12,8 @@ pub struct Holders<'a> {
     pub graph: &'a Graph,
     pub retention: &'a Retention,
     pub sharing: &'a Sharing,
+    /// The last two weigh the blocks of a device.
+    pub is_of_device: bool,
 }
 
 impl Holders<'_> {
@@ -21,6 +23,7 @@ impl Holders<'_> {
             graph: snapshot.graph()?,
             retention: snapshot.retention()?,
             sharing: snapshot.sharing()?,
+            is_of_device: false,
         })
     }
 

@@ -22,10 +22,9 @@ pub use tree::{Branch, Tree};
 
 use super::leads::Lead;
 use super::{Row, Subject, Table, Topic};
-use crate::base::{Result, Totals};
-use crate::snapshot::Snapshot;
+use crate::base::Totals;
 
-pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
+pub fn table(tree: &Tree) -> Table {
     let row = |Retainer { path, head, amount, shared, lengths, lead, .. }| {
         let totals = Totals { count: amount.count.max(0) as u64, bytes: amount.bytes as u64 };
         let mut row = Row::new(Subject::Retainer(path), totals);
@@ -34,6 +33,5 @@ pub fn summarize(snapshot: &Snapshot) -> Result<Table> {
         row.details.lead = Lead { samples: Vec::new(), ..lead };
         row
     };
-    let tree = Holders::of(snapshot)?.tree()?;
-    Ok(Table::new(Topic::Retainers, retainers(&tree).into_iter().map(row)))
+    Table::new(Topic::Retainers, retainers(tree).into_iter().map(row))
 }

@@ -4,7 +4,7 @@ use super::holdings::Size;
 use super::policy;
 use crate::analysis::leads::Clues;
 use crate::analysis::paths::Path;
-use crate::base::Addr;
+use crate::base::{Addr, Change};
 use crate::graph::{Node, Root, Tier};
 use crate::notation::{Segment, Step};
 
@@ -82,11 +82,27 @@ impl Branch {
 pub struct Tree {
     /// The first is the top, whose children are the roots. Each comes after its parent.
     pub branches: Vec<Branch>,
+    pub is_of_device: bool,
 }
 
 impl Tree {
     pub fn top(&self) -> &Branch {
         &self.branches[0]
+    }
+
+    /// Its top alone, which holds nothing.
+    pub fn emptied(&self) -> Tree {
+        let (size, largest, children) = Default::default();
+        Tree { branches: vec![Branch { size, largest, children, ..self.top().clone() }], ..*self }
+    }
+
+    /// See [`policy::amount`]. A device has few holders, and they share much, as a model does with
+    /// its optimizer. So there each row has all that it holds, and the rows add up.
+    pub fn amount(&self, held: Change, retained: Change) -> (Change, i64) {
+        match self.is_of_device {
+            true => (held, held.bytes.saturating_sub(retained.bytes.max(0)).max(0)),
+            false => policy::amount(held, retained),
+        }
     }
 
     /// By branch. The top is its own parent.

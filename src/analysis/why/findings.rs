@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use super::devices::DeviceWhy;
+use super::views;
 use crate::analysis::digest::Digest;
 use crate::analysis::finding::{Finding, Matter, Rivals};
 use crate::analysis::footprint::Footprint;
@@ -37,6 +39,7 @@ pub(super) fn of(
     snapshot: &Snapshot,
     digest: &Digest,
     retainers: &[Retainer],
+    devices: &[DeviceWhy],
     free: &Fragmentation<'_>,
 ) -> Result<Vec<Finding>> {
     let footprint = &digest.footprint;
@@ -46,7 +49,7 @@ pub(super) fn of(
     findings.extend(case.garbage()?);
     findings.extend(case.frozen());
     findings.extend(case.uncertain()?);
-    findings.extend(case.views()?);
+    findings.extend(views::findings(snapshot, devices, |bytes| case.is_notable(bytes))?);
     findings.extend(case.spare_capacity()?);
     findings.extend(case.unattributed());
     findings.extend(case.free_memory(free));
@@ -54,6 +57,9 @@ pub(super) fn of(
     findings.extend(case.tasks());
     findings.extend(case.mappings());
     findings.extend(footprint.runtimes.iter().map(|runtime| case.runtime(runtime)));
+    for (why, device) in devices.iter().zip(&digest.devices) {
+        findings.extend(why.findings(device, snapshot.ownership()?, digest.soundness.has_roots));
+    }
     findings.order_by_key(|finding| Reverse(finding.bytes));
     let last = [case.reservations(), case.left_out()].into_iter().flatten();
     Ok(corruption(&snapshot.caveats()).into_iter().chain(findings).chain(last).collect())
@@ -81,7 +87,10 @@ impl Case<'_> {
     }
 
     fn retainers(&self) -> Result<Vec<Finding>> {
-        let live = self.retainers.iter().filter(|it| it.tier.is_live());
+        // Beside a larger device, the tables of its libraries are nobody's concern.
+        let on_devices = self.digest.devices.iter().map(|it| it.figures.reserved.bytes).max();
+        let is_outweighed = |it: &Retainer| it.tier == Tier::Static && Some(it.real().max(0) as u64) < on_devices;
+        let live = self.retainers.iter().filter(|it| it.tier.is_live() && !is_outweighed(it));
         let mut notable: Vec<_> =
             live.filter(|it| self.is_notable(it.real().max(0) as u64)).collect();
         notable.order_by_key(|retainer| Reverse(retainer.real()));
@@ -181,19 +190,6 @@ impl Case<'_> {
         let holder = self.retainers.iter().find(|it| *it.path.root == Root::Undecoded(runtime));
         let held = holder.map_or(0, |holder| holder.real().max(0) as u64);
         Finding { bytes: mapped + held, about: Matter::Runtime { runtime, mapped, held } }
-    }
-
-    fn views(&self) -> Result<Vec<Finding>> {
-        let (objects, mut findings) = (self.snapshot.objects()?, Vec::new());
-        for (language, model) in objects.offering(|it| it.buffers) {
-            let on_host =
-                model.buffers(&objects.labels)?.into_iter().filter(|it| it.device.is_none());
-            let hidden =
-                on_host.filter_map(|it| Some(Totals::one(it.bytes.saturating_sub(it.visible?))));
-            let Totals { count, bytes } = hidden.sum();
-            findings.extend(self.if_notable(bytes, Matter::Views { buffers: count, language }));
-        }
-        Ok(findings)
     }
 
     fn spare_capacity(&self) -> Result<Option<Finding>> {

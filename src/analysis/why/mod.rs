@@ -1,11 +1,15 @@
 //! Why the process is as big as it is: where the memory is, what holds it, and what to do.
 
 mod conclusion;
+mod devices;
 mod findings;
+mod views;
 
 pub use conclusion::{Conclusion, LeakState, Whereabouts};
+pub use devices::DeviceWhy;
 
 use super::Table;
+use super::devices::OnDevices;
 use super::digest::{Digest, Identity};
 use super::finding::Finding;
 use super::footprint::Part;
@@ -25,16 +29,17 @@ pub struct Why {
     pub types: Table,
     pub typed: TypedShare,
     pub owners: Vec<Owned>,
+    pub devices: Vec<DeviceWhy>,
     pub conclusion: Conclusion,
     /// Weightiest first.
     pub findings: Vec<Finding>,
 }
 
 pub fn diagnose(snapshot: &Snapshot) -> Result<Why> {
-    let holders = Holders::of(snapshot)?;
+    let (holders, on_devices) = (Holders::of(snapshot)?, OnDevices::of(snapshot)?);
     let soundness = Soundness::of(&snapshot.caveats());
     let (digest, free) = parallel::join(
-        || Digest::of(holders, soundness),
+        || Digest::of(holders, on_devices, soundness),
         || Fragmentation::new(holders.paths.image, holders.paths.objects),
     );
     Why::new(snapshot, &digest?, &free?)
@@ -43,6 +48,7 @@ pub fn diagnose(snapshot: &Snapshot) -> Result<Why> {
 impl Why {
     pub fn new(snapshot: &Snapshot, digest: &Digest, free: &Fragmentation<'_>) -> Result<Why> {
         let (footprint, retainers) = (&digest.footprint, retainers(&digest.tree));
+        let devices: Vec<_> = digest.devices.iter().map(DeviceWhy::new).collect();
         Ok(Why {
             identity: digest.identity.clone(),
             memory: footprint.tree(),
@@ -51,8 +57,9 @@ impl Why {
             typed: typed_share::of(Holders::of(snapshot)?, &digest.types)?,
             owners: digest.owners.clone(),
             conclusion: conclusion::conclude(footprint, digest.soundness),
-            findings: findings::of(snapshot, digest, &retainers, free)?,
+            findings: findings::of(snapshot, digest, &retainers, &devices, free)?,
             retainers,
+            devices,
         })
     }
 }

@@ -25,10 +25,19 @@ impl CrossEdges {
     }
 
     pub fn renumber_targets(&mut self, numbers: &[u32]) {
-        let chunks = self.full.iter_mut().map(|chunk| &mut chunk[..]).chain([&mut self.last[..]]);
-        parallel::map(chunks, |chunk| {
+        parallel::map(self.chunks_mut(), |chunk| {
             chunk.iter_mut().for_each(|[_, target]| *target = numbers[*target as usize])
         });
+    }
+
+    /// Makes some lead back to their source, so that they change no dominator.
+    pub fn void(&mut self, is_void: impl Fn(u32, u32) -> bool) {
+        let edges = self.chunks_mut().flatten().filter(|[source, target]| is_void(*source, *target));
+        edges.for_each(|[source, target]| *target = *source);
+    }
+
+    fn chunks_mut(&mut self) -> impl Iterator<Item = &mut [[u32; 2]]> {
+        self.full.iter_mut().map(|chunk| &mut chunk[..]).chain([&mut self.last[..]])
     }
 
     pub(super) fn chunks(&self) -> impl Iterator<Item = &[[u32; 2]]> {

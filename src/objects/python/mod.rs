@@ -113,6 +113,8 @@ impl ObjectModel for Python {
 
     fn roots(&self, labels: &Labels, out: &mut Roots) {
         self.add_roots(labels, out);
+        let inspection = reports::Inspection { python: self, labels };
+        out.homes.extend(libraries::all().flat_map(|library| library.homes(&inspection)));
     }
 
     fn step(&self, labels: &Labels, chain: &[Block], at: usize) -> Option<Step> {

@@ -3,3 +3,4 @@
 pub mod fleet;
 mod parquet;
 pub mod pprof;
+pub mod torch;

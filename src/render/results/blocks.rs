@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Address;
+use super::{Address, DeviceBlockResult};
 use crate::allocators::State;
 use crate::query::answer::{BlockReport, Place, Status, Words};
 use crate::render::wording;
@@ -49,6 +49,8 @@ pub struct PlaceResult {
     pub allocation: Option<BlockResult>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_device: Option<DeviceBlockResult>,
 }
 
 #[derive(Serialize)]
@@ -94,11 +96,16 @@ impl BlockResult {
 
 impl PlaceResult {
     pub fn new(place: &Place<'_>) -> PlaceResult {
+        let mut on_device = None;
         let (address, allocation, description) = match place {
+            Place::OnDevice(address, block) => {
+                on_device = Some(DeviceBlockResult::new(block, true));
+                (*address, None, Some(format!("It is on {}.", block.device.name)))
+            }
             Place::Block(address, block) => (*address, Some(BlockResult::new(block)), None),
             Place::Other(it) => (it.address, None, Some(format!("It {}.", wording::location(it)))),
         };
-        PlaceResult { address: Address(address), allocation, description }
+        PlaceResult { address: Address(address), allocation, description, on_device }
     }
 }
 

@@ -13,11 +13,20 @@ pub struct CheckResult {
     pub leaked: Totals,
     pub corruption: Vec<CorruptionResult>,
     pub groups: Vec<RowResult>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<DeviceLeaks>,
     pub suppressed: Totals,
     pub uncertain: Totals,
     pub doubts: Vec<RowResult>,
     pub reliable: bool,
     pub passed: bool,
+}
+
+#[derive(Serialize)]
+pub struct DeviceLeaks {
+    pub name: String,
+    pub leaked: Totals,
+    pub groups: Vec<RowResult>,
 }
 
 #[derive(Serialize)]
@@ -38,7 +47,13 @@ impl CheckResult {
         });
         let doubts =
             check.uncertain.iter().map(|it| RowResult::named(wording::doubt(it.doubt), it.totals));
+        let devices = check.leaks.devices.iter().map(|(name, table)| DeviceLeaks {
+            name: name.clone(),
+            leaked: table.totals(),
+            groups: RowResult::all(table),
+        });
         CheckResult {
+            devices: devices.collect(),
             leaked: check.leaks.totals(),
             corruption: corruption.collect(),
             groups: RowResult::all(&check.leaks),

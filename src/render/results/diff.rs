@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{LeadResult, RetainerRow, first_rows};
+use super::{DeviceStepResult, LeadResult, RetainerRow, first_rows};
 use crate::analysis::Subject;
 use crate::analysis::diff::{CoreFigures, Diff, DiffStep};
 use crate::analysis::gate::{GrowthLimit, Outcome};
@@ -47,6 +47,8 @@ pub struct StepResult {
     pub leaks: Vec<ChangeRow>,
     pub tasks: Vec<ChangeRow>,
     pub owners: Vec<ChangeRow>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<DeviceStepResult>,
 }
 
 #[derive(Serialize)]
@@ -69,6 +71,8 @@ pub struct BudgetResult {
     pub limit: u64,
     pub growth: i64,
     pub passed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
 }
 
 impl DiffResult {
@@ -85,6 +89,7 @@ impl DiffResult {
             option: budget.option,
             limit: budget.limit,
             growth: budget.growth,
+            device: budget.device.clone(),
             passed: !budget.is_broken() && outcome != Outcome::Incomplete,
         };
         let reliable = (!budgets.is_empty()).then(|| self.steps.iter().all(|step| step.reliable));
@@ -141,6 +146,7 @@ impl StepResult {
             leaks: first_rows(&step.leaks, top, 0).0.iter().map(leak).collect(),
             tasks: rows(&step.tasks),
             owners,
+            devices: step.devices.iter().map(|it| DeviceStepResult::new(it, top)).collect(),
             retainers: first_rows(&step.retainers, top, 0).0.iter().map(RetainerRow::new).collect(),
         }
     }

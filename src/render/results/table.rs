@@ -47,6 +47,8 @@ pub struct RowResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub view: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub site: Option<String>,
@@ -109,6 +111,7 @@ impl RowResult {
             heads: details.heads.map(|(count, _)| count.to_string()),
             example: details.heads.map(|(_, first)| format!("{first:#x}")),
             device: details.device.clone(),
+            file: details.file.clone(),
             view: details.visible.map(|bytes| format!("shows {bytes} of the bytes that it pins")),
             site: details.site.as_deref().map(wording::site),
             real: details.real,
@@ -130,6 +133,15 @@ pub struct TableResult {
     /// By device.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub totals: BTreeMap<String, Totals>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<OfDevice<TableResult>>,
+}
+
+#[derive(Serialize)]
+pub struct OfDevice<T> {
+    pub device: String,
+    #[serde(flatten)]
+    pub result: T,
 }
 
 impl TableResult {
@@ -137,10 +149,11 @@ impl TableResult {
         let mut rows = RowResult::all(table);
         rows.truncate(first_rows(&rows, top, 0).0.len());
         let totals = table.remarks.iter().filter_map(|remark| match remark {
-            Remark::Device(device, totals) => Some((wording::device(device).to_owned(), *totals)),
+            Remark::Buffers(place, totals) => Some((wording::buffer_place(place).to_owned(), *totals)),
             _ => None,
         });
-        TableResult { rows, remarks: wording::remarks(table), totals: totals.collect() }
+        let devices = table.devices.iter().map(|(name, it)| OfDevice { device: name.clone(), result: TableResult::new(it, top) });
+        TableResult { rows, remarks: wording::remarks(table), totals: totals.collect(), devices: devices.collect() }
     }
 }
 

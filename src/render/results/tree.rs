@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::table::OfDevice;
 use crate::analysis::dig::Limb;
 use crate::analysis::paths::Tip;
 use crate::base::Totals;
@@ -28,6 +29,9 @@ pub struct LimbResult {
     pub children: Vec<LimbResult>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub omitted: Option<Omitted>,
+    /// Only the top has any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<OfDevice<LimbResult>>,
 }
 
 #[derive(Serialize)]
@@ -39,8 +43,10 @@ pub struct Omitted {
 
 impl LimbResult {
     /// `path` is empty for the whole heap.
-    pub fn new(path: &str, top: &Limb) -> LimbResult {
-        LimbResult::of(if path.is_empty() { "(all)" } else { path }.into(), path.into(), top)
+    pub fn new(path: &str, top: &Limb, devices: &[(String, Limb)]) -> LimbResult {
+        let result = |top| LimbResult::of(if path.is_empty() { "(all)" } else { path }.into(), path.into(), top);
+        let devices = devices.iter().map(|(name, top)| OfDevice { device: name.clone(), result: result(top) });
+        LimbResult { devices: devices.collect(), ..result(top) }
     }
 
     fn of(name: String, path: String, limb: &Limb) -> LimbResult {
@@ -72,6 +78,7 @@ impl LimbResult {
             length: limb.length,
             sample: limb.text.as_ref().map(ToString::to_string),
             omitted: Some(omitted).filter(|it| it.children > 0),
+            devices: Vec::new(),
         }
     }
 }

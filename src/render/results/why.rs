@@ -2,10 +2,9 @@
 
 use serde::Serialize;
 
-use super::{LeadResult, RowResult};
+use super::{DeviceResult, RetainerRow, RowResult};
 use crate::analysis::Subject;
 use crate::analysis::footprint::Part;
-use crate::analysis::retainers::Retainer;
 use crate::analysis::why::Why;
 use crate::base::Totals;
 use crate::base::units::hex;
@@ -20,6 +19,8 @@ pub struct WhyResult {
     /// Of mappings, in real memory.
     pub owners: Vec<RowResult>,
     pub memory: PartResult,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<DeviceResult>,
     pub conclusion: String,
     pub findings: Vec<Advice>,
 }
@@ -37,24 +38,6 @@ pub struct MissingDebugFile {
     pub path: String,
     pub build_id: Option<String>,
     pub bytes: u64,
-}
-
-#[derive(Serialize)]
-pub struct RetainerRow {
-    pub name: String,
-    pub count: i64,
-    pub bytes: i64,
-    pub shape: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub r#type: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub length_before: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub length: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub shared: Option<i64>,
-    #[serde(flatten)]
-    pub lead: LeadResult,
 }
 
 #[derive(Serialize)]
@@ -78,34 +61,18 @@ impl WhyResult {
             build_id: module.build_id.as_deref().map(hex),
             bytes: *bytes,
         });
+        let devices: Vec<_> = why.devices.iter().map(|it| &it.figures).collect();
+        let sentences = [Some(wording::conclusion(&why.conclusion)), wording::device_conclusion(&devices)];
         WhyResult {
+            devices: why.devices.iter().map(DeviceResult::with_retainers).collect(),
             typed: TypedResult { bytes: why.typed.typed, used: why.typed.used, missing },
             owners: owners.collect(),
             retainers: why.retainers.iter().map(RetainerRow::new).collect(),
             types: RowResult::all(&why.types),
             ranges: RowResult::all(&why.ranges),
             memory: PartResult::new(&why.memory),
-            conclusion: wording::conclusion(&why.conclusion),
+            conclusion: sentences.into_iter().flatten().collect::<Vec<_>>().join(" "),
             findings: why.findings.iter().map(wording::advice).collect(),
-        }
-    }
-}
-
-impl RetainerRow {
-    pub(super) fn new(retainer: &Retainer) -> RetainerRow {
-        RetainerRow {
-            name: retainer.path.to_string(),
-            count: retainer.amount.count,
-            bytes: retainer.amount.bytes,
-            shape: retainer.shape.to_string(),
-            r#type: retainer.head.type_name.clone(),
-            length_before: retainer.lengths.0,
-            length: retainer.lengths.1,
-            shared: Some(retainer.shared).filter(|bytes| *bytes != 0),
-            lead: LeadResult {
-                heaviest: wording::heaviest(retainer),
-                ..LeadResult::new(&retainer.lead, None)
-            },
         }
     }
 }

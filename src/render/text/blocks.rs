@@ -54,6 +54,11 @@ impl Text<'_> {
             Place::Other(it) => {
                 self.line(&format!("Address {:#x} {}.", it.address, wording::location(it)))
             }
+            Place::OnDevice(address, report) => {
+                let offset = address - report.block.span.start;
+                writeln!(self.out, "Address {address:x} is on a device, at offset {offset:x} of this block:")?;
+                self.device_block(report, true)
+            }
             Place::Block(address, entry) => {
                 let (span, status) =
                     (entry.block.span, wording::status(entry.status).to_lowercase());

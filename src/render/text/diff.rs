@@ -5,11 +5,12 @@ use std::cmp::Reverse;
 use super::table::{cells, with_lead};
 use super::why::caption;
 use super::writer::{HEADING, Text};
+use crate::analysis::device_figures::DeviceFigures;
 use crate::analysis::diff::Diff;
 use crate::analysis::footprint::Footprint;
 use crate::base::units::{commas, signed, size};
 use crate::base::{Change, Order, Result, Totals};
-use crate::render::results::{ChangeRow, DiffResult, RetainerRow, StepResult, first_rows};
+use crate::render::results::{ChangeRow, DeviceStepResult, DiffResult, RetainerRow, StepResult, first_rows};
 
 const DEFAULT_ROWS: usize = 5;
 /// Unless rows are asked for, a change is shown only from this part of the step's largest on.
@@ -29,6 +30,8 @@ impl Text<'_> {
             self.styled(HEADING, &format!("{} -> {}", step.before, step.after))?;
             self.step_totals(step, &diff.cores[index + 1].footprint)?;
             self.step_tables(step, top)?;
+            let mut devices = step.devices.iter().zip(&diff.steps[index].devices);
+            devices.try_for_each(|(change, device)| self.device_step(change, &device.after, top))?;
             self.line("")?;
             self.styled(HEADING, &format!("Verdict: {}. {}", step.verdict, step.conclusion))?;
         }
@@ -49,16 +52,6 @@ impl Text<'_> {
             ("  free", step.free, blocks.free().totals),
             ("  outside allocators", step.mappings, all.outside_allocators().totals),
         ];
-        let present =
-            figures.into_iter().filter(|(_, change, now)| now.bytes > 0 || change.bytes != 0);
-        let lines = present.map(|(name, change, now)| {
-            vec![
-                signed(change.bytes, size),
-                signed(change.count, commas),
-                size(now.bytes),
-                name.into(),
-            ]
-        });
         let name = if all.has_residency { "resident" } else { "touched" };
         let real = vec![
             signed(step.real.bytes, size),
@@ -66,16 +59,23 @@ impl Text<'_> {
             size(all.total().real()),
             name.into(),
         ];
-        self.section(cells(["change", "count", "now", "memory"]), lines.chain([real]))
+        self.section(cells(["change", "count", "now", "memory"]), total_lines(figures).chain([real]))
+    }
+
+    fn device_step(&mut self, step: &DeviceStepResult, now: &DeviceFigures, top: Option<usize>) -> Result<()> {
+        let figures = [
+            ("reserved", step.reserved, now.reserved),
+            ("  allocated", step.allocated, now.allocated()),
+            ("    leaked", step.leaked, now.leaked),
+            ("    garbage", step.garbage, now.garbage),
+            ("  cached", step.cached, now.cached),
+        ];
+        self.section(cells(["change", "count", "now", &step.name]), total_lines(figures))?;
+        let floor = if top.is_some() { 0 } else { step.allocated.bytes.unsigned_abs() / SMALLEST_SHARE };
+        self.changes(&format!("retainer on {}", step.name), &retainer_rows(&step.retainers), floor, top)
     }
 
     fn step_tables(&mut self, step: &StepResult, top: Option<usize>) -> Result<()> {
-        let row = |it: &RetainerRow| ChangeRow {
-            name: caption(it),
-            count: it.count,
-            bytes: it.bytes,
-            lead: it.lead.clone(),
-        };
         let tables = [
             ("range use", &step.ranges),
             ("allocator", &step.allocators),
@@ -83,7 +83,7 @@ impl Text<'_> {
             ("type", &step.types),
             ("tasks", &step.tasks),
             ("owner of mappings", &step.owners),
-            ("retainer", &step.retainers.iter().map(row).collect()),
+            ("retainer", &retainer_rows(&step.retainers)),
             ("leak headed by", &step.leaks),
         ];
         let largest =
@@ -92,7 +92,10 @@ impl Text<'_> {
             .into_iter()
             .fold(SMALLEST_SHOWN, |floor, bytes| floor.max(bytes / SMALLEST_SHARE));
         let floor = if top.is_some() { 0 } else { floor };
-        for (heading, rows) in tables {
+        tables.into_iter().try_for_each(|(heading, rows)| self.changes(heading, rows, floor, top))
+    }
+
+    fn changes(&mut self, heading: &str, rows: &[ChangeRow], floor: u64, top: Option<usize>) -> Result<()> {
             // The largest changes in either direction.
             let mut rows: Vec<_> =
                 rows.iter().filter(|it| it.bytes.unsigned_abs() >= floor).collect();
@@ -108,8 +111,18 @@ impl Text<'_> {
                     vec![line]
                 }
             });
-            self.section(cells(["change", "count", heading]), lines)?;
-        }
-        Ok(())
+            self.section(cells(["change", "count", heading]), lines)
     }
+}
+
+fn total_lines<const N: usize>(figures: [(&str, Change, Totals); N]) -> impl Iterator<Item = Vec<String>> {
+    let present = figures.into_iter().filter(|(_, change, now)| now.bytes > 0 || change.bytes != 0);
+    present.map(|(name, change, now)| {
+        vec![signed(change.bytes, size), signed(change.count, commas), size(now.bytes), name.into()]
+    })
+}
+
+fn retainer_rows(retainers: &[RetainerRow]) -> Vec<ChangeRow> {
+    let row = |it: &RetainerRow| ChangeRow { name: caption(it), count: it.count, bytes: it.bytes, lead: it.lead.clone() };
+    retainers.iter().map(row).collect()
 }

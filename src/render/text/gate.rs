@@ -24,6 +24,7 @@ impl Text<'_> {
             (false, false) => "Within budget",
         };
         let (growth, limit) = (signed(budget.growth, size), size(budget.limit));
-        self.styled(HEADING, &format!("{verdict}: {growth} against {} {limit}.", budget.option))
+        let place: String = budget.device.iter().map(|name| format!(" on {name}")).collect();
+        self.styled(HEADING, &format!("{verdict}{place}: {growth} against {} {limit}.", budget.option))
     }
 }

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod check;
+mod devices;
 mod diff;
 mod files;
 mod gate;
@@ -13,7 +14,7 @@ mod writer;
 
 pub use writer::Text;
 
-use super::results::LimbResult;
+use super::results::{DevicesResult, LimbResult};
 use super::wording;
 use crate::base::Result;
 use crate::query::Answer;
@@ -53,7 +54,9 @@ impl Text<'_> {
                     wording::process(core.dump)
                 ))
             }),
-            Answer::Tree(path, top) => self.tree(&LimbResult::new(path, &top)),
+            Answer::Tree(path, top, devices) => self.tree(&LimbResult::new(path, &top, &devices)),
+            Answer::Devices(summary) => self.devices(&DevicesResult::new(&summary)),
+            Answer::DeviceBlocks { blocks, is_described } => self.device_blocks(blocks, is_described),
             Answer::Value(value) => self.line(&value.to_string()),
             Answer::Why(why) => self.why(&why),
             Answer::Diff(diff) => self.diff(&diff, None),

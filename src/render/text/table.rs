@@ -29,6 +29,7 @@ fn caption(row: &RowResult) -> String {
         ("heads", &row.heads),
         ("example", &row.example),
         ("device", &row.device),
+        ("file", &row.file),
         ("view", &row.view),
         ("site", &row.site),
     ];
@@ -120,7 +121,13 @@ impl Text<'_> {
             lines.into_iter().zip(&leads).flat_map(|(line, lead)| with_lead(line, lead)).collect();
         if shown.is_empty() { self.line("None found.") } else { self.columns(&lines) }?;
         self.omitted(rest.len(), rest.iter().map(RowResult::totals).sum())?;
-        wording::remarks(table).iter().try_for_each(|remark| self.line(remark))
+        wording::remarks(table).iter().try_for_each(|remark| self.line(remark))?;
+        table.devices.iter().try_for_each(|(name, it)| self.device_heading(name).and_then(|()| self.table(it, top)))
+    }
+
+    pub(super) fn device_heading(&mut self, name: &str) -> Result<()> {
+        self.line("")?;
+        self.styled(HEADING, &format!("On {name}:"))
     }
 
     pub(super) fn omitted(&mut self, rows: usize, totals: Totals) -> Result<()> {

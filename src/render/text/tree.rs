@@ -21,10 +21,10 @@ impl Text<'_> {
         let way = std::iter::successors(Some(top), |limb| {
             limb.children.first().filter(|it| it.bytes > limb.bytes / 3)
         });
-        match way.skip(2).last() {
-            Some(end) => self.styled(FAINT, &format!("The heaviest way down is {}", end.path)),
-            None => Ok(()),
+        if let Some(end) = way.skip(2).last() {
+            self.styled(FAINT, &format!("The heaviest way down is {}", end.path))?;
         }
+        top.devices.iter().try_for_each(|it| self.device_heading(&it.device).and_then(|()| self.tree(&it.result)))
     }
 }
 

@@ -1,17 +1,21 @@
 //! The one screen of `why`.
 
+use std::cmp::Reverse;
+
+use super::devices::device_rows;
 use super::table::{cells, with_lead};
 use super::tree::indents;
 use super::writer::{HEADING, Text};
 use crate::analysis::footprint::{Part, PartKind};
 use crate::analysis::why::Why;
-use crate::base::Result;
+use crate::base::{Order, Result, Totals};
 use crate::base::units::{commas, percent, size};
-use crate::render::results::{RetainerRow, WhyResult};
+use crate::render::results::{DeviceResult, RetainerRow, WhyResult};
 use crate::render::wording;
 
 const WIDTH: usize = 100;
 const ROWS_SHOWN: usize = 5;
+const DEVICES_SHOWN: usize = 2;
 const FINDINGS_SHOWN: usize = 4;
 /// More parts than this are added up in one line.
 const PARTS_SHOWN: usize = 3;
@@ -24,13 +28,16 @@ const SHARE_WITH_A_LEAD: u64 = 10;
 
 impl Text<'_> {
     pub(super) fn why(&mut self, why: &Why) -> Result<()> {
-        let WhyResult { retainers, types, owners, conclusion, findings, .. } = WhyResult::new(why);
+        let WhyResult { retainers, types, owners, devices, findings, .. } = WhyResult::new(why);
         self.line(&format!(
             "{}: {}",
             why.identity.path.display(),
             wording::identity(&why.identity)
         ))?;
-        self.styled(HEADING, &conclusion)?;
+        self.styled(HEADING, &wording::conclusion(&why.conclusion))?;
+        let figures: Vec<_> = why.devices.iter().map(|it| &it.figures).collect();
+        wording::device_conclusion(&figures).iter().try_for_each(|line| self.styled(HEADING, line))?;
+        self.device_sections(&devices)?;
 
         let [absent, real] = if why.conclusion.has_residency {
             ["absent", "resident"]
@@ -78,6 +85,28 @@ impl Text<'_> {
             let words = advice.evidence.split(' ').chain(advice.mend.split(' '));
             let command = format!("See `{}`.", advice.command);
             wrap(words.chain([command.as_str()])).iter().try_for_each(|line| self.line(line))?;
+        }
+        Ok(())
+    }
+
+    fn device_sections(&mut self, devices: &[DeviceResult]) -> Result<()> {
+        let (heading, rows) = device_rows(devices);
+        self.section(heading, rows)?;
+        let mut fullest: Vec<&DeviceResult> = devices.iter().collect();
+        fullest.order_by_key(|it| Reverse(it.allocated));
+        for device in fullest.into_iter().take(DEVICES_SHOWN) {
+            let all = device.retainers.iter().flatten();
+            let shown = all.take_while(|it| it.bytes as u64 >= device.allocated / SMALLEST_DETAILED).take(ROWS_SHOWN);
+            let (mut lines, mut rest) = (Vec::new(), device.totals);
+            for row in shown {
+                let totals = Totals { count: row.count as u64, bytes: row.bytes as u64 };
+                lines.extend(with_lead(vec![size(totals.bytes), commas(totals.count), caption(row)], &row.lead));
+                rest = rest.less(totals);
+            }
+            if rest.bytes > device.allocated / SMALLEST_DETAILED {
+                lines.push(vec![size(rest.bytes), commas(rest.count), "(all others)".into()]);
+            }
+            self.section(cells(["bytes", "blocks", &format!("retainer on {}", device.name)]), lines)?;
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The verdict and the conclusion of each step of a diff, and the trend of all.
 
+use super::devices::{keepers, keeping};
 use super::findings::led_by;
 use super::languages;
 use super::leads::{in_pieces, led_by_heads, tied_to};
@@ -52,6 +53,22 @@ fn sentence(statement: &Statement) -> String {
                 format!("Of {} of growth, there is {}; and {last}.", size(total), told.join("; "))
             }
         },
+        Statement::On(ref device, ref statement) => {
+            let told = sentence(statement);
+            let (first, rest) = told.split_at(1);
+            format!("On {}, {}{rest}", device.as_deref().unwrap_or("the host"), first.to_lowercase())
+        }
+        Statement::Kept(ref kept) => {
+            let mend = keeping(kept.keeper).1;
+            format!("It is kept by {}; {}{}", keepers(kept, "more "), mend[..1].to_lowercase(), &mend[1..])
+        }
+        Statement::Releasable(bytes) => {
+            format!("It is no leak, and torch.cuda.empty_cache() would give back {}.", size(bytes))
+        }
+        Statement::OtherDevices { count, bytes } => {
+            format!("{} grew by {} in all.", counted(count, "other device"), size(bytes))
+        }
+        Statement::UndecodedDevice => "The memory of a device could not be read, and is left out.".into(),
         Statement::PileUp(ref stations) => {
             let told = stations.iter().map(|(station, change)| {
                 let more = counted(change.count.unsigned_abs(), &format!("more {}", station.noun));
@@ -96,6 +113,7 @@ fn cause(Cause { bytes, kind }: &Cause) -> String {
         }
         CauseKind::Free => "of free memory that the allocator keeps for reuse".into(),
         CauseKind::Undecoded => "in an allocator that is not decoded".into(),
+        CauseKind::Ownerless => "in blocks that have no known owner".into(),
         CauseKind::Live { most_in, lead } => {
             let place = most_in.iter().map(|(path, part)| {
                 format!(", {} of it in {path}", part.map_or("nearly all".into(), size))
@@ -182,8 +200,9 @@ pub fn trend(course: &Course) -> (&'static str, String) {
         Some(Trend::Steady) => {
             let place: String =
                 course.place.iter().map(|it| format!(", each time in {it}")).collect();
+            let device: String = course.device.iter().map(|name| format!(" on {name}")).collect();
             let sentence = format!(
-                "The growth is steady, {} a step on average{place}, with no sign of levelling off.",
+                "The growth{device} is steady, {} a step on average{place}, with no sign of levelling off.",
                 size(course.average)
             );
             ("steady", sentence)

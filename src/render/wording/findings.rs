@@ -4,13 +4,13 @@ use serde::Serialize;
 
 use super::leads::{in_pieces, lead_sentences, led_by_heads};
 use super::leaks::{details, leak_evidence, mend_leak, one_cycle};
-use super::{free_memory, languages};
-use crate::analysis::finding::{Finding, Head, Matter, RaisedThreshold, Rivals};
+use super::{devices, free_memory, languages};
+use crate::analysis::finding::{DeviceMatter, Finding, Head, Matter, RaisedThreshold, Rivals};
 use crate::analysis::paths::{Hop, Path};
 use crate::base::Addr;
 use crate::base::units::{commas, counted, percent, size};
 use crate::graph::Doubt;
-use crate::objects::LeakCause;
+use crate::objects::{Keeper, LeakCause};
 use crate::runtimes::undecoded::Territory;
 
 #[derive(Clone, Debug, Serialize)]
@@ -22,19 +22,35 @@ pub struct Advice {
     pub evidence: String,
     pub mend: String,
     pub command: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
 }
 
-pub fn advice(finding: &Finding) -> Advice {
-    let (bytes, amount) = (finding.bytes, size(finding.bytes));
-    let advice = |kind, title, evidence: &str, mend: &str, command: &str| Advice {
+/// From a kind, a title, the evidence, the mend and the command.
+fn advisor(bytes: u64) -> impl Fn(&'static str, String, &str, &str, &str) -> Advice {
+    move |kind, title, evidence, mend, command| Advice {
         kind,
         bytes,
         title,
         evidence: evidence.into(),
         mend: mend.into(),
         command: command.into(),
-    };
+        device: None,
+    }
+}
+
+pub fn advice(finding: &Finding) -> Advice {
+    let (bytes, amount, advice) = (finding.bytes, size(finding.bytes), advisor(finding.bytes));
     match &finding.about {
+        Matter::OnDevice(name, matter) => {
+            let told = on_device(bytes, matter);
+            Advice {
+                title: format!("On {name}, {}", told.title.replacen("Views", "views", 1)),
+                command: format!("{} /device {name}", told.command),
+                device: Some(name.clone()),
+                ..told
+            }
+        }
         Matter::Retainer { path, blocks, entries, rivals, heap, unwritten } => {
             let verb = if matches!(rivals, Rivals::Root(_)) { "leads to" } else { "holds" };
             advice(
@@ -131,11 +147,11 @@ pub fn advice(finding: &Finding) -> Advice {
             "Reserve less, or shrink a container once it has been emptied, as with shrink_to_fit.",
             &tree_of(path),
         ),
-        Matter::Views { buffers, language } => advice(
+        Matter::Views { buffers, language, largest } => advice(
             "views",
             format!("Views pin {amount} that they do not show."),
             &format!(
-                "Only a smaller view keeps the memory of {} alive.",
+                "Only a smaller view keeps the memory of {} alive, as at {largest}.",
                 counted(*buffers, "buffer")
             ),
             languages::of(language).mend_view(),
@@ -270,6 +286,45 @@ pub fn advice(finding: &Finding) -> Advice {
              child process.",
             &format!("path {:x}", pinned.example),
         ),
+    }
+}
+
+fn on_device(bytes: u64, matter: &DeviceMatter) -> Advice {
+    let (amount, say) = (size(bytes), advisor(bytes));
+    match matter {
+        DeviceMatter::AsOnHost(about) => advice(&Finding { bytes, about: about.clone() }),
+        DeviceMatter::Retainer { path, blocks, entries, allocated } => say(
+            "retainer",
+            format!("{path} holds {amount}, {} of what is allocated.", percent(bytes, *allocated)),
+            &holdings(bytes, *blocks, entries.filter(|it| (2..=*blocks).contains(it)), &Rivals::Slight, None),
+            "If a diff of two cores shows it growing, bound it, or move what is done with to the host.",
+            &tree_of(path),
+        ),
+        DeviceMatter::Kept(kept) => {
+            let (cause, mend) = devices::keeping(kept.keeper);
+            let kind = if kept.keeper == Keeper::Graph { "graph" } else { "exception" };
+            let title = format!("{amount} is kept by {}.", devices::keepers(kept, ""));
+            say(kind, title, cause, mend, &tree_of(&kept.shape))
+        }
+        DeviceMatter::Ownerless { blocks } => say(
+            "ownerless",
+            format!("{amount} has no known owner."),
+            &format!("No tensor has {}.", counted(*blocks, "block")),
+            "A library may have asked for them by itself, as with caching_allocator_alloc().",
+            "describe used",
+        ),
+        DeviceMatter::Cache(figures) => say(
+            "cached",
+            format!("{amount} is only cached."),
+            &devices::cache(figures),
+            devices::mend_cache(figures),
+            "summarize fragmentation",
+        ),
+        DeviceMatter::Failure(figures) => {
+            let (evidence, mend) = devices::failure(figures);
+            let title = format!("{} ran out of memory.", counted(figures.statistics.failures, "request"));
+            say("out of memory", title, &evidence, mend, "summarize fragmentation")
+        }
     }
 }
 

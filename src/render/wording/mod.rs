@@ -1,6 +1,7 @@
 //! Typed results in words. The analyses decide what is said, and this only how.
 
 mod blocks;
+mod devices;
 mod diff;
 mod findings;
 mod free_memory;
@@ -15,12 +16,13 @@ mod warnings;
 mod why;
 
 pub use blocks::{annotation, description, evidence, signature_source, status};
+pub use devices::{device_conclusion, device_description, device_status};
 pub use diff::{step_conclusion, trend, verdict};
 pub use findings::{Advice, advice, doubt};
 pub use languages::setup;
 pub use leads::{change_of_length, guess, heaviest, lead, sample, with_facts};
 pub use places::{greeting, location, owner, process, redirected};
-pub use tables::{device, heading, remarks, site};
+pub use tables::{buffer_place, heading, remarks, site};
 pub use warnings::{
     capture_warnings, caveat, corruption, corruption_total, mismatch, notice, unchecked,
 };

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::findings::{Advice, advice};
 use super::free_memory;
-use crate::analysis::{ArenaName, Remark, Subject, Table, Topic};
+use crate::analysis::{ArenaName, BufferPlace, Remark, Subject, Table, Topic};
 use crate::base::Totals;
 
 pub fn heading(topic: Topic) -> &'static str {
@@ -22,8 +22,12 @@ pub fn heading(topic: Topic) -> &'static str {
     }
 }
 
-pub fn device(device: &Option<String>) -> &str {
-    device.as_deref().unwrap_or("host")
+pub fn buffer_place(place: &BufferPlace) -> &str {
+    match place {
+        BufferPlace::Host => "host",
+        BufferPlace::Files => "files",
+        BufferPlace::Device(name) => name,
+    }
 }
 
 pub fn site(traceback: &[String]) -> String {
@@ -49,7 +53,8 @@ impl Display for Subject {
                 write!(out, "{array}")?;
                 path.iter().try_for_each(|path| write!(out, "  {path}"))
             }
-            Subject::SmallerBuffers(place) => write!(out, "smaller {} buffers", device(place)),
+            Subject::SmallerBuffers(place) => write!(out, "smaller {} buffers", buffer_place(place)),
+            Subject::Ownerless => write!(out, "(no owner found)"),
             Subject::Site(traceback) => write!(out, "{}", site(traceback)),
             Subject::Arena(name) => write!(out, "{name}"),
             Subject::Allocator { allocator, is_free } => {
@@ -68,6 +73,10 @@ impl Display for ArenaName {
             ArenaName::At(owner, address) => write!(out, "{} arena {address:#x}", owner.name()),
             ArenaName::Outside(owner) => write!(out, "{} outside arenas", owner.name()),
             ArenaName::Several(owner, count) => write!(out, "{}, {count} arenas", owner.name()),
+            ArenaName::OnDevice { is_small, stream, pool } => {
+                write!(out, "{} blocks of stream {stream:#x}", if *is_small { "small" } else { "large" })?;
+                pool.iter().try_for_each(|[first, second]| write!(out, ", private pool ({first}, {second})"))
+            }
         }
     }
 }
@@ -78,8 +87,8 @@ pub fn remarks(table: &Table) -> Vec<String> {
         format!("Bytes are what keeping one copy would save: {} in all.", table.totals().bytes)
     });
     let lines = table.remarks.iter().flat_map(|remark| match remark {
-        Remark::Device(place, Totals { count, bytes }) => {
-            vec![format!("{}: {bytes} bytes in {count} buffers.", device(place))]
+        Remark::Buffers(place, Totals { count, bytes }) => {
+            vec![format!("{}: {bytes} bytes in {count} buffers.", buffer_place(place))]
         }
         Remark::FreeMemory { free, used, trim } => vec![free_memory::summary(*free, *used, *trim)],
         Remark::Finding(finding) => {

@@ -8,7 +8,7 @@ use crate::heap::{AllocId, Block, PlacedRun, Shard};
 use crate::objects::python::reading::flag;
 use crate::objects::python::state::Python;
 use crate::objects::python::types::{
-    LibraryStorage, ReferenceKind, Role, Shape, Storage, StorageKind, qualified,
+    ReferenceKind, Role, Shape, Storage, StorageKind, qualified,
 };
 use crate::objects::python::visitor::{ReferenceName, Visitor};
 use crate::objects::{Evidence, Labels, TypeId};
@@ -128,8 +128,7 @@ impl Python {
                 before == self.dict_class.map(Role::Instance)
                     || before == Some(Role::Storage(Storage::OwnDict))
             }
-            (Some(Role::Storage(Storage::Text | Storage::Scratch)), _)
-            | (Some(Role::LibraryStorage(LibraryStorage { is_certain: false, .. })), _) => {
+            (Some(Role::Storage(Storage::Text | Storage::Scratch)), _) => {
                 before == TypeId::UNRECOGNIZED
             }
             (_, role) => role.is_some() || is_open[before.index()],

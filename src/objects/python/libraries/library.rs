@@ -1,11 +1,11 @@
 //! The trait behind which everything about one library stays.
 
 use crate::base::{Addr, Span};
-use crate::notation::ArraySummary;
-use crate::objects::Buffer;
+use crate::notation::{ArraySummary, Literal};
+use crate::objects::{Buffer, DataFrame};
 use crate::objects::python::reading::Reader;
 use crate::objects::python::types::{
-    Classes, LibraryClass, LibraryId, LibraryStorage, Object, ObjectInBlock, Shape, StorageKind,
+    Classes, LibraryClass, LibraryId, LibraryStorage, Object, ObjectInBlock, ReferenceKind, Shape, StorageKind,
 };
 use crate::objects::python::visitor::{ReferenceName, Visitor};
 
@@ -52,19 +52,49 @@ pub trait Library: Sync {
         LibraryPreview::ClassName
     }
 
-    /// What `describe` says that an object is, in place of its preview.
-    fn describe(&self, _reader: LibraryReader, _object: Object) -> Option<ArraySummary> {
-        None
-    }
-
     /// The rows of `summarize buffers`. All its objects come at once, in address order, because
     /// only the library knows which of them share memory and which should name it.
     ///
-    /// Empty buffers are dropped. Of those that start at one address the first stands, in the order
-    /// of the libraries.
+    /// Empty buffers are dropped, and so are those that lie inside another. Of equal ones the first
+    /// stands, in the order of the libraries.
     fn buffers(&self, _reader: LibraryReader, _objects: &[ObjectInBlock]) -> Vec<Buffer> {
         Vec::new()
     }
+
+    /// See [`crate::objects::Roots::homes`].
+    fn homes(&self, _inspector: &dyn Inspector) -> Vec<(Addr, Addr)> {
+        Vec::new()
+    }
+
+    /// The name of its class of tables with named columns, which need not be among its `classes`.
+    fn frame_class(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn frame(&self, _inspector: &dyn Inspector, _object: Addr) -> Option<DataFrame> {
+        None
+    }
+}
+
+/// What a library may ask once all objects are known. A class is a name such as `app.Session`, and
+/// includes its subclasses.
+pub trait Inspector {
+    fn py(&self) -> &Reader;
+
+    fn instances_of(&self, class: &str) -> Vec<Addr>;
+
+    fn is(&self, object: Addr, class: &str) -> bool;
+
+    fn attribute(&self, object: Addr, name: &'static str) -> Option<Addr>;
+
+    fn elements(&self, container: Addr, limit: usize) -> Vec<Addr>;
+
+    fn preview(&self, object: Addr) -> Literal;
+
+    fn number(&self, object: Addr) -> Option<i128>;
+
+    /// The used block that holds an address.
+    fn block(&self, address: Addr) -> Option<Span>;
 }
 
 /// What a library may ask about the process.
@@ -98,6 +128,9 @@ pub trait LibraryVisitor {
     /// The block at `address` belongs to the object, and counts to it.
     fn owns(&mut self, address: Addr, kind: &'static LibraryStorage);
 
+    /// A native object that it holds, and that another model knows.
+    fn wraps(&mut self, target: Addr);
+
     /// Words that may or may not be pointers.
     fn opaque(&mut self, span: Span);
 }
@@ -113,6 +146,10 @@ impl<V: Visitor> LibraryVisitor for V {
 
     fn owns(&mut self, address: Addr, kind: &'static LibraryStorage) {
         Visitor::owns(self, address, StorageKind::Library(kind));
+    }
+
+    fn wraps(&mut self, target: Addr) {
+        Visitor::reference(self, target, ReferenceKind::Uncounted, ReferenceName::Silent);
     }
 
     fn opaque(&mut self, span: Span) {

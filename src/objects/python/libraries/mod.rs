@@ -2,7 +2,7 @@
 
 mod library;
 
-pub use library::{Library, LibraryPreview, LibraryReader};
+pub use library::{Inspector, Library, LibraryPreview, LibraryReader};
 
 use crate::objects::python::types::{LibraryClass, LibraryId, LibraryStorage};
 
@@ -24,6 +24,10 @@ libraries! {
 
 pub fn library_of(id: LibraryId) -> &'static dyn Library {
     LIBRARIES[usize::from(id.0)]
+}
+
+pub fn all() -> impl Iterator<Item = &'static dyn Library> {
+    LIBRARIES.iter().copied()
 }
 
 pub fn classes() -> impl Iterator<Item = (LibraryId, &'static LibraryClass)> {

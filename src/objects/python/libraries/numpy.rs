@@ -33,9 +33,9 @@ const HOLDS_OBJECTS: u8 = 1;
 
 const NOUN: &str = "ndarray";
 const ARRAY_SHAPE: LibraryStorage =
-    LibraryStorage { name: "ndarray shape", is_certain: true, is_shared: false };
+    LibraryStorage { name: "ndarray shape" };
 const ARRAY_DATA: LibraryStorage =
-    LibraryStorage { name: "ndarray data", is_certain: true, is_shared: false };
+    LibraryStorage { name: "ndarray data" };
 
 pub struct Numpy;
 
@@ -119,14 +119,7 @@ fn buffer_of(
     array: Array,
     views: &[(AllocId, Array)],
 ) -> Buffer {
-    let whole = Buffer {
-        owner,
-        array: array.summary(),
-        data: array.data,
-        bytes: array.bytes(),
-        device: None,
-        visible: None,
-    };
+    let whole = Buffer::new(owner, array.summary(), array.data, array.bytes());
     let has_only_views = py.count(object.view, object.address) == RefCount::Is(views.len() as u64);
     let largest =
         views.iter().rev().max_by_key(|(_, view)| view.bytes()).filter(|_| has_only_views);

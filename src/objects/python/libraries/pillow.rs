@@ -72,7 +72,7 @@ const MODES: [(&str, u64, u64); 20] = [
 
 const NOUN: &str = "image";
 const PIXELS: LibraryStorage =
-    LibraryStorage { name: "image pixels", is_certain: true, is_shared: false };
+    LibraryStorage { name: "image pixels" };
 
 pub struct Pillow;
 
@@ -103,7 +103,7 @@ impl Library for Pillow {
     fn buffers(&self, reader: LibraryReader, objects: &[ObjectInBlock]) -> Vec<Buffer> {
         let buffer = |&(owner, object): &ObjectInBlock| {
             let Image { summary: array, data, bytes, .. } = Image::read(reader.py, object.address)?;
-            Some(Buffer { owner, array, data, bytes, device: None, visible: None })
+            Some(Buffer::new(owner, array, data, bytes))
         };
         objects.iter().filter_map(buffer).collect()
     }
@@ -111,7 +111,7 @@ impl Library for Pillow {
 
 struct Image {
     summary: ArraySummary,
-    /// Its lowest row, if they are in order: a borrowed image may be upside down.
+    /// Its lowest row, or 0 if they are scattered. A borrowed image may be upside down.
     data: Addr,
     bytes: u64,
     /// The blocks that it allocated for its pixels. A borrowed image has none.
@@ -158,7 +158,9 @@ impl Image {
             dimensions: vec![width, height],
             base_dimensions: None,
         };
-        let data = py.nth(rows, 0).min(py.nth(rows, height.saturating_sub(1)));
+        let [first, last] = [0, height.saturating_sub(1)].map(|row| py.nth(rows, row));
+        let is_in_one_piece = blocks.len() <= 1 && first.abs_diff(last) == bytes.saturating_sub(row_size);
+        let data = if is_in_one_piece { first.min(last) } else { 0 };
         Some(Image { summary, data, bytes, blocks })
     }
 }

@@ -2,6 +2,7 @@
 
 use super::frames::Frame;
 use super::reader::Reader;
+use crate::base::Addr;
 
 impl Reader {
     /// `file:line`.
@@ -11,15 +12,24 @@ impl Reader {
     }
 
     fn line(&self, frame: Frame) -> Option<i64> {
-        let l = &self.layout;
-        let table = self.text(self.field(frame.code, l.co_lines))?.bytes;
-        let last = self.int_field(frame.address, l.f_lasti);
-        let delta = match self.version {
-            (3, 11..) => in_locations(table, self.instruction(frame)?),
-            (3, 10) => in_ranges(table, last * 2),
-            (major, _) => Some(in_increments(table, last, major == 3)),
+        let last = self.int_field(frame.address, self.layout.f_lasti);
+        let offset = match self.version {
+            (3, 11..) => self.instruction(frame)? * 2,
+            (3, 10) => last * 2,
+            _ => last,
         };
-        Some(self.int_field(frame.code, l.co_firstlineno) + delta?)
+        self.line_at(frame.code, offset)
+    }
+
+    /// `offset` is in bytes.
+    pub fn line_at(&self, code: Addr, offset: i64) -> Option<i64> {
+        let table = self.text(self.field(code, self.layout.co_lines))?.bytes;
+        let delta = match self.version {
+            (3, 11..) => in_locations(table, offset / 2),
+            (3, 10) => in_ranges(table, offset),
+            (major, _) => Some(in_increments(table, offset, major == 3)),
+        };
+        Some(self.int_field(code, self.layout.co_firstlineno) + delta?)
     }
 
     /// The number of the instruction in progress, from 3.11 on.

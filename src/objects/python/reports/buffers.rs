@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashSet;
-
 use crate::base::Result;
 use crate::notation::ArraySummary;
-use crate::objects::python::libraries::library_of;
+use super::inspector::Inspection;
+use crate::heap::Block;
+use crate::objects::python::libraries::{self, Library, library_of};
 use crate::objects::python::state::Python;
 use crate::objects::python::types::{ObjectInBlock, Shape};
-use crate::objects::{Buffer, Buffers, Labels};
+use crate::objects::{Buffer, Buffers, DataFrame, Labels, TypeId};
 
 /// Smaller bytearrays and arrays are everyday objects, which `summarize types` covers.
 const SMALLEST_BYTES: u64 = 4096;
@@ -31,14 +31,21 @@ impl Buffers for Python {
         for (library, objects) in of_libraries {
             buffers.extend(library_of(library).buffers(self.library_reader(library), &objects));
         }
-        // One library's object may show another's memory, or a bytearray's.
-        let mut seen = FxHashSet::default();
-        buffers.retain(|buffer| {
-            buffer.bytes != 0
-                && (buffer.data == 0 || seen.insert((buffer.data, buffer.device.clone())))
-        });
         Ok(buffers)
     }
+
+    fn is_data_frame(&self, labels: &Labels, kind: TypeId) -> bool {
+        frame_library(labels, kind).is_some()
+    }
+
+    fn data_frame(&self, labels: &Labels, block: Block) -> Option<DataFrame> {
+        let library = frame_library(labels, labels.type_of(block.id))?;
+        library.frame(&Inspection { python: self, labels }, self.object(labels, block)?.address)
+    }
+}
+
+fn frame_library(labels: &Labels, kind: TypeId) -> Option<&'static dyn Library> {
+    libraries::all().find(|it| it.frame_class().is_some_and(|class| labels.types()[kind.index()].is_a(class)))
 }
 
 impl Python {
@@ -71,13 +78,6 @@ impl Python {
             dimensions: vec![length],
             base_dimensions: None,
         };
-        (bytes >= SMALLEST_BYTES).then_some(Buffer {
-            owner,
-            array,
-            data,
-            bytes,
-            device: None,
-            visible: None,
-        })
+        (bytes >= SMALLEST_BYTES).then(|| Buffer::new(owner, array, data, bytes))
     }
 }

@@ -1,7 +1,7 @@
 //! Facts about one block.
 
 use crate::heap::Block;
-use crate::objects::python::libraries::library_of;
+use crate::objects::python::libraries::{LibraryPreview, library_of};
 use crate::objects::python::reading::RefCount;
 use crate::objects::python::state::Python;
 use crate::objects::python::types::{Object, Role, Shape, Storage};
@@ -29,7 +29,7 @@ impl Python {
     fn content(&self, object: Object) -> Option<Fact> {
         let (py, layout) = (&self.py, &self.py.layout);
         if let Shape::Library(library) = object.class.shape
-            && let Some(array) = library_of(library).describe(self.library_reader(library), object)
+            && let LibraryPreview::Array(array) = library_of(library).preview(self.library_reader(library), object.address)
         {
             return Some(Fact::Array(array));
         }

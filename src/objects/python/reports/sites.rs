@@ -5,11 +5,22 @@ use rustc_hash::FxHashMap;
 use crate::base::{Addr, Order, Totals};
 use crate::objects::python::reading::{TableContent, traceback_frames};
 use crate::objects::python::state::Python;
-use crate::objects::{Site, Sites};
+use crate::objects::python::types::Shape;
+use crate::objects::{CodePlace, Site, Sites};
 
 impl Sites for Python {
     fn how_to_record(&self) -> &'static str {
         "run Python with `-X tracemalloc=5`"
+    }
+
+    fn place(&self, code: Addr, offset: u32) -> Option<CodePlace> {
+        let py = &self.py;
+        self.class_of(code).filter(|class| class.shape == Shape::Code)?;
+        Some(CodePlace {
+            file: py.name(py.field(code, py.layout.co_filename))?,
+            line: py.line_at(code, offset.into()).unwrap_or(0).max(0) as u64,
+            function: py.name(py.field(code, py.layout.co_name))?,
+        })
     }
 
     fn sites(&self) -> Option<Vec<Site>> {

@@ -5,7 +5,7 @@ use super::fields::ReferenceKind;
 use super::shapes::Shape;
 use super::storage::{LibraryStorage, Storage, StorageKind};
 use crate::objects::python::reading::{Reader, flag};
-use crate::objects::{Evidence, Extension, Field, Labels, Type, TypeId, TypeKind};
+use crate::objects::{Evidence, Extension, Field, Keeper, Labels, Type, TypeId, TypeKind};
 
 const CONTAINER: Option<&str> = Some("ContainerPythonObject");
 const SIMPLE: Option<&str> = Some("SimplePythonObject");
@@ -154,7 +154,7 @@ fn library_storage_info(kind: &'static LibraryStorage) -> (Role, Type) {
         name: kind.name.into(),
         kind: TypeKind::Storage,
         evidence: Evidence::Runtime,
-        judges_pointers: !kind.is_shared,
+        judges_pointers: true,
         ..Type::default()
     };
     (Role::LibraryStorage(kind), info)
@@ -168,7 +168,6 @@ fn instance_info(class: &Class, name: String) -> Type {
     let named =
         class.fields.iter().filter(|it| it.kind != ReferenceKind::Ignored && !it.name.is_empty());
     Type {
-        name,
         kind: if is_record { TypeKind::Record } else { TypeKind::Opaque },
         evidence: Evidence::Runtime,
         size: Some(class.basic_size),
@@ -181,6 +180,8 @@ fn instance_info(class: &Class, name: String) -> Type {
             size,
         }),
         judges_pointers: true,
+        keeper: (class.shape == Shape::Exception || name == "traceback").then_some(Keeper::Exception),
+        name,
         ..Type::default()
     }
 }

@@ -38,11 +38,6 @@ impl Storage {
 pub struct LibraryStorage {
     /// As `summarize types` shows it. Kinds may share a name.
     pub name: &'static str,
-    /// Whether the object's word outweighs the look of the block, which may still resemble the
-    /// object that it once held. It does not if the pointer may be borrowed.
-    pub is_certain: bool,
-    /// Whether native code holds it too, so that a pointer found blindly may own it.
-    pub is_shared: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,6 @@ mod python;
 
 use plain::{Plain, Wording};
 
-use crate::allocators::Allocator;
 use crate::notation::{Language, NATIVE};
 use crate::objects::{PYTHON, SetupFact};
 
@@ -18,9 +17,9 @@ pub(super) fn of(language: &Language) -> &'static dyn Wording {
 }
 
 /// The lines of `describe allocators`.
-pub fn setup(allocators: &[(Allocator, &str)], runtimes: &[(&Language, SetupFact)]) -> Vec<String> {
+pub fn setup(allocators: &[(&str, &str)], runtimes: &[(&Language, SetupFact)]) -> Vec<String> {
     let allocators =
-        allocators.iter().map(|(allocator, fact)| format!("{}: {fact}", allocator.name()));
+        allocators.iter().map(|(allocator, fact)| format!("{allocator}: {fact}"));
     allocators
         .chain(runtimes.iter().filter_map(|(language, fact)| of(language).setup(fact)))
         .collect()

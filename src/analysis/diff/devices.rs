@@ -1,0 +1,130 @@
+//! What changed on each device, and why.
+
+use std::cmp::Reverse;
+
+use super::causes::{self, Cause, CauseKind};
+use super::verdict::{self, Verdict};
+use crate::analysis::device_figures::{DeviceFigures, Kept};
+use crate::analysis::devices::DeviceDigest;
+use crate::analysis::digest::Digest;
+use crate::analysis::leads::{Lead, grown};
+use crate::analysis::retainers::{self, Retainer, policy};
+use crate::base::{Change, Order, Totals};
+
+/// The books are exact, so fewer bytes than on the host are growth too, if they are so many blocks.
+const FEWEST_BLOCKS: i64 = 8;
+/// What is left of the last segments that new blocks made the allocator take.
+const SLACK: i64 = 22 << 20;
+
+#[derive(Clone, Debug)]
+pub struct DeviceStep {
+    pub before: DeviceFigures,
+    pub after: DeviceFigures,
+    pub verdict: Verdict,
+    /// The bytes that the verdict is about, and those of all kinds of growth.
+    pub growth: i64,
+    pub total: u64,
+    pub retainers: Vec<Retainer>,
+    /// The large ones, largest first.
+    pub causes: Vec<Cause>,
+    /// With only its growth, if that is most of the live growth.
+    pub kept: Option<Kept>,
+}
+
+/// None if some device's memory is not known in either core.
+pub(super) fn steps(before: &Digest, after: &Digest) -> Vec<DeviceStep> {
+    let find = |digest: &Digest, like: &DeviceDigest| digest.devices.iter().position(|it| it.figures.name == like.figures.name);
+    let is_comparable = !before.has_undecoded_devices && !after.has_undecoded_devices;
+    let has_roots = before.soundness.has_roots && after.soundness.has_roots;
+    let mut steps = Vec::new();
+    for later in &after.devices {
+        match find(before, later) {
+            Some(earlier) => steps.push(DeviceStep::new(&before.devices[earlier], later, has_roots)),
+            None if is_comparable => steps.push(DeviceStep::new(&later.emptied(), later, has_roots)),
+            None => {}
+        }
+    }
+    let gone = before.devices.iter().filter(|it| is_comparable && find(after, it).is_none());
+    steps.extend(gone.map(|earlier| DeviceStep::new(earlier, &earlier.emptied(), has_roots)));
+    steps
+}
+
+impl DeviceStep {
+    pub fn change(&self, part: impl Fn(&DeviceFigures) -> Totals) -> Change {
+        part(&self.after) - part(&self.before)
+    }
+
+    fn new(before: &DeviceDigest, after: &DeviceDigest, has_roots: bool) -> DeviceStep {
+        let mut step = DeviceStep {
+            before: before.figures.clone(),
+            after: after.figures.clone(),
+            verdict: Verdict::None,
+            growth: 0,
+            total: 0,
+            retainers: retainers::changes(&before.tree, &after.tree),
+            causes: Vec::new(),
+            kept: None,
+        };
+        let kinds = step.kinds();
+        let Some(&(first, bytes)) = kinds.first() else { return step };
+        let total = kinds.iter().map(|(_, bytes)| *bytes).fold(0, i64::saturating_add);
+        (step.verdict, step.growth, step.total) = (first, bytes, total.unsigned_abs());
+        // Without their roots, live blocks pass for leaks.
+        if !has_roots && kinds.iter().any(|(kind, _)| *kind == Verdict::Leaked) {
+            return DeviceStep { verdict: Verdict::Unknown, ..step };
+        }
+        let is_large = |bytes: i64| bytes >= total / verdict::LARGE_SHARE;
+        for (kind, bytes) in kinds.into_iter().filter(|it| is_large(it.1) || it.0 == Verdict::Leaked) {
+            let culprits = kind.culprits(&step.retainers);
+            let causes = match kind {
+                Verdict::Leaked => causes::leaks(step.change(|it| it.leaked), bytes, &grown(&before.leaks, &after.leaks)),
+                Verdict::Garbage => vec![causes::garbage(bytes, &culprits, &grown(&before.garbage, &after.garbage))],
+                Verdict::Used => {
+                    step.kept = grown_most(&before.kept, &after.kept).filter(|it| policy::is_heavy(it.totals.bytes as i64, bytes));
+                    let ownerless = step.change(|it| it.ownerless).bytes.clamp(0, bytes);
+                    let mut causes = causes::live(&is_large, bytes - ownerless, &culprits, &[]);
+                    causes.push(Cause { bytes: ownerless, kind: CauseKind::Ownerless });
+                    causes.order_by_key(|cause| Reverse(cause.bytes));
+                    causes.truncate(causes.iter().filter(|it| is_large(it.bytes)).count().max(1));
+                    causes
+                }
+                _ => vec![Cause { bytes, kind: CauseKind::Free }],
+            };
+            step.causes.extend(causes);
+        }
+        // The samples of a leak say more of the host's blocks that lead it than of the device's.
+        for cause in &mut step.causes {
+            if let CauseKind::Leak { cause: Some(cluster), .. } = &mut cause.kind {
+                cluster.1 = Lead::default();
+            }
+        }
+        step.causes.order_by_key(|cause| Reverse(cause.bytes));
+        step
+    }
+
+    /// Those that are worth a word, largest first.
+    fn kinds(&self) -> Vec<(Verdict, i64)> {
+        let floor = verdict::floor(self.before.allocated().bytes);
+        let held = [
+            (Verdict::Leaked, self.change(|it| it.leaked)),
+            (Verdict::Garbage, self.change(|it| it.garbage)),
+            (Verdict::Used, self.change(|it| it.live + it.ownerless)),
+        ];
+        let is_growth = |change: &Change| change.bytes >= floor || change.bytes > 0 && change.count >= FEWEST_BLOCKS;
+        let mut kinds: Vec<_> = held.iter().filter(|it| is_growth(&it.1)).map(|(kind, it)| (*kind, it.bytes)).collect();
+        // Blocks that were merely freed are no growth.
+        let spare = self.change(|it| it.cached).bytes.min(self.change(|it| it.reserved).bytes);
+        let least = if kinds.is_empty() { floor } else { floor.max(SLACK) };
+        kinds.extend((spare >= least).then_some((Verdict::Free, spare)));
+        kinds.order_by_key(|(_, bytes)| Reverse(*bytes));
+        kinds
+    }
+}
+
+fn grown_most(before: &[Kept], after: &[Kept]) -> Option<Kept> {
+    let grown = after.iter().map(|later| {
+        let earlier = before.iter().find(|it| (it.keeper, &it.shape) == (later.keeper, &later.shape));
+        Kept { totals: later.totals.less(earlier.map(|it| it.totals).unwrap_or_default()), ..later.clone() }
+    });
+    grown.max_by_key(|it| it.totals.bytes)
+}

@@ -1,0 +1,49 @@
+//! Lets a library look at the objects of classes that are written in Python.
+
+use crate::base::{Addr, Span};
+use crate::notation::{Literal, Segment};
+use crate::objects::Labels;
+use crate::objects::python::libraries::Inspector;
+use crate::objects::python::reading::Reader;
+use crate::objects::python::state::Python;
+
+pub struct Inspection<'a> {
+    pub python: &'a Python,
+    pub labels: &'a Labels,
+}
+
+impl Inspector for Inspection<'_> {
+    fn py(&self) -> &Reader {
+        &self.python.py
+    }
+
+    fn instances_of(&self, class: &str) -> Vec<Addr> {
+        let objects = self.python.instances(self.labels, |_, info| info.is_a(class));
+        objects.map(|(_, object)| object.address).collect()
+    }
+
+    fn is(&self, object: Addr, class: &str) -> bool {
+        let index = self.python.classes.index_of(self.python.py.type_of(object));
+        index.is_some_and(|it| self.labels.types()[self.python.roles.of_class(it).index()].is_a(class))
+    }
+
+    fn attribute(&self, object: Addr, name: &'static str) -> Option<Addr> {
+        self.python.selected(self.python.object_at(object)?, &Segment::field(name))?.pop()
+    }
+
+    fn elements(&self, container: Addr, limit: usize) -> Vec<Addr> {
+        self.python.first_elements(container, limit)
+    }
+
+    fn preview(&self, object: Addr) -> Literal {
+        self.python.preview(object)
+    }
+
+    fn number(&self, object: Addr) -> Option<i128> {
+        self.python.int(object).filter(|_| self.is(object, "int"))
+    }
+
+    fn block(&self, address: Addr) -> Option<Span> {
+        self.python.heap.block_at(address).filter(|it| !it.state.is_free()).map(|it| it.span)
+    }
+}

@@ -1,0 +1,246 @@
+//! Finds libtorch's objects, and sets their counts against the references that it knows.
+//!
+//! A tensor's block is recycled a great many times, so the heap is full of old pointers to it. Where the
+//! known references explain a count, all others are left over.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::autograd::{GraphNode, Meta};
+use super::tensor::{Storage, Tensor, WORD};
+use crate::base::{Addr, Result, Span};
+use crate::heap::{AllocId, Block};
+use crate::objects::{Evidence, Labels, ProcessImage, Type};
+
+const TENSOR_CLASS: &str = "c10::TensorImpl";
+const STORAGE_CLASS: &str = "c10::StorageImpl";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Role {
+    Storage,
+    Tensor,
+    Meta,
+    Node,
+    /// A node's vector of edges.
+    Edges,
+    Data,
+}
+
+/// A reference that its target's count includes, or a sole owner's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tie {
+    Part,
+    Grad,
+    GradFn,
+    Base,
+    Next,
+    Saved,
+    Indices,
+    Values,
+}
+
+pub(super) struct Entry {
+    pub role: Role,
+    pub address: Addr,
+    pub ties: Vec<(Addr, Tie)>,
+    /// The references in its count that no tie explains.
+    pub unexplained: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Census {
+    pub entries: FxHashMap<AllocId, Entry>,
+    pub has_shared_nodes: bool,
+}
+
+struct Survey<'a> {
+    image: &'a ProcessImage,
+    census: Census,
+}
+
+impl Census {
+    pub fn take(image: &ProcessImage, labels: &Labels) -> Result<Census> {
+        let mut survey = Survey { image, census: Census::default() };
+        let tensors = survey.find_tensors(labels);
+        image.context().check()?;
+        let dump = &image.dump;
+        let first_nodes = tensors.iter().filter_map(|(_, it)| Meta::read(dump, it.autograd, false));
+        // An intrusive pointer ends where a shared one has its control block, which is no node.
+        let mut first_nodes = first_nodes.flat_map(|meta| [meta.grad_fn, meta.accumulator]);
+        survey.census.has_shared_nodes =
+            !first_nodes.any(|node| GraphNode::read(dump, node).is_some_and(|it| it.control.is_none() && survey.is_node_sized(node)));
+        let mut leaves = FxHashMap::default();
+        let starts = tensors.iter().flat_map(|(id, tensor)| survey.add_parts(*id, tensor, &mut leaves));
+        let starts = starts.collect();
+        let nodes = survey.add_nodes(starts);
+        image.context().check()?;
+        survey.add_saved(&nodes, &leaves);
+        survey.explain_counts();
+        Ok(survey.census)
+    }
+
+    /// In address order.
+    pub fn all(&self, role: Role) -> Vec<(AllocId, &Entry)> {
+        let entries = self.entries.iter().filter(|(_, entry)| entry.role == role);
+        entries.map(|(id, entry)| (*id, entry)).collect::<BTreeMap<_, _>>().into_iter().collect()
+    }
+}
+
+/// Whether blocks of a type may be of a class. Without the binaries, only their shape tells.
+fn may_be(image: &ProcessImage, info: &Type, class: &str) -> bool {
+    let Some(signature) = info.signature.as_ref().filter(|_| info.evidence >= Evidence::Declared) else {
+        return false;
+    };
+    match signature.name {
+        Some(_) => info.is_a(class),
+        None => image.dump.module_at(signature.address).is_some_and(|module| {
+            ["libc10", "libtorch"].iter().any(|prefix| module.name().starts_with(prefix))
+        }),
+    }
+}
+
+impl Survey<'_> {
+    fn used(&self, address: Addr) -> Option<Block> {
+        self.image.heap.block_at(address).filter(|block| !block.state.is_free())
+    }
+
+    fn is_node_sized(&self, address: Addr) -> bool {
+        const SMALLEST_NODE: u64 = 256;
+        self.used(address).is_some_and(|it| it.span.start == address && it.span.len() >= SMALLEST_NODE)
+    }
+
+    fn is(&self, address: Addr, role: Role) -> bool {
+        let entry = self.image.heap.find(address).and_then(|id| self.census.entries.get(&id));
+        entry.is_some_and(|entry| entry.address == address && entry.role == role)
+    }
+
+    /// The block's id, unless it is free or has an entry already.
+    fn add(&mut self, address: Addr, role: Role, count: u32) -> Option<AllocId> {
+        let id = self.used(address).filter(|it| !self.census.entries.contains_key(&it.id))?.id;
+        self.census.entries.insert(id, Entry { role, address, ties: Vec::new(), unexplained: count });
+        Some(id)
+    }
+
+    fn tie(&mut self, holder: AllocId, target: Addr, tie: Tie) {
+        if let Some(entry) = self.census.entries.get_mut(&holder).filter(|_| target != 0) {
+            entry.ties.push((target, tie));
+        }
+    }
+
+    fn find_tensors(&mut self, labels: &Labels) -> Vec<(AllocId, Tensor)> {
+        let (image, mut tensors) = (self.image, Vec::new());
+        let classes = |info| [TENSOR_CLASS, STORAGE_CLASS].map(|class| may_be(image, info, class));
+        let classes: Vec<[bool; 2]> = labels.types().iter().map(classes).collect();
+        let kinds = if classes.as_flattened().contains(&true) { &labels.column[..] } else { &[] };
+        let ids = (0..kinds.len()).filter(|id| classes[kinds[*id] as usize].contains(&true));
+        for block in image.heap.blocks_of(ids) {
+            let ([is_tensor, is_storage], start) = (classes[kinds[block.id.index()] as usize], block.span.start);
+            let tensor = is_tensor.then(|| Tensor::read(&image.dump, start)).flatten();
+            if let Some(tensor) = tensor.filter(|it| it.added_words(Addr::MAX).start <= block.span.end) {
+                // Its Python object has the one reference that is not from libtorch.
+                let own = u32::from(tensor.object != 0 && !tensor.owns_object);
+                tensors.extend(self.add(start, Role::Tensor, tensor.header.count - own).zip(Some(tensor)));
+            } else if let Some(storage) = is_storage.then(|| Storage::read(&image.dump, start)).flatten() {
+                self.add(start, Role::Storage, storage.header.count);
+                if storage.place.is_host() && storage.data == storage.context {
+                    self.add(storage.data, Role::Data, 1);
+                }
+            }
+        }
+        tensors
+    }
+
+    /// Returns the nodes that it leads to. `leaves` gets the tensor of each node that accumulates.
+    fn add_parts(&mut self, id: AllocId, tensor: &Tensor, leaves: &mut FxHashMap<Addr, Addr>) -> Vec<Addr> {
+        let (dump, block) = (&self.image.dump, self.image.heap.block(id).span);
+        self.tie(id, tensor.storage, Tie::Part);
+        self.tie(id, tensor.autograd, Tie::Part);
+        // A sparse tensor has no storage, but tensors for its indexes and then for its values.
+        let added = dump.memory.words(tensor.added_words(block.end)).filter(|_| tensor.storage == 0);
+        let members: Vec<Addr> = added.map(|it| it.1).filter(|it| self.is(*it, Role::Tensor)).collect();
+        if let [indices @ .., values] = &members[..] {
+            indices.iter().for_each(|member| self.tie(id, *member, Tie::Indices));
+            self.tie(id, *values, Tie::Values);
+        }
+        let meta = Meta::read(dump, tensor.autograd, self.census.has_shared_nodes);
+        let Some((meta, own)) = meta.and_then(|meta| Some((meta, self.add(tensor.autograd, Role::Meta, 1)?))) else {
+            return Vec::new();
+        };
+        self.tie(own, meta.grad, Tie::Grad);
+        self.tie(own, meta.grad_fn, Tie::GradFn);
+        let is_base = |word: &Addr| {
+            *word != block.start
+                && self.is(*word, Role::Tensor)
+                && Tensor::read(dump, *word).is_some_and(|base| base.storage == tensor.storage)
+        };
+        let rest = Span::new(meta.rest, self.image.heap.block(own).span.end.max(meta.rest));
+        let base = dump.memory.words(rest).map(|(_, word)| word).find(is_base);
+        self.tie(own, base.unwrap_or(0), Tie::Base);
+        leaves.insert(meta.accumulator, block.start);
+        vec![meta.grad_fn]
+    }
+
+    fn add_nodes(&mut self, mut pending: Vec<Addr>) -> Vec<(AllocId, Addr, GraphNode)> {
+        let (dump, mut nodes) = (&self.image.dump, Vec::new());
+        while let Some(address) = pending.pop() {
+            let Some(node) = GraphNode::read(dump, address) else { continue };
+            let Some(id) = self.add(address, Role::Node, node.count) else { continue };
+            if let Some(vector) = self.add(node.edges.start, Role::Edges, 1) {
+                self.tie(id, node.edges.start, Tie::Part);
+                for next in node.next(dump, self.image.heap.block(vector).span) {
+                    self.tie(id, next, Tie::Next);
+                    pending.push(next);
+                }
+            }
+            nodes.push((id, address, node));
+        }
+        nodes
+    }
+
+    /// A `SavedVariable` is a tensor and two null words. Every node of a class has its own at the same
+    /// offsets, with a static tensor in those that are empty.
+    fn add_saved(&mut self, nodes: &[(AllocId, Addr, GraphNode)], leaves: &FxHashMap<Addr, Addr>) {
+        let dump = &self.image.dump;
+        let word = |at: Addr| dump.memory.word(at).unwrap_or(0);
+        let mut found = Vec::new();
+        for &(id, address, node) in nodes {
+            let rest = Span::new(node.rest, self.image.heap.block(id).span.end.max(node.rest));
+            let leaf = leaves.get(&address).filter(|leaf| dump.memory.words(rest).any(|it| it.1 == **leaf));
+            if let Some(leaf) = leaf {
+                self.tie(id, *leaf, Tie::Saved);
+                continue;
+            }
+            let is_saved = |&(at, tensor): &(Addr, Addr)| {
+                self.is(tensor, Role::Tensor) && word(at + WORD) == 0 && word(at + 2 * WORD) == 0
+            };
+            let slots = dump.memory.words(rest).filter(is_saved);
+            found.extend(slots.map(|(at, tensor)| (id, (word(address), at - address), tensor)));
+        }
+        let mut slots = FxHashMap::<Addr, FxHashSet<u64>>::default();
+        for (_, (class, offset), _) in &found {
+            slots.entry(*class).or_default().insert(*offset);
+        }
+        for (_, address, _) in nodes {
+            let holds_a_tensor = |offset: &u64| {
+                let held = word(address.saturating_add(*offset));
+                self.is(held, Role::Tensor) || dump.module_at(held).is_some()
+            };
+            slots.entry(word(*address)).and_modify(|offsets| offsets.retain(holds_a_tensor));
+        }
+        for (id, (class, offset), tensor) in found {
+            if slots[&class].contains(&offset) {
+                self.tie(id, tensor, Tie::Saved);
+            }
+        }
+    }
+
+    fn explain_counts(&mut self) {
+        let ties = self.census.entries.values().flat_map(|entry| &entry.ties);
+        let targets: Vec<AllocId> = ties.filter_map(|(target, _)| self.image.heap.find(*target)).collect();
+        for id in targets {
+            // More references than its count show a wrong guess, and leave it far from explained.
+            self.census.entries.entry(id).and_modify(|it| it.unexplained = it.unexplained.wrapping_sub(1));
+        }
+    }
+}

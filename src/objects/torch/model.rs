@@ -1,0 +1,104 @@
+//! The references of libtorch's objects, and their names.
+
+use super::autograd::{GraphNode, Meta};
+use super::census::{Census, Entry, Role, Tie};
+use super::tensor::{Storage, Tensor};
+use crate::base::{Addr, Span};
+use crate::heap::{AllocId, Block};
+use crate::notation::{NATIVE, Segment, Step};
+use crate::objects::{Hold, Labels, ProcessImage, References};
+
+/// From 2.10 on, a Python tensor has just a pointer, right after a header of one of these sizes.
+const OBJECT_HEADERS: [u64; 2] = [16, 32];
+
+pub(super) struct TorchModel {
+    pub image: ProcessImage,
+    pub census: Census,
+}
+
+impl TorchModel {
+    pub fn entry(&self, id: AllocId) -> Option<&Entry> {
+        self.census.entries.get(&id)
+    }
+
+    /// Whether a tensor counts a reference to its Python object. In later releases it does whenever
+    /// something else holds the tensor too.
+    pub fn keeps_object(&self, address: Addr, tensor: &Tensor) -> bool {
+        let is_plain = |header: &u64| {
+            self.image.dump.memory.word(tensor.object.wrapping_add(*header)) == Some(address)
+        };
+        tensor.owns_object || tensor.header.count > 1 && OBJECT_HEADERS.iter().any(is_plain)
+    }
+
+    pub fn add_references(&self, block: Block, out: &mut References) -> Option<()> {
+        let (dump, entry, end) = (&self.image.dump, self.entry(block.id)?, block.span.end);
+        let owning = |target| (target, Hold::Owning);
+        out.exact.extend(entry.ties.iter().map(|(target, _)| owning(*target)));
+        let from = |start: Addr| Span::new(start.min(end), end);
+        match entry.role {
+            Role::Data | Role::Edges => {}
+            Role::Storage => out.blind.extend(Storage::read(dump, entry.address)?.host_words(end)),
+            Role::Tensor => {
+                let tensor = Tensor::read(dump, entry.address)?;
+                let object = self.keeps_object(entry.address, &tensor).then_some(tensor.object);
+                out.exact.extend(object.into_iter().chain(tensor.outside_dimensions()).map(owning));
+                out.blind.extend([tensor.private_words(), tensor.added_words(end)]);
+            }
+            Role::Meta => {
+                let meta = Meta::read(dump, entry.address, self.census.has_shared_nodes)?;
+                // Once its node is gone, the weak pointer alone keeps the block.
+                let is_alive = GraphNode::read(dump, meta.accumulator).is_some();
+                let hold = if is_alive { Hold::Weak } else { Hold::Owning };
+                out.exact.extend([(meta.accumulator_block, hold), owning(meta.name)]);
+                out.blind.push(from(meta.rest));
+            }
+            Role::Node => {
+                let node = GraphNode::read(dump, entry.address)?;
+                out.exact.extend(node.control.map(owning));
+                out.blind.push(from(node.rest));
+            }
+        }
+        Some(())
+    }
+
+    pub fn judge_pointer(&self, holder: Addr, pointer: Addr, target: Block) -> Option<Hold> {
+        let entry = self.entry(target.id)?;
+        let is_from_its_control_block = || {
+            let control = GraphNode::read(&self.image.dump, entry.address).and_then(|it| it.control);
+            control.is_some_and(|control| self.image.heap.find(control) == self.image.heap.find(holder))
+        };
+        match entry.role {
+            _ if entry.unexplained == 0 => None,
+            Role::Node if is_from_its_control_block() => Some(Hold::Weak),
+            _ if pointer == entry.address => Some(Hold::Owning),
+            _ => Some(Hold::Weak),
+        }
+    }
+
+    pub fn tie_between(&self, source: Block, target: Block) -> Option<Tie> {
+        let mut ties = self.entry(source.id)?.ties.iter();
+        ties.find(|(address, _)| target.span.contains(*address)).map(|(_, tie)| *tie)
+    }
+
+    /// A graph is one structure, so only the last node on the way is named.
+    pub fn step_between(&self, labels: &Labels, source: Block, target: Block) -> Step {
+        let is_node = self.entry(source.id).is_some_and(|entry| entry.role == Role::Node);
+        let field = match self.tie_between(source, target) {
+            Some(Tie::Part | Tie::Next) => return Step::default(),
+            _ if is_node => Segment::field(format!("<{}>", node_name(&labels.info(source.id).name))),
+            Some(Tie::Grad) => Segment::field("grad"),
+            Some(Tie::GradFn) => Segment::field("grad_fn"),
+            Some(Tie::Base) => Segment::field("_base"),
+            Some(Tie::Indices) => Segment::field("_indices"),
+            Some(Tie::Values) => Segment::field("_values"),
+            Some(Tie::Saved) | None => return Step::default(),
+        };
+        NATIVE.step([field])
+    }
+}
+
+/// As `grad_fn.name()` gives it, if the binaries are there.
+fn node_name(class: &str) -> &str {
+    let plain = class.split('<').next().filter(|name| !name.contains(' '));
+    plain.and_then(|name| name.rsplit("::").next()).unwrap_or("Node")
+}
