@@ -6,14 +6,17 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::paths::Paths;
+use super::retainers::Holders;
 use super::{BufferPlace, Remark, Row, Subject, Table, Topic, sites};
 use crate::base::{Addr, Order, Result, Span, Totals};
 use crate::devices::Devices;
-use crate::objects::{Buffer, Objects, ProcessImage};
+use crate::heap::AllocId;
+use crate::objects::{Buffer, Objects, ProcessImage, TypeId};
 use crate::snapshot::Snapshot;
 
 /// Naming a buffer searches its holders, so past the largest ones they are counted together.
-const NAMED_BUFFERS: usize = 2000;
+pub const NAMED_BUFFERS: usize = 2000;
+const FRAMES_TOLD: usize = 3;
 
 /// Largest first.
 pub fn all(image: &ProcessImage, objects: &Objects, devices: &Devices) -> Result<Vec<Buffer>> {
@@ -81,7 +84,9 @@ pub fn summarize(snapshot: &Snapshot, only: Option<&str>) -> Result<Table> {
             *unnamed.entry(place).or_default() += totals;
             continue;
         }
-        let path = paths.of_block(buffer.owner);
+        let mut path = paths.of_block(buffer.owner);
+        // The way through a library's own structures says nothing.
+        path.iter_mut().filter(|_| paths.objects.is_native(buffer.owner)).for_each(|it| it.hops.truncate(it.known_hops()));
         let mut row = Row::new(Subject::Buffer { array: buffer.array, path }, totals);
         row.details.site = line_of.get(&(buffer.device.is_some(), buffer.data)).map(|it| (*it).clone());
         (row.details.device, row.details.visible) = (buffer.device, buffer.visible);
@@ -89,6 +94,34 @@ pub fn summarize(snapshot: &Snapshot, only: Option<&str>) -> Result<Table> {
         rows.push(row);
     }
     rows.extend(unnamed.into_iter().map(|(place, sum)| Row::new(Subject::SmallerBuffers(place), sum)));
-    let remarks = by_place.into_iter().map(|(place, sum)| Remark::Buffers(place, sum)).collect();
+    let mut remarks: Vec<_> = by_place.into_iter().map(|(place, sum)| Remark::Buffers(place, sum)).collect();
+    if only.is_none() {
+        remarks.extend(frames(snapshot, FRAMES_TOLD)?.rows.into_iter().map(|row| Remark::Frame(Box::new(row))));
+    }
     Ok(Table { remarks, ..Table::new(Topic::Buffers, rows) })
+}
+
+/// So many of the data frames, which are those that hold most.
+pub fn frames(snapshot: &Snapshot, limit: usize) -> Result<Table> {
+    let (objects, ownership) = (snapshot.objects()?, snapshot.ownership()?);
+    let labels = &objects.labels;
+    let is_frame = |kind| objects.offering(|it| it.buffers).any(|(_, it)| it.is_data_frame(labels, TypeId(kind)));
+    let wanted: Vec<bool> = (0..labels.types().len() as u32).map(is_frame).collect();
+    let ids = (0..labels.column.len()).filter(|id| wanted[labels.column[*id] as usize]).map(AllocId::at);
+    let mut found: Vec<_> = ids.filter_map(|id| Some((id, ownership.node(id)?))).collect();
+    if found.is_empty() {
+        return Ok(Table::new(Topic::Frames, []));
+    }
+    let (holders, mut rows) = (Holders::of(snapshot)?, Vec::new());
+    found.order_by_key(|(_, node)| Reverse(holders.held(*node).bytes));
+    for (id, node) in found.into_iter().take(limit) {
+        snapshot.dump.context.check()?;
+        let (Some(path), frame) = (holders.paths.of_node(node), holders.frame(node)) else { continue };
+        let bytes = frame.as_ref().map_or(holders.held(node).bytes, |it| it.bytes);
+        let mut row = Row::new(Subject::Retainer(path), Totals::one(bytes));
+        row.details.retained = Some(holders.retention.retained(node).bytes);
+        (row.details.type_name, row.details.frame) = (Some(labels.info(id).name.clone()), frame);
+        rows.push(row);
+    }
+    Ok(Table::new(Topic::Frames, rows))
 }

@@ -6,6 +6,7 @@ use memchr::memmem::Finder;
 
 use rustc_hash::FxHashSet;
 
+use super::data_frames::FrameSummary;
 use super::leads::{from_pointer, sample_of};
 use super::paths::{Meaning, Path, Paths};
 use super::retainers::{Branch, Holders, Tree, policy};
@@ -43,6 +44,7 @@ pub struct Limb {
     pub length: Option<u64>,
     /// The text in its largest member, or in a string that this points at.
     pub text: Option<Literal>,
+    pub frame: Option<FrameSummary>,
     /// Largest first, and the totals of each that is left out.
     pub children: Vec<Limb>,
     pub omitted: Vec<Totals>,
@@ -131,6 +133,7 @@ fn limb(
         is_mixed: branch.is_mixed,
         length: branch.length.filter(|_| branch.is_one() && is_one_thing),
         text: text_of(holders, branch).filter(|_| is_one_thing),
+        frame: branch.frame.clone(),
         children,
         omitted,
     }

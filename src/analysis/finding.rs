@@ -1,5 +1,6 @@
 //! What is worth telling about a core, with its evidence. `render/` adds the words and the mend.
 
+use super::data_frames::FrameSummary;
 use super::device_figures::{DeviceFigures, Kept};
 use super::leads::{Cluster, Cycle};
 use super::owned::Owned;
@@ -50,6 +51,7 @@ pub enum Matter {
         heap: u64,
         /// What it holds beside `bytes`, if that is much.
         unwritten: Option<u64>,
+        frame: Option<FrameSummary>,
     },
     Leak {
         totals: Totals,

@@ -2,6 +2,7 @@
 
 pub mod annotations;
 pub mod buffers;
+pub mod data_frames;
 pub mod device_figures;
 pub mod devices;
 pub mod diff;

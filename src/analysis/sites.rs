@@ -11,6 +11,8 @@ use crate::dump::Dump;
 use crate::objects::{CodePlace, Objects, Site};
 use crate::snapshot::Snapshot;
 
+const TELLING_FRAMES: usize = 5;
+
 /// Reads the tracebacks of devices' blocks, most of whose frames recur.
 pub struct Tracebacks<'a> {
     dump: &'a Dump,
@@ -32,6 +34,12 @@ impl<'a> Tracebacks<'a> {
         };
         words.as_chunks().0.iter().filter_map(place).collect()
     }
+
+    /// The first few outside PyTorch itself, if there are any.
+    pub fn telling(&mut self, block: &DeviceBlock) -> Vec<CodePlace> {
+        let (own, others): (Vec<_>, Vec<_>) = self.of(block).into_iter().partition(|it| it.file.contains("/torch/"));
+        if others.is_empty() { own } else { others }.into_iter().take(TELLING_FRAMES).collect()
+    }
 }
 
 /// Each with its device, unless it is the host's. `None` if nothing keeps a record.
@@ -45,7 +53,7 @@ pub(super) fn recorded(snapshot: &Snapshot) -> Result<Sites> {
     for device in &snapshot.devices()?.all {
         let mut found = BTreeMap::<Vec<String>, (Totals, Vec<Addr>)>::new();
         for block in device.blocks.iter().filter(|it| it.is_allocated() && !it.frames.is_empty()) {
-            let lines = tracebacks.of(block).into_iter().map(|it| format!("{}:{}", it.file, it.line));
+            let lines = tracebacks.telling(block).into_iter().map(|it| format!("{}:{}", it.file, it.line));
             let (totals, addresses) = found.entry(lines.collect()).or_default();
             *totals += Totals::one(block.span.len());
             addresses.push(block.span.start);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::data_frames::FrameSummary;
 use super::finding::Finding;
 use super::leads::{Cycle, HeadKind, Lead};
 use super::paths::Path;
@@ -85,6 +86,7 @@ pub struct Details {
     /// The bytes that a view shows of those that it pins.
     pub visible: Option<u64>,
     pub site: Option<Vec<String>>,
+    pub frame: Option<FrameSummary>,
     pub lead: Lead,
     pub cycle: Option<Cycle>,
     /// The bytes that take memory.
@@ -113,6 +115,7 @@ pub enum Topic {
     Leaks,
     Duplicates,
     Buffers,
+    Frames,
     Sites,
     FreeMemory,
     Tasks,
@@ -130,6 +133,8 @@ pub enum Remark {
         trim: Option<Trim>,
     },
     Finding(Finding),
+    /// One of the largest frames that the buffers belong to.
+    Frame(Box<Row>),
 }
 
 /// The free pages that `malloc_trim` would give back.

@@ -13,6 +13,12 @@ pub struct ArraySummary {
     pub base_dimensions: Option<Vec<u64>>,
 }
 
+impl ArraySummary {
+    pub fn of_bytes(noun: &str, length: u64) -> ArraySummary {
+        ArraySummary { noun: noun.into(), element_type: None, dimensions: vec![length], base_dimensions: None }
+    }
+}
+
 impl fmt::Display for ArraySummary {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{} ", self.noun)?;

@@ -13,6 +13,13 @@ impl Literal {
         let more = if text.len() > limit { "..." } else { "" };
         Literal(format!("{:?}{more}", String::from_utf8_lossy(&text[..text.len().min(limit)])))
     }
+
+    /// The name of a column, in Python's quotes.
+    pub fn column(name: &[u8]) -> Literal {
+        const LONGEST: usize = 60;
+        let more = if name.len() > LONGEST { "..." } else { "" };
+        Literal(format!("'{}{more}'", String::from_utf8_lossy(&name[..name.len().min(LONGEST)])))
+    }
 }
 
 impl fmt::Display for Literal {

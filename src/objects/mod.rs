@@ -1,5 +1,6 @@
 //! One folder for each language. A model labels blocks with types and knows their references.
 
+mod arrow;
 mod capabilities;
 mod cpp;
 mod facts;
@@ -23,7 +24,7 @@ pub use labels::Labels;
 pub use model::{Hold, NamedRoot, ObjectModel, Recogniser, References, RootName, Roots, Scope};
 pub use python::PYTHON;
 pub use reports::{
-    Author, Buffer, CodePlace, DataColumn, DataFrame, Duplicate, GarbageReport, ReferenceAudit, RuntimeFrame, Selected, Site, Spare,
+    Author, Buffer, Cells, CodePlace, DataColumn, DataFrame, Duplicate, GarbageReport, ReferenceAudit, RuntimeFrame, Selected, Site, Spare,
     SuspendedTasks,
 };
 pub use types::{
@@ -35,8 +36,8 @@ use crate::heap::AllocId;
 use crate::notation::{Language, NATIVE};
 
 /// Those that label most with the firmest evidence come first, so that the others can skip it.
-/// The last only refines the native types.
-pub const RECOGNISERS: &[Recogniser] = &[python::recognise, native::recognise, torch::recognise];
+/// The last two only refine the native types.
+pub const RECOGNISERS: &[Recogniser] = &[python::recognise, native::recognise, torch::recognise, arrow::recognise];
 
 /// The type of every block, and the models that know what those types mean.
 pub struct Objects {

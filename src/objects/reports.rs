@@ -64,7 +64,7 @@ pub struct DataFrame {
     pub columns: Vec<DataColumn>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct DataColumn {
     /// `None` if it cannot be read.
     pub name: Option<Literal>,
@@ -73,6 +73,22 @@ pub struct DataColumn {
     pub bytes: u64,
     /// Pointers to what else it consists of. All that lies below those counts too.
     pub parts: Vec<Addr>,
+    /// So do the objects in its cells.
+    pub cells: Option<Cells>,
+}
+
+/// Pointers that lie `stride` bytes apart.
+#[derive(Clone, Copy, Debug)]
+pub struct Cells {
+    pub start: Addr,
+    pub stride: i64,
+    pub count: u64,
+}
+
+impl Cells {
+    pub fn addresses(self) -> impl Iterator<Item = Addr> {
+        std::iter::successors(Some(self.start), move |at| at.checked_add_signed(self.stride)).take(self.count as usize)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -54,6 +54,8 @@ pub struct Type {
     pub container: Option<String>,
     pub extension: Option<Extension>,
     pub keeper: Option<Keeper>,
+    /// It is the inside of something that the program takes for one thing, so no row ends at it.
+    pub is_inner: bool,
 }
 
 impl Type {

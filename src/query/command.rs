@@ -154,6 +154,7 @@ pub enum Summary {
     Tasks,
     Mappings,
     Devices,
+    Frames,
 }
 
 #[derive(Debug, Default)]

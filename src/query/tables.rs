@@ -50,6 +50,7 @@ pub(super) fn summarize<'a>(
         }
         (Summary::Duplicates, _) => duplicates::summarize(snapshot)?,
         (Summary::Buffers, _) => buffers::summarize(snapshot, only)?,
+        (Summary::Frames, _) => buffers::frames(snapshot, buffers::NAMED_BUFFERS)?,
         (Summary::Sites, _) => sites::summarize(snapshot, only)?,
         (Summary::Devices, _) => return Ok(Answer::Devices(devices::summary(snapshot)?)),
         (Summary::Signatures, _) => return signatures(snapshot),

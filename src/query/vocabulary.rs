@@ -120,6 +120,7 @@ pub const SETS: &[Word<Noun>] = &[
     summary("mappings", "mapped files, shared memory and anonymous maps, by what holds them", Summary::Mappings),
     summary("duplicates", "equal strings and bytes, and what sharing them would save", Summary::Duplicates),
     summary("buffers", "native buffers with their owners", Summary::Buffers),
+    summary("frames", "pandas and polars frames, with their shapes and heaviest columns", Summary::Frames),
     summary("devices", "the memory of each GPU: reserved, allocated and cached", Summary::Devices),
     summary("sites", "bytes by allocation traceback, from tracemalloc or PyTorch's history", Summary::Sites),
     summary("fragmentation", "free memory by arena, and what pins it", Summary::Fragmentation),

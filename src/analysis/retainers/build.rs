@@ -219,7 +219,15 @@ impl<'a> TreeBuilder<'a> {
         };
         let object = self.object(node);
         let kind = object.map_or(TypeId::UNRECOGNIZED, |node| self.sorter.kind(node));
+        let (objects, holders) = (self.paths.objects, self.holdings.holders);
+        let tables = objects.model(kind).and_then(|model| model.capabilities().buffers);
+        let is_frame = tables.is_some_and(|it| it.is_data_frame(&objects.labels, kind));
+        let is_told = is_frame && !holders.is_of_device && policy::is_worth_a_lead(size.held.bytes, self.total());
+        let frame = object.filter(|_| is_told).and_then(|node| holders.frame(node));
         let branch = Branch {
+            is_inner: objects.labels.types()[kind.index()].is_inner && object == Some(node),
+            is_frame,
+            frame,
             shape,
             path,
             node,

@@ -81,7 +81,7 @@ impl<'a> Chooser<'a> {
             let (path, shape) = (whole.path.rest(), whole.shape.rest());
             let parts = with_rows().map(|child| child.unwritten(|it| it.size));
             let unwritten = parts.fold(pair.unwritten(|it| it.size), i64::saturating_sub);
-            let (node, lengths, heaviest, lead) = Default::default();
+            let (node, lengths, heaviest, frame, lead) = Default::default();
             self.chosen.push(Retainer {
                 path,
                 shape,
@@ -91,6 +91,7 @@ impl<'a> Chooser<'a> {
                 unwritten,
                 lengths,
                 heaviest,
+                frame,
                 lead,
                 ..whole
             });
@@ -175,6 +176,7 @@ impl<'a> Chooser<'a> {
                 let lengths = (before.and_then(length), length(after));
                 Heaviest { shape: after.shape.clone(), type_name: after.type_name.clone(), lengths }
             }),
+            frame: self.trees.later.frame_in(after).cloned(),
             lead: after.clues.lead(before.map(|it| &it.clues), pair.growth()),
         }
     }

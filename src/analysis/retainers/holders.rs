@@ -1,5 +1,6 @@
 //! The stages that say who holds what.
 
+use crate::analysis::data_frames::FrameSummary;
 use crate::analysis::paths::Paths;
 use crate::base::{BitSet, Result, Totals};
 use crate::graph::{Graph, Node, Retention, Sharing};
@@ -31,6 +32,14 @@ impl Holders<'_> {
     #[inline(always)]
     pub fn held(self, node: Node) -> Totals {
         self.retention.retained(node) + self.sharing.shared(node)
+    }
+
+    pub fn frame(self, node: Node) -> Option<FrameSummary> {
+        let mut frame = FrameSummary::of(self.paths, self.paths.ownership.block(node)?, &|it| self.held(it).bytes)?;
+        if self.paths.image.context().hides_values {
+            frame.forget_values();
+        }
+        Some(frame)
     }
 
     /// The ids of the blocks that any of `holders` retains, and whether its own tier has another way

@@ -25,11 +25,12 @@ use super::{Row, Subject, Table, Topic};
 use crate::base::Totals;
 
 pub fn table(tree: &Tree) -> Table {
-    let row = |Retainer { path, head, amount, shared, lengths, lead, .. }| {
+    let row = |Retainer { path, head, amount, shared, lengths, frame, lead, .. }| {
         let totals = Totals { count: amount.count.max(0) as u64, bytes: amount.bytes as u64 };
         let mut row = Row::new(Subject::Retainer(path), totals);
         (row.details.type_name, row.details.length) = (head.type_name, lengths.1);
         row.details.shared = (shared > 0).then_some(shared as u64);
+        row.details.frame = frame;
         row.details.lead = Lead { samples: Vec::new(), ..lead };
         row
     };

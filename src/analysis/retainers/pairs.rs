@@ -99,6 +99,9 @@ impl<'a> Trees<'a> {
         if holder.after.is_top() || child.after.is_by_type() {
             return true;
         }
+        if child.after.is_inner || holder.after.is_frame {
+            return false;
+        }
         if child.after.shape.hops.is_empty() {
             return !self.has_entangled_fields(holder);
         }
@@ -135,6 +138,7 @@ impl<'a> Trees<'a> {
             self.children(pair).find(|child| {
                 policy::is_most(child.growth(), container.growth())
                     && child.kept_its_members()
+                    && !(child.after.is_inner || pair.after.is_frame)
                     && !child.after.is_linked()
             })
         };
@@ -145,7 +149,7 @@ impl<'a> Trees<'a> {
     /// Where most of a row lies, as far down as that is one place.
     pub fn heaviest_below(self, row: &Pair<'a>) -> Option<Pair<'a>> {
         let heavy = |pair: &Pair<'a>| {
-            let largest = self.children(pair).max_by_key(Pair::growth)?;
+            let largest = self.children(pair).max_by_key(Pair::growth).filter(|_| pair.after.frame.is_none())?;
             (policy::is_heavy(largest.growth(), row.growth()) && !largest.after.is_linked())
                 .then_some(largest)
         };

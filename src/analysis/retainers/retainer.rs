@@ -1,5 +1,6 @@
 //! A place where memory accumulates, or where it changed.
 
+use crate::analysis::data_frames::FrameSummary;
 use crate::analysis::finding::Head;
 use crate::analysis::leads::Lead;
 use crate::analysis::paths::Path;
@@ -27,6 +28,7 @@ pub struct Retainer {
     /// Its number of entries in the earlier core and in this one.
     pub lengths: (Option<u64>, Option<u64>),
     pub heaviest: Option<Heaviest>,
+    pub frame: Option<FrameSummary>,
     pub lead: Lead,
 }
 

@@ -2,6 +2,7 @@
 
 use super::holdings::Size;
 use super::policy;
+use crate::analysis::data_frames::FrameSummary;
 use crate::analysis::leads::Clues;
 use crate::analysis::paths::Path;
 use crate::base::{Addr, Change};
@@ -36,6 +37,11 @@ pub struct Branch {
     pub elements: Vec<Element>,
     /// What its blocks point at and hold, if it is large.
     pub clues: Clues,
+    /// No row ends at it, or inside it if it is a data frame.
+    pub is_inner: bool,
+    pub is_frame: bool,
+    /// Of its largest member, if that is a large frame.
+    pub frame: Option<FrameSummary>,
     /// Indexes in [`Tree::branches`], largest first.
     pub children: Vec<usize>,
 }
@@ -119,11 +125,19 @@ impl Tree {
         for branch in &mut self.branches {
             (branch.path, branch.elements) = (branch.shape.clone(), Vec::new());
             branch.clues.forget_values();
+            branch.frame.iter_mut().for_each(FrameSummary::forget_values);
         }
     }
 
     pub fn children<'a>(&'a self, branch: &'a Branch) -> impl Iterator<Item = &'a Branch> {
         branch.children.iter().map(|child| &self.branches[*child])
+    }
+
+    /// The frame that a branch is, or that has most of it.
+    pub fn frame_in<'a>(&'a self, branch: &'a Branch) -> Option<&'a FrameSummary> {
+        let is_heavy = |it: &&Branch| policy::is_heavy(it.size.held.bytes as i64, branch.size.held.bytes as i64);
+        let mut way = std::iter::successors(Some(branch), |it| self.children(it).next().filter(is_heavy));
+        way.find_map(|it| it.frame.as_ref())
     }
 
     /// How many entries a container has, or all containers of this shape together.

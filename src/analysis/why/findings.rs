@@ -112,6 +112,7 @@ impl Case<'_> {
             blocks,
             entries: retainer.lengths.1.filter(|length| (2..=blocks).contains(length)),
             rivals,
+            frame: retainer.frame.clone(),
             heap: self.footprint.blocks.used().real().max(bytes),
             unwritten: is_much.then_some(retainer.unwritten as u64),
         };

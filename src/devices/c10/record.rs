@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::tables::{Tables, is_small_pool};
+use super::tables::{Pool, Tables, read_pool};
 use crate::base::{Addr, Span};
 use crate::dump::{Memory, View};
 use crate::heap::Heap;
@@ -19,8 +19,6 @@ const IS_MAPPED: u64 = 33;
 const PREVIOUS: u64 = 40;
 const NEXT: u64 = 48;
 const TAIL: u64 = 64;
-/// Before 2.1 it is shorter than this, and always mapped.
-const SHORTEST_EXPANDABLE: u64 = 104;
 const LONGEST: u64 = 256;
 
 const ALIGNMENT: u64 = 256;
@@ -83,6 +81,7 @@ impl Record {
         let flag = |offset| block.u8(base + offset).filter(|it| *it <= 1).map(|it| it == 1);
         let is_sound = [size, pointer].iter().all(|it| (1..ADDRESS_LIMIT).contains(it) && it.is_multiple_of(ALIGNMENT));
         let pool = block.u64(base + POOL).filter(|_| is_sound && end - base <= LONGEST)?;
+        let Pool { is_small, has_unmapped } = read_pool(memory, pool)?;
         Some(Record {
             address: block.start,
             device: block.u8(block.start + DEVICE)?,
@@ -90,9 +89,9 @@ impl Record {
             span: Span::sized(pointer, size),
             requested: block.u64(base + REQUESTED)?,
             pool,
-            is_small: is_small_pool(memory, pool)?,
+            is_small,
             is_allocated: flag(IS_ALLOCATED)?,
-            is_mapped: end - base < SHORTEST_EXPANDABLE || flag(IS_MAPPED)?,
+            is_mapped: !has_unmapped || flag(IS_MAPPED)?,
             neighbours: [block.u64(base + PREVIOUS)?, block.u64(base + NEXT)?],
             tail: Span::new((base + TAIL).min(end), end),
         })

@@ -87,9 +87,15 @@ fn is_set(memory: &Memory, header: Addr) -> bool {
         }
 }
 
-/// Whether a `BlockPool` is for small blocks. `None` if there is none at the address.
-pub(super) fn is_small_pool(memory: &Memory, pool: Addr) -> Option<bool> {
+pub(super) struct Pool {
+    pub is_small: bool,
+    /// Before expandable segments, it had only the set of free blocks.
+    pub has_unmapped: bool,
+}
+
+pub(super) fn read_pool(memory: &Memory, pool: Addr) -> Option<Pool> {
     let has_set = |number: &u64| is_set(memory, pool.wrapping_add(number * SET_SIZE + SET_HEADER));
     let sets = Some((0..MOST_SETS).take_while(has_set).count() as u64).filter(|it| *it > 0)?;
-    memory.u8(pool.wrapping_add(sets * SET_SIZE)).filter(|it| *it <= 1).map(|it| it == 1)
+    let flag = memory.u8(pool.wrapping_add(sets * SET_SIZE)).filter(|it| *it <= 1)?;
+    Some(Pool { is_small: flag == 1, has_unmapped: sets > 1 })
 }

@@ -18,7 +18,7 @@ pub enum ReferenceName {
     /// An index in the fields of the holder's class.
     Field(usize),
     Index(u64),
-    /// An item of an array of several dimensions, by its place in memory.
+    /// An item of an array of several dimensions, by its index in `.flat`.
     Flat(u64),
     /// The attribute whose name is this string.
     Attribute(Addr),

@@ -60,12 +60,7 @@ impl TorchModel {
         let bytes = storage.size.filter(|_| storage.data != 0 || storage.place.is_meta())?;
         // One that Python has a name for comes before a saved copy of it.
         let largest = tensors.iter().min_by_key(|(_, it)| (Reverse(it.bytes()), it.object == 0, it.autograd == 0));
-        let bare = || ArraySummary {
-            noun: "storage".into(),
-            element_type: None,
-            dimensions: vec![bytes],
-            base_dimensions: None,
-        };
+        let bare = || ArraySummary::of_bytes("storage", bytes);
         let shown = tensors.iter().try_fold(0u64, |sum, (_, tensor)| sum.checked_add(tensor.bytes()?));
         // A storage object shows all of it.
         let has_other_holders = self.entry(id).is_some_and(|entry| entry.unexplained != 0);

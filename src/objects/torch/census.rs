@@ -9,12 +9,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::autograd::{GraphNode, Meta};
 use super::tensor::{Storage, Tensor, WORD};
+use crate::allocators::Allocator;
 use crate::base::{Addr, Result, Span};
 use crate::heap::{AllocId, Block};
-use crate::objects::{Evidence, Labels, ProcessImage, Type};
+use crate::objects::{Labels, ProcessImage};
 
-const TENSOR_CLASS: &str = "c10::TensorImpl";
-const STORAGE_CLASS: &str = "c10::StorageImpl";
+const CLASSES: [&str; 2] = ["c10::TensorImpl", "c10::StorageImpl"];
+const LIBRARIES: [&str; 2] = ["libc10", "libtorch"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Role {
@@ -87,19 +88,6 @@ impl Census {
     }
 }
 
-/// Whether blocks of a type may be of a class. Without the binaries, only their shape tells.
-fn may_be(image: &ProcessImage, info: &Type, class: &str) -> bool {
-    let Some(signature) = info.signature.as_ref().filter(|_| info.evidence >= Evidence::Declared) else {
-        return false;
-    };
-    match signature.name {
-        Some(_) => info.is_a(class),
-        None => image.dump.module_at(signature.address).is_some_and(|module| {
-            ["libc10", "libtorch"].iter().any(|prefix| module.name().starts_with(prefix))
-        }),
-    }
-}
-
 impl Survey<'_> {
     fn used(&self, address: Addr) -> Option<Block> {
         self.image.heap.block_at(address).filter(|block| !block.state.is_free())
@@ -130,21 +118,18 @@ impl Survey<'_> {
 
     fn find_tensors(&mut self, labels: &Labels) -> Vec<(AllocId, Tensor)> {
         let (image, mut tensors) = (self.image, Vec::new());
-        let classes = |info| [TENSOR_CLASS, STORAGE_CLASS].map(|class| may_be(image, info, class));
-        let classes: Vec<[bool; 2]> = labels.types().iter().map(classes).collect();
-        let kinds = if classes.as_flattened().contains(&true) { &labels.column[..] } else { &[] };
-        let ids = (0..kinds.len()).filter(|id| classes[kinds[*id] as usize].contains(&true));
-        for block in image.heap.blocks_of(ids) {
-            let ([is_tensor, is_storage], start) = (classes[kinds[block.id.index()] as usize], block.span.start);
-            let tensor = is_tensor.then(|| Tensor::read(&image.dump, start)).flatten();
+        for block in image.instances(labels, &CLASSES, &LIBRARIES) {
+            let start = block.span.start;
+            let tensor = Tensor::read(&image.dump, start);
             if let Some(tensor) = tensor.filter(|it| it.added_words(Addr::MAX).start <= block.span.end) {
                 // Its Python object has the one reference that is not from libtorch.
                 let own = u32::from(tensor.object != 0 && !tensor.owns_object);
                 tensors.extend(self.add(start, Role::Tensor, tensor.header.count - own).zip(Some(tensor)));
-            } else if let Some(storage) = is_storage.then(|| Storage::read(&image.dump, start)).flatten() {
+            } else if let Some(storage) = Storage::read(&image.dump, start) {
                 self.add(start, Role::Storage, storage.header.count);
-                if storage.place.is_host() && storage.data == storage.context {
-                    self.add(storage.data, Role::Data, 1);
+                let is_own = |it: Block| storage.data == storage.context || it.allocator == Allocator::Pinned;
+                if storage.place.is_host() && self.used(storage.data).is_some_and(is_own) {
+                    self.add(storage.data, Role::Data, 0);
                 }
             }
         }

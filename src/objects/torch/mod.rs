@@ -43,7 +43,7 @@ pub(super) fn recognise(
             labels.set(id, kind);
         }
     }
-    Ok((!types.is_empty()).then(|| Box::new(TorchModel { image: image.clone(), census }) as _))
+    Ok((!types.is_empty()).then(|| Box::new(TorchModel::new(image, census)) as _))
 }
 
 fn refined(Type { name, bases, signature, .. }: Type, role: Role) -> Type {
@@ -61,6 +61,8 @@ fn refined(Type { name, bases, signature, .. }: Type, role: Role) -> Type {
         is_leaf: matches!(role, Role::Data | Role::Edges),
         judges_pointers: true,
         is_linked: is_node,
+        is_inner: true,
+        container: (role == Role::Tensor).then(|| "tensor".into()),
         keeper: is_node.then_some(Keeper::Graph),
         ..Type::default()
     }

@@ -1,8 +1,11 @@
 //! The references of libtorch's objects, and their names.
 
+use rustc_hash::FxHashSet;
+
 use super::autograd::{GraphNode, Meta};
 use super::census::{Census, Entry, Role, Tie};
-use super::tensor::{Storage, Tensor};
+use super::tensor::{Storage, Tensor, WORD};
+use crate::allocators::Allocator;
 use crate::base::{Addr, Span};
 use crate::heap::{AllocId, Block};
 use crate::notation::{NATIVE, Segment, Step};
@@ -14,9 +17,34 @@ const OBJECT_HEADERS: [u64; 2] = [16, 32];
 pub(super) struct TorchModel {
     pub image: ProcessImage,
     pub census: Census,
+    /// The vtables and offsets of the words that are not surely pointers.
+    unwritten: FxHashSet<(Addr, u64)>,
 }
 
 impl TorchModel {
+    /// Much of a tensor or a node is room that is seldom used. A word that holds nonsense in some
+    /// object of a class is taken for left over in all.
+    pub fn new(image: &ProcessImage, census: Census) -> TorchModel {
+        let mut model = TorchModel { image: image.clone(), census, unwritten: FxHashSet::default() };
+        let (dump, mut unwritten, mut found) = (&image.dump, FxHashSet::default(), References::default());
+        let is_sound = |word: Addr| {
+            word == 0 || image.heap.block_at(word).map_or_else(|| dump.module_at(word).is_some(), |it| !it.state.is_free())
+        };
+        for (id, entry) in &model.census.entries {
+            model.add_members(image.heap.block(*id), &mut found);
+            let class = dump.memory.word(entry.address).unwrap_or(0);
+            for (at, word) in found.blind.drain(..).flat_map(|span| dump.memory.words(span)) {
+                let place = (class, at.wrapping_sub(entry.address));
+                if word != 0 && !unwritten.contains(&place) && !is_sound(word) {
+                    unwritten.insert(place);
+                }
+            }
+            found.exact.clear();
+        }
+        model.unwritten = unwritten;
+        model
+    }
+
     pub fn entry(&self, id: AllocId) -> Option<&Entry> {
         self.census.entries.get(&id)
     }
@@ -31,13 +59,39 @@ impl TorchModel {
     }
 
     pub fn add_references(&self, block: Block, out: &mut References) -> Option<()> {
+        self.add_members(block, out)?;
+        let (memory, entry) = (&self.image.dump.memory, self.entry(block.id)?);
+        let class = memory.word(entry.address).unwrap_or(0);
+        let is_accounted_for = |word| self.image.heap.find(word).and_then(|id| self.entry(id)).is_some_and(|it| it.unexplained == 0);
+        for span in std::mem::take(&mut out.blind) {
+            for (at, word) in memory.words(span).filter(|(_, word)| *word != 0 && !is_accounted_for(*word)) {
+                match self.unwritten.contains(&(class, at.wrapping_sub(entry.address))) {
+                    true => out.exact.push((word, Hold::Stale)),
+                    false => out.blind.push(Span::sized(at, WORD)),
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn add_members(&self, block: Block, out: &mut References) -> Option<()> {
         let (dump, entry, end) = (&self.image.dump, self.entry(block.id)?, block.span.end);
         let owning = |target| (target, Hold::Owning);
         out.exact.extend(entry.ties.iter().map(|(target, _)| owning(*target)));
         let from = |start: Addr| Span::new(start.min(end), end);
         match entry.role {
             Role::Data | Role::Edges => {}
-            Role::Storage => out.blind.extend(Storage::read(dump, entry.address)?.host_words(end)),
+            Role::Storage => {
+                let storage = Storage::read(dump, entry.address)?;
+                let host = self.image.heap.block_at(storage.data).filter(|_| storage.place.is_host());
+                // The context of pinned memory is the allocator's own record of it.
+                let is_pinned = host.is_some_and(|it| it.allocator == Allocator::Pinned);
+                let is_own = is_pinned || storage.context == storage.data;
+                let hold = |owns| if owns { Hold::Owning } else { Hold::Weak };
+                out.exact.extend(host.map(|_| (storage.data, if is_own { Hold::Owning } else { Hold::Doubtful })));
+                out.exact.extend((storage.context != storage.data).then_some((storage.context, hold(!is_pinned))));
+                out.blind.push(from(storage.rest()));
+            }
             Role::Tensor => {
                 let tensor = Tensor::read(dump, entry.address)?;
                 let object = self.keeps_object(entry.address, &tensor).then_some(tensor.object);
@@ -68,6 +122,7 @@ impl TorchModel {
             control.is_some_and(|control| self.image.heap.find(control) == self.image.heap.find(holder))
         };
         match entry.role {
+            Role::Data => Some(Hold::Weak),
             _ if entry.unexplained == 0 => None,
             Role::Node if is_from_its_control_block() => Some(Hold::Weak),
             _ if pointer == entry.address => Some(Hold::Owning),

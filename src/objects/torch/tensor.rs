@@ -72,12 +72,9 @@ impl Storage {
         })
     }
 
-    /// Its words that may point at the host's memory, given the end of its block.
-    pub(super) fn host_words(&self, end: Addr) -> impl Iterator<Item = Span> {
-        let word = |index| Span::sized(self.header.end.saturating_add(index * WORD), WORD);
-        let data = self.place.is_host().then(|| word(DATA));
-        let context = (self.context != self.data).then(|| word(CONTEXT));
-        data.into_iter().chain(context).chain([Span::new(word(SIZE).start.min(end), end)])
+    /// Its size, which may be a tagged pointer, and all after that.
+    pub(super) fn rest(&self) -> Addr {
+        self.header.end.saturating_add(SIZE * WORD)
     }
 }
 

@@ -14,6 +14,14 @@ function showMemory() {
   byId("memory").append(headings, ...lines(data.why.memory, 0));
 }
 
+function showDevices() {
+  const keys = ["reserved", "allocated", "leaked", "garbage", "cached", "releasable"];
+  const line = (tag, name, cell) => html("tr", {}, html(tag, {}, name), ...keys.map((key) => html(tag, { class: "number" }, cell(key))));
+  const rows = (data.why.devices ?? []).map((device) => line("td", device.name, (key) => (device[key] ? size(device[key]) : "")));
+  byId("device-table").append(line("th", "", (key) => key), ...rows);
+  byId("devices").hidden = !rows.length;
+}
+
 function showFindings() {
   const item = (finding) =>
     html("li", {}, html("b", {}, finding.title), html("p", {}, `${finding.evidence} ${finding.mend}`),
@@ -39,6 +47,7 @@ byId("warnings").append(...data.warnings.slice(0, 12).map((warning) => html("li"
 byId("footer").textContent = `Made by heapcore ${data.version}. ` +
   (data.hasValues ? "It includes keys and arguments from the process." : "Values and keys from the process are left out.");
 showMemory();
+showDevices();
 showFindings();
 showIcicle();
 showGrowth();

@@ -17,6 +17,12 @@ function listTables() {
     tables.push(["Growth by retainer", ofSteps("retainers"), [["name", "retainer"], step, before, holders[1], ...changes]]);
     tables.push(["Growth by type", ofSteps("types"), [["name", "type"], step, ...changes]]);
   }
+  for (const { name, retainers } of data.why.devices ?? []) {
+    tables.push([`Retainers on ${name}`, retainers, [["name", "retainer"], ...holders, ...amounts]]);
+    const own = (each) => each.devices?.find((device) => device.name === name)?.retainers ?? [];
+    const grown = data.diff.steps.flatMap((each, at) => own(each).map((row) => ({ ...row, step: at + 1 })));
+    if (grown.length) tables.push([`Growth on ${name}`, grown, [["name", "retainer"], step, holders[1], ...changes]]);
+  }
   return tables.map(([title, rows, columns]) => ({ title, rows, columns }));
 }
 

@@ -3,6 +3,7 @@
 mod address;
 mod blocks;
 mod check;
+mod data_frame;
 mod devices;
 mod diff;
 mod files;

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::data_frame::FrameResult;
 use super::table::LeadResult;
 use crate::analysis::retainers::Retainer;
 use crate::render::wording;
@@ -37,6 +38,7 @@ impl RetainerRow {
             shared: Some(retainer.shared).filter(|bytes| *bytes != 0),
             lead: LeadResult {
                 heaviest: wording::heaviest(retainer),
+                frame: retainer.frame.as_ref().map(FrameResult::new),
                 ..LeadResult::new(&retainer.lead, None)
             },
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::data_frame::FrameResult;
 use crate::analysis::leads::{Cycle, Lead};
 use crate::analysis::{Remark, Row, Table};
 use crate::base::units::commas;
@@ -66,6 +67,8 @@ pub struct LeadResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub heaviest: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub frame: Option<FrameResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub lead: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub guess: Option<String>,
@@ -79,6 +82,7 @@ impl LeadResult {
         LeadResult {
             cycle,
             heaviest: None,
+            frame: None,
             lead: wording::lead(lead),
             guess: wording::guess(lead),
             sample: wording::sample(lead),
@@ -115,7 +119,7 @@ impl RowResult {
             view: details.visible.map(|bytes| format!("shows {bytes} of the bytes that it pins")),
             site: details.site.as_deref().map(wording::site),
             real: details.real,
-            lead: LeadResult::new(&details.lead, details.cycle.as_ref()),
+            lead: LeadResult { frame: details.frame.as_ref().map(FrameResult::new), ..LeadResult::new(&details.lead, details.cycle.as_ref()) },
             ..RowResult::named(subject, *totals)
         }
     }

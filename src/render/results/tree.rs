@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::data_frame::FrameResult;
 use super::table::OfDevice;
 use crate::analysis::dig::Limb;
 use crate::analysis::paths::Tip;
@@ -26,6 +27,8 @@ pub struct LimbResult {
     pub length: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sample: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frame: Option<FrameResult>,
     pub children: Vec<LimbResult>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub omitted: Option<Omitted>,
@@ -78,6 +81,7 @@ impl LimbResult {
             length: limb.length,
             sample: limb.text.as_ref().map(ToString::to_string),
             omitted: Some(omitted).filter(|it| it.children > 0),
+            frame: limb.frame.as_ref().map(FrameResult::new),
             devices: Vec::new(),
         }
     }

@@ -40,7 +40,9 @@ fn caption(row: &RowResult) -> String {
 
 /// A row, and below it a line for each part of its lead.
 pub(super) fn with_lead(row: Vec<String>, lead: &LeadResult) -> Vec<Vec<String>> {
+    let frame = lead.frame.as_ref().map(|it| it.description.clone());
     let parts = [
+        ("frame of", &frame),
         ("cycle:", &lead.cycle),
         ("mostly in", &lead.heaviest),
         ("tied to", &lead.lead),

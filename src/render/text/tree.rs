@@ -42,7 +42,8 @@ fn add_lines(limb: &LimbResult, (own, below): (String, String), lines: &mut Vec<
     };
     let sharing = limb.shared.map(|bytes| format!("{} shared", size(bytes)));
     let facts = [kind, limb.length.map(entries), limb.linked.then(|| "linked".into()), sharing];
-    let sample = limb.sample.as_ref().map(|text| format!("  {text}")).unwrap_or_default();
+    let sample = limb.frame.as_ref().map(|it| &it.description).or(limb.sample.as_ref());
+    let sample = sample.map(|text| format!("  {text}")).unwrap_or_default();
     lines.push(vec![
         format!("{}{}", if limb.estimated { "~" } else { "" }, size(limb.bytes)),
         commas(limb.count),

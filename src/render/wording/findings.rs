@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::leads::{in_pieces, lead_sentences, led_by_heads};
 use super::leaks::{details, leak_evidence, mend_leak, one_cycle};
-use super::{devices, free_memory, languages};
+use super::{data_frames, devices, free_memory, languages};
 use crate::analysis::finding::{DeviceMatter, Finding, Head, Matter, RaisedThreshold, Rivals};
 use crate::analysis::paths::{Hop, Path};
 use crate::base::Addr;
@@ -51,12 +51,14 @@ pub fn advice(finding: &Finding) -> Advice {
                 ..told
             }
         }
-        Matter::Retainer { path, blocks, entries, rivals, heap, unwritten } => {
+        Matter::Retainer { path, blocks, entries, rivals, heap, unwritten, frame } => {
             let verb = if matches!(rivals, Rivals::Root(_)) { "leads to" } else { "holds" };
             advice(
                 "retainer",
                 format!("{path} {verb} {amount}, {} of the used heap.", percent(bytes, *heap)),
-                &holdings(bytes, *blocks, *entries, rivals, *unwritten),
+                &frame.iter().fold(holdings(bytes, *blocks, *entries, rivals, *unwritten), |text, it| {
+                    format!("{text} Its largest frame has {}.", data_frames::frame(it))
+                }),
                 "If a diff of two cores shows it growing, bound it or drop what is done with.",
                 &tree_of(path),
             )

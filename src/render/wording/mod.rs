@@ -1,6 +1,7 @@
 //! Typed results in words. The analyses decide what is said, and this only how.
 
 mod blocks;
+mod data_frames;
 mod devices;
 mod diff;
 mod findings;
@@ -16,6 +17,7 @@ mod warnings;
 mod why;
 
 pub use blocks::{annotation, description, evidence, signature_source, status};
+pub use data_frames::frame;
 pub use devices::{device_conclusion, device_description, device_status};
 pub use diff::{step_conclusion, trend, verdict};
 pub use findings::{Advice, advice, doubt};

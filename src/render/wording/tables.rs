@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use super::data_frames::frame;
 use super::findings::{Advice, advice};
 use super::free_memory;
 use crate::analysis::{ArenaName, BufferPlace, Remark, Subject, Table, Topic};
@@ -15,6 +16,7 @@ pub fn heading(topic: Topic) -> &'static str {
         Topic::Leaks => "headed by",
         Topic::Duplicates => "value",
         Topic::Buffers => "buffer",
+        Topic::Frames => "frame",
         Topic::Sites => "site",
         Topic::Tasks => "tasks",
         Topic::Mappings => "mappings",
@@ -91,6 +93,7 @@ pub fn remarks(table: &Table) -> Vec<String> {
             vec![format!("{}: {bytes} bytes in {count} buffers.", buffer_place(place))]
         }
         Remark::FreeMemory { free, used, trim } => vec![free_memory::summary(*free, *used, *trim)],
+        Remark::Frame(row) => row.details.frame.iter().map(|it| format!("{} is a frame of {}.", row.subject, frame(it))).collect(),
         Remark::Finding(finding) => {
             let Advice { title, evidence, mend, .. } = advice(finding);
             vec![title, format!("  {evidence}"), format!("  {mend}")]

@@ -33,18 +33,22 @@ use crate::objects::python::visitor::{ReferenceName, Visitor};
 pub trait Library: Sync {
     /// How to find its classes. Those that the process lacks are passed over, so list a clue for
     /// each release that needs its own.
-    fn classes(&self) -> &'static [LibraryClass];
+    fn classes(&self) -> &'static [LibraryClass] {
+        &[]
+    }
 
     /// Every kind that [`visit`](Library::visit) reports. Labels are numbered before any object is
     /// read, so a block of a kind that is missing here gets none.
-    fn storage(&self) -> &'static [LibraryStorage];
+    fn storage(&self) -> &'static [LibraryStorage] {
+        &[]
+    }
 
     /// Reports what an object refers to and owns. Labels, edges, paths, garbage and the audit of
     /// counts all come from this.
     ///
     /// Neither the class's explained words nor the blocks reported as storage are scanned. Every
     /// pointer in them must be reported here, or its target looks leaked.
-    fn visit(&self, reader: LibraryReader, object: Object, visitor: &mut dyn LibraryVisitor);
+    fn visit(&self, _reader: LibraryReader, _object: Object, _visitor: &mut dyn LibraryVisitor) {}
 
     /// How an object shows as a value: in a container, a variable or its own description. It has
     /// only an address, because a value need not lie in a block.
@@ -66,9 +70,9 @@ pub trait Library: Sync {
         Vec::new()
     }
 
-    /// The name of its class of tables with named columns, which need not be among its `classes`.
-    fn frame_class(&self) -> Option<&'static str> {
-        None
+    /// The names that its class of tables with named columns has had. It need not be among its `classes`.
+    fn frame_classes(&self) -> &'static [&'static str] {
+        &[]
     }
 
     fn frame(&self, _inspector: &dyn Inspector, _object: Addr) -> Option<DataFrame> {
@@ -84,6 +88,11 @@ pub trait Inspector {
     fn instances_of(&self, class: &str) -> Vec<Addr>;
 
     fn is(&self, object: Addr, class: &str) -> bool;
+
+    fn class_name(&self, object: Addr) -> Option<&str>;
+
+    /// Those after its header.
+    fn words(&self, object: Addr) -> Vec<u64>;
 
     fn attribute(&self, object: Addr, name: &'static str) -> Option<Addr>;
 

@@ -1,6 +1,7 @@
 //! Readers for the objects of extension libraries. [`Library`] says how to write one.
 
 mod library;
+mod ndarray;
 
 pub use library::{Inspector, Library, LibraryPreview, LibraryReader};
 
@@ -20,6 +21,8 @@ libraries! {
     numpy::Numpy,
     torch::Torch,
     pillow::Pillow,
+    pandas::Pandas,
+    polars::Polars,
 }
 
 pub fn library_of(id: LibraryId) -> &'static dyn Library {

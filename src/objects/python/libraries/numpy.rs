@@ -1,9 +1,10 @@
-//! numpy's arrays, versions 1 and 2.
+//! numpy's arrays.
 
 use rustc_hash::FxHashMap;
 
 use super::library::{Library, LibraryPreview, LibraryReader, LibraryVisitor};
-use crate::base::{Addr, Span};
+use super::ndarray::{self, Array, BASE, DATA, DIMENSIONS, DTYPE};
+use crate::base::{Addr, Order, Span};
 use crate::heap::AllocId;
 use crate::notation::ArraySummary;
 use crate::objects::Buffer;
@@ -13,38 +14,17 @@ use crate::objects::python::types::{
 };
 use crate::objects::python::visitor::ReferenceName;
 
-/// `PyArrayObject`, by words after the header.
-const DATA: u64 = 0;
-const RANK: u64 = 1;
-const DIMENSIONS: u64 = 2;
-const BASE: u64 = 4;
-const DTYPE: u64 = 5;
-const FLAGS: u64 = 6;
-const KNOWN_WORDS: u64 = 7;
-const OWNS_DATA: i64 = 4;
-const HIGHEST_RANK: i64 = 64;
-
-/// `PyArray_Descr`, by bytes after its scalar type. Version 2 widens the flags and the size.
-const KIND: u64 = 0;
-const FLAGS_OR_SIZE: u64 = 8;
-const WIDE_SIZE: u64 = 16;
-const NARROW_FLAGS: u64 = 3;
-const HOLDS_OBJECTS: u8 = 1;
-
-const NOUN: &str = "ndarray";
-const ARRAY_SHAPE: LibraryStorage =
-    LibraryStorage { name: "ndarray shape" };
-const ARRAY_DATA: LibraryStorage =
-    LibraryStorage { name: "ndarray data" };
+const ARRAY_SHAPE: LibraryStorage = LibraryStorage { name: "ndarray shape" };
+const ARRAY_DATA: LibraryStorage = LibraryStorage { name: "ndarray data" };
 
 pub struct Numpy;
 
 impl Library for Numpy {
     fn classes(&self) -> &'static [LibraryClass] {
         &[LibraryClass {
-            name: "numpy.ndarray",
+            name: ndarray::CLASS,
             clue: TypeClue::Export("numpy", "ndarray"),
-            explained_words: KNOWN_WORDS,
+            explained_words: ndarray::KNOWN_WORDS,
         }]
     }
 
@@ -54,42 +34,37 @@ impl Library for Numpy {
 
     fn visit(&self, reader: LibraryReader, object: Object, visitor: &mut dyn LibraryVisitor) {
         let py = reader.py;
-        let field = |number: u64| object.field(py.layout.object_size + number * py.word);
-        visitor.owns(field(DIMENSIONS), &ARRAY_SHAPE);
-        visitor.counted(field(BASE), ReferenceName::Fixed("base"));
-        visitor.counted(field(DTYPE), ReferenceName::Fixed("dtype"));
-        let Some(array) = Array::read(reader, object.address) else { return };
+        let offset = |number: u64| py.layout.object_size + number * py.word;
+        visitor.owns(object.field(offset(DIMENSIONS)), &ARRAY_SHAPE);
+        visitor.counted(object.field(offset(BASE)), ReferenceName::Fixed("base"));
+        visitor.counted(object.field(offset(DTYPE)), ReferenceName::Fixed("dtype"));
+        let Some(array) = read(reader, object.address) else { return };
         if !array.owns_data {
             // Without a base, nothing else in Python says whose memory this is.
             if array.base == 0 {
-                visitor.opaque(object.span(Span::sized(py.layout.object_size, py.word)));
+                visitor.opaque(object.span(Span::sized(offset(DATA), py.word)));
             }
             return;
         }
         visitor.owns(array.data, &ARRAY_DATA);
+        strings(py, &array).for_each(|text| visitor.owns(text.start, &ARRAY_DATA));
         if !visitor.wants_contents() || !array.holds_objects {
             return;
         }
-        let data = py.memory().view(Span::sized(array.data, array.bytes()));
+        let data = py.memory().view(array.extent());
         if array.kind != b'O' {
             return visitor.opaque(data.span());
         }
-        for ((_, item), index) in data.words().zip(0..) {
-            visitor.counted(
-                item,
-                if array.shape.len() == 1 {
-                    ReferenceName::Index(index)
-                } else {
-                    ReferenceName::Flat(index)
-                },
-            );
+        for (at, item) in data.words() {
+            let name = if array.shape.len() == 1 { ReferenceName::Index } else { ReferenceName::Flat };
+            visitor.counted(item, name(array.flat_index(at - data.start)));
         }
     }
 
     fn preview(&self, reader: LibraryReader, object: Addr) -> LibraryPreview {
-        match Array::read(reader, object) {
+        match read(reader, object) {
             Some(array) => LibraryPreview::Array(array.summary()),
-            None => LibraryPreview::Unreadable(NOUN),
+            None => LibraryPreview::Unreadable(ndarray::NOUN),
         }
     }
 
@@ -97,19 +72,30 @@ impl Library for Numpy {
         let mut views: FxHashMap<Addr, Vec<(AllocId, Array)>> = FxHashMap::default();
         let mut wholes = Vec::new();
         for &(id, object) in objects {
-            let Some(array) = Array::read(reader, object.address) else { continue };
-            if !array.owns_data && Array::read(reader, array.base).is_some() {
+            let Some(array) = read(reader, object.address) else { continue };
+            if !array.owns_data && reader.is_own(array.base) {
                 views.entry(array.base).or_default().push((id, array));
             } else {
                 wholes.push(((id, object), array));
             }
         }
+        // A window on another object's memory may show all of an array's.
+        wholes.order_by_key(|(_, array)| !array.owns_data);
         let buffer = |(whole, array): (ObjectInBlock, Array)| {
             let views = views.get(&whole.1.address).map_or(&[][..], Vec::as_slice);
             buffer_of(reader.py, whole, array, views)
         };
         wholes.into_iter().map(buffer).collect()
     }
+}
+
+/// `None` unless the object is an array.
+fn read(reader: LibraryReader, object: Addr) -> Option<Array> {
+    reader.is_own(object).then(|| Array::read(reader.py, object))?
+}
+
+fn strings<'a>(py: &'a Reader, array: &Array) -> impl Iterator<Item = Span> + use<'a> {
+    array.arena(py).into_iter().chain(array.loose_strings(py))
 }
 
 /// An array that only its views hold goes by the largest of them.
@@ -119,7 +105,11 @@ fn buffer_of(
     array: Array,
     views: &[(AllocId, Array)],
 ) -> Buffer {
-    let whole = Buffer::new(owner, array.summary(), array.data, array.bytes());
+    let extent = array.extent();
+    let whole = Buffer {
+        scattered: strings(py, &array).map(Span::len).fold(0, u64::saturating_add),
+        ..Buffer::new(owner, array.summary(), extent.start, extent.len())
+    };
     let has_only_views = py.count(object.view, object.address) == RefCount::Is(views.len() as u64);
     let largest =
         views.iter().rev().max_by_key(|(_, view)| view.bytes()).filter(|_| has_only_views);
@@ -128,83 +118,4 @@ fn buffer_of(
     let visible = Some(shown).filter(|shown| *shown < whole.bytes);
     let array = ArraySummary { base_dimensions: visible.map(|_| array.shape), ..view.summary() };
     Buffer { owner: *owner, array, visible, ..whole }
-}
-
-struct Array {
-    data: Addr,
-    base: Addr,
-    owns_data: bool,
-    shape: Vec<u64>,
-    kind: u8,
-    item_size: u64,
-    holds_objects: bool,
-}
-
-impl Array {
-    /// `None` unless the object is an array.
-    fn read(reader: LibraryReader, object: Addr) -> Option<Array> {
-        let py = reader.py;
-        if !reader.is_own(object) {
-            return None;
-        }
-        let body = object.wrapping_add(py.layout.object_size);
-        let rank = Some(py.int_field(body, RANK * py.word))
-            .filter(|rank| (0..=HIGHEST_RANK).contains(rank))?;
-        let dtype = py.nth(body, DTYPE).wrapping_add(py.layout.object_size + py.word);
-        let is_version_1 = is_numpy_1(py, py.nth(body, DTYPE));
-        let flags = py.byte_field(dtype, if is_version_1 { NARROW_FLAGS } else { FLAGS_OR_SIZE });
-        Some(Array {
-            data: py.nth(body, DATA),
-            base: py.nth(body, BASE),
-            owns_data: py.int_field(body, FLAGS * py.word) & OWNS_DATA != 0,
-            shape: py
-                .words(py.nth(body, DIMENSIONS), rank as u64)
-                .map(|(_, length)| length)
-                .collect(),
-            kind: py.byte_field(dtype, KIND),
-            item_size: if is_version_1 {
-                py.int_field(dtype, FLAGS_OR_SIZE).unsigned_abs()
-            } else {
-                py.field(dtype, WIDE_SIZE)
-            },
-            holds_objects: flags & HOLDS_OBJECTS != 0,
-        })
-    }
-
-    fn bytes(&self) -> u64 {
-        self.shape.iter().fold(self.item_size, |bytes, length| bytes.saturating_mul(*length))
-    }
-
-    fn summary(&self) -> ArraySummary {
-        let (element_type, dimensions) = (self.dtype(), self.shape.clone());
-        ArraySummary {
-            noun: NOUN.into(),
-            element_type: Some(element_type),
-            dimensions,
-            base_dimensions: None,
-        }
-    }
-
-    fn dtype(&self) -> String {
-        let (size, bits) = (self.item_size, self.item_size.saturating_mul(8));
-        match self.kind {
-            b'b' => "bool".into(),
-            b'i' => format!("int{bits}"),
-            b'u' => format!("uint{bits}"),
-            b'f' => format!("float{bits}"),
-            b'c' => format!("complex{bits}"),
-            b'O' => "object".into(),
-            b'M' => "datetime64".into(),
-            b'm' => "timedelta64".into(),
-            b'T' => "StringDType".into(),
-            b'U' => format!("U{}", size / 4),
-            b'S' => format!("S{size}"),
-            _ => format!("V{size}"),
-        }
-    }
-}
-
-/// Version 1 has an alignment after the size, where version 2 has the empty half of its flags.
-fn is_numpy_1(py: &Reader, dtype: Addr) -> bool {
-    py.int_field(dtype, py.layout.object_size + py.word + FLAGS_OR_SIZE + 4) != 0
 }

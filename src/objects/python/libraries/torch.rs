@@ -3,7 +3,7 @@
 use super::library::{Inspector, Library, LibraryPreview, LibraryReader, LibraryVisitor};
 use crate::base::Addr;
 use crate::objects::python::reading::Reader;
-use crate::objects::python::types::{LibraryClass, LibraryStorage, Object, TypeClue};
+use crate::objects::python::types::{LibraryClass, Object, TypeClue};
 use crate::objects::torch::Tensor;
 
 /// The pointer to the `TensorImpl` is one of the first words.
@@ -26,10 +26,6 @@ impl Library for Torch {
                 explained_words: 0,
             },
         ]
-    }
-
-    fn storage(&self) -> &'static [LibraryStorage] {
-        &[]
     }
 
     fn visit(&self, reader: LibraryReader, object: Object, visitor: &mut dyn LibraryVisitor) {

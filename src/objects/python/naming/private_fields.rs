@@ -1,4 +1,4 @@
-//! Names for the fields of the standard library's C types, which declare no members.
+//! Names for the fields of the C types of the standard library and a few others, which declare no members.
 //!
 //! No header has their layouts, and patch releases move them. So a field goes by what it holds
 //! wherever that tells it from the others.
@@ -63,6 +63,10 @@ const FIELDS: &[(&str, FieldClue, &str, (u8, u8))] = &[
     ("list_iterator", Holds("list"), "<list>", (3, 0)),
     ("mappingproxy", Holds("dict"), "<mapping>", (3, 3)),
     ("property", Holds("function"), "fget", (2, 7)),
+    ("pandas._libs.internals.BlockManager", Holds("tuple"), "blocks", (3, 7)),
+    ("pandas._libs.internals.BlockManager", Holds("list"), "axes", (3, 7)),
+    ("pandas.core.internals.blocks.Block", Holds("numpy.ndarray"), "values", (3, 7)),
+    ("torch._C._FunctionBase", Storage, "saved_tensors", (3, 7)),
     ("_queue.SimpleQueue", Storage, "<items>", (3, 13)),
 ];
 

@@ -45,7 +45,7 @@ impl Buffers for Python {
 }
 
 fn frame_library(labels: &Labels, kind: TypeId) -> Option<&'static dyn Library> {
-    libraries::all().find(|it| it.frame_class().is_some_and(|class| labels.types()[kind.index()].is_a(class)))
+    libraries::all().find(|it| it.frame_classes().iter().any(|class| labels.types()[kind.index()].is_a(class)))
 }
 
 impl Python {
@@ -72,12 +72,7 @@ impl Python {
                 length,
             )
         };
-        let array = ArraySummary {
-            noun: object.class.name.clone(),
-            element_type: None,
-            dimensions: vec![length],
-            base_dimensions: None,
-        };
+        let array = ArraySummary::of_bytes(&object.class.name, length);
         (bytes >= SMALLEST_BYTES).then(|| Buffer::new(owner, array, data, bytes))
     }
 }

@@ -27,6 +27,16 @@ impl Inspector for Inspection<'_> {
         index.is_some_and(|it| self.labels.types()[self.python.roles.of_class(it).index()].is_a(class))
     }
 
+    fn class_name(&self, object: Addr) -> Option<&str> {
+        Some(&self.python.class_of(object)?.name)
+    }
+
+    fn words(&self, object: Addr) -> Vec<u64> {
+        let Some(object) = self.python.object_at(object) else { return Vec::new() };
+        let body = object.span(Span::new(self.python.py.layout.object_size, object.class.basic_size));
+        object.view.clip(body).words().map(|(_, word)| word).collect()
+    }
+
     fn attribute(&self, object: Addr, name: &'static str) -> Option<Addr> {
         self.python.selected(self.python.object_at(object)?, &Segment::field(name))?.pop()
     }
