@@ -10,9 +10,11 @@ torch_on_standins() {
   if [[ ! -e $folder/.complete ]]; then
     rm -rf "$folder"
     local install=("$python" -m pip --quiet install --no-compile --target "$folder")
-    "${install[@]}" filelock typing-extensions sympy networkx jinja2 fsspec numpy
+    "${install[@]}" filelock typing-extensions sympy networkx jinja2 fsspec "numpy<2"
     "${install[@]}" --no-deps --upgrade "torch==$1"
     touch "$folder/.complete"
   fi
   "$python" "$scripts/cuda_standins.py" "$folder/torch/lib" "$folder/standins"
+  # Compiles what the tests import, which is a small part of all.
+  LD_LIBRARY_PATH=$folder/standins PYTHONPATH=$folder "$python" -W ignore -c 'import torch._dynamo'
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::paths::Paths;
+use super::paths::{Path, Paths};
 use super::retainers::Holders;
 use super::{BufferPlace, Remark, Row, Subject, Table, Topic, sites};
 use crate::base::{Addr, Order, Result, Span, Totals};
@@ -43,9 +43,15 @@ pub fn all(image: &ProcessImage, objects: &Objects, devices: &Devices) -> Result
 }
 
 /// The bytes from a buffer's start to the end of the block or the mappings that it lies in.
-fn room(image: &ProcessImage, devices: &Devices, &Buffer { data, bytes, ref device, .. }: &Buffer) -> u64 {
+fn room(
+    image: &ProcessImage,
+    devices: &Devices,
+    &Buffer { data, bytes, ref device, .. }: &Buffer,
+) -> u64 {
     if device.is_some() {
-        return devices.block_at(data).map_or(bytes, |(it, block)| it.blocks[block].span.end - data);
+        return devices
+            .block_at(data)
+            .map_or(bytes, |(it, block)| it.blocks[block].span.end - data);
     }
     if let Some(block) = image.heap.block_at(data) {
         return if block.state.is_free() { 0 } else { block.span.end - data };
@@ -56,7 +62,8 @@ fn room(image: &ProcessImage, devices: &Devices, &Buffer { data, bytes, ref devi
         mapping.or_else(|| Some(image.dump.file_at(at)?.span)).map(|span| span.end)
     };
     let wanted = Span::sized(data, bytes);
-    let ends = std::iter::successors(end_of(data), |at| end_of(*at).filter(|_| wanted.contains(*at)));
+    let ends =
+        std::iter::successors(end_of(data), |at| end_of(*at).filter(|_| wanted.contains(*at)));
     ends.last().map_or(0, |end| end - data)
 }
 
@@ -86,17 +93,23 @@ pub fn summarize(snapshot: &Snapshot, only: Option<&str>) -> Result<Table> {
         }
         let mut path = paths.of_block(buffer.owner);
         // The way through a library's own structures says nothing.
-        path.iter_mut().filter(|_| paths.objects.is_native(buffer.owner)).for_each(|it| it.hops.truncate(it.known_hops()));
+        path.iter_mut().for_each(Path::drop_native_tail);
         let mut row = Row::new(Subject::Buffer { array: buffer.array, path }, totals);
-        row.details.site = line_of.get(&(buffer.device.is_some(), buffer.data)).map(|it| (*it).clone());
+        row.details.site =
+            line_of.get(&(buffer.device.is_some(), buffer.data)).map(|it| (*it).clone());
         (row.details.device, row.details.visible) = (buffer.device, buffer.visible);
         row.details.file = file.map(str::to_owned);
         rows.push(row);
     }
-    rows.extend(unnamed.into_iter().map(|(place, sum)| Row::new(Subject::SmallerBuffers(place), sum)));
-    let mut remarks: Vec<_> = by_place.into_iter().map(|(place, sum)| Remark::Buffers(place, sum)).collect();
+    rows.extend(
+        unnamed.into_iter().map(|(place, sum)| Row::new(Subject::SmallerBuffers(place), sum)),
+    );
+    let mut remarks: Vec<_> =
+        by_place.into_iter().map(|(place, sum)| Remark::Buffers(place, sum)).collect();
     if only.is_none() {
-        remarks.extend(frames(snapshot, FRAMES_TOLD)?.rows.into_iter().map(|row| Remark::Frame(Box::new(row))));
+        remarks.extend(
+            frames(snapshot, FRAMES_TOLD)?.rows.into_iter().map(|row| Remark::Frame(Box::new(row))),
+        );
     }
     Ok(Table { remarks, ..Table::new(Topic::Buffers, rows) })
 }
@@ -105,9 +118,12 @@ pub fn summarize(snapshot: &Snapshot, only: Option<&str>) -> Result<Table> {
 pub fn frames(snapshot: &Snapshot, limit: usize) -> Result<Table> {
     let (objects, ownership) = (snapshot.objects()?, snapshot.ownership()?);
     let labels = &objects.labels;
-    let is_frame = |kind| objects.offering(|it| it.buffers).any(|(_, it)| it.is_data_frame(labels, TypeId(kind)));
+    let is_frame = |kind| {
+        objects.offering(|it| it.buffers).any(|(_, it)| it.is_data_frame(labels, TypeId(kind)))
+    };
     let wanted: Vec<bool> = (0..labels.types().len() as u32).map(is_frame).collect();
-    let ids = (0..labels.column.len()).filter(|id| wanted[labels.column[*id] as usize]).map(AllocId::at);
+    let ids =
+        (0..labels.column.len()).filter(|id| wanted[labels.column[*id] as usize]).map(AllocId::at);
     let mut found: Vec<_> = ids.filter_map(|id| Some((id, ownership.node(id)?))).collect();
     if found.is_empty() {
         return Ok(Table::new(Topic::Frames, []));
@@ -116,7 +132,9 @@ pub fn frames(snapshot: &Snapshot, limit: usize) -> Result<Table> {
     found.order_by_key(|(_, node)| Reverse(holders.held(*node).bytes));
     for (id, node) in found.into_iter().take(limit) {
         snapshot.dump.context.check()?;
-        let (Some(path), frame) = (holders.paths.of_node(node), holders.frame(node)) else { continue };
+        let (Some(path), frame) = (holders.paths.of_node(node), holders.frame(node)) else {
+            continue;
+        };
         let bytes = frame.as_ref().map_or(holders.held(node).bytes, |it| it.bytes);
         let mut row = Row::new(Subject::Retainer(path), Totals::one(bytes));
         row.details.retained = Some(holders.retention.retained(node).bytes);

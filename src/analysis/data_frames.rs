@@ -32,13 +32,19 @@ pub struct ColumnSummary {
 
 impl FrameSummary {
     /// `None` unless the block is a frame. `held` gives the bytes below a node.
-    pub fn of(Paths { image, objects, ownership }: Paths<'_>, id: AllocId, held: &dyn Fn(Node) -> u64) -> Option<FrameSummary> {
+    pub fn of(
+        Paths { image, objects, ownership }: Paths<'_>,
+        id: AllocId,
+        held: &dyn Fn(Node) -> u64,
+    ) -> Option<FrameSummary> {
         let model = objects.model_of(id)?.capabilities().buffers?;
         let frame = model.data_frame(&objects.labels, image.heap.block(id))?;
         let (count, memory) = (frame.columns.len() as u64, &image.dump.memory);
         let weigh = |DataColumn { name, element_type, bytes, parts, cells }| {
-            let pointers = cells.into_iter().flat_map(|it| it.addresses().map_while(|at| memory.word(at)));
-            let nodes = pointers.chain(parts).filter_map(|at: Addr| ownership.node(image.heap.find(at)?));
+            let pointers =
+                cells.into_iter().flat_map(|it| it.addresses().map_while(|at| memory.word(at)));
+            let nodes =
+                pointers.chain(parts).filter_map(|at: Addr| ownership.node(image.heap.find(at)?));
             let below = FxHashSet::from_iter(nodes).into_iter().map(held);
             ColumnSummary { name, element_type, bytes: below.fold(bytes, u64::saturating_add) }
         };

@@ -104,7 +104,8 @@ fn limb(
     shown: &[usize],
 ) -> Limb {
     // What the children share with each other is the parent's, so they have all that they hold of it.
-    let mut shares: Vec<Totals> = tree.children(branch).map(|child| amount(tree, child).0).collect();
+    let mut shares: Vec<Totals> =
+        tree.children(branch).map(|child| amount(tree, child).0).collect();
     let mut spare = totals.less(shares.iter().copied().sum());
     for (share, child) in shares.iter_mut().zip(tree.children(branch)) {
         let left = spare.less(child.size.held.less(*share));

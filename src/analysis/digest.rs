@@ -113,10 +113,18 @@ pub struct Digest {
 
 impl Digest {
     pub fn new(snapshot: &Snapshot) -> Result<Digest> {
-        Digest::of(Holders::of(snapshot)?, OnDevices::of(snapshot)?, Soundness::of(&snapshot.caveats()))
+        Digest::of(
+            Holders::of(snapshot)?,
+            OnDevices::of(snapshot)?,
+            Soundness::of(&snapshot.caveats()),
+        )
     }
 
-    pub fn of(holders: Holders<'_>, on_devices: OnDevices<'_>, soundness: Soundness) -> Result<Digest> {
+    pub fn of(
+        holders: Holders<'_>,
+        on_devices: OnDevices<'_>,
+        soundness: Soundness,
+    ) -> Result<Digest> {
         let (image, ownership) = (holders.paths.image, holders.paths.ownership);
         let (tree, (types, footprint)) = parallel::join(
             || {
@@ -142,7 +150,9 @@ impl Digest {
             unattributed: lost::in_tier(holders, Tier::Unattributed)?,
             tasks,
             owners: if has_mappings { mappings::owners(holders, is_writable)? } else { Vec::new() },
-            devices: parallel::try_map(&on_devices.devices.all, |it| DeviceDigest::new(holders, on_devices, it))?,
+            devices: parallel::try_map(&on_devices.devices.all, |it| {
+                DeviceDigest::new(holders, on_devices, it)
+            })?,
             has_undecoded_devices: on_devices.has_undecoded(),
             soundness,
             is_truncated: image.dump.truncation.is_some(),

@@ -31,9 +31,16 @@ impl Finding {
 pub enum DeviceMatter {
     /// A leak, garbage or views.
     AsOnHost(Matter),
-    Retainer { path: Path, blocks: u64, entries: Option<u64>, allocated: u64 },
+    Retainer {
+        path: Path,
+        blocks: u64,
+        entries: Option<u64>,
+        allocated: u64,
+    },
     Kept(Kept),
-    Ownerless { blocks: u64 },
+    Ownerless {
+        blocks: u64,
+    },
     Cache(DeviceFigures),
     /// It has run out of memory.
     Failure(DeviceFigures),

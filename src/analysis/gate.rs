@@ -99,8 +99,15 @@ impl GrowthLimit {
     }
 
     /// One for each device of the last core, unless the first may have had it without showing it.
-    pub fn of_devices(option: &'static str, limit: u64, measure: Measure, diff: &Diff) -> Vec<GrowthLimit> {
-        let Some((first, last)) = diff.cores.first().zip(diff.cores.last()) else { return Vec::new() };
+    pub fn of_devices(
+        option: &'static str,
+        limit: u64,
+        measure: Measure,
+        diff: &Diff,
+    ) -> Vec<GrowthLimit> {
+        let Some((first, last)) = diff.cores.first().zip(diff.cores.last()) else {
+            return Vec::new();
+        };
         let empty = DeviceFigures::default();
         let budget = |after: &DeviceFigures| {
             let before = first.devices.iter().find(|it| it.name == after.name);
@@ -113,7 +120,13 @@ impl GrowthLimit {
             };
             let is_sure = last.soundness.has_roots || !matches!(measure, Measure::Leaked);
             let least_growth = if is_sure { growth } else { i64::MIN };
-            Some(GrowthLimit { option, limit, growth, device: Some(after.name.clone()), least_growth })
+            Some(GrowthLimit {
+                option,
+                limit,
+                growth,
+                device: Some(after.name.clone()),
+                least_growth,
+            })
         };
         last.devices.iter().filter_map(budget).collect()
     }

@@ -60,9 +60,12 @@ pub fn check(
     let (image, objects, leaks) = (snapshot.image()?, snapshot.objects()?, snapshot.leaks()?);
     let edges = &snapshot.graph()?.edges;
     let sort = |mut groups: Vec<LeakGroup>| -> Result<(Table, Totals)> {
-        let is_covered = |it: &mut LeakGroup| suppressions.cover(image.heap.block(it.head), objects.labels.info(it.head));
+        let is_covered = |it: &mut LeakGroup| {
+            suppressions.cover(image.heap.block(it.head), objects.labels.info(it.head))
+        };
         let suppressed = groups.extract_if(.., is_covered).map(|group| group.totals).sum();
-        let clusters = clusters((image, objects, edges), &leaks.leaked, &mut groups.into_iter(), false)?;
+        let clusters =
+            clusters((image, objects, edges), &leaks.leaked, &mut groups.into_iter(), false)?;
         let rows = clusters.into_iter().map(|mut cluster| {
             if !shows_values {
                 cluster.clues.forget_values();

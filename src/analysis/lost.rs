@@ -30,7 +30,11 @@ pub(super) fn in_tier(holders: Holders<'_>, tier: Tier) -> Result<Vec<Cluster>> 
     by_weight(holders, tier, &|id| Totals::one(paths.image.heap.block(id).span.len()))
 }
 
-pub(super) fn by_weight(holders: Holders<'_>, tier: Tier, weight: &dyn Fn(AllocId) -> Totals) -> Result<Vec<Cluster>> {
+pub(super) fn by_weight(
+    holders: Holders<'_>,
+    tier: Tier,
+    weight: &dyn Fn(AllocId) -> Totals,
+) -> Result<Vec<Cluster>> {
     let (paths, edges) = (holders.paths, &holders.graph.edges);
     let lost = Leaks { leaked: blocks_in(holders, tier), uncertain: Vec::new() };
     let mut groups = lost.group_by(edges, weight)?.into_iter();

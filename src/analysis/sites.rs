@@ -29,7 +29,11 @@ impl<'a> Tracebacks<'a> {
     pub fn of(&mut self, block: &DeviceBlock) -> Vec<CodePlace> {
         let words: Vec<u64> = self.dump.memory.words(block.frames).map(|(_, word)| word).collect();
         let place = |&[code, offset]: &[u64; 2]| {
-            let read = || self.objects.offering(|it| it.sites).find_map(|(_, it)| it.place(code, offset as u32));
+            let read = || {
+                self.objects
+                    .offering(|it| it.sites)
+                    .find_map(|(_, it)| it.place(code, offset as u32))
+            };
             self.known.entry((code, offset as u32)).or_insert_with(read).clone()
         };
         words.as_chunks().0.iter().filter_map(place).collect()
@@ -37,7 +41,8 @@ impl<'a> Tracebacks<'a> {
 
     /// The first few outside PyTorch itself, if there are any.
     pub fn telling(&mut self, block: &DeviceBlock) -> Vec<CodePlace> {
-        let (own, others): (Vec<_>, Vec<_>) = self.of(block).into_iter().partition(|it| it.file.contains("/torch/"));
+        let (own, others): (Vec<_>, Vec<_>) =
+            self.of(block).into_iter().partition(|it| it.file.contains("/torch/"));
         if others.is_empty() { own } else { others }.into_iter().take(TELLING_FRAMES).collect()
     }
 }
@@ -53,13 +58,18 @@ pub(super) fn recorded(snapshot: &Snapshot) -> Result<Sites> {
     for device in &snapshot.devices()?.all {
         let mut found = BTreeMap::<Vec<String>, (Totals, Vec<Addr>)>::new();
         for block in device.blocks.iter().filter(|it| it.is_allocated() && !it.frames.is_empty()) {
-            let lines = tracebacks.telling(block).into_iter().map(|it| format!("{}:{}", it.file, it.line));
+            let lines =
+                tracebacks.telling(block).into_iter().map(|it| format!("{}:{}", it.file, it.line));
             let (totals, addresses) = found.entry(lines.collect()).or_default();
             *totals += Totals::one(block.span.len());
             addresses.push(block.span.start);
         }
-        for (traceback, (totals, addresses)) in found.into_iter().filter(|(lines, _)| !lines.is_empty()) {
-            sites.get_or_insert_default().push((Some(device.name.clone()), Site { traceback, totals, addresses }));
+        for (traceback, (totals, addresses)) in
+            found.into_iter().filter(|(lines, _)| !lines.is_empty())
+        {
+            sites
+                .get_or_insert_default()
+                .push((Some(device.name.clone()), Site { traceback, totals, addresses }));
         }
     }
     Ok(sites)
@@ -75,7 +85,9 @@ pub fn summarize(snapshot: &Snapshot, only: Option<&str>) -> Result<Table> {
         mend => format!("{mend}, or for a device, {ON_A_DEVICE}"),
     };
     let mut sites = recorded(snapshot)?;
-    sites.iter_mut().for_each(|all| all.retain(|(device, _)| only.is_none() || device.as_deref() == only));
+    sites
+        .iter_mut()
+        .for_each(|all| all.retain(|(device, _)| only.is_none() || device.as_deref() == only));
     let untraced = || Error::command(format!("the process recorded no allocation sites; {mend}"));
     let sites = sites.filter(|all| only.is_none() || !all.is_empty()).ok_or_else(untraced)?;
     let rows = sites.into_iter().map(|(device, site)| {

@@ -59,7 +59,11 @@ pub enum ArenaName {
     Outside(Allocator),
     Several(Allocator, usize),
     /// The segments of a device that serve the same requests.
-    OnDevice { is_small: bool, stream: Addr, pool: Option<[u64; 2]> },
+    OnDevice {
+        is_small: bool,
+        stream: Addr,
+        pool: Option<[u64; 2]>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

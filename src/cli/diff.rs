@@ -23,7 +23,7 @@ pub(super) struct Arguments {
     /// Rows in each table; 0 for all [default: 5, and all with --json]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
-    /// Exit 1 if used, writable or touched memory grows by more, such as 10M, from first core to last
+    /// Exit 1 if used, writable or touched memory grows by more, such as 10M, from first core to last, or if any device does
     #[arg(long, value_name = "SIZE")]
     max_growth: Option<ByteSize>,
     /// As --max-growth, for used memory alone

@@ -85,7 +85,9 @@ pub(super) fn run(
         Format::Pprof => {
             drafts[0].fill(|out| pprof::write(out, &digest.identity.program, &digest.tree))?
         }
-        Format::Torch => drafts[0].fill(|out| torch::write(out, &snapshot, privacy.include_values))?,
+        Format::Torch => {
+            drafts[0].fill(|out| torch::write(out, &snapshot, privacy.include_values))?
+        }
         Format::Parquet => {
             let tables = Tables::new(&snapshot, &digest)?;
             for (draft, (_, write)) in drafts.iter().zip(TABLES) {

@@ -86,7 +86,8 @@ impl Device {
     /// What emptying the cache would give back. That first waits for the other streams.
     pub fn releasable(&self, segment: &Segment) -> u64 {
         let runs = self.blocks[segment.blocks.clone()].split(DeviceBlock::is_allocated);
-        let gaps = runs.filter_map(|run| Some(Span::new(run.first()?.span.start, run.last()?.span.end)));
+        let gaps =
+            runs.filter_map(|run| Some(Span::new(run.first()?.span.start, run.last()?.span.end)));
         let part = |gap: Span| match segment.pages {
             _ if segment.pool.is_some() => 0,
             Some((base, page)) => {

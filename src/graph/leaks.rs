@@ -58,7 +58,11 @@ impl Leaks {
     }
 
     /// Groups without any weight are left out.
-    pub fn group_by(&self, edges: &Edges, weight: impl Fn(AllocId) -> Totals) -> Result<Vec<LeakGroup>> {
+    pub fn group_by(
+        &self,
+        edges: &Edges,
+        weight: impl Fn(AllocId) -> Totals,
+    ) -> Result<Vec<LeakGroup>> {
         let mut not_leaked = self.leaked.clone();
         not_leaked.toggle_range(..);
         // No start of a search is reached from an earlier one. Searching again from the last to

@@ -265,7 +265,12 @@ impl<'a> OwnershipBuilder<'a> {
         })
     }
 
-    fn grow_from_anchors(&mut self, image: &ProcessImage, finder: &mut RootFinder<'_>, tier: Tier) -> Result<()> {
+    fn grow_from_anchors(
+        &mut self,
+        image: &ProcessImage,
+        finder: &mut RootFinder<'_>,
+        tier: Tier,
+    ) -> Result<()> {
         let anchors = self.graph.anchors.iter().filter(|anchor| {
             !self.seen[anchor.target.index()]
                 && owns(&self.better_owned, anchor.hold, anchor.target)
@@ -352,7 +357,10 @@ impl<'a> OwnershipBuilder<'a> {
         loop {
             for [source, target] in pending.iter_mut().flat_map(|part| part.drain(..)) {
                 let id = AllocId(target);
-                if self.homes.has_one(id) && !self.seen[id.index()] && !is_home(&self.homes, items[source as usize], id) {
+                if self.homes.has_one(id)
+                    && !self.seen[id.index()]
+                    && !is_home(&self.homes, items[source as usize], id)
+                {
                     self.waiting.push(id);
                     cross_edges.push(self.context, source, target)?;
                 } else if self.seen.put(target as usize) {

@@ -40,9 +40,14 @@ impl Retention {
     }
 
     /// The same dominators, with other things in place of the blocks' own bytes.
-    pub fn weighed(&self, context: &Context, weights: impl Iterator<Item = (Node, u64)>) -> Result<Retention> {
+    pub fn weighed(
+        &self,
+        context: &Context,
+        weights: impl Iterator<Item = (Node, u64)>,
+    ) -> Result<Retention> {
         let len = self.dominators.len();
-        let (mut counts, mut bytes) = (Column::<u32>::zeroed(context, len)?, Column::<u64>::zeroed(context, len)?);
+        let (mut counts, mut bytes) =
+            (Column::<u32>::zeroed(context, len)?, Column::<u64>::zeroed(context, len)?);
         for (node, size) in weights {
             counts[node.index()] += 1;
             bytes[node.index()] = bytes[node.index()].saturating_add(size);
@@ -50,7 +55,11 @@ impl Retention {
         Ok(Retention::summed(Arc::clone(&self.dominators), counts, bytes))
     }
 
-    fn summed(dominators: Arc<Column<u32>>, mut counts: Column<u32>, mut bytes: Column<u64>) -> Retention {
+    fn summed(
+        dominators: Arc<Column<u32>>,
+        mut counts: Column<u32>,
+        mut bytes: Column<u64>,
+    ) -> Retention {
         let (count_of, bytes_of) = (&mut counts[..], &mut bytes[..]);
         for (node, dominator) in dominators.iter().enumerate().skip(1).rev() {
             count_of[*dominator as usize] += count_of[node];

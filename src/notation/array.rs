@@ -15,7 +15,12 @@ pub struct ArraySummary {
 
 impl ArraySummary {
     pub fn of_bytes(noun: &str, length: u64) -> ArraySummary {
-        ArraySummary { noun: noun.into(), element_type: None, dimensions: vec![length], base_dimensions: None }
+        ArraySummary {
+            noun: noun.into(),
+            element_type: None,
+            dimensions: vec![length],
+            base_dimensions: None,
+        }
     }
 }
 

@@ -1,9 +1,7 @@
 //! The buffers of Arrow's C++ library. It refines the native model, to which a pointer with a size
 //! and a capacity looks like a string.
 
-use super::{
-    Buffer, Buffers, Capabilities, Evidence, Labels, ObjectModel, ProcessImage, Type,
-};
+use super::{Buffer, Buffers, Capabilities, Evidence, Labels, ObjectModel, ProcessImage, Type};
 use crate::base::{Addr, Caveat, Result, Span};
 use crate::dump::View;
 use crate::heap::AllocId;
@@ -31,16 +29,28 @@ pub(super) fn recognise(
     _: &mut Vec<Caveat>,
 ) -> Result<Option<Box<dyn ObjectModel>>> {
     let objects = image.instances(labels, &["arrow::Buffer"], &["libarrow"]);
-    let read = |view: View<'_>| STARTS.iter().find_map(|offset| memory_of(image, view, view.start + offset));
-    let buffers = objects.filter_map(|block| Some((block.id, read(image.dump.memory.view(block.span))?)));
+    let read = |view: View<'_>| {
+        STARTS.iter().find_map(|offset| memory_of(image, view, view.start + offset))
+    };
+    let buffers =
+        objects.filter_map(|block| Some((block.id, read(image.dump.memory.view(block.span))?)));
     let buffers: Vec<_> = buffers.collect();
     if buffers.is_empty() || image.dump.memory.word_size() != 8 {
         return Ok(None);
     }
-    let kind = labels.add_type(Type { name: NOUN.into(), evidence: Evidence::Runtime, is_leaf: true, ..Type::default() });
+    let kind = labels.add_type(Type {
+        name: NOUN.into(),
+        evidence: Evidence::Runtime,
+        is_leaf: true,
+        ..Type::default()
+    });
     for (_, data) in &buffers {
-        let own = image.heap.block_at(data.start).filter(|it| !it.state.is_free() && it.span.covers(*data));
-        own.filter(|it| data.start - it.span.start <= ALIGNMENT).inspect(|it| labels.offer(it.id, kind));
+        let own = image
+            .heap
+            .block_at(data.start)
+            .filter(|it| !it.state.is_free() && it.span.covers(*data));
+        own.filter(|it| data.start - it.span.start <= ALIGNMENT)
+            .inspect(|it| labels.offer(it.id, kind));
     }
     Ok(Some(Box::new(ArrowModel(buffers))))
 }

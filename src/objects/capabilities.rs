@@ -1,8 +1,8 @@
 //! What some languages have and others lack. A command that needs one asks the models that offer it.
 
 use super::{
-    Buffer, CodePlace, DataFrame, Duplicate, GarbageReport, Labels, ReferenceAudit, RuntimeFrame, Selected, SetupFact,
-    Site, Spare, SuspendedTasks, TypeId, Value,
+    Buffer, CodePlace, DataFrame, Duplicate, GarbageReport, Labels, ReferenceAudit, RuntimeFrame,
+    Selected, SetupFact, Site, Spare, SuspendedTasks, TypeId, Value,
 };
 use crate::base::{Addr, BitSet, Result};
 use crate::dump::Thread;

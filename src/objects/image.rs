@@ -27,13 +27,23 @@ impl ProcessImage {
 
     /// The blocks of these C++ classes. Without the binaries classes have no names, and then it is those
     /// of all classes in libraries whose names start so.
-    pub(super) fn instances<'a>(&'a self, labels: &'a Labels, classes: &[&str], libraries: &[&str]) -> impl Iterator<Item = Block> + use<'a> {
-        let may_be = |info: &Type| match info.signature.as_ref().filter(|_| info.evidence >= Evidence::Declared) {
+    pub(super) fn instances<'a>(
+        &'a self,
+        labels: &'a Labels,
+        classes: &[&str],
+        libraries: &[&str],
+    ) -> impl Iterator<Item = Block> + use<'a> {
+        let may_be = |info: &Type| match info
+            .signature
+            .as_ref()
+            .filter(|_| info.evidence >= Evidence::Declared)
+        {
             None => false,
             Some(Signature { name: Some(_), .. }) => classes.iter().any(|class| info.is_a(class)),
-            Some(Signature { address, .. }) => {
-                self.dump.module_at(*address).is_some_and(|it| libraries.iter().any(|start| it.name().starts_with(start)))
-            }
+            Some(Signature { address, .. }) => self
+                .dump
+                .module_at(*address)
+                .is_some_and(|it| libraries.iter().any(|start| it.name().starts_with(start))),
         };
         let wanted: Vec<bool> = labels.types().iter().map(may_be).collect();
         let kinds = if wanted.contains(&true) { &labels.column[..] } else { &[] };
@@ -43,6 +53,7 @@ impl ProcessImage {
     /// The path of the file that is mapped at an address, unless that is a module or shared memory.
     pub fn file_behind(&self, address: Addr) -> Option<&str> {
         let file = self.dump.file_at(address).filter(|_| self.dump.module_at(address).is_none())?;
-        Some(file.path.as_str()).filter(|path| !is_shared_memory(path) && !path.starts_with("/dev/"))
+        Some(file.path.as_str())
+            .filter(|path| !is_shared_memory(path) && !path.starts_with("/dev/"))
     }
 }

@@ -24,11 +24,12 @@ pub use labels::Labels;
 pub use model::{Hold, NamedRoot, ObjectModel, Recogniser, References, RootName, Roots, Scope};
 pub use python::PYTHON;
 pub use reports::{
-    Author, Buffer, Cells, CodePlace, DataColumn, DataFrame, Duplicate, GarbageReport, ReferenceAudit, RuntimeFrame, Selected, Site, Spare,
-    SuspendedTasks,
+    Author, Buffer, Cells, CodePlace, DataColumn, DataFrame, Duplicate, GarbageReport,
+    ReferenceAudit, RuntimeFrame, Selected, Site, Spare, SuspendedTasks,
 };
 pub use types::{
-    Evidence, Extension, Field, Keeper, Owners, Signature, SignatureSource, Type, TypeId, TypeKind, Value,
+    Evidence, Extension, Field, Keeper, Owners, Signature, SignatureSource, Type, TypeId, TypeKind,
+    Value,
 };
 
 use crate::base::{Caveat, Result};
@@ -37,7 +38,8 @@ use crate::notation::{Language, NATIVE};
 
 /// Those that label most with the firmest evidence come first, so that the others can skip it.
 /// The last two only refine the native types.
-pub const RECOGNISERS: &[Recogniser] = &[python::recognise, native::recognise, torch::recognise, arrow::recognise];
+pub const RECOGNISERS: &[Recogniser] =
+    &[python::recognise, native::recognise, torch::recognise, arrow::recognise];
 
 /// The type of every block, and the models that know what those types mean.
 pub struct Objects {

@@ -87,7 +87,8 @@ pub struct Cells {
 
 impl Cells {
     pub fn addresses(self) -> impl Iterator<Item = Addr> {
-        std::iter::successors(Some(self.start), move |at| at.checked_add_signed(self.stride)).take(self.count as usize)
+        std::iter::successors(Some(self.start), move |at| at.checked_add_signed(self.stride))
+            .take(self.count as usize)
     }
 }
 

@@ -64,7 +64,10 @@ pub enum Answer<'a> {
     /// With its path as it was typed, and the same tree for each device on which it holds anything.
     Tree(&'a str, Box<Limb>, Vec<(String, Limb)>),
     Devices(DeviceSummary),
-    DeviceBlocks { blocks: Stream<'a, DeviceBlockReport<'a>>, is_described: bool },
+    DeviceBlocks {
+        blocks: Stream<'a, DeviceBlockReport<'a>>,
+        is_described: bool,
+    },
     Value(Printed),
     Cores(Vec<CoreReport<'a>>),
     Comparison(Comparison),

@@ -14,14 +14,25 @@ pub(super) fn summary(snapshot: &Snapshot) -> Result<DeviceSummary> {
     let (all, heap) = (OnDevices::of(snapshot)?, snapshot.heap()?);
     let pinned = [false, true].map(|is_free| {
         let runs = heap.runs().iter().filter(|it| it.allocator == Allocator::Pinned);
-        runs.map(|it| it.run.measure(|state| state.is_free() == is_free).1).fold(0, u64::saturating_add)
+        runs.map(|it| it.run.measure(|state| state.is_free() == is_free).1)
+            .fold(0, u64::saturating_add)
     });
-    Ok(DeviceSummary { devices: all.devices.all.iter().map(|it| all.figures(it)).collect(), pinned })
+    Ok(DeviceSummary {
+        devices: all.devices.all.iter().map(|it| all.figures(it)).collect(),
+        pinned,
+    })
 }
 
-pub(super) fn blocks<'a>(scope: Scope<'a>, device: &'a Device, set: BlockSet, query: &Query) -> Result<Answer<'a>> {
+pub(super) fn blocks<'a>(
+    scope: Scope<'a>,
+    device: &'a Device,
+    set: BlockSet,
+    query: &Query,
+) -> Result<Answer<'a>> {
     if let Some(name) = &query.type_name {
-        return Err(Error::command(format!("a device's blocks cannot be chosen by type; drop `{name}`")));
+        return Err(Error::command(format!(
+            "a device's blocks cannot be chosen by type; drop `{name}`"
+        )));
     }
     let mut members = members(scope, device, set, &query.switches)?;
     if set == BlockSet::One {
@@ -31,11 +42,16 @@ pub(super) fn blocks<'a>(scope: Scope<'a>, device: &'a Device, set: BlockSet, qu
     }
     let spans = members.clone().into_iter().map(|index| device.blocks[index].span);
     Ok(match query.verb {
-        Verb::Count => Answer::Count(Unit::Allocations, spans.map(|it| Totals::one(it.len())).sum()),
+        Verb::Count => {
+            Answer::Count(Unit::Allocations, spans.map(|it| Totals::one(it.len())).sum())
+        }
         Verb::Enumerate => Answer::Addresses(Box::new(spans.map(|it| Ok(it.start)))),
-        Verb::Summarize => Answer::Table(tables::types(scope.snapshot, device, &members)?, query.switches.top),
+        Verb::Summarize => {
+            Answer::Table(tables::types(scope.snapshot, device, &members)?, query.switches.top)
+        }
         Verb::List => {
-            let blocks = members.into_iter().map(|index| Ok(DeviceBlockReport::bare(device, index)));
+            let blocks =
+                members.into_iter().map(|index| Ok(DeviceBlockReport::bare(device, index)));
             Answer::DeviceBlocks { blocks: Box::new(blocks), is_described: false }
         }
         Verb::Describe | Verb::Explain => {
@@ -43,14 +59,22 @@ pub(super) fn blocks<'a>(scope: Scope<'a>, device: &'a Device, set: BlockSet, qu
             let blocks = members.into_iter().map(move |index| describer.report(device, index));
             Answer::DeviceBlocks { blocks: Box::new(blocks), is_described: true }
         }
-        Verb::Show => return Err(Error::command("a core has no device's memory to show; use describe")),
+        Verb::Show => {
+            return Err(Error::command("a core has no device's memory to show; use describe"));
+        }
     })
 }
 
 /// Indexes in the device's blocks.
-pub(super) fn members(scope: Scope<'_>, device: &Device, set: BlockSet, switches: &Switches) -> Result<Vec<usize>> {
+pub(super) fn members(
+    scope: Scope<'_>,
+    device: &Device,
+    set: BlockSet,
+    switches: &Switches,
+) -> Result<Vec<usize>> {
     let under = switches.under.as_ref().map(|path| dig::under(scope, path)).transpose()?;
-    let needs_owners = under.is_some() || matches!(set, BlockSet::Leaked | BlockSet::Garbage | BlockSet::Anchored(_));
+    let needs_owners = under.is_some()
+        || matches!(set, BlockSet::Leaked | BlockSet::Garbage | BlockSet::Anchored(_));
     let owners = needs_owners.then(|| OnDevices::of(scope.snapshot)).transpose()?;
     let standing = |block: &DeviceBlock| owners?.standing(block);
     let is_member: &dyn Fn(&DeviceBlock) -> bool = match set {
@@ -69,7 +93,9 @@ pub(super) fn members(scope: Scope<'_>, device: &Device, set: BlockSet, switches
     let is_wanted = |block: &DeviceBlock| {
         is_member(block)
             && switches.allows_size(block.span.len())
-            && under.as_ref().is_none_or(|ids| holder(block).is_some_and(|id| ids.contains(id.index())))
+            && under
+                .as_ref()
+                .is_none_or(|ids| holder(block).is_some_and(|id| ids.contains(id.index())))
     };
     Ok((0..device.blocks.len()).filter(|index| is_wanted(&device.blocks[*index])).collect())
 }

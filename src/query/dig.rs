@@ -52,11 +52,18 @@ pub(super) fn tree<'a>(
             let nodes = dig::nodes_of(holders, &meanings(snapshot, &resolver, path)?);
             top = dig::tree(holders, &nodes, &[], depth)?;
         }
-        top.ok_or_else(|| Error::command(format!("`{path}` is not in the heap; try `print {path}`")))
+        top.ok_or_else(|| {
+            Error::command(format!("`{path}` is not in the heap; try `print {path}`"))
+        })
     };
-    let on_device = |device| grow(DeviceHoldings::new(host, OnDevices::of(snapshot)?, device)?.holders());
+    let on_device =
+        |device| grow(DeviceHoldings::new(host, OnDevices::of(snapshot)?, device)?.holders());
     if let Some(name) = device {
-        return Ok(Answer::Tree(path, Box::new(on_device(snapshot.devices()?.named(name)?)?), Vec::new()));
+        return Ok(Answer::Tree(
+            path,
+            Box::new(on_device(snapshot.devices()?.named(name)?)?),
+            Vec::new(),
+        ));
     }
     let (top, mut devices) = (grow(host)?, Vec::new());
     for device in &snapshot.devices()?.all {

@@ -56,9 +56,10 @@ pub(super) fn evaluate<'a>(scope: Scope<'a>, query: &'a Query) -> Result<Answer<
         }
         Noun::Allocators => {
             let instances = snapshot.heap()?.instances.iter();
+            let facts = instances
+                .flat_map(|it| it.facts.iter().map(|fact| (it.allocator.name(), fact.as_str())));
             let facts =
-                instances.flat_map(|it| it.facts.iter().map(|fact| (it.allocator.name(), fact.as_str())));
-            let facts = facts.chain(snapshot.devices()?.facts.iter().map(|fact| ("c10", fact.as_str())));
+                facts.chain(snapshot.devices()?.facts.iter().map(|fact| ("c10", fact.as_str())));
             let models = snapshot.objects()?.offering(|it| it.setup);
             let runtimes = models.flat_map(|(language, it)| {
                 it.setup().into_iter().map(move |fact| (language, fact))

@@ -64,7 +64,9 @@ pub fn parse(text: &str) -> Result<Command> {
             ascii: switches.show_ascii,
         },
         // Names of types and functions have spaces.
-        ("tree", words) => Action::Tree { path: words.join(" "), depth: switches.depth, device: switches.device },
+        ("tree", words) => {
+            Action::Tree { path: words.join(" "), depth: switches.depth, device: switches.device }
+        }
         ("print", words @ [_, ..]) => Action::Print(words.join(" ")),
         ("find", words) if !words.concat().is_empty() => Action::Query(Box::new(Query {
             verb: Verb::List,
@@ -238,13 +240,18 @@ fn applies(switch: &str, action: &Action) -> bool {
             matches!(summary, Types | Retainers | Leaks | Buffers | Sites | Fragmentation)
         }
         (_, Noun::Blocks(set)) if query.switches.device.is_some() => {
-            let is_plain = matches!(switch, "/device" | "/size" | "/minsize" | "/maxsize" | "/under");
+            let is_plain =
+                matches!(switch, "/device" | "/size" | "/minsize" | "/maxsize" | "/under");
             set != BlockSet::Holding
-                && (is_plain || switch == "/top" && query.verb == Verb::Summarize || switch == "/cores" && matches!(query.verb, Verb::Count | Verb::Summarize))
+                && (is_plain
+                    || switch == "/top" && query.verb == Verb::Summarize
+                    || switch == "/cores" && matches!(query.verb, Verb::Count | Verb::Summarize))
         }
         ("/under", Noun::Summary(Summary::Types)) => true,
         ("/cores", _) => matches!(query.verb, Verb::Count | Verb::Summarize),
-        ("/top", Noun::Summary(Summary::Signatures | Summary::StringUsers | Summary::Devices)) => false,
+        ("/top", Noun::Summary(Summary::Signatures | Summary::StringUsers | Summary::Devices)) => {
+            false
+        }
         ("/top", Noun::Blocks(BlockSet::Holding)) => true,
         ("/top", _) => query.verb == Verb::Summarize,
         (_, Noun::Blocks(_)) | ("/allocator", Noun::Arenas | Noun::Ranges(_)) => true,

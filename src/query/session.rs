@@ -78,7 +78,9 @@ impl Session {
                 let start = readable(&snapshot.dump, scope.address(start)?)?;
                 Answer::Words(Words::read(&snapshot.dump, Span::sized(start, *size), *ascii))
             }
-            Action::Tree { path, depth, device } => dig::tree(snapshot, path, *depth, device.as_deref())?,
+            Action::Tree { path, depth, device } => {
+                dig::tree(snapshot, path, *depth, device.as_deref())?
+            }
             Action::Print(path) => dig::print(snapshot, path)?,
             Action::Why => Answer::Why(Box::new(why::diagnose(snapshot)?)),
             Action::Diff(pair) => {
@@ -127,9 +129,11 @@ impl Session {
                 Answer::Kinds(kinds, _) => {
                     kinds.iter().map(|kind| (kind.key.subject(), kind.totals)).collect()
                 }
-                Answer::Devices(all) => {
-                    all.devices.into_iter().map(|it| (Subject::Name(it.name.clone()), it.allocated())).collect()
-                }
+                Answer::Devices(all) => all
+                    .devices
+                    .into_iter()
+                    .map(|it| (Subject::Name(it.name.clone()), it.allocated()))
+                    .collect(),
                 Answer::Uses(_, table, _) | Answer::Table(table, _) => table.by_subject(),
                 _ => {
                     return Err(Error::command(
@@ -152,7 +156,8 @@ impl Session {
 
 fn path(snapshot: &Snapshot, address: Addr) -> Result<paths::Path> {
     if let Some((device, index)) = snapshot.devices()?.block_at(address) {
-        let ownerless = || Error::command(format!("nothing is known to own {address:x} on {}", device.name));
+        let ownerless =
+            || Error::command(format!("nothing is known to own {address:x} on {}", device.name));
         return Describer::new(snapshot)?.report(device, index)?.path.ok_or_else(ownerless);
     }
     let block = sets::block_at(snapshot, address)?;

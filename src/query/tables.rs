@@ -4,13 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::answer::Answer;
 use super::command::{BlockSet, Summary, Switches};
-use super::{devices, dig};
 use super::scope::Scope;
-use crate::analysis::retainers::Holders;
+use super::{devices, dig};
 use crate::analysis::devices::tables as on_device;
-use crate::analysis::{Table, buffers, duplicates, fragmentation, leaks, mappings, retainers, sites, strings, tasks, types};
-use crate::devices::Device;
+use crate::analysis::retainers::Holders;
+use crate::analysis::{
+    Table, buffers, duplicates, fragmentation, leaks, mappings, retainers, sites, strings, tasks,
+    types,
+};
 use crate::base::Result;
+use crate::devices::Device;
 use crate::snapshot::Snapshot;
 
 pub(super) fn summarize<'a>(
@@ -19,33 +22,47 @@ pub(super) fn summarize<'a>(
     switches: &Switches,
 ) -> Result<Answer<'a>> {
     let snapshot = scope.snapshot;
-    let device = switches.device.as_ref().map(|name| snapshot.devices()?.named(name)).transpose()?;
+    let device =
+        switches.device.as_ref().map(|name| snapshot.devices()?.named(name)).transpose()?;
     let only = device.map(|it| it.name.as_str());
     // The host's table is followed by those of the devices.
-    let by_place = |of_host: &dyn Fn() -> Result<Table>, of_device: fn(&Snapshot, &Device) -> Result<Table>| {
+    let by_place = |of_host: &dyn Fn() -> Result<Table>,
+                    of_device: fn(&Snapshot, &Device) -> Result<Table>| {
         if let Some(device) = device {
             return of_device(snapshot, device);
         }
-        let all = snapshot.devices()?.all.iter().map(|it| Ok((it.name.clone(), of_device(snapshot, it)?)));
+        let all = snapshot
+            .devices()?
+            .all
+            .iter()
+            .map(|it| Ok((it.name.clone(), of_device(snapshot, it)?)));
         Ok(Table { devices: all.collect::<Result<_>>()?, ..of_host()? })
     };
     let table = match (summary, device) {
-        (Summary::Types, Some(device)) => {
-            on_device::types(snapshot, device, &devices::members(scope, device, BlockSet::Used, switches)?)?
-        }
+        (Summary::Types, Some(device)) => on_device::types(
+            snapshot,
+            device,
+            &devices::members(scope, device, BlockSet::Used, switches)?,
+        )?,
         (Summary::Types, None) => {
             let under = switches.under.as_ref().map(|path| dig::under(scope, path)).transpose()?;
             types::table(Holders::of(snapshot)?, under.as_ref())?
         }
         (Summary::Tasks, _) => tasks::summarize(snapshot)?,
         (Summary::Mappings, _) => mappings::summarize(snapshot)?,
-        (Summary::Retainers, _) => {
-            by_place(&|| Ok(retainers::table(&Holders::of(snapshot)?.tree()?)), on_device::retainers)?
+        (Summary::Retainers, _) => by_place(
+            &|| Ok(retainers::table(&Holders::of(snapshot)?.tree()?)),
+            on_device::retainers,
+        )?,
+        (Summary::Fragmentation, _) => {
+            by_place(&|| fragmentation::summarize(snapshot), on_device::fragmentation)?
         }
-        (Summary::Fragmentation, _) => by_place(&|| fragmentation::summarize(snapshot), on_device::fragmentation)?,
         (Summary::Leaks, None) => leaks::summarize(snapshot)?,
         (Summary::Leaks, Some(device)) => {
-            let own = leaks::summarize(snapshot)?.devices.into_iter().find(|(name, _)| *name == device.name);
+            let own = leaks::summarize(snapshot)?
+                .devices
+                .into_iter()
+                .find(|(name, _)| *name == device.name);
             own.map(|(_, table)| table).unwrap_or_default()
         }
         (Summary::Duplicates, _) => duplicates::summarize(snapshot)?,

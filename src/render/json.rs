@@ -8,9 +8,9 @@ use serde_json::{Map, Value};
 
 use super::escape::is_unprintable;
 use super::results::{
-    Address, ArenaResult, BlockResult, ComparisonResult, CoreResult, DeviceBlockResult, DevicesResult, DiffResult, LimbResult,
-    ModuleResult, PlaceResult, RangeResult, RowResult, StackResult, TableResult, ThreadResult,
-    WhyResult, WordsResult,
+    Address, ArenaResult, BlockResult, ComparisonResult, CoreResult, DeviceBlockResult,
+    DevicesResult, DiffResult, LimbResult, ModuleResult, PlaceResult, RangeResult, RowResult,
+    StackResult, TableResult, ThreadResult, WhyResult, WordsResult,
 };
 use super::wording;
 use crate::analysis::{Subject, Table};
@@ -157,9 +157,11 @@ fn object(answer: Answer<'_>) -> Result<Object<'_>> {
         }
         Answer::Tree(path, top, devices) => whole(LimbResult::new(path, &top, &devices)),
         Answer::Devices(summary) => whole(DevicesResult::new(&summary)),
-        Answer::DeviceBlocks { blocks, is_described } => listing("allocations", true, blocks, move |it| {
-            (DeviceBlockResult::new(&it, is_described), it.block.span.len())
-        }),
+        Answer::DeviceBlocks { blocks, is_described } => {
+            listing("allocations", true, blocks, move |it| {
+                (DeviceBlockResult::new(&it, is_described), it.block.span.len())
+            })
+        }
         Answer::Value(value) => under("value", value.to_string()),
         Answer::Why(why) => whole(WhyResult::new(&why)),
         Answer::Diff(diff) => whole(DiffResult::new(&diff, None)),

@@ -23,15 +23,20 @@ pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
     let mallocs = earlier.iter().filter(|it| it.allocator != Allocator::Pymalloc);
     let runs: Vec<&Run> = mallocs.flat_map(|it| &it.runs).collect();
     let in_record = |block: Span| Some((block.start, read(&dump.memory, block)?));
-    let records: FxHashMap<Addr, (Span, State)> = search(dump, &runs, &in_record)?.into_iter().collect();
+    let records: FxHashMap<Addr, (Span, State)> =
+        search(dump, &runs, &in_record)?.into_iter().collect();
     let is_entry = |(at, word): &(Addr, Addr)| {
-        records.get(word).is_some_and(|(span, _)| dump.memory.word(at.wrapping_sub(8)) == Some(span.start))
+        records
+            .get(word)
+            .is_some_and(|(span, _)| dump.memory.word(at.wrapping_sub(8)) == Some(span.start))
     };
     let in_table = |block: Span| {
-        let listed: Vec<Addr> = dump.memory.words(block).filter(is_entry).map(|(_, record)| record).collect();
+        let listed: Vec<Addr> =
+            dump.memory.words(block).filter(is_entry).map(|(_, record)| record).collect();
         (!listed.is_empty()).then_some(listed)
     };
-    let listed = if records.is_empty() { Vec::new() } else { search(dump, &runs, &in_table)?.concat() };
+    let listed =
+        if records.is_empty() { Vec::new() } else { search(dump, &runs, &in_table)?.concat() };
     let mut blocks: Vec<(Span, State)> = listed.iter().map(|record| records[record]).collect();
     blocks.order_by_key(|(span, _)| *span);
     blocks.dedup_by(|next, kept| next.0.start < kept.0.end);
@@ -39,8 +44,11 @@ pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
         return Ok(Vec::new());
     }
     let mut instance = Instance::new(Allocator::Pinned);
-    instance.facts.push(format!("PyTorch's cache of page-locked memory has {} blocks.", blocks.len()));
-    instance.runs = blocks.iter().map(|(span, state)| Run::single(span.start, span.len(), *state)).collect();
+    instance
+        .facts
+        .push(format!("PyTorch's cache of page-locked memory has {} blocks.", blocks.len()));
+    instance.runs =
+        blocks.iter().map(|(span, state)| Run::single(span.start, span.len(), *state)).collect();
     // With pinned_use_cuda_host_register, they come from malloc.
     let claims = earlier.iter().flat_map(|it| &it.claims);
     let taken = Span::merge(claims.map(|claim| claim.span).collect());
@@ -49,7 +57,11 @@ pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
     Ok(vec![instance])
 }
 
-fn search<T: Send>(dump: &Dump, runs: &[&Run], look: &(dyn Fn(Span) -> Option<T> + Sync)) -> Result<Vec<T>> {
+fn search<T: Send>(
+    dump: &Dump,
+    runs: &[&Run],
+    look: &(dyn Fn(Span) -> Option<T> + Sync),
+) -> Result<Vec<T>> {
     let found = parallel::try_map(parallel::shares(runs), |runs| {
         let used = runs.iter().flat_map(|run| {
             (0..run.states.len()).filter(|at| !run.states[*at].is_free()).map(|at| run.block(at))
@@ -66,7 +78,9 @@ fn read(memory: &Memory, block: Span) -> Option<(Span, State)> {
         let span = Span::sized(record.u64(base + 8)?, record.u64(base)?);
         let is_sound = span.start.is_multiple_of(ALIGNMENT)
             && (span.len().is_power_of_two() || span.len() >= SMALLEST_UNROUNDED)
-            && memory.mapping_at(span.start).is_some_and(|it| it.permissions.write && it.span.covers(span));
+            && memory
+                .mapping_at(span.start)
+                .is_some_and(|it| it.permissions.write && it.span.covers(span));
         match record.u8(block.start + IS_ALLOCATED).filter(|_| is_sound)? {
             0 => Some((span, State::Free)),
             1 => Some((span, State::Used)),

@@ -20,7 +20,9 @@ pub(super) fn request(image: &ProcessImage, device: &Device) -> Option<u64> {
         size.trim_end_matches([' ', '.', '(']).parse::<ByteSize>().ok()
     };
     let pieces = runs.flat_map(|placed| image.dump.memory.pieces(placed.run.span()));
-    let mut sizes = pieces.flat_map(|it| finder.find_iter(it.bytes).filter_map(|at| size(&it.bytes[at + START.len()..])));
+    let mut sizes = pieces.flat_map(|it| {
+        finder.find_iter(it.bytes).filter_map(|at| size(&it.bytes[at + START.len()..]))
+    });
     let first = sizes.next()?;
     sizes.all(|other| other == first).then(|| first.as_u64())
 }

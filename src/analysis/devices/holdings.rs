@@ -37,7 +37,9 @@ impl<'a> OnDevices<'a> {
     }
 
     pub fn holder(self, block: &DeviceBlock) -> Option<Node> {
-        self.paths.ownership.node(self.holders.of(block.span.start).filter(|_| block.is_allocated())?)
+        self.paths
+            .ownership
+            .node(self.holders.of(block.span.start).filter(|_| block.is_allocated())?)
     }
 
     pub fn standing(self, block: &DeviceBlock) -> Option<Standing> {
@@ -94,7 +96,11 @@ pub struct DeviceHoldings<'a> {
 }
 
 impl<'a> DeviceHoldings<'a> {
-    pub fn new(host: Holders<'a>, all: OnDevices<'a>, device: &'a Device) -> Result<DeviceHoldings<'a>> {
+    pub fn new(
+        host: Holders<'a>,
+        all: OnDevices<'a>,
+        device: &'a Device,
+    ) -> Result<DeviceHoldings<'a>> {
         let context = host.paths.image.context();
         let retention = host.retention.weighed(context, all.weights(device))?;
         let sharing = Sharing::new(context, host.paths.ownership, &retention)?;
@@ -102,6 +108,11 @@ impl<'a> DeviceHoldings<'a> {
     }
 
     pub fn holders(&self) -> Holders<'_> {
-        Holders { retention: &self.retention, sharing: &self.sharing, is_of_device: true, ..self.host }
+        Holders {
+            retention: &self.retention,
+            sharing: &self.sharing,
+            is_of_device: true,
+            ..self.host
+        }
     }
 }

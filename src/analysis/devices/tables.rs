@@ -16,14 +16,19 @@ pub fn retainers(snapshot: &Snapshot, device: &Device) -> Result<Table> {
     let tree = DeviceHoldings::new(Holders::of(snapshot)?, all, device)?.holders().tree()?;
     let ownerless = Some(all.figures(device).ownerless).filter(|it| it.count > 0);
     let rows = retainers::table(&tree).rows.into_iter();
-    Ok(Table::new(Topic::Retainers, rows.chain(ownerless.map(|it| Row::new(Subject::Ownerless, it)))))
+    Ok(Table::new(
+        Topic::Retainers,
+        rows.chain(ownerless.map(|it| Row::new(Subject::Ownerless, it))),
+    ))
 }
 
 /// Some of its blocks, by the arrays in them.
 pub fn types(snapshot: &Snapshot, device: &Device, blocks: &[usize]) -> Result<Table> {
     let describer = Describer::new(snapshot)?;
     let rows = blocks.iter().map(|index| &device.blocks[*index]).map(|block| {
-        let array = describer.array(block).map(|array| Subject::Buffer { array: array.clone(), path: None });
+        let array = describer
+            .array(block)
+            .map(|array| Subject::Buffer { array: array.clone(), path: None });
         (array.unwrap_or(Subject::Unrecognized(None)), Totals::one(block.span.len()))
     });
     Ok(Table::merged(Topic::Types, rows))
@@ -33,8 +38,13 @@ pub fn types(snapshot: &Snapshot, device: &Device, blocks: &[usize]) -> Result<T
 pub fn fragmentation(snapshot: &Snapshot, device: &Device) -> Result<Table> {
     let mut rows = BTreeMap::<ArenaName, Row>::new();
     for segment in &device.segments {
-        let name = ArenaName::OnDevice { is_small: segment.is_small, stream: segment.stream, pool: segment.pool };
-        let row = rows.entry(name).or_insert_with(|| Row::new(Subject::Arena(name), Totals::default()));
+        let name = ArenaName::OnDevice {
+            is_small: segment.is_small,
+            stream: segment.stream,
+            pool: segment.pool,
+        };
+        let row =
+            rows.entry(name).or_insert_with(|| Row::new(Subject::Arena(name), Totals::default()));
         let cached = device.blocks[segment.blocks.clone()].iter().filter(|it| !it.is_allocated());
         let cached: Totals = cached.map(|it| Totals::one(it.span.len())).sum();
         row.totals += cached;
@@ -43,7 +53,12 @@ pub fn fragmentation(snapshot: &Snapshot, device: &Device) -> Result<Table> {
     }
     let figures = OnDevices::of(snapshot)?.figures(device);
     let failure = (figures.statistics.failures > 0).then(|| DeviceMatter::Failure(figures.clone()));
-    let (bytes, matters) = (figures.cached.bytes, [DeviceMatter::Cache(figures)].into_iter().chain(failure));
-    let remarks = matters.map(|it| Remark::Finding(Finding::on_device(&device.name, bytes, it))).collect();
-    Ok(Table { remarks, ..Table::new(Topic::FreeMemory, rows.into_values().filter(|it| it.totals.count > 0)) })
+    let (bytes, matters) =
+        (figures.cached.bytes, [DeviceMatter::Cache(figures)].into_iter().chain(failure));
+    let remarks =
+        matters.map(|it| Remark::Finding(Finding::on_device(&device.name, bytes, it))).collect();
+    Ok(Table {
+        remarks,
+        ..Table::new(Topic::FreeMemory, rows.into_values().filter(|it| it.totals.count > 0))
+    })
 }

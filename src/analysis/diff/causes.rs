@@ -102,16 +102,22 @@ pub(super) fn causes(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Vec<Cause>
         let culprits = verdict.culprits(suspects.retainers);
         let whole = |kind| vec![Cause { bytes, kind }];
         causes.extend(match verdict {
-            Verdict::Used => live(&|part| growth.is_large(part), bytes, &culprits, suspects.unattributed),
+            Verdict::Used => {
+                live(&|part| growth.is_large(part), bytes, &culprits, suspects.unattributed)
+            }
             Verdict::Mappings => mappings(growth, suspects),
             Verdict::Leaked => {
                 let held = growth.held_by_leaks();
                 let kind = CauseKind::Retainer(Root::HeldByLeaks.into(), Lead::default());
                 let kept = growth.is_large(held).then_some(Cause { bytes: held, kind });
-                leaks(growth.change(|all| all.blocks.leaked.totals), bytes.saturating_sub(held), suspects.leaks)
-                    .into_iter()
-                    .chain(kept)
-                    .collect()
+                leaks(
+                    growth.change(|all| all.blocks.leaked.totals),
+                    bytes.saturating_sub(held),
+                    suspects.leaks,
+                )
+                .into_iter()
+                .chain(kept)
+                .collect()
             }
             Verdict::Garbage => vec![garbage(bytes, &culprits, suspects.garbage)],
             Verdict::Free => whole(CauseKind::Free),

@@ -5,6 +5,7 @@ use super::devices::DeviceStep;
 use super::verdict::{Growth, LARGE_SHARE, Verdict};
 use crate::analysis::device_figures::Kept;
 use crate::analysis::footprint::Footprint;
+use crate::analysis::leads::Cluster;
 use crate::analysis::{Station, Subject};
 use crate::base::Change;
 use crate::runtimes::undecoded::Runtime;
@@ -38,10 +39,15 @@ pub enum Statement {
     On(Option<String>, Box<Statement>),
     /// What has most of a device's live growth.
     Kept(Kept),
+    /// What is likely behind its leak.
+    Mend(Box<Cluster>),
     /// What emptying a device's cache would give back.
     Releasable(u64),
     /// So much growth on so many further devices.
-    OtherDevices { count: u64, bytes: u64 },
+    OtherDevices {
+        count: u64,
+        bytes: u64,
+    },
     UndecodedDevice,
     /// So many more wait at each place, and hold so much more.
     PileUp(Vec<(Station, Change)>),
@@ -98,8 +104,19 @@ pub(super) fn with_devices(
     };
     let mut statements = Vec::new();
     if let [first, others @ ..] = grown {
-        let cache = (first.verdict == Verdict::Free).then_some(Statement::Releasable(first.after.releasable));
-        statements.extend([Some(account(first)), first.kept.clone().map(Statement::Kept).or(cache)]);
+        let is_only_cached = first.causes.iter().all(|it| matches!(it.kind, CauseKind::Free))
+            && first.verdict == Verdict::Free;
+        let cache = is_only_cached.then_some(Statement::Releasable(first.after.releasable));
+        let leak = first.causes.first().and_then(|it| match &it.kind {
+            CauseKind::Leak { cause, .. } => {
+                Some(Statement::Mend(Box::new(cause.as_ref()?.0.clone())))
+            }
+            _ => None,
+        });
+        statements.extend([
+            Some(account(first)),
+            leak.or(first.kept.clone().map(Statement::Kept)).or(cache),
+        ]);
         statements.push(match others {
             [] => None,
             [second] => Some(account(second)),
@@ -109,10 +126,14 @@ pub(super) fn with_devices(
             }
         });
         let (verdict, bytes) = host.verdict();
-        let is_told = matches!(verdict, Verdict::Leaked | Verdict::Unknown) || bytes > first.growth / LARGE_SHARE;
-        let on_host = Some(of_host.remove(0)).filter(|_| is_told).map(|it| Statement::On(None, Box::new(it)));
+        let is_told = matches!(verdict, Verdict::Leaked | Verdict::Unknown)
+            || bytes > first.growth / LARGE_SHARE;
+        let on_host =
+            Some(of_host.remove(0)).filter(|_| is_told).map(|it| Statement::On(None, Box::new(it)));
         statements.insert(if bytes > first.growth { 0 } else { statements.len() }, on_host);
-        of_host.retain(|it| matches!(it, Statement::Unreliable) || is_told && !matches!(it, Statement::NoLeak));
+        of_host.retain(|it| {
+            matches!(it, Statement::Unreliable) || is_told && !matches!(it, Statement::NoLeak)
+        });
     }
     let mut statements: Vec<_> = statements.into_iter().flatten().chain(of_host).collect();
     statements.truncate(MOST_STATEMENTS - usize::from(has_undecoded));

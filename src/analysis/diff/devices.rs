@@ -15,6 +15,8 @@ use crate::base::{Change, Order, Totals};
 const FEWEST_BLOCKS: i64 = 8;
 /// What is left of the last segments that new blocks made the allocator take.
 const SLACK: i64 = 22 << 20;
+/// A block that stays splits a segment, so the cache may grow by so many times its size.
+const PINNED_PER_BYTE: i64 = 10;
 
 #[derive(Clone, Debug)]
 pub struct DeviceStep {
@@ -31,16 +33,22 @@ pub struct DeviceStep {
     pub kept: Option<Kept>,
 }
 
-/// None if some device's memory is not known in either core.
+/// A device that only one core shows is left out, if the other has one that could not be read.
 pub(super) fn steps(before: &Digest, after: &Digest) -> Vec<DeviceStep> {
-    let find = |digest: &Digest, like: &DeviceDigest| digest.devices.iter().position(|it| it.figures.name == like.figures.name);
+    let find = |digest: &Digest, like: &DeviceDigest| {
+        digest.devices.iter().position(|it| it.figures.name == like.figures.name)
+    };
     let is_comparable = !before.has_undecoded_devices && !after.has_undecoded_devices;
     let has_roots = before.soundness.has_roots && after.soundness.has_roots;
     let mut steps = Vec::new();
     for later in &after.devices {
         match find(before, later) {
-            Some(earlier) => steps.push(DeviceStep::new(&before.devices[earlier], later, has_roots)),
-            None if is_comparable => steps.push(DeviceStep::new(&later.emptied(), later, has_roots)),
+            Some(earlier) => {
+                steps.push(DeviceStep::new(&before.devices[earlier], later, has_roots))
+            }
+            None if is_comparable => {
+                steps.push(DeviceStep::new(&later.emptied(), later, has_roots))
+            }
             None => {}
         }
     }
@@ -74,13 +82,22 @@ impl DeviceStep {
             return DeviceStep { verdict: Verdict::Unknown, ..step };
         }
         let is_large = |bytes: i64| bytes >= total / verdict::LARGE_SHARE;
-        for (kind, bytes) in kinds.into_iter().filter(|it| is_large(it.1) || it.0 == Verdict::Leaked) {
+        for (kind, bytes) in kinds.into_iter().filter(|it| {
+            is_large(it.1) || it.0 == first || it.0 == Verdict::Leaked || first == Verdict::Free
+        }) {
             let culprits = kind.culprits(&step.retainers);
             let causes = match kind {
-                Verdict::Leaked => causes::leaks(step.change(|it| it.leaked), bytes, &grown(&before.leaks, &after.leaks)),
-                Verdict::Garbage => vec![causes::garbage(bytes, &culprits, &grown(&before.garbage, &after.garbage))],
+                Verdict::Leaked => causes::leaks(
+                    step.change(|it| it.leaked),
+                    bytes,
+                    &grown(&before.leaks, &after.leaks),
+                ),
+                Verdict::Garbage => {
+                    vec![causes::garbage(bytes, &culprits, &grown(&before.garbage, &after.garbage))]
+                }
                 Verdict::Used => {
-                    step.kept = grown_most(&before.kept, &after.kept).filter(|it| policy::is_heavy(it.totals.bytes as i64, bytes));
+                    step.kept = grown_most(&before.kept, &after.kept)
+                        .filter(|it| policy::is_heavy(it.totals.bytes as i64, bytes));
                     let ownerless = step.change(|it| it.ownerless).bytes.clamp(0, bytes);
                     let mut causes = causes::live(&is_large, bytes - ownerless, &culprits, &[]);
                     causes.push(Cause { bytes: ownerless, kind: CauseKind::Ownerless });
@@ -102,7 +119,7 @@ impl DeviceStep {
         step
     }
 
-    /// Those that are worth a word, largest first.
+    /// Those that are worth a word, weightiest first.
     fn kinds(&self) -> Vec<(Verdict, i64)> {
         let floor = verdict::floor(self.before.allocated().bytes);
         let held = [
@@ -110,21 +127,30 @@ impl DeviceStep {
             (Verdict::Garbage, self.change(|it| it.garbage)),
             (Verdict::Used, self.change(|it| it.live + it.ownerless)),
         ];
-        let is_growth = |change: &Change| change.bytes >= floor || change.bytes > 0 && change.count >= FEWEST_BLOCKS;
-        let mut kinds: Vec<_> = held.iter().filter(|it| is_growth(&it.1)).map(|(kind, it)| (*kind, it.bytes)).collect();
+        let is_growth = |change: &Change| {
+            change.bytes >= floor || change.bytes > 0 && change.count >= FEWEST_BLOCKS
+        };
+        let mut kinds: Vec<_> =
+            held.iter().filter(|it| is_growth(&it.1)).map(|(kind, it)| (*kind, it.bytes)).collect();
         // Blocks that were merely freed are no growth.
         let spare = self.change(|it| it.cached).bytes.min(self.change(|it| it.reserved).bytes);
         let least = if kinds.is_empty() { floor } else { floor.max(SLACK) };
         kinds.extend((spare >= least).then_some((Verdict::Free, spare)));
-        kinds.order_by_key(|(_, bytes)| Reverse(*bytes));
+        kinds.order_by_key(|(kind, bytes)| {
+            Reverse(if *kind == Verdict::Free { bytes / PINNED_PER_BYTE } else { *bytes })
+        });
         kinds
     }
 }
 
 fn grown_most(before: &[Kept], after: &[Kept]) -> Option<Kept> {
     let grown = after.iter().map(|later| {
-        let earlier = before.iter().find(|it| (it.keeper, &it.shape) == (later.keeper, &later.shape));
-        Kept { totals: later.totals.less(earlier.map(|it| it.totals).unwrap_or_default()), ..later.clone() }
+        let earlier =
+            before.iter().find(|it| (it.keeper, &it.shape) == (later.keeper, &later.shape));
+        Kept {
+            totals: later.totals.less(earlier.map(|it| it.totals).unwrap_or_default()),
+            ..later.clone()
+        }
     });
     grown.max_by_key(|it| it.totals.bytes)
 }

@@ -72,7 +72,13 @@ impl Differ {
         let (identity, footprint) = (digest.identity.clone(), digest.footprint.clone());
         let devices = digest.devices.iter().map(|it| it.figures.clone()).collect();
         let Digest { soundness, has_undecoded_devices, .. } = digest;
-        self.diff.cores.push(CoreFigures { identity, footprint, devices, has_undecoded_devices, soundness });
+        self.diff.cores.push(CoreFigures {
+            identity,
+            footprint,
+            devices,
+            has_undecoded_devices,
+            soundness,
+        });
         self.last = Some(digest);
     }
 

@@ -12,8 +12,8 @@ use crate::analysis::Subject;
 use crate::analysis::digest::Digest;
 use crate::analysis::footprint::{Blocks, Footprint};
 use crate::analysis::leads::{Cluster, Lead, grown};
-use crate::analysis::paths::Path;
 use crate::analysis::owned::Owned;
+use crate::analysis::paths::Path;
 use crate::analysis::retainers::{self, Retainer};
 use crate::base::{Change, Order, Totals};
 use crate::notation::sizes::SizeClass;
@@ -59,13 +59,17 @@ impl DiffStep {
         let (earlier, later) = (&before.footprint, &after.footprint);
         let retainers = retainers::changes(&before.tree, &after.tree);
         let devices = devices::steps(before, after);
-        let mut grown_devices: Vec<_> = devices.iter().filter(|it| it.verdict != Verdict::None).collect();
+        let mut grown_devices: Vec<_> =
+            devices.iter().filter(|it| it.verdict != Verdict::None).collect();
         grown_devices.order_by_key(|it| Reverse(it.growth));
         // The verdict is that of the place that grew most.
-        let device = grown_devices.first().filter(|it| it.growth >= growth.verdict().1 && !growth.is_obscured);
+        let device = grown_devices
+            .first()
+            .filter(|it| it.growth >= growth.verdict().1 && !growth.is_obscured);
         let (verdict, bytes) = device.map_or(growth.verdict(), |it| (it.verdict, it.growth));
         let culprits = verdict.culprits(device.map_or(&retainers, |it| &it.retainers));
-        let place = (device.map(|it| it.after.name.clone()), culprits.first().map(|it| it.shape.clone()));
+        let place =
+            (device.map(|it| it.after.name.clone()), culprits.first().map(|it| it.shape.clone()));
         let (leaks, garbage) =
             (grown(&before.leaks, &after.leaks), grown(&before.garbage, &after.garbage));
         let (tasks, owners) = (

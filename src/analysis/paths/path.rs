@@ -79,6 +79,16 @@ impl Path {
         named + self.hops[named..].iter().take_while(|hop| !has(hop, Segment::is_offset)).count()
     }
 
+    /// Ends it at its last name, if only native offsets and their like follow.
+    pub fn drop_native_tail(&mut self) {
+        let known = self.known_hops();
+        let is_native =
+            |hop: &Hop| matches!(hop, Hop::Step(step) if step.segments().contains(&Segment::Deref));
+        if self.hops[known..].iter().any(is_native) {
+            self.hops.truncate(known);
+        }
+    }
+
     pub fn last_step(&self) -> Option<&Step> {
         if let Hop::Step(step) = self.hops.last()? { Some(step) } else { None }
     }

@@ -54,7 +54,8 @@ impl<'a> Paths<'a> {
         // Of a container's nodes, the first and the last are enough: the steps between are silent.
         let is_inner = |at: usize| {
             let info = self.objects.labels.info(ids[at]);
-            let is_a_node = (info.owners == Owners::Sole || info.keeper.is_some()) && info.kind != TypeKind::Record;
+            let is_a_node = (info.owners == Owners::Sole || info.keeper.is_some())
+                && info.kind != TypeKind::Record;
             is_a_node
                 && at > 1
                 && ids.get(at + 1).is_some_and(|next| {

@@ -20,7 +20,8 @@ use crate::objects::{TypeId, TypeKind};
 
 impl Holders<'_> {
     pub fn tree(self) -> Result<Tree> {
-        let holdings = &if self.is_of_device { Holdings::new(self) } else { Holdings::with_unwritten(self)? };
+        let holdings =
+            &if self.is_of_device { Holdings::new(self) } else { Holdings::with_unwritten(self)? };
         let mut builder = TreeBuilder::new(holdings, Purpose::Compare);
         builder.add_top();
         builder.open_largest(policy::MOST_BRANCHES)?;
@@ -187,7 +188,8 @@ impl<'a> TreeBuilder<'a> {
 
     fn add_children(&mut self, parent: usize, mut groups: Vec<(Path, Group)>, limit: usize) {
         groups.order_by_key(|(_, group)| Reverse(group.size.held.bytes));
-        groups.retain(|(_, group)| group.size.held.bytes > 0 || !self.holdings.holders.is_of_device);
+        groups
+            .retain(|(_, group)| group.size.held.bytes > 0 || !self.holdings.holders.is_of_device);
         let mut left = self.branches[parent].size.held;
         for (shape, mut group) in groups.into_iter().take(limit) {
             // Estimates may not add up to more than their parent.
@@ -222,7 +224,9 @@ impl<'a> TreeBuilder<'a> {
         let (objects, holders) = (self.paths.objects, self.holdings.holders);
         let tables = objects.model(kind).and_then(|model| model.capabilities().buffers);
         let is_frame = tables.is_some_and(|it| it.is_data_frame(&objects.labels, kind));
-        let is_told = is_frame && !holders.is_of_device && policy::is_worth_a_lead(size.held.bytes, self.total());
+        let is_told = is_frame
+            && !holders.is_of_device
+            && policy::is_worth_a_lead(size.held.bytes, self.total());
         let frame = object.filter(|_| is_told).and_then(|node| holders.frame(node));
         let branch = Branch {
             is_inner: objects.labels.types()[kind.index()].is_inner && object == Some(node),

@@ -75,7 +75,8 @@ impl<'a> Chooser<'a> {
                 bytes: rest.bytes.saturating_sub(part.bytes),
             })
         };
-        let (amount, shared) = self.trees.later.amount(rest(|it| it.size.held), rest(|it| it.size.retained));
+        let (amount, shared) =
+            self.trees.later.amount(rest(|it| it.size.held), rest(|it| it.size.retained));
         if policy::is_notable_rest(amount.bytes, pair.weight, self.total) {
             let whole = self.retainer(pair);
             let (path, shape) = (whole.path.rest(), whole.shape.rest());

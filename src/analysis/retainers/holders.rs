@@ -35,7 +35,9 @@ impl Holders<'_> {
     }
 
     pub fn frame(self, node: Node) -> Option<FrameSummary> {
-        let mut frame = FrameSummary::of(self.paths, self.paths.ownership.block(node)?, &|it| self.held(it).bytes)?;
+        let mut frame = FrameSummary::of(self.paths, self.paths.ownership.block(node)?, &|it| {
+            self.held(it).bytes
+        })?;
         if self.paths.image.context().hides_values {
             frame.forget_values();
         }

@@ -149,7 +149,10 @@ impl<'a> Trees<'a> {
     /// Where most of a row lies, as far down as that is one place.
     pub fn heaviest_below(self, row: &Pair<'a>) -> Option<Pair<'a>> {
         let heavy = |pair: &Pair<'a>| {
-            let largest = self.children(pair).max_by_key(Pair::growth).filter(|_| pair.after.frame.is_none())?;
+            let largest = self
+                .children(pair)
+                .max_by_key(Pair::growth)
+                .filter(|_| pair.after.frame.is_none())?;
             (policy::is_heavy(largest.growth(), row.growth()) && !largest.after.is_linked())
                 .then_some(largest)
         };

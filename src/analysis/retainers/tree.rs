@@ -135,8 +135,11 @@ impl Tree {
 
     /// The frame that a branch is, or that has most of it.
     pub fn frame_in<'a>(&'a self, branch: &'a Branch) -> Option<&'a FrameSummary> {
-        let is_heavy = |it: &&Branch| policy::is_heavy(it.size.held.bytes as i64, branch.size.held.bytes as i64);
-        let mut way = std::iter::successors(Some(branch), |it| self.children(it).next().filter(is_heavy));
+        let is_heavy = |it: &&Branch| {
+            policy::is_heavy(it.size.held.bytes as i64, branch.size.held.bytes as i64)
+        };
+        let mut way =
+            std::iter::successors(Some(branch), |it| self.children(it).next().filter(is_heavy));
         way.find_map(|it| it.frame.as_ref())
     }
 

@@ -3,6 +3,7 @@
 use crate::analysis::device_figures::{DeviceFigures, Kept};
 use crate::analysis::devices::DeviceDigest;
 use crate::analysis::finding::{DeviceMatter, Finding, Matter};
+use crate::analysis::paths::Path;
 use crate::analysis::retainers::{Retainer, policy, retainers};
 use crate::graph::{Ownership, Tier};
 
@@ -28,8 +29,16 @@ impl DeviceWhy {
         bytes >= SMALLEST_NOTED.max(self.figures.reserved.bytes / NOTABLE_SHARE)
     }
 
-    pub(super) fn findings(&self, digest: &DeviceDigest, ownership: &Ownership, has_roots: bool) -> Vec<Finding> {
-        let figures @ DeviceFigures { reserved, cached, leaked, garbage, ownerless, .. } = &self.figures;
+    /// `views` are the findings about views, on any device.
+    pub(super) fn findings(
+        &self,
+        digest: &DeviceDigest,
+        views: &[Finding],
+        ownership: &Ownership,
+        has_roots: bool,
+    ) -> Vec<Finding> {
+        let figures @ DeviceFigures { reserved, cached, leaked, garbage, ownerless, .. } =
+            &self.figures;
         let mut found = Vec::new();
         let mut add = |bytes, matter| found.push(Finding::on_device(&figures.name, bytes, matter));
         if figures.statistics.failures > 0 {
@@ -38,14 +47,28 @@ impl DeviceWhy {
         let kept = digest.kept.iter().filter(|it| self.is_notable(it.totals.bytes));
         let kept: Vec<&Kept> = kept.take(policy::MOST_FINDINGS).collect();
         kept.iter().for_each(|it| add(it.totals.bytes, DeviceMatter::Kept((*it).clone())));
-        // A keeper says more of the same variable.
+        // A keeper or a view says more of the same variable.
+        let viewed = views.iter().filter_map(|it| match &it.about {
+            Matter::OnDevice(name, matter) if *name == figures.name => match &**matter {
+                DeviceMatter::AsOnHost(Matter::Views { largest, .. }) => Some((largest, it.bytes)),
+                _ => None,
+            },
+            _ => None,
+        });
+        let told: Vec<(&Path, u64)> =
+            kept.iter().map(|it| (&it.shape, it.totals.bytes)).chain(viewed).collect();
         let is_told = |row: &Retainer| {
-            kept.iter().any(|it| {
-                let mut hops = it.shape.hops.iter().zip(&row.shape.hops);
-                it.shape.root == row.shape.root && hops.all(|(own, other)| own == other)
+            told.iter().any(|(shape, bytes)| {
+                let mut hops = shape.hops.iter().zip(&row.shape.hops);
+                shape.root == row.shape.root
+                    && hops.all(|(own, other)| own == other)
+                    && policy::is_heavy(*bytes as i64, row.real())
             })
         };
-        let live = self.retainers.iter().filter(|it| it.tier.is_live() && self.is_notable(it.real() as u64));
+        let live = self
+            .retainers
+            .iter()
+            .filter(|it| it.tier.is_live() && self.is_notable(it.real() as u64));
         for row in live.take(policy::MOST_FINDINGS).filter(|it| !is_told(it)) {
             let matter = DeviceMatter::Retainer {
                 path: row.path.clone(),
@@ -56,11 +79,21 @@ impl DeviceWhy {
             add(row.real() as u64, matter);
         }
         if let Some(first) = digest.leaks.first() {
-            let leak = Matter::Leak { totals: *leaked, causes: vec![first.clone()], has_roots, kept: None };
+            let leak = Matter::Leak {
+                totals: *leaked,
+                causes: vec![first.clone()],
+                has_roots,
+                kept: None,
+            };
             add(leaked.bytes, DeviceMatter::AsOnHost(leak));
         }
-        let largest = self.retainers.iter().find(|it| it.tier == Tier::Garbage && garbage.bytes >= SMALLEST_NOTED);
-        if let Some((largest, language)) = largest.and_then(|it| Some((it, it.path.root.collector()?))) {
+        let largest = self
+            .retainers
+            .iter()
+            .find(|it| it.tier == Tier::Garbage && garbage.bytes >= SMALLEST_NOTED);
+        if let Some((largest, language)) =
+            largest.and_then(|it| Some((it, it.path.root.collector()?)))
+        {
             let matter = Matter::Garbage {
                 blocks: garbage.count,
                 head: largest.head.clone(),
@@ -73,7 +106,9 @@ impl DeviceWhy {
         if self.is_notable(ownerless.bytes) {
             add(ownerless.bytes, DeviceMatter::Ownerless { blocks: ownerless.count });
         }
-        if cached.bytes >= SMALLEST_CACHE.max(reserved.bytes / SHARE_CACHED) {
+        if figures.statistics.failures == 0
+            && cached.bytes >= SMALLEST_CACHE.max(reserved.bytes / SHARE_CACHED)
+        {
             add(cached.bytes, DeviceMatter::Cache(figures.clone()));
         }
         found

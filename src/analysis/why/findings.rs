@@ -49,7 +49,8 @@ pub(super) fn of(
     findings.extend(case.garbage()?);
     findings.extend(case.frozen());
     findings.extend(case.uncertain()?);
-    findings.extend(views::findings(snapshot, devices, |bytes| case.is_notable(bytes))?);
+    let views = views::findings(snapshot, devices, |bytes| case.is_notable(bytes))?;
+    findings.extend(views.iter().cloned());
     findings.extend(case.spare_capacity()?);
     findings.extend(case.unattributed());
     findings.extend(case.free_memory(free));
@@ -58,7 +59,12 @@ pub(super) fn of(
     findings.extend(case.mappings());
     findings.extend(footprint.runtimes.iter().map(|runtime| case.runtime(runtime)));
     for (why, device) in devices.iter().zip(&digest.devices) {
-        findings.extend(why.findings(device, snapshot.ownership()?, digest.soundness.has_roots));
+        findings.extend(why.findings(
+            device,
+            &views,
+            snapshot.ownership()?,
+            digest.soundness.has_roots,
+        ));
     }
     findings.order_by_key(|finding| Reverse(finding.bytes));
     let last = [case.reservations(), case.left_out()].into_iter().flatten();
@@ -89,7 +95,8 @@ impl Case<'_> {
     fn retainers(&self) -> Result<Vec<Finding>> {
         // Beside a larger device, the tables of its libraries are nobody's concern.
         let on_devices = self.digest.devices.iter().map(|it| it.figures.reserved.bytes).max();
-        let is_outweighed = |it: &Retainer| it.tier == Tier::Static && Some(it.real().max(0) as u64) < on_devices;
+        let is_outweighed =
+            |it: &Retainer| it.tier == Tier::Static && Some(it.real().max(0) as u64) < on_devices;
         let live = self.retainers.iter().filter(|it| it.tier.is_live() && !is_outweighed(it));
         let mut notable: Vec<_> =
             live.filter(|it| self.is_notable(it.real().max(0) as u64)).collect();

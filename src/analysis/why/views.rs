@@ -18,10 +18,13 @@ pub(super) fn findings(
 ) -> Result<Vec<Finding>> {
     let paths = Paths::of(snapshot)?;
     let hidden = |it: &Buffer| it.visible.map_or(0, |visible| it.bytes.saturating_sub(visible));
-    let is_live = |it: &Buffer| paths.ownership.node(it.owner).is_some_and(|node| paths.ownership.tier(node).is_live());
+    let is_live = |it: &Buffer| {
+        paths.ownership.node(it.owner).is_some_and(|node| paths.ownership.tier(node).is_live())
+    };
     let mut by_device = BTreeMap::<Option<String>, Vec<Buffer>>::new();
     for buffer in buffers::all(paths.image, paths.objects, snapshot.devices()?)? {
-        if hidden(&buffer) > 0 && is_live(&buffer) && paths.image.file_behind(buffer.data).is_none() {
+        if hidden(&buffer) > 0 && is_live(&buffer) && paths.image.file_behind(buffer.data).is_none()
+        {
             by_device.entry(buffer.device.clone()).or_default().push(buffer);
         }
     }

@@ -49,7 +49,8 @@ impl Counters {
             })
         };
         let nth = |array: u64| current(start + array * ARRAY);
-        let reserved = nth(RESERVED_BYTES).filter(|it| *it > 0 && it.is_multiple_of(SEGMENT_UNIT))?;
+        let reserved =
+            nth(RESERVED_BYTES).filter(|it| *it > 0 && it.is_multiple_of(SEGMENT_UNIT))?;
         (0..FIRST_ARRAYS).try_for_each(|array| nth(array).map(drop))?;
         let allocated = Totals { count: nth(ALLOCATIONS)?, bytes: nth(ALLOCATED_BYTES)? };
         let (later, active) = GAPS.iter().find_map(|gap| {

@@ -22,13 +22,16 @@ const SIZES: std::ops::Range<u64> = 1024..8192;
 
 pub(super) fn decode(dump: &Dump, heap: &Heap) -> Result<Devices> {
     let mut devices = Devices::default();
-    let has_torch = dump.modules.iter().any(|it| ["c10", "torch"].iter().any(|part| it.name().contains(part)));
+    let has_torch =
+        dump.modules.iter().any(|it| ["c10", "torch"].iter().any(|part| it.name().contains(part)));
     if !has_torch || dump.memory.word_size() != 8 {
         return Ok(devices);
     }
     let search = |shard: Shard<'_>| {
-        let fitting = shard.blocks().filter(|it| !it.state.is_free() && SIZES.contains(&it.span.len()));
-        let found = fitting.filter_map(|it| Some((it.span, Counters::find(dump.memory.view(it.span))?)));
+        let fitting =
+            shard.blocks().filter(|it| !it.state.is_free() && SIZES.contains(&it.span.len()));
+        let found =
+            fitting.filter_map(|it| Some((it.span, Counters::find(dump.memory.view(it.span))?)));
         dump.context.check().map(|()| found.collect::<Vec<_>>())
     };
     for (allocator, counters) in parallel::try_map(heap.shards(), search)?.concat() {
@@ -55,7 +58,9 @@ fn add_device(
     let device = segments::assemble(dump, heap, &records, tables, counters.statistics);
     let is_new = |it: &Device| devices.all.iter().all(|other| other.number != it.number);
     match device.filter(is_new) {
-        Some(device) if adds_up(&device, counters) || counters.is_locked && is_near(&device, counters) => {
+        Some(device)
+            if adds_up(&device, counters) || counters.is_locked && is_near(&device, counters) =>
+        {
             if !adds_up(&device, counters) {
                 devices.caveats.push(Caveat::Warning(format!(
                     "a thread was inside the allocator of {}, so the block that it was handling may be missing",

@@ -61,7 +61,8 @@ impl Record {
             Record::read(memory, view, size_offset).filter(is_own)
         };
         let mut pending: Vec<Addr> = tables.pooled.iter().chain(&tables.active).copied().collect();
-        let votes = |offset: &u64| pending.iter().filter_map(|at| read(*at, *offset)).take(VOTERS).count();
+        let votes =
+            |offset: &u64| pending.iter().filter_map(|at| read(*at, *offset)).take(VOTERS).count();
         let size_offset = SIZE_OFFSETS.step_by(8).max_by_key(votes).unwrap_or_default();
         let mut records = BTreeMap::new();
         while let Some(address) = pending.pop() {
@@ -79,7 +80,9 @@ impl Record {
         let (base, end) = (block.start + size_offset, block.span().end);
         let (size, pointer) = (block.u64(base)?, block.u64(base + POINTER)?);
         let flag = |offset| block.u8(base + offset).filter(|it| *it <= 1).map(|it| it == 1);
-        let is_sound = [size, pointer].iter().all(|it| (1..ADDRESS_LIMIT).contains(it) && it.is_multiple_of(ALIGNMENT));
+        let is_sound = [size, pointer]
+            .iter()
+            .all(|it| (1..ADDRESS_LIMIT).contains(it) && it.is_multiple_of(ALIGNMENT));
         let pool = block.u64(base + POOL).filter(|_| is_sound && end - base <= LONGEST)?;
         let Pool { is_small, has_unmapped } = read_pool(memory, pool)?;
         Some(Record {

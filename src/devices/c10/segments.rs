@@ -29,19 +29,22 @@ pub(super) fn assemble(
     let mut sorted: Vec<&Record> = records.values().collect();
     sorted.order_by_key(|record| record.span.start);
     let number = sorted.first()?.device;
-    let is_sound = |pair: &[&Record]| pair[0].span.end <= pair[1].span.start && pair[1].device == number;
+    let is_sound =
+        |pair: &[&Record]| pair[0].span.end <= pair[1].span.start && pair[1].device == number;
     if !sorted.windows(2).all(is_sound) {
         return None;
     }
     let (mut segments, mut blocks) = (Vec::new(), Vec::new());
-    let are_linked =
-        |one: &&Record, next: &&Record| one.neighbours[1] == next.address && one.span.end == next.span.start;
+    let are_linked = |one: &&Record, next: &&Record| {
+        one.neighbours[1] == next.address && one.span.end == next.span.start
+    };
     for chain in sorted.chunk_by(are_linked) {
         // An expandable segment has more addresses than the device has memory.
         let is_expandable = chain.iter().any(|record| !record.is_mapped);
         let first = chain[0];
         let pages = is_expandable.then(|| (first.span.start, page_size(dump, heap, first)));
-        let pool = heap.block_at(first.pool).and_then(|it| tables.private_pools.get(&it.span.start));
+        let pool =
+            heap.block_at(first.pool).and_then(|it| tables.private_pools.get(&it.span.start));
         for mapped in chain.split(|record| !record.is_mapped).filter(|it| !it.is_empty()) {
             segments.push(Segment {
                 span: Span::new(mapped[0].span.start, mapped[mapped.len() - 1].span.end),
@@ -68,7 +71,8 @@ fn block(dump: &Dump, heap: &Heap, record: &Record, tables: &Tables) -> DeviceBl
         dump.module_at(word(0)?)?;
         let (start, end) = (word(1)?, word(2)?);
         let vector = heap.block_at(start).filter(|it| !it.state.is_free() && start <= end)?.span;
-        Some(Span::new(start, end)).filter(|it| vector.covers(*it) && it.len().is_multiple_of(FRAME_SIZE))
+        Some(Span::new(start, end))
+            .filter(|it| vector.covers(*it) && it.len().is_multiple_of(FRAME_SIZE))
     };
     let frames = dump.memory.words(record.tail).take(TRACEBACK_WORDS).find_map(frames);
     DeviceBlock {
@@ -83,9 +87,15 @@ fn block(dump: &Dump, heap: &Heap, record: &Record, tables: &Tables) -> DeviceBl
 /// An `ExpandableSegment` has its address, and then the size and the number of its pages in either order.
 fn page_size(dump: &Dump, heap: &Heap, first: &Record) -> u64 {
     let told = |(_, pointer): (Addr, Addr)| {
-        let segment = heap.block_at(pointer).filter(|it| it.span.len() <= LARGEST_EXPANDABLE_RECORD)?;
-        let after = dump.memory.words(segment.span).skip_while(|(_, word)| *word != first.span.start);
-        after.skip(1).take(2).map(|(_, word)| word).find(|it| *it > 0 && it.is_multiple_of(SMALL_PAGE))
+        let segment =
+            heap.block_at(pointer).filter(|it| it.span.len() <= LARGEST_EXPANDABLE_RECORD)?;
+        let after =
+            dump.memory.words(segment.span).skip_while(|(_, word)| *word != first.span.start);
+        after
+            .skip(1)
+            .take(2)
+            .map(|(_, word)| word)
+            .find(|it| *it > 0 && it.is_multiple_of(SMALL_PAGE))
     };
     let usual = if first.is_small { SMALL_PAGE } else { LARGE_PAGE };
     dump.memory.words(first.tail).find_map(told).unwrap_or(usual)

@@ -82,7 +82,9 @@ fn is_set(memory: &Memory, header: Addr) -> bool {
     let word = |index| memory.word_at(header, index);
     memory.u32(header) == Some(0)
         && match word(PARENT) {
-            Some(0) => [word(LEFT), word(RIGHT), word(COUNT)] == [Some(header), Some(header), Some(0)],
+            Some(0) => {
+                [word(LEFT), word(RIGHT), word(COUNT)] == [Some(header), Some(header), Some(0)]
+            }
             root => root.and_then(|root| memory.word_at(root, PARENT)) == Some(header),
         }
 }

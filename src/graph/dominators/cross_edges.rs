@@ -32,7 +32,8 @@ impl CrossEdges {
 
     /// Makes some lead back to their source, so that they change no dominator.
     pub fn void(&mut self, is_void: impl Fn(u32, u32) -> bool) {
-        let edges = self.chunks_mut().flatten().filter(|[source, target]| is_void(*source, *target));
+        let edges =
+            self.chunks_mut().flatten().filter(|[source, target]| is_void(*source, *target));
         edges.for_each(|[source, target]| *target = *source);
     }
 

@@ -62,13 +62,15 @@ impl GraphNode {
         let word = |index| dump.memory.word_at(address, index);
         let control = word(CONTROL).filter(|_| word(SELF) == Some(address));
         let Header { count, end } = match control {
-            Some(control) => {
-                Header { end: address.checked_add(SHARED_HEADER * WORD)?, ..Header::read(dump, control)? }
-            }
+            Some(control) => Header {
+                end: address.checked_add(SHARED_HEADER * WORD)?,
+                ..Header::read(dump, control)?
+            },
             None => Header::read(dump, address)?,
         };
         let [start, last] = [EDGES, EDGES + 1].map(|index| dump.memory.word_at(end, index));
-        let edges = start.zip(last).filter(|(start, end)| start <= end).map(|it| Span::new(it.0, it.1))?;
+        let edges =
+            start.zip(last).filter(|(start, end)| start <= end).map(|it| Span::new(it.0, it.1))?;
         let node = GraphNode { count, control, edges, rest: end + (EDGES + VECTOR_WORDS) * WORD };
         edges.len().is_multiple_of(node.edge_words() * WORD).then_some(node)
     }
@@ -81,6 +83,10 @@ impl GraphNode {
     /// The nodes that its gradients go to. `vector` is the block that has its edges.
     pub fn next(&self, dump: &Dump, vector: Span) -> Vec<Addr> {
         let words = dump.memory.words(self.edges.intersect(vector));
-        words.step_by(self.edge_words() as usize).map(|(_, node)| node).filter(|it| *it != 0).collect()
+        words
+            .step_by(self.edge_words() as usize)
+            .map(|(_, node)| node)
+            .filter(|it| *it != 0)
+            .collect()
     }
 }

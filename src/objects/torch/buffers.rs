@@ -16,12 +16,14 @@ impl Buffers for TorchModel {
     fn buffers(&self, _: &Labels) -> Result<Vec<Buffer>> {
         let (dump, mut views) = (&self.image.dump, FxHashMap::<Addr, u32>::default());
         let ties = self.census.entries.values().flat_map(|entry| &entry.ties);
-        ties.filter(|(_, tie)| *tie == Tie::Base).for_each(|(base, _)| *views.entry(*base).or_default() += 1);
+        ties.filter(|(_, tie)| *tie == Tie::Base)
+            .for_each(|(base, _)| *views.entry(*base).or_default() += 1);
         let mut shown = FxHashMap::<Addr, Vec<(AllocId, Tensor)>>::default();
         for (id, entry) in self.census.all(Role::Tensor) {
             let tensor = Tensor::read(dump, entry.address);
             let views = views.get(&entry.address).copied().unwrap_or(0);
-            if let Some(tensor) = tensor.filter(|it| !self.has_only_views(entry.address, it, views)) {
+            if let Some(tensor) = tensor.filter(|it| !self.has_only_views(entry.address, it, views))
+            {
                 shown.entry(tensor.storage).or_default().push((id, tensor));
             }
         }
@@ -30,14 +32,17 @@ impl Buffers for TorchModel {
             let tensors = shown.get(&storage).map_or(&[][..], Vec::as_slice);
             self.buffer(id, Storage::read(dump, storage)?, tensors)
         };
-        let storages = self.census.all(Role::Storage).into_iter().map(|(id, entry)| (id, entry.address));
+        let storages =
+            self.census.all(Role::Storage).into_iter().map(|(id, entry)| (id, entry.address));
         Ok(storages.filter_map(buffer).collect())
     }
 
     fn device_holders(&self) -> Vec<(Addr, AllocId)> {
         let storages = self.census.all(Role::Storage).into_iter();
-        let storages = storages.filter_map(|(id, it)| Some((Storage::read(&self.image.dump, it.address)?, id)));
-        let owning = storages.filter(|(it, _)| !it.place.is_host() && it.data != 0 && it.data == it.context);
+        let storages = storages
+            .filter_map(|(id, it)| Some((Storage::read(&self.image.dump, it.address)?, id)));
+        let owning =
+            storages.filter(|(it, _)| !it.place.is_host() && it.data != 0 && it.data == it.context);
         owning.map(|(storage, id)| (storage.data, id)).collect()
     }
 }
@@ -46,7 +51,8 @@ impl TorchModel {
     /// Whether it is a base that only its views keep, so that the program cannot see the whole.
     fn has_only_views(&self, address: Addr, tensor: &Tensor, views: u32) -> bool {
         let is_preserved = || {
-            self.keeps_object(address, tensor) && self.image.dump.memory.u32(tensor.object) == Some(1)
+            self.keeps_object(address, tensor)
+                && self.image.dump.memory.u32(tensor.object) == Some(1)
         };
         match tensor.header.count.checked_sub(views).filter(|_| views > 0) {
             Some(0) => true,
@@ -56,12 +62,20 @@ impl TorchModel {
     }
 
     /// `None` for one without memory, such as that of a wrapper subclass.
-    fn buffer(&self, id: AllocId, storage: Storage, tensors: &[(AllocId, Tensor)]) -> Option<Buffer> {
+    fn buffer(
+        &self,
+        id: AllocId,
+        storage: Storage,
+        tensors: &[(AllocId, Tensor)],
+    ) -> Option<Buffer> {
         let bytes = storage.size.filter(|_| storage.data != 0 || storage.place.is_meta())?;
         // One that Python has a name for comes before a saved copy of it.
-        let largest = tensors.iter().min_by_key(|(_, it)| (Reverse(it.bytes()), it.object == 0, it.autograd == 0));
+        let largest = tensors
+            .iter()
+            .min_by_key(|(_, it)| (Reverse(it.bytes()), it.object == 0, it.autograd == 0));
         let bare = || ArraySummary::of_bytes("storage", bytes);
-        let shown = tensors.iter().try_fold(0u64, |sum, (_, tensor)| sum.checked_add(tensor.bytes()?));
+        let shown =
+            tensors.iter().try_fold(0u64, |sum, (_, tensor)| sum.checked_add(tensor.bytes()?));
         // A storage object shows all of it.
         let has_other_holders = self.entry(id).is_some_and(|entry| entry.unexplained != 0);
         let array = largest.map_or_else(bare, |(_, tensor)| tensor.summary(&self.image.dump));

@@ -5,10 +5,11 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::autograd::{GraphNode, Meta};
-use super::tensor::{Storage, Tensor, WORD};
+use super::saved::{FoundNode, SavedTensors};
+use super::tensor::{Storage, Tensor};
 use crate::allocators::Allocator;
 use crate::base::{Addr, Result, Span};
 use crate::heap::{AllocId, Block};
@@ -69,14 +70,20 @@ impl Census {
         let first_nodes = tensors.iter().filter_map(|(_, it)| Meta::read(dump, it.autograd, false));
         // An intrusive pointer ends where a shared one has its control block, which is no node.
         let mut first_nodes = first_nodes.flat_map(|meta| [meta.grad_fn, meta.accumulator]);
-        survey.census.has_shared_nodes =
-            !first_nodes.any(|node| GraphNode::read(dump, node).is_some_and(|it| it.control.is_none() && survey.is_node_sized(node)));
+        survey.census.has_shared_nodes = !first_nodes.any(|node| {
+            GraphNode::read(dump, node)
+                .is_some_and(|it| it.control.is_none() && survey.is_node_sized(node))
+        });
         let mut leaves = FxHashMap::default();
-        let starts = tensors.iter().flat_map(|(id, tensor)| survey.add_parts(*id, tensor, &mut leaves));
+        let starts =
+            tensors.iter().flat_map(|(id, tensor)| survey.add_parts(*id, tensor, &mut leaves));
         let starts = starts.collect();
         let nodes = survey.add_nodes(starts);
         image.context().check()?;
-        survey.add_saved(&nodes, &leaves);
+        let saved = SavedTensors { image, is_tensor: &|address| survey.is(address, Role::Tensor) };
+        for (id, tensor) in saved.find(&nodes, &leaves) {
+            survey.tie(id, tensor, Tie::Saved);
+        }
         survey.explain_counts();
         Ok(survey.census)
     }
@@ -95,7 +102,8 @@ impl Survey<'_> {
 
     fn is_node_sized(&self, address: Addr) -> bool {
         const SMALLEST_NODE: u64 = 256;
-        self.used(address).is_some_and(|it| it.span.start == address && it.span.len() >= SMALLEST_NODE)
+        self.used(address)
+            .is_some_and(|it| it.span.start == address && it.span.len() >= SMALLEST_NODE)
     }
 
     fn is(&self, address: Addr, role: Role) -> bool {
@@ -106,7 +114,9 @@ impl Survey<'_> {
     /// The block's id, unless it is free or has an entry already.
     fn add(&mut self, address: Addr, role: Role, count: u32) -> Option<AllocId> {
         let id = self.used(address).filter(|it| !self.census.entries.contains_key(&it.id))?.id;
-        self.census.entries.insert(id, Entry { role, address, ties: Vec::new(), unexplained: count });
+        self.census
+            .entries
+            .insert(id, Entry { role, address, ties: Vec::new(), unexplained: count });
         Some(id)
     }
 
@@ -121,13 +131,19 @@ impl Survey<'_> {
         for block in image.instances(labels, &CLASSES, &LIBRARIES) {
             let start = block.span.start;
             let tensor = Tensor::read(&image.dump, start);
-            if let Some(tensor) = tensor.filter(|it| it.added_words(Addr::MAX).start <= block.span.end) {
+            if let Some(tensor) =
+                tensor.filter(|it| it.added_words(Addr::MAX).start <= block.span.end)
+            {
                 // Its Python object has the one reference that is not from libtorch.
                 let own = u32::from(tensor.object != 0 && !tensor.owns_object);
-                tensors.extend(self.add(start, Role::Tensor, tensor.header.count - own).zip(Some(tensor)));
+                tensors.extend(
+                    self.add(start, Role::Tensor, tensor.header.count - own).zip(Some(tensor)),
+                );
             } else if let Some(storage) = Storage::read(&image.dump, start) {
                 self.add(start, Role::Storage, storage.header.count);
-                let is_own = |it: Block| storage.data == storage.context || it.allocator == Allocator::Pinned;
+                let is_own = |it: Block| {
+                    storage.data == storage.context || it.allocator == Allocator::Pinned
+                };
                 if storage.place.is_host() && self.used(storage.data).is_some_and(is_own) {
                     self.add(storage.data, Role::Data, 0);
                 }
@@ -137,19 +153,28 @@ impl Survey<'_> {
     }
 
     /// Returns the nodes that it leads to. `leaves` gets the tensor of each node that accumulates.
-    fn add_parts(&mut self, id: AllocId, tensor: &Tensor, leaves: &mut FxHashMap<Addr, Addr>) -> Vec<Addr> {
+    fn add_parts(
+        &mut self,
+        id: AllocId,
+        tensor: &Tensor,
+        leaves: &mut FxHashMap<Addr, Addr>,
+    ) -> Vec<Addr> {
         let (dump, block) = (&self.image.dump, self.image.heap.block(id).span);
         self.tie(id, tensor.storage, Tie::Part);
         self.tie(id, tensor.autograd, Tie::Part);
         // A sparse tensor has no storage, but tensors for its indexes and then for its values.
-        let added = dump.memory.words(tensor.added_words(block.end)).filter(|_| tensor.storage == 0);
-        let members: Vec<Addr> = added.map(|it| it.1).filter(|it| self.is(*it, Role::Tensor)).collect();
+        let added =
+            dump.memory.words(tensor.added_words(block.end)).filter(|_| tensor.storage == 0);
+        let members: Vec<Addr> =
+            added.map(|it| it.1).filter(|it| self.is(*it, Role::Tensor)).collect();
         if let [indices @ .., values] = &members[..] {
             indices.iter().for_each(|member| self.tie(id, *member, Tie::Indices));
             self.tie(id, *values, Tie::Values);
         }
         let meta = Meta::read(dump, tensor.autograd, self.census.has_shared_nodes);
-        let Some((meta, own)) = meta.and_then(|meta| Some((meta, self.add(tensor.autograd, Role::Meta, 1)?))) else {
+        let Some((meta, own)) =
+            meta.and_then(|meta| Some((meta, self.add(tensor.autograd, Role::Meta, 1)?)))
+        else {
             return Vec::new();
         };
         self.tie(own, meta.grad, Tie::Grad);
@@ -166,7 +191,7 @@ impl Survey<'_> {
         vec![meta.grad_fn]
     }
 
-    fn add_nodes(&mut self, mut pending: Vec<Addr>) -> Vec<(AllocId, Addr, GraphNode)> {
+    fn add_nodes(&mut self, mut pending: Vec<Addr>) -> Vec<FoundNode> {
         let (dump, mut nodes) = (&self.image.dump, Vec::new());
         while let Some(address) = pending.pop() {
             let Some(node) = GraphNode::read(dump, address) else { continue };
@@ -178,54 +203,22 @@ impl Survey<'_> {
                     pending.push(next);
                 }
             }
-            nodes.push((id, address, node));
+            let end = self.image.heap.block(id).span.end.max(node.rest);
+            nodes.push(FoundNode { id, address, rest: Span::new(node.rest, end) });
         }
         nodes
     }
 
-    /// A `SavedVariable` is a tensor and two null words. Every node of a class has its own at the same
-    /// offsets, with a static tensor in those that are empty.
-    fn add_saved(&mut self, nodes: &[(AllocId, Addr, GraphNode)], leaves: &FxHashMap<Addr, Addr>) {
-        let dump = &self.image.dump;
-        let word = |at: Addr| dump.memory.word(at).unwrap_or(0);
-        let mut found = Vec::new();
-        for &(id, address, node) in nodes {
-            let rest = Span::new(node.rest, self.image.heap.block(id).span.end.max(node.rest));
-            let leaf = leaves.get(&address).filter(|leaf| dump.memory.words(rest).any(|it| it.1 == **leaf));
-            if let Some(leaf) = leaf {
-                self.tie(id, *leaf, Tie::Saved);
-                continue;
-            }
-            let is_saved = |&(at, tensor): &(Addr, Addr)| {
-                self.is(tensor, Role::Tensor) && word(at + WORD) == 0 && word(at + 2 * WORD) == 0
-            };
-            let slots = dump.memory.words(rest).filter(is_saved);
-            found.extend(slots.map(|(at, tensor)| (id, (word(address), at - address), tensor)));
-        }
-        let mut slots = FxHashMap::<Addr, FxHashSet<u64>>::default();
-        for (_, (class, offset), _) in &found {
-            slots.entry(*class).or_default().insert(*offset);
-        }
-        for (_, address, _) in nodes {
-            let holds_a_tensor = |offset: &u64| {
-                let held = word(address.saturating_add(*offset));
-                self.is(held, Role::Tensor) || dump.module_at(held).is_some()
-            };
-            slots.entry(word(*address)).and_modify(|offsets| offsets.retain(holds_a_tensor));
-        }
-        for (id, (class, offset), tensor) in found {
-            if slots[&class].contains(&offset) {
-                self.tie(id, tensor, Tie::Saved);
-            }
-        }
-    }
-
     fn explain_counts(&mut self) {
         let ties = self.census.entries.values().flat_map(|entry| &entry.ties);
-        let targets: Vec<AllocId> = ties.filter_map(|(target, _)| self.image.heap.find(*target)).collect();
+        let targets: Vec<AllocId> =
+            ties.filter_map(|(target, _)| self.image.heap.find(*target)).collect();
         for id in targets {
             // More references than its count show a wrong guess, and leave it far from explained.
-            self.census.entries.entry(id).and_modify(|it| it.unexplained = it.unexplained.wrapping_sub(1));
+            self.census
+                .entries
+                .entry(id)
+                .and_modify(|it| it.unexplained = it.unexplained.wrapping_sub(1));
         }
     }
 }

@@ -8,6 +8,7 @@ mod buffers;
 mod census;
 mod kinds;
 mod model;
+mod saved;
 mod tensor;
 
 use rustc_hash::FxHashMap;

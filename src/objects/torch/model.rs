@@ -4,12 +4,13 @@ use rustc_hash::FxHashSet;
 
 use super::autograd::{GraphNode, Meta};
 use super::census::{Census, Entry, Role, Tie};
+use super::saved::context_of;
 use super::tensor::{Storage, Tensor, WORD};
 use crate::allocators::Allocator;
 use crate::base::{Addr, Span};
 use crate::heap::{AllocId, Block};
 use crate::notation::{NATIVE, Segment, Step};
-use crate::objects::{Hold, Labels, ProcessImage, References};
+use crate::objects::{Hold, Labels, ProcessImage, References, TypeKind};
 
 /// From 2.10 on, a Python tensor has just a pointer, right after a header of one of these sizes.
 const OBJECT_HEADERS: [u64; 2] = [16, 32];
@@ -25,10 +26,16 @@ impl TorchModel {
     /// Much of a tensor or a node is room that is seldom used. A word that holds nonsense in some
     /// object of a class is taken for left over in all.
     pub fn new(image: &ProcessImage, census: Census) -> TorchModel {
-        let mut model = TorchModel { image: image.clone(), census, unwritten: FxHashSet::default() };
-        let (dump, mut unwritten, mut found) = (&image.dump, FxHashSet::default(), References::default());
+        let mut model =
+            TorchModel { image: image.clone(), census, unwritten: FxHashSet::default() };
+        let (dump, mut unwritten, mut found) =
+            (&image.dump, FxHashSet::default(), References::default());
         let is_sound = |word: Addr| {
-            word == 0 || image.heap.block_at(word).map_or_else(|| dump.module_at(word).is_some(), |it| !it.state.is_free())
+            word == 0
+                || image
+                    .heap
+                    .block_at(word)
+                    .map_or_else(|| dump.module_at(word).is_some(), |it| !it.state.is_free())
         };
         for (id, entry) in &model.census.entries {
             model.add_members(image.heap.block(*id), &mut found);
@@ -62,9 +69,17 @@ impl TorchModel {
         self.add_members(block, out)?;
         let (memory, entry) = (&self.image.dump.memory, self.entry(block.id)?);
         let class = memory.word(entry.address).unwrap_or(0);
-        let is_accounted_for = |word| self.image.heap.find(word).and_then(|id| self.entry(id)).is_some_and(|it| it.unexplained == 0);
+        let is_accounted_for = |word| {
+            self.image
+                .heap
+                .find(word)
+                .and_then(|id| self.entry(id))
+                .is_some_and(|it| it.unexplained == 0)
+        };
         for span in std::mem::take(&mut out.blind) {
-            for (at, word) in memory.words(span).filter(|(_, word)| *word != 0 && !is_accounted_for(*word)) {
+            for (at, word) in
+                memory.words(span).filter(|(_, word)| *word != 0 && !is_accounted_for(*word))
+            {
                 match self.unwritten.contains(&(class, at.wrapping_sub(entry.address))) {
                     true => out.exact.push((word, Hold::Stale)),
                     false => out.blind.push(Span::sized(at, WORD)),
@@ -83,13 +98,21 @@ impl TorchModel {
             Role::Data | Role::Edges => {}
             Role::Storage => {
                 let storage = Storage::read(dump, entry.address)?;
-                let host = self.image.heap.block_at(storage.data).filter(|_| storage.place.is_host());
+                let host =
+                    self.image.heap.block_at(storage.data).filter(|_| storage.place.is_host());
                 // The context of pinned memory is the allocator's own record of it.
                 let is_pinned = host.is_some_and(|it| it.allocator == Allocator::Pinned);
                 let is_own = is_pinned || storage.context == storage.data;
                 let hold = |owns| if owns { Hold::Owning } else { Hold::Weak };
-                out.exact.extend(host.map(|_| (storage.data, if is_own { Hold::Owning } else { Hold::Doubtful })));
-                out.exact.extend((storage.context != storage.data).then_some((storage.context, hold(!is_pinned))));
+                out.exact.extend(
+                    host.map(|_| {
+                        (storage.data, if is_own { Hold::Owning } else { Hold::Doubtful })
+                    }),
+                );
+                out.exact.extend(
+                    (storage.context != storage.data)
+                        .then_some((storage.context, hold(!is_pinned))),
+                );
                 out.blind.push(from(storage.rest()));
             }
             Role::Tensor => {
@@ -118,8 +141,11 @@ impl TorchModel {
     pub fn judge_pointer(&self, holder: Addr, pointer: Addr, target: Block) -> Option<Hold> {
         let entry = self.entry(target.id)?;
         let is_from_its_control_block = || {
-            let control = GraphNode::read(&self.image.dump, entry.address).and_then(|it| it.control);
-            control.is_some_and(|control| self.image.heap.find(control) == self.image.heap.find(holder))
+            let control =
+                GraphNode::read(&self.image.dump, entry.address).and_then(|it| it.control);
+            control.is_some_and(|control| {
+                self.image.heap.find(control) == self.image.heap.find(holder)
+            })
         };
         match entry.role {
             Role::Data => Some(Hold::Weak),
@@ -140,7 +166,7 @@ impl TorchModel {
         let is_node = self.entry(source.id).is_some_and(|entry| entry.role == Role::Node);
         let field = match self.tie_between(source, target) {
             Some(Tie::Part | Tie::Next) => return Step::default(),
-            _ if is_node => Segment::field(format!("<{}>", node_name(&labels.info(source.id).name))),
+            _ if is_node => Segment::field(format!("<{}>", self.node_name(labels, source))),
             Some(Tie::Grad) => Segment::field("grad"),
             Some(Tie::GradFn) => Segment::field("grad_fn"),
             Some(Tie::Base) => Segment::field("_base"),
@@ -150,10 +176,17 @@ impl TorchModel {
         };
         NATIVE.step([field])
     }
-}
 
-/// As `grad_fn.name()` gives it, if the binaries are there.
-fn node_name(class: &str) -> &str {
-    let plain = class.split('<').next().filter(|name| !name.contains(' '));
-    plain.and_then(|name| name.rsplit("::").next()).unwrap_or("Node")
+    /// As `grad_fn.name()` gives it. That of a custom function is its Python class's.
+    fn node_name<'a>(&self, labels: &'a Labels, node: Block) -> &'a str {
+        let address = self.entry(node.id).map_or(node.span.start, |entry| entry.address);
+        let object = context_of(&self.image, address, node.span)
+            .filter(|it| labels.info(it.id).kind == TypeKind::Record);
+        // Without the binaries, a class has only a description.
+        let class = labels.info(object.unwrap_or(node).id).name.split('<').next();
+        class
+            .filter(|name| !name.contains(' '))
+            .and_then(|name| name.rsplit([':', '.']).next())
+            .unwrap_or("Node")
+    }
 }

@@ -65,18 +65,25 @@ struct Event {
 
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot, has_values: bool) -> Result<()> {
     let devices = &snapshot.devices()?.all;
-    let no_device = || Error::command("the core has no device memory that heapcore can read; try --format pprof");
+    let no_device = || {
+        Error::command("the core has no device memory that heapcore can read; try --format pprof")
+    };
     let last = devices.last().ok_or_else(no_device)?;
     let (mut describer, mut segments) = (Describer::new(snapshot)?, Vec::new());
     for device in devices {
         for segment in &device.segments {
-            let reports = segment.blocks.clone().map(|index| Ok(block(describer.report(device, index)?, has_values)));
+            let reports = segment
+                .blocks
+                .clone()
+                .map(|index| Ok(block(describer.report(device, index)?, has_values)));
             segments.push(TorchSegment::new(device, segment, reports.collect::<Result<_>>()?));
         }
     }
     let events = vec![Event { action: "snapshot", ..Event::default() }];
-    let whole = TorchSnapshot { segments, device_traces: vec![events; usize::from(last.number) + 1] };
-    Ok(serde_pickle::to_writer(&mut &mut *out, &whole, Default::default()).map_err(io::Error::other)?)
+    let whole =
+        TorchSnapshot { segments, device_traces: vec![events; usize::from(last.number) + 1] };
+    Ok(serde_pickle::to_writer(&mut &mut *out, &whole, Default::default())
+        .map_err(io::Error::other)?)
 }
 
 impl TorchSegment {
@@ -114,7 +121,11 @@ fn block(report: DeviceBlockReport<'_>, has_values: bool) -> TorchBlock {
     if let Some((first, array)) = frames.first_mut().zip(array) {
         first.filename = format!("<{array}>");
     }
-    frames.extend(traceback.into_iter().map(|it| Frame { name: it.function, filename: it.file, line: it.line }));
+    frames.extend(traceback.into_iter().map(|it| Frame {
+        name: it.function,
+        filename: it.file,
+        line: it.line,
+    }));
     TorchBlock {
         address: block.span.start,
         size: block.span.len(),

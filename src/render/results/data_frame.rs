@@ -27,6 +27,10 @@ impl FrameResult {
             r#type: it.element_type.clone(),
             bytes: it.bytes,
         });
-        FrameResult { shape: [frame.rows, frame.columns], columns: columns.collect(), description: wording::frame(frame) }
+        FrameResult {
+            shape: [frame.rows, frame.columns],
+            columns: columns.collect(),
+            description: wording::frame(frame),
+        }
     }
 }

@@ -84,8 +84,11 @@ pub struct DeviceBlockResult {
 }
 
 impl DevicesResult {
-    pub fn new(&DeviceSummary { ref devices, pinned: [used, free] }: &DeviceSummary) -> DevicesResult {
-        let pinned = PinnedResult { allocated: used, reserved: used.saturating_add(free), cached: free };
+    pub fn new(
+        &DeviceSummary { ref devices, pinned: [used, free] }: &DeviceSummary,
+    ) -> DevicesResult {
+        let pinned =
+            PinnedResult { allocated: used, reserved: used.saturating_add(free), cached: free };
         DevicesResult {
             rows: devices.iter().map(DeviceResult::new).collect(),
             pinned: Some(pinned).filter(|it| it.reserved > 0),
@@ -151,7 +154,11 @@ impl DeviceBlockResult {
             status: report.standing.map(|_| wording::device_status(report).to_lowercase()),
             r#type: report.array.as_ref().map(ToString::to_string),
             path: report.path.as_ref().map(ToString::to_string),
-            description: if is_described { wording::device_description(report) } else { Vec::new() },
+            description: if is_described {
+                wording::device_description(report)
+            } else {
+                Vec::new()
+            },
         }
     }
 }

@@ -20,7 +20,7 @@ pub use devices::{DeviceBlockResult, DeviceResult, DeviceStepResult, DevicesResu
 pub use diff::{ChangeRow, DiffResult, StepResult};
 pub use files::{CaptureResult, ErrorResult, FilesResult, TruncationResult};
 pub use process::{ArenaResult, CoreResult, ModuleResult, RangeResult, StackResult, ThreadResult};
+pub use retainer::RetainerRow;
 pub use table::{ComparisonResult, ComparisonRow, LeadResult, RowResult, TableResult, first_rows};
 pub use tree::LimbResult;
-pub use retainer::RetainerRow;
 pub use why::WhyResult;

@@ -119,7 +119,10 @@ impl RowResult {
             view: details.visible.map(|bytes| format!("shows {bytes} of the bytes that it pins")),
             site: details.site.as_deref().map(wording::site),
             real: details.real,
-            lead: LeadResult { frame: details.frame.as_ref().map(FrameResult::new), ..LeadResult::new(&details.lead, details.cycle.as_ref()) },
+            lead: LeadResult {
+                frame: details.frame.as_ref().map(FrameResult::new),
+                ..LeadResult::new(&details.lead, details.cycle.as_ref())
+            },
             ..RowResult::named(subject, *totals)
         }
     }
@@ -153,11 +156,21 @@ impl TableResult {
         let mut rows = RowResult::all(table);
         rows.truncate(first_rows(&rows, top, 0).0.len());
         let totals = table.remarks.iter().filter_map(|remark| match remark {
-            Remark::Buffers(place, totals) => Some((wording::buffer_place(place).to_owned(), *totals)),
+            Remark::Buffers(place, totals) => {
+                Some((wording::buffer_place(place).to_owned(), *totals))
+            }
             _ => None,
         });
-        let devices = table.devices.iter().map(|(name, it)| OfDevice { device: name.clone(), result: TableResult::new(it, top) });
-        TableResult { rows, remarks: wording::remarks(table), totals: totals.collect(), devices: devices.collect() }
+        let devices = table
+            .devices
+            .iter()
+            .map(|(name, it)| OfDevice { device: name.clone(), result: TableResult::new(it, top) });
+        TableResult {
+            rows,
+            remarks: wording::remarks(table),
+            totals: totals.collect(),
+            devices: devices.collect(),
+        }
     }
 }
 

@@ -47,8 +47,12 @@ pub struct Omitted {
 impl LimbResult {
     /// `path` is empty for the whole heap.
     pub fn new(path: &str, top: &Limb, devices: &[(String, Limb)]) -> LimbResult {
-        let result = |top| LimbResult::of(if path.is_empty() { "(all)" } else { path }.into(), path.into(), top);
-        let devices = devices.iter().map(|(name, top)| OfDevice { device: name.clone(), result: result(top) });
+        let result = |top| {
+            LimbResult::of(if path.is_empty() { "(all)" } else { path }.into(), path.into(), top)
+        };
+        let devices = devices
+            .iter()
+            .map(|(name, top)| OfDevice { device: name.clone(), result: result(top) });
         LimbResult { devices: devices.collect(), ..result(top) }
     }
 

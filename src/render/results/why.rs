@@ -62,7 +62,8 @@ impl WhyResult {
             bytes: *bytes,
         });
         let devices: Vec<_> = why.devices.iter().map(|it| &it.figures).collect();
-        let sentences = [Some(wording::conclusion(&why.conclusion)), wording::device_conclusion(&devices)];
+        let sentences =
+            [Some(wording::conclusion(&why.conclusion)), wording::device_conclusion(&devices)];
         WhyResult {
             devices: why.devices.iter().map(DeviceResult::with_retainers).collect(),
             typed: TypedResult { bytes: why.typed.typed, used: why.typed.used, missing },

@@ -56,7 +56,10 @@ impl Text<'_> {
             }
             Place::OnDevice(address, report) => {
                 let offset = address - report.block.span.start;
-                writeln!(self.out, "Address {address:x} is on a device, at offset {offset:x} of this block:")?;
+                writeln!(
+                    self.out,
+                    "Address {address:x} is on a device, at offset {offset:x} of this block:"
+                )?;
                 self.device_block(report, true)
             }
             Place::Block(address, entry) => {

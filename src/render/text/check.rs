@@ -26,7 +26,11 @@ impl Text<'_> {
                 (check.budget > 0).then(|| format!(" (the budget is {})", size(check.budget)));
             let verdict =
                 if has_roots { "Leaked" } else { "Not reached from the roots that are left" };
-            let devices = check.leaks.devices.iter().map(|(name, it)| format!(", and {} on {name}", amount(it.totals())));
+            let devices = check
+                .leaks
+                .devices
+                .iter()
+                .map(|(name, it)| format!(", and {} on {name}", amount(it.totals())));
             let (devices, budget) = (devices.collect::<String>(), budget.unwrap_or_default());
             self.styled(HEADING, &format!("{verdict}: {}{devices}{budget}.", amount(leaked)))?;
             self.table(&check.leaks, None)?;

@@ -34,7 +34,11 @@ impl Text<'_> {
         })
     }
 
-    pub(super) fn device_blocks(&mut self, blocks: Stream<'_, DeviceBlockReport<'_>>, is_described: bool) -> Result<()> {
+    pub(super) fn device_blocks(
+        &mut self,
+        blocks: Stream<'_, DeviceBlockReport<'_>>,
+        is_described: bool,
+    ) -> Result<()> {
         let mut totals = Totals::default();
         for report in blocks {
             let report = report?;
@@ -44,7 +48,11 @@ impl Text<'_> {
         self.total(Unit::Allocations, totals)
     }
 
-    pub(super) fn device_block(&mut self, report: &DeviceBlockReport<'_>, is_described: bool) -> Result<()> {
+    pub(super) fn device_block(
+        &mut self,
+        report: &DeviceBlockReport<'_>,
+        is_described: bool,
+    ) -> Result<()> {
         let DeviceBlockResult { address, size, device, r#type, path, description, .. } =
             DeviceBlockResult::new(report, is_described);
         let status = wording::device_status(report);

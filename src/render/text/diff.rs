@@ -10,7 +10,9 @@ use crate::analysis::diff::Diff;
 use crate::analysis::footprint::Footprint;
 use crate::base::units::{commas, signed, size};
 use crate::base::{Change, Order, Result, Totals};
-use crate::render::results::{ChangeRow, DeviceStepResult, DiffResult, RetainerRow, StepResult, first_rows};
+use crate::render::results::{
+    ChangeRow, DeviceStepResult, DiffResult, RetainerRow, StepResult, first_rows,
+};
 
 const DEFAULT_ROWS: usize = 5;
 /// Unless rows are asked for, a change is shown only from this part of the step's largest on.
@@ -31,7 +33,8 @@ impl Text<'_> {
             self.step_totals(step, &diff.cores[index + 1].footprint)?;
             self.step_tables(step, top)?;
             let mut devices = step.devices.iter().zip(&diff.steps[index].devices);
-            devices.try_for_each(|(change, device)| self.device_step(change, &device.after, top))?;
+            devices
+                .try_for_each(|(change, device)| self.device_step(change, &device.after, top))?;
             self.line("")?;
             self.styled(HEADING, &format!("Verdict: {}. {}", step.verdict, step.conclusion))?;
         }
@@ -59,10 +62,18 @@ impl Text<'_> {
             size(all.total().real()),
             name.into(),
         ];
-        self.section(cells(["change", "count", "now", "memory"]), total_lines(figures).chain([real]))
+        self.section(
+            cells(["change", "count", "now", "memory"]),
+            total_lines(figures).chain([real]),
+        )
     }
 
-    fn device_step(&mut self, step: &DeviceStepResult, now: &DeviceFigures, top: Option<usize>) -> Result<()> {
+    fn device_step(
+        &mut self,
+        step: &DeviceStepResult,
+        now: &DeviceFigures,
+        top: Option<usize>,
+    ) -> Result<()> {
         let figures = [
             ("reserved", step.reserved, now.reserved),
             ("  allocated", step.allocated, now.allocated()),
@@ -71,8 +82,14 @@ impl Text<'_> {
             ("  cached", step.cached, now.cached),
         ];
         self.section(cells(["change", "count", "now", &step.name]), total_lines(figures))?;
-        let floor = if top.is_some() { 0 } else { step.allocated.bytes.unsigned_abs() / SMALLEST_SHARE };
-        self.changes(&format!("retainer on {}", step.name), &retainer_rows(&step.retainers), floor, top)
+        let floor =
+            if top.is_some() { 0 } else { step.allocated.bytes.unsigned_abs() / SMALLEST_SHARE };
+        self.changes(
+            &format!("retainer on {}", step.name),
+            &retainer_rows(&step.retainers),
+            floor,
+            top,
+        )
     }
 
     fn step_tables(&mut self, step: &StepResult, top: Option<usize>) -> Result<()> {
@@ -95,27 +112,33 @@ impl Text<'_> {
         tables.into_iter().try_for_each(|(heading, rows)| self.changes(heading, rows, floor, top))
     }
 
-    fn changes(&mut self, heading: &str, rows: &[ChangeRow], floor: u64, top: Option<usize>) -> Result<()> {
-            // The largest changes in either direction.
-            let mut rows: Vec<_> =
-                rows.iter().filter(|it| it.bytes.unsigned_abs() >= floor).collect();
-            rows.order_by_key(|row| Reverse(row.bytes.unsigned_abs()));
-            rows.truncate(first_rows(&rows, top, DEFAULT_ROWS).0.len());
-            rows.order_by_key(|row| Reverse(row.bytes));
-            let lines = rows.iter().flat_map(|row| {
-                let line =
-                    vec![signed(row.bytes, size), signed(row.count, commas), row.name.clone()];
-                if row.bytes >= rows[0].bytes / SHARE_WITH_A_LEAD {
-                    with_lead(line, &row.lead)
-                } else {
-                    vec![line]
-                }
-            });
-            self.section(cells(["change", "count", heading]), lines)
+    fn changes(
+        &mut self,
+        heading: &str,
+        rows: &[ChangeRow],
+        floor: u64,
+        top: Option<usize>,
+    ) -> Result<()> {
+        // The largest changes in either direction.
+        let mut rows: Vec<_> = rows.iter().filter(|it| it.bytes.unsigned_abs() >= floor).collect();
+        rows.order_by_key(|row| Reverse(row.bytes.unsigned_abs()));
+        rows.truncate(first_rows(&rows, top, DEFAULT_ROWS).0.len());
+        rows.order_by_key(|row| Reverse(row.bytes));
+        let lines = rows.iter().flat_map(|row| {
+            let line = vec![signed(row.bytes, size), signed(row.count, commas), row.name.clone()];
+            if row.bytes >= rows[0].bytes / SHARE_WITH_A_LEAD {
+                with_lead(line, &row.lead)
+            } else {
+                vec![line]
+            }
+        });
+        self.section(cells(["change", "count", heading]), lines)
     }
 }
 
-fn total_lines<const N: usize>(figures: [(&str, Change, Totals); N]) -> impl Iterator<Item = Vec<String>> {
+fn total_lines<const N: usize>(
+    figures: [(&str, Change, Totals); N],
+) -> impl Iterator<Item = Vec<String>> {
     let present = figures.into_iter().filter(|(_, change, now)| now.bytes > 0 || change.bytes != 0);
     present.map(|(name, change, now)| {
         vec![signed(change.bytes, size), signed(change.count, commas), size(now.bytes), name.into()]
@@ -123,6 +146,11 @@ fn total_lines<const N: usize>(figures: [(&str, Change, Totals); N]) -> impl Ite
 }
 
 fn retainer_rows(retainers: &[RetainerRow]) -> Vec<ChangeRow> {
-    let row = |it: &RetainerRow| ChangeRow { name: caption(it), count: it.count, bytes: it.bytes, lead: it.lead.clone() };
+    let row = |it: &RetainerRow| ChangeRow {
+        name: caption(it),
+        count: it.count,
+        bytes: it.bytes,
+        lead: it.lead.clone(),
+    };
     retainers.iter().map(row).collect()
 }

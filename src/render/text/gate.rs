@@ -25,6 +25,9 @@ impl Text<'_> {
         };
         let (growth, limit) = (signed(budget.growth, size), size(budget.limit));
         let place: String = budget.device.iter().map(|name| format!(" on {name}")).collect();
-        self.styled(HEADING, &format!("{verdict}{place}: {growth} against {} {limit}.", budget.option))
+        self.styled(
+            HEADING,
+            &format!("{verdict}{place}: {growth} against {} {limit}.", budget.option),
+        )
     }
 }

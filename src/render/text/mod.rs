@@ -56,7 +56,9 @@ impl Text<'_> {
             }),
             Answer::Tree(path, top, devices) => self.tree(&LimbResult::new(path, &top, &devices)),
             Answer::Devices(summary) => self.devices(&DevicesResult::new(&summary)),
-            Answer::DeviceBlocks { blocks, is_described } => self.device_blocks(blocks, is_described),
+            Answer::DeviceBlocks { blocks, is_described } => {
+                self.device_blocks(blocks, is_described)
+            }
             Answer::Value(value) => self.line(&value.to_string()),
             Answer::Why(why) => self.why(&why),
             Answer::Diff(diff) => self.diff(&diff, None),

@@ -124,7 +124,10 @@ impl Text<'_> {
         if shown.is_empty() { self.line("None found.") } else { self.columns(&lines) }?;
         self.omitted(rest.len(), rest.iter().map(RowResult::totals).sum())?;
         wording::remarks(table).iter().try_for_each(|remark| self.line(remark))?;
-        table.devices.iter().try_for_each(|(name, it)| self.device_heading(name).and_then(|()| self.table(it, top)))
+        table
+            .devices
+            .iter()
+            .try_for_each(|(name, it)| self.device_heading(name).and_then(|()| self.table(it, top)))
     }
 
     pub(super) fn device_heading(&mut self, name: &str) -> Result<()> {

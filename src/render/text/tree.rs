@@ -24,7 +24,9 @@ impl Text<'_> {
         if let Some(end) = way.skip(2).last() {
             self.styled(FAINT, &format!("The heaviest way down is {}", end.path))?;
         }
-        top.devices.iter().try_for_each(|it| self.device_heading(&it.device).and_then(|()| self.tree(&it.result)))
+        top.devices
+            .iter()
+            .try_for_each(|it| self.device_heading(&it.device).and_then(|()| self.tree(&it.result)))
     }
 }
 

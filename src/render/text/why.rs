@@ -8,8 +8,8 @@ use super::tree::indents;
 use super::writer::{HEADING, Text};
 use crate::analysis::footprint::{Part, PartKind};
 use crate::analysis::why::Why;
-use crate::base::{Order, Result, Totals};
 use crate::base::units::{commas, percent, size};
+use crate::base::{Order, Result, Totals};
 use crate::render::results::{DeviceResult, RetainerRow, WhyResult};
 use crate::render::wording;
 
@@ -36,7 +36,9 @@ impl Text<'_> {
         ))?;
         self.styled(HEADING, &wording::conclusion(&why.conclusion))?;
         let figures: Vec<_> = why.devices.iter().map(|it| &it.figures).collect();
-        wording::device_conclusion(&figures).iter().try_for_each(|line| self.styled(HEADING, line))?;
+        wording::device_conclusion(&figures)
+            .iter()
+            .try_for_each(|line| self.styled(HEADING, line))?;
         self.device_sections(&devices)?;
 
         let [absent, real] = if why.conclusion.has_residency {
@@ -96,17 +98,25 @@ impl Text<'_> {
         fullest.order_by_key(|it| Reverse(it.allocated));
         for device in fullest.into_iter().take(DEVICES_SHOWN) {
             let all = device.retainers.iter().flatten();
-            let shown = all.take_while(|it| it.bytes as u64 >= device.allocated / SMALLEST_DETAILED).take(ROWS_SHOWN);
+            let shown = all
+                .take_while(|it| it.bytes as u64 >= device.allocated / SMALLEST_DETAILED)
+                .take(ROWS_SHOWN);
             let (mut lines, mut rest) = (Vec::new(), device.totals);
             for row in shown {
                 let totals = Totals { count: row.count as u64, bytes: row.bytes as u64 };
-                lines.extend(with_lead(vec![size(totals.bytes), commas(totals.count), caption(row)], &row.lead));
+                lines.extend(with_lead(
+                    vec![size(totals.bytes), commas(totals.count), caption(row)],
+                    &row.lead,
+                ));
                 rest = rest.less(totals);
             }
             if rest.bytes > device.allocated / SMALLEST_DETAILED {
                 lines.push(vec![size(rest.bytes), commas(rest.count), "(all others)".into()]);
             }
-            self.section(cells(["bytes", "blocks", &format!("retainer on {}", device.name)]), lines)?;
+            self.section(
+                cells(["bytes", "blocks", &format!("retainer on {}", device.name)]),
+                lines,
+            )?;
         }
         Ok(())
     }

@@ -8,7 +8,9 @@ use crate::objects::Keeper;
 
 /// For the head of `why`. Several are summed up, since the table below has each.
 pub fn device_conclusion(devices: &[&DeviceFigures]) -> Option<String> {
-    let sum = |part: fn(&DeviceFigures) -> u64| devices.iter().map(|it| part(it)).fold(0, u64::saturating_add);
+    let sum = |part: fn(&DeviceFigures) -> u64| {
+        devices.iter().map(|it| part(it)).fold(0, u64::saturating_add)
+    };
     let (reserved, leaked) = (sum(|it| it.reserved.bytes), sum(|it| it.leaked.bytes));
     let parts = [
         (sum(|it| it.live.bytes), "is live"),
@@ -17,8 +19,13 @@ pub fn device_conclusion(devices: &[&DeviceFigures]) -> Option<String> {
         (sum(|it| it.cached.bytes), "is only cached"),
     ];
     let parts = parts.iter().filter(|(bytes, _)| *bytes > reserved / 20);
-    let mut told: Vec<_> = parts.map(|(bytes, what)| format!("{} {what}", percent(*bytes, reserved))).collect();
-    told.push(if leaked == 0 { "nothing is leaked".into() } else { format!("{} is leaked", size(leaked)) });
+    let mut told: Vec<_> =
+        parts.map(|(bytes, what)| format!("{} {what}", percent(*bytes, reserved))).collect();
+    told.push(if leaked == 0 {
+        "nothing is leaked".into()
+    } else {
+        format!("{} is leaked", size(leaked))
+    });
     let names = match devices {
         [] => return None,
         [only] => only.name.clone(),
@@ -36,7 +43,9 @@ pub(super) fn keepers(kept: &Kept, more: &str) -> String {
     };
     let about = if kept.is_estimate { "about " } else { "" };
     match kept.totals.count {
-        0 => format!("the {noun} at {}", kept.shape),
+        count if count == 0 || count == 1 && more.is_empty() => {
+            format!("the {noun} at {}", kept.shape)
+        }
         count => format!("{about}{} at {}", counted(count, &format!("{more}{noun}")), kept.shape),
     }
 }
@@ -63,7 +72,10 @@ pub(super) fn cache(figures: &DeviceFigures) -> String {
         (in_pools, "is in private pools, such as those of CUDA graphs"),
         (awaiting, "waits for another stream"),
     ];
-    let parts = parts.iter().filter(|(bytes, _)| *bytes > 0).map(|(bytes, what)| format!("; {} {what}", size(*bytes)));
+    let parts = parts
+        .iter()
+        .filter(|(bytes, _)| *bytes > 0)
+        .map(|(bytes, what)| format!("; {} {what}", size(*bytes)));
     format!(
         "torch.cuda.empty_cache() would give back {}{}. At the peak, {} was allocated.",
         size(releasable),
@@ -74,8 +86,12 @@ pub(super) fn cache(figures: &DeviceFigures) -> String {
 
 pub(super) fn mend_cache(figures: &DeviceFigures) -> &'static str {
     match figures.releasable >= figures.cached.bytes.saturating_sub(figures.in_pools) / 2 {
-        true => "It is no leak. If sizes vary from step to step, PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True lets them share memory.",
-        false => "It is no leak. PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True lets such gaps go back too.",
+        true => {
+            "It is no leak. If sizes vary from step to step, PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True lets them share memory."
+        }
+        false => {
+            "It is no leak. PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True lets such gaps go back too."
+        }
     }
 }
 
@@ -84,16 +100,20 @@ pub(super) fn failure(figures: &DeviceFigures) -> (String, &'static str) {
     let stuck = figures.cached.bytes.saturating_sub(figures.releasable);
     let request = figures.failed_request.map(|bytes| format!("One asked for {}. ", size(bytes)));
     let evidence = format!(
-        "{}Now {} is allocated. Another {} is cached and cannot go back, but its largest usable piece has only {}.",
+        "{}Now {} is allocated, and empty_cache() would give back {}. Another {} is cached, but its largest usable piece has only {}.",
         request.unwrap_or_default(),
         size(figures.allocated().bytes),
+        size(figures.releasable),
         size(stuck),
         size(figures.largest_gap)
     );
-    let is_fragmented = figures.failed_request.map_or(stuck > figures.reserved.bytes / 4, |bytes| bytes <= stuck);
+    let is_fragmented =
+        figures.failed_request.map_or(stuck > figures.reserved.bytes / 4, |bytes| bytes <= stuck);
     let mend = match is_fragmented {
         true => "That is fragmentation: try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
-        false => "So the cache is not to blame: hold less, or ask for less, as with a smaller batch.",
+        false => {
+            "So the cache is not to blame: hold less, or ask for less, as with a smaller batch."
+        }
     };
     (evidence, mend)
 }
@@ -120,10 +140,15 @@ pub fn device_description(report: &DeviceBlockReport<'_>) -> Vec<String> {
             segment.stream,
             pool.unwrap_or_default()
         )),
-        block.is_allocated().then(|| format!("The request was for {} bytes.", commas(block.requested))),
-        (block.state == DeviceState::Awaiting).then(|| "It waits for another stream before it is reused.".into()),
-        (report.standing == Some(Standing::Garbage)).then(|| "It is garbage: the next full collection frees it.".into()),
-        (report.standing == Some(Standing::Ownerless)).then(|| "No owner was found on the host.".into()),
+        block
+            .is_allocated()
+            .then(|| format!("The request was for {} bytes.", commas(block.requested))),
+        (block.state == DeviceState::Awaiting)
+            .then(|| "It waits for another stream before it is reused.".into()),
+        (report.standing == Some(Standing::Garbage))
+            .then(|| "It is garbage: the next full collection frees it.".into()),
+        (report.standing == Some(Standing::Ownerless))
+            .then(|| "No owner was found on the host.".into()),
         traceback.first().map(|it| format!("It was allocated at {}:{}.", it.file, it.line)),
     ];
     lines.into_iter().flatten().collect()

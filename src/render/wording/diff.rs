@@ -4,7 +4,7 @@ use super::devices::{keepers, keeping};
 use super::findings::led_by;
 use super::languages;
 use super::leads::{in_pieces, led_by_heads, tied_to};
-use super::leaks::in_cycles;
+use super::leaks::{in_cycles, mend_leak};
 use super::warnings::blind_spot;
 use super::why::only_zeros;
 use crate::analysis::diff::{Cause, CauseKind, Course, Statement, Trend, Verdict};
@@ -56,19 +56,31 @@ fn sentence(statement: &Statement) -> String {
         Statement::On(ref device, ref statement) => {
             let told = sentence(statement);
             let (first, rest) = told.split_at(1);
-            format!("On {}, {}{rest}", device.as_deref().unwrap_or("the host"), first.to_lowercase())
+            format!(
+                "On {}, {}{rest}",
+                device.as_deref().unwrap_or("the host"),
+                first.to_lowercase()
+            )
         }
         Statement::Kept(ref kept) => {
             let mend = keeping(kept.keeper).1;
-            format!("It is kept by {}; {}{}", keepers(kept, "more "), mend[..1].to_lowercase(), &mend[1..])
+            format!(
+                "It is kept by {}; {}{}",
+                keepers(kept, "more "),
+                mend[..1].to_lowercase(),
+                &mend[1..]
+            )
         }
+        Statement::Mend(ref cluster) => mend_leak(cluster),
         Statement::Releasable(bytes) => {
             format!("It is no leak, and torch.cuda.empty_cache() would give back {}.", size(bytes))
         }
         Statement::OtherDevices { count, bytes } => {
             format!("{} grew by {} in all.", counted(count, "other device"), size(bytes))
         }
-        Statement::UndecodedDevice => "The memory of a device could not be read, and is left out.".into(),
+        Statement::UndecodedDevice => {
+            "The memory of a device could not be read, and is left out.".into()
+        }
         Statement::PileUp(ref stations) => {
             let told = stations.iter().map(|(station, change)| {
                 let more = counted(change.count.unsigned_abs(), &format!("more {}", station.noun));

@@ -56,9 +56,11 @@ pub fn advice(finding: &Finding) -> Advice {
             advice(
                 "retainer",
                 format!("{path} {verb} {amount}, {} of the used heap.", percent(bytes, *heap)),
-                &frame.iter().fold(holdings(bytes, *blocks, *entries, rivals, *unwritten), |text, it| {
-                    format!("{text} Its largest frame has {}.", data_frames::frame(it))
-                }),
+                &frame
+                    .iter()
+                    .fold(holdings(bytes, *blocks, *entries, rivals, *unwritten), |text, it| {
+                        format!("{text} Its largest frame has {}.", data_frames::frame(it))
+                    }),
                 "If a diff of two cores shows it growing, bound it or drop what is done with.",
                 &tree_of(path),
             )
@@ -298,7 +300,13 @@ fn on_device(bytes: u64, matter: &DeviceMatter) -> Advice {
         DeviceMatter::Retainer { path, blocks, entries, allocated } => say(
             "retainer",
             format!("{path} holds {amount}, {} of what is allocated.", percent(bytes, *allocated)),
-            &holdings(bytes, *blocks, entries.filter(|it| (2..=*blocks).contains(it)), &Rivals::Slight, None),
+            &holdings(
+                bytes,
+                *blocks,
+                entries.filter(|it| (2..=*blocks).contains(it)),
+                &Rivals::Slight,
+                None,
+            ),
             "If a diff of two cores shows it growing, bound it, or move what is done with to the host.",
             &tree_of(path),
         ),
@@ -324,7 +332,8 @@ fn on_device(bytes: u64, matter: &DeviceMatter) -> Advice {
         ),
         DeviceMatter::Failure(figures) => {
             let (evidence, mend) = devices::failure(figures);
-            let title = format!("{} ran out of memory.", counted(figures.statistics.failures, "request"));
+            let title =
+                format!("{} ran out of memory.", counted(figures.statistics.failures, "request"));
             say("out of memory", title, &evidence, mend, "summarize fragmentation")
         }
     }

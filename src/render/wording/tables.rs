@@ -55,7 +55,9 @@ impl Display for Subject {
                 write!(out, "{array}")?;
                 path.iter().try_for_each(|path| write!(out, "  {path}"))
             }
-            Subject::SmallerBuffers(place) => write!(out, "smaller {} buffers", buffer_place(place)),
+            Subject::SmallerBuffers(place) => {
+                write!(out, "smaller {} buffers", buffer_place(place))
+            }
             Subject::Ownerless => write!(out, "(no owner found)"),
             Subject::Site(traceback) => write!(out, "{}", site(traceback)),
             Subject::Arena(name) => write!(out, "{name}"),
@@ -76,8 +78,14 @@ impl Display for ArenaName {
             ArenaName::Outside(owner) => write!(out, "{} outside arenas", owner.name()),
             ArenaName::Several(owner, count) => write!(out, "{}, {count} arenas", owner.name()),
             ArenaName::OnDevice { is_small, stream, pool } => {
-                write!(out, "{} blocks of stream {stream:#x}", if *is_small { "small" } else { "large" })?;
-                pool.iter().try_for_each(|[first, second]| write!(out, ", private pool ({first}, {second})"))
+                write!(
+                    out,
+                    "{} blocks of stream {stream:#x}",
+                    if *is_small { "small" } else { "large" }
+                )?;
+                pool.iter().try_for_each(|[first, second]| {
+                    write!(out, ", private pool ({first}, {second})")
+                })
             }
         }
     }
@@ -93,7 +101,12 @@ pub fn remarks(table: &Table) -> Vec<String> {
             vec![format!("{}: {bytes} bytes in {count} buffers.", buffer_place(place))]
         }
         Remark::FreeMemory { free, used, trim } => vec![free_memory::summary(*free, *used, *trim)],
-        Remark::Frame(row) => row.details.frame.iter().map(|it| format!("{} is a frame of {}.", row.subject, frame(it))).collect(),
+        Remark::Frame(row) => row
+            .details
+            .frame
+            .iter()
+            .map(|it| format!("{} is a frame of {}.", row.subject, frame(it)))
+            .collect(),
         Remark::Finding(finding) => {
             let Advice { title, evidence, mend, .. } = advice(finding);
             vec![title, format!("  {evidence}"), format!("  {mend}")]

@@ -72,7 +72,11 @@ fn tensors_have_their_device_and_views_their_base() {
     let cores = script("science", &[], "tensors.py").cores();
     let answers = ask(
         &cores.core("tensors"),
-        ["summarize buffers", &format!("path {}", cores.said("boxed"))],
+        [
+            "summarize buffers",
+            &format!("path {}", cores.said("boxed")),
+            &format!("path {}", cores.said("weight")),
+        ],
     );
     let buffers = &answers[0];
     assert_eq!(
@@ -86,6 +90,33 @@ fn tensors_have_their_device_and_views_their_base() {
     assert_eq!(row(buffers, "tensor float16 (1000, 1000)  __main__.planned")["device"], "meta");
     assert_eq!(buffers["totals"]["meta"]["bytes"], 2_000_000);
     assert_eq!(answers[1]["path"], "__main__.boxes[2]");
+    for (name, bytes) in [
+        ("tensor float32 (200, 300)  __main__.model._parameters['weight'].grad", 240_000),
+        ("['momentum_buffer']", 240_000),
+        ("tensor float32 (80, 300)  __main__.losses[1].grad_fn.<MmBackward0>", 96_000),
+        ("tensor float32 (70, 200)  __main__.losses[0].grad_fn.<ExpBackward0>", 56_000),
+        ("tensor float32 (90, 300)  __main__.custom.grad_fn.<SquareBackward>", 108_000),
+        ("tensor float32 (400,)  __main__.sliced", 960_000),
+        ("tensor int64 (2, 5000)  __main__.sparse._indices", 80_000),
+        ("tensor float32 (5000,)  __main__.sparse._values", 20_000),
+        ("storage (123456,)  __main__.bare", 123_456),
+        ("tensor float8_e4m3fn (7000,)  __main__.narrow", 7000),
+        ("(33000,)  __main__.borrowed", 264_000),
+    ] {
+        assert_eq!(row(buffers, name)["bytes"], bytes, "{name}");
+    }
+    assert_eq!(row(buffers, "__main__.sliced")["view"], "shows 1600 of the bytes that it pins");
+    // The wrapper has no memory, and the borrowed array counts once.
+    assert!(
+        (4_180_000..4_200_000).contains(&number(&buffers["totals"]["host"]["bytes"])),
+        "{buffers}"
+    );
+    // A parameter that only a graph still holds is live, though its model is garbage.
+    assert!(
+        answers[2]["path"].as_str().unwrap().starts_with("__main__.orphan.grad_fn"),
+        "{}",
+        answers[2]
+    );
 }
 
 /// `types_large_images` is whether the release keeps a list of a large image's blocks.

@@ -1,5 +1,7 @@
 //! Python objects, against what each process says of itself.
 
+mod data_frames;
+mod devices;
 mod hunts;
 mod libraries;
 mod platforms;
@@ -17,6 +19,7 @@ use crate::support::{Workload, heapcore, python, toolbox};
 fn script(version: &str, options: &[&str], name: &str) -> Workload {
     let interpreter = match version {
         "debug" => crate::support::tool("python3-dbg"),
+        "readers" => toolbox("readers/bin/python"),
         "science" => toolbox("python/science/bin/python"),
         _ => python(version),
     };

@@ -7,9 +7,7 @@ use crate::base::{Addr, Column, Result, Span, parallel};
 use crate::heap::{AllocId, Block, PlacedRun, Shard};
 use crate::objects::python::reading::flag;
 use crate::objects::python::state::Python;
-use crate::objects::python::types::{
-    ReferenceKind, Role, Shape, Storage, StorageKind, qualified,
-};
+use crate::objects::python::types::{ReferenceKind, Role, Shape, Storage, StorageKind, qualified};
 use crate::objects::python::visitor::{ReferenceName, Visitor};
 use crate::objects::{Evidence, Labels, TypeId};
 

@@ -2,12 +2,13 @@
 
 use crate::base::{Addr, Span};
 use crate::notation::{ArraySummary, Literal};
-use crate::objects::{Buffer, DataFrame};
 use crate::objects::python::reading::Reader;
 use crate::objects::python::types::{
-    Classes, LibraryClass, LibraryId, LibraryStorage, Object, ObjectInBlock, ReferenceKind, Shape, StorageKind,
+    Classes, LibraryClass, LibraryId, LibraryStorage, Object, ObjectInBlock, ReferenceKind, Shape,
+    StorageKind,
 };
 use crate::objects::python::visitor::{ReferenceName, Visitor};
+use crate::objects::{Buffer, DataFrame};
 
 /// A reader for the objects that one extension library defines in C.
 ///

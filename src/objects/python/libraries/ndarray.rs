@@ -49,7 +49,8 @@ impl Array {
     /// The object is known to be an array.
     pub fn read(py: &Reader, object: Addr) -> Option<Array> {
         let body = object.wrapping_add(py.layout.object_size);
-        let rank = Some(py.int_field(body, RANK * py.word)).filter(|rank| (0..=HIGHEST_RANK).contains(rank))?;
+        let rank = Some(py.int_field(body, RANK * py.word))
+            .filter(|rank| (0..=HIGHEST_RANK).contains(rank))?;
         let dtype = py.nth(body, DTYPE).wrapping_add(py.layout.object_size + py.word);
         // Version 1 has an alignment after the size, where version 2 has the empty half of its flags.
         let is_version_1 = py.int_field(dtype, FLAGS_OR_SIZE + 4) != 0;
@@ -74,31 +75,37 @@ impl Array {
 
     /// From its lowest element to the end of its highest.
     pub fn extent(&self) -> Span {
-        let first = Span::sized(self.data, if self.shape.contains(&0) { 0 } else { self.item_size });
+        let first =
+            Span::sized(self.data, if self.shape.contains(&0) { 0 } else { self.item_size });
         let axes = self.shape.iter().zip(&self.strides).filter(|_| !first.is_empty());
-        axes.fold(first, |span, (length, stride)| match (length - 1).saturating_mul(stride.unsigned_abs()) {
-            reach if *stride < 0 => Span::new(span.start.saturating_sub(reach), span.end),
-            reach => Span::new(span.start, span.end.saturating_add(reach)),
+        axes.fold(first, |span, (length, stride)| {
+            match (length - 1).saturating_mul(stride.unsigned_abs()) {
+                reach if *stride < 0 => Span::new(span.start.saturating_sub(reach), span.end),
+                reach => Span::new(span.start, span.end.saturating_add(reach)),
+            }
         })
     }
 
     /// Those that it shows, though its elements may overlap.
     pub fn bytes(&self) -> u64 {
-        let nominal = self.shape.iter().fold(self.item_size, |bytes, length| bytes.saturating_mul(*length));
+        let nominal =
+            self.shape.iter().fold(self.item_size, |bytes, length| bytes.saturating_mul(*length));
         nominal.min(self.extent().len())
     }
 
     /// The index in `.flat` of the element at an offset in an array that owns its data.
     pub fn flat_index(&self, offset: u64) -> u64 {
         self.shape.iter().zip(&self.strides).fold(0, |index: u64, (length, stride)| {
-            let along = offset.checked_div(stride.unsigned_abs()).and_then(|it| it.checked_rem(*length));
+            let along =
+                offset.checked_div(stride.unsigned_abs()).and_then(|it| it.checked_rem(*length));
             index.wrapping_mul(*length).wrapping_add(along.unwrap_or(0))
         })
     }
 
     /// Where a `StringDType` keeps most strings that do not fit in their elements.
     pub fn arena(&self, py: &Reader) -> Option<Span> {
-        let size = (self.kind == b'T').then(|| py.field(py.type_of(self.dtype), py.layout.tp_basicsize))?;
+        let size = (self.kind == b'T')
+            .then(|| py.field(py.type_of(self.dtype), py.layout.tp_basicsize))?;
         let allocator = py.field(self.dtype, size.checked_sub(py.word)?);
         py.dump.module_at(py.nth(allocator, 0))?;
         let arena = Span::sized(py.nth(allocator, ARENA), py.nth(allocator, ARENA_SIZE));
@@ -111,7 +118,9 @@ impl Array {
         py.memory().view(span).bytes.as_chunks::<16>().0.iter().filter_map(|element| {
             let [pointer, size] = bytemuck::cast::<_, [u64; 2]>(*element);
             let text = Span::sized(pointer, size << 8 >> 8);
-            (element[15] & STRING_FLAGS == IN_A_BLOCK_OF_ITS_OWN && py.memory().view(text).span() == text).then_some(text)
+            (element[15] & STRING_FLAGS == IN_A_BLOCK_OF_ITS_OWN
+                && py.memory().view(text).span() == text)
+                .then_some(text)
         })
     }
 

@@ -56,7 +56,8 @@ impl Library for Numpy {
             return visitor.opaque(data.span());
         }
         for (at, item) in data.words() {
-            let name = if array.shape.len() == 1 { ReferenceName::Index } else { ReferenceName::Flat };
+            let name =
+                if array.shape.len() == 1 { ReferenceName::Index } else { ReferenceName::Flat };
             visitor.counted(item, name(array.flat_index(at - data.start)));
         }
     }

@@ -71,8 +71,7 @@ const MODES: [(&str, u64, u64); 20] = [
 ];
 
 const NOUN: &str = "image";
-const PIXELS: LibraryStorage =
-    LibraryStorage { name: "image pixels" };
+const PIXELS: LibraryStorage = LibraryStorage { name: "image pixels" };
 
 pub struct Pillow;
 
@@ -159,7 +158,8 @@ impl Image {
             base_dimensions: None,
         };
         let [first, last] = [0, height.saturating_sub(1)].map(|row| py.nth(rows, row));
-        let is_in_one_piece = blocks.len() <= 1 && first.abs_diff(last) == bytes.saturating_sub(row_size);
+        let is_in_one_piece =
+            blocks.len() <= 1 && first.abs_diff(last) == bytes.saturating_sub(row_size);
         let data = if is_in_one_piece { first.min(last) } else { 0 };
         Some(Image { summary, data, bytes, blocks })
     }

@@ -31,9 +31,15 @@ impl Library for Polars {
     fn frame(&self, heap: &dyn Inspector, object: Addr) -> Option<DataFrame> {
         let words = heap.words(heap.attribute(object, "_df").filter(|_| heap.py().word == 8)?);
         words.windows(2).find_map(|vector| {
-            let (block, count) = (heap.block(vector[0]).filter(|it| it.start == vector[0])?, vector[1]);
-            let fits = |size: &&u64| (1..=MOST_COLUMNS).contains(&count) && count * **size * 8 <= block.len();
-            COLUMN_WORDS.iter().filter(fits).find_map(|size| read_columns(heap, block.start, count, *size))
+            let (block, count) =
+                (heap.block(vector[0]).filter(|it| it.start == vector[0])?, vector[1]);
+            let fits = |size: &&u64| {
+                (1..=MOST_COLUMNS).contains(&count) && count * **size * 8 <= block.len()
+            };
+            COLUMN_WORDS
+                .iter()
+                .filter(fits)
+                .find_map(|size| read_columns(heap, block.start, count, *size))
         })
     }
 }
@@ -41,12 +47,18 @@ impl Library for Polars {
 fn read_columns(heap: &dyn Inspector, start: Addr, count: u64, size: u64) -> Option<DataFrame> {
     let (mut columns, mut layout) = (Vec::new(), None);
     for index in 0..count {
-        let words: Vec<u64> = heap.py().words(start + index * size * 8, size).map(|(_, word)| word).collect();
+        let words: Vec<u64> =
+            heap.py().words(start + index * size * 8, size).map(|(_, word)| word).collect();
         // A series is a pointer and a vtable. A column that repeats one value has just its name.
-        let mut pairs = words.windows(2).enumerate().filter(|(_, pair)| heap.py().dump.module_at(pair[1]).is_some());
+        let mut pairs = words
+            .windows(2)
+            .enumerate()
+            .filter(|(_, pair)| heap.py().dump.module_at(pair[1]).is_some());
         let found = pairs.find_map(|(at, pair)| Some((at, pair[0], series(heap, pair[0])?)));
         columns.push(match found {
-            Some((at, address, (name, rows))) if *layout.get_or_insert((at, rows)) == (at, rows) => {
+            Some((at, address, (name, rows)))
+                if *layout.get_or_insert((at, rows)) == (at, rows) =>
+            {
                 DataColumn { name: Some(name), parts: vec![address], ..DataColumn::default() }
             }
             _ => DataColumn { name: Some(last_name(heap, &words)?), ..DataColumn::default() },
@@ -58,14 +70,17 @@ fn read_columns(heap: &dyn Inspector, start: Addr, count: u64, size: u64) -> Opt
 /// The words in an `Arc`.
 fn shared(heap: &dyn Inspector, address: Addr) -> Option<Vec<u64>> {
     let block = heap.block(address).filter(|it| it.start == address)?;
-    let words: Vec<u64> = heap.py().words(address, MOST_WORDS.min(block.len() / 8)).map(|it| it.1).collect();
+    let words: Vec<u64> =
+        heap.py().words(address, MOST_WORDS.min(block.len() / 8)).map(|it| it.1).collect();
     let (counts, rest) = words.split_at_checked(COUNTS)?;
     counts.iter().all(|count| (1..HIGHEST_COUNT).contains(count)).then(|| rest.into())
 }
 
 /// Its name and its length, which follows the pointer to its field.
 fn series(heap: &dyn Inspector, address: Addr) -> Option<(Literal, u64)> {
-    shared(heap, address)?.windows(2).find_map(|pair| Some((last_name(heap, &shared(heap, pair[0])?)?, pair[1])))
+    shared(heap, address)?
+        .windows(2)
+        .find_map(|pair| Some((last_name(heap, &shared(heap, pair[0])?)?, pair[1])))
 }
 
 /// The unused part of a data type comes first, and may hold anything.
@@ -73,13 +88,18 @@ fn last_name(heap: &dyn Inspector, words: &[u64]) -> Option<Literal> {
     words.windows(3).rev().find_map(|string| {
         let bytes: &[u8] = bytemuck::cast_slice(string);
         let text = match bytes[23] {
-            ALLOCATED | STATIC if string[1] <= LONGEST_NAME => heap.py().memory().bytes(string[0], string[1])?,
+            ALLOCATED | STATIC if string[1] <= LONGEST_NAME => {
+                heap.py().memory().bytes(string[0], string[1])?
+            }
             last @ SHORT..ALLOCATED => {
                 let (text, padding) = bytes[..23].split_at(usize::from(last - SHORT));
                 padding.iter().all(|byte| *byte == 0).then_some(text)?
             }
             _ => bytes,
         };
-        str::from_utf8(text).ok().filter(|it| !it.contains(char::is_control)).map(|_| Literal::column(text))
+        str::from_utf8(text)
+            .ok()
+            .filter(|it| !it.contains(char::is_control))
+            .map(|_| Literal::column(text))
     })
 }

@@ -47,7 +47,9 @@ impl Library for Torch {
     fn homes(&self, inspector: &dyn Inspector) -> Vec<(Addr, Addr)> {
         let (py, mut homes) = (inspector.py(), Vec::new());
         for module in inspector.instances_of(MODULE) {
-            for table in ["_parameters", "_buffers"].iter().filter_map(|it| inspector.attribute(module, it)) {
+            for table in
+                ["_parameters", "_buffers"].iter().filter_map(|it| inspector.attribute(module, it))
+            {
                 for object in py.items(table).map(|entry| entry.value) {
                     let Some((address, tensor)) = tensor_of(py, object) else { continue };
                     homes.extend([(table, object), (object, address), (address, tensor.storage)]);

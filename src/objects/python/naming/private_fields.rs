@@ -19,6 +19,7 @@ use FieldClue::{Holds, Storage, Word};
 
 const FUTURE: &str = "_asyncio.Future";
 const TASK: &str = "_asyncio.Task";
+const PANDAS_BLOCK: &str = "pandas.core.internals.blocks.Block";
 const ELEMENT: &str = "xml.etree.ElementTree.Element";
 const TREE_BUILDER: &str = "xml.etree.ElementTree.TreeBuilder";
 const XML_PARSER: &str = "xml.etree.ElementTree.XMLParser";
@@ -65,8 +66,9 @@ const FIELDS: &[(&str, FieldClue, &str, (u8, u8))] = &[
     ("property", Holds("function"), "fget", (2, 7)),
     ("pandas._libs.internals.BlockManager", Holds("tuple"), "blocks", (3, 7)),
     ("pandas._libs.internals.BlockManager", Holds("list"), "axes", (3, 7)),
-    ("pandas.core.internals.blocks.Block", Holds("numpy.ndarray"), "values", (3, 7)),
-    ("torch._C._FunctionBase", Storage, "saved_tensors", (3, 7)),
+    (PANDAS_BLOCK, Holds("numpy.ndarray"), "values", (3, 7)),
+    (PANDAS_BLOCK, Holds("pandas.api.extensions.ExtensionArray"), "values", (3, 7)),
+    (PANDAS_BLOCK, Holds("pandas.core.arrays.base.ExtensionArray"), "values", (3, 7)),
     ("_queue.SimpleQueue", Storage, "<items>", (3, 13)),
 ];
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::Result;
-use crate::notation::ArraySummary;
 use super::inspector::Inspection;
+use crate::base::Result;
 use crate::heap::Block;
+use crate::notation::ArraySummary;
 use crate::objects::python::libraries::{self, Library, library_of};
 use crate::objects::python::state::Python;
 use crate::objects::python::types::{ObjectInBlock, Shape};
@@ -45,7 +45,8 @@ impl Buffers for Python {
 }
 
 fn frame_library(labels: &Labels, kind: TypeId) -> Option<&'static dyn Library> {
-    libraries::all().find(|it| it.frame_classes().iter().any(|class| labels.types()[kind.index()].is_a(class)))
+    libraries::all()
+        .find(|it| it.frame_classes().iter().any(|class| labels.types()[kind.index()].is_a(class)))
 }
 
 impl Python {

@@ -29,7 +29,8 @@ impl Python {
     fn content(&self, object: Object) -> Option<Fact> {
         let (py, layout) = (&self.py, &self.py.layout);
         if let Shape::Library(library) = object.class.shape
-            && let LibraryPreview::Array(array) = library_of(library).preview(self.library_reader(library), object.address)
+            && let LibraryPreview::Array(array) =
+                library_of(library).preview(self.library_reader(library), object.address)
         {
             return Some(Fact::Array(array));
         }

@@ -24,7 +24,9 @@ impl Inspector for Inspection<'_> {
 
     fn is(&self, object: Addr, class: &str) -> bool {
         let index = self.python.classes.index_of(self.python.py.type_of(object));
-        index.is_some_and(|it| self.labels.types()[self.python.roles.of_class(it).index()].is_a(class))
+        index.is_some_and(|it| {
+            self.labels.types()[self.python.roles.of_class(it).index()].is_a(class)
+        })
     }
 
     fn class_name(&self, object: Addr) -> Option<&str> {
@@ -33,7 +35,8 @@ impl Inspector for Inspection<'_> {
 
     fn words(&self, object: Addr) -> Vec<u64> {
         let Some(object) = self.python.object_at(object) else { return Vec::new() };
-        let body = object.span(Span::new(self.python.py.layout.object_size, object.class.basic_size));
+        let body =
+            object.span(Span::new(self.python.py.layout.object_size, object.class.basic_size));
         object.view.clip(body).words().map(|(_, word)| word).collect()
     }
 

@@ -180,7 +180,8 @@ fn instance_info(class: &Class, name: String) -> Type {
             size,
         }),
         judges_pointers: true,
-        keeper: (class.shape == Shape::Exception || name == "traceback").then_some(Keeper::Exception),
+        keeper: (class.shape == Shape::Exception || name == "traceback")
+            .then_some(Keeper::Exception),
         name,
         ..Type::default()
     }

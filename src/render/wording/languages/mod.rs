@@ -18,8 +18,7 @@ pub(super) fn of(language: &Language) -> &'static dyn Wording {
 
 /// The lines of `describe allocators`.
 pub fn setup(allocators: &[(&str, &str)], runtimes: &[(&Language, SetupFact)]) -> Vec<String> {
-    let allocators =
-        allocators.iter().map(|(allocator, fact)| format!("{allocator}: {fact}"));
+    let allocators = allocators.iter().map(|(allocator, fact)| format!("{allocator}: {fact}"));
     allocators
         .chain(runtimes.iter().filter_map(|(language, fact)| of(language).setup(fact)))
         .collect()
