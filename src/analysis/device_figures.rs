@@ -35,7 +35,7 @@ impl DeviceFigures {
     }
 }
 
-/// The blocks that graphs, or exceptions, at one shape of path keep.
+/// The blocks that graphs, or exceptions, at one shape of path keep. The host's rows use it too.
 #[derive(Clone, Debug)]
 pub struct Kept {
     pub keeper: Keeper,

@@ -59,6 +59,7 @@ pub enum Matter {
         /// What it holds beside `bytes`, if that is much.
         unwritten: Option<u64>,
         frame: Option<FrameSummary>,
+        graphs: Option<Kept>,
     },
     Leak {
         totals: Totals,

@@ -6,6 +6,7 @@ use super::verdict::{Growth, LARGE_SHARE, Verdict};
 use crate::analysis::device_figures::Kept;
 use crate::analysis::footprint::Footprint;
 use crate::analysis::leads::Cluster;
+use crate::analysis::retainers::policy;
 use crate::analysis::{Station, Subject};
 use crate::base::Change;
 use crate::runtimes::undecoded::Runtime;
@@ -37,7 +38,7 @@ pub enum Statement {
     },
     /// Another statement, of a device or of the host.
     On(Option<String>, Box<Statement>),
-    /// What has most of a device's live growth.
+    /// What has most of the live growth.
     Kept(Kept),
     /// What is likely behind its leak.
     Mend(Box<Cluster>),
@@ -75,10 +76,16 @@ pub(super) fn conclude(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Vec<Stat
     let is_harmless = |it: &Cause| matches!(it.kind, CauseKind::Free | CauseKind::Garbage { .. });
     let is_no_leak = !causes.is_empty() && causes.iter().all(is_harmless) && growth.is_reliable;
     let runtime = causes.iter().find_map(Cause::runtime);
+    let first = Verdict::Used.culprits(suspects.retainers).into_iter().next();
+    let graphs = first.filter(|it| {
+        growth.verdict().0 == Verdict::Used && policy::is_heavy(it.real(), growth.total())
+    });
+    let graphs = graphs.and_then(|it| it.graphs.clone());
     let statements = [
         Some(account(growth, causes)),
         runtime.map(Statement::BlindSpot),
         (!growth.is_reliable).then_some(Statement::Unreliable),
+        graphs.map(Statement::Kept),
         pile_up,
         zeros(growth),
         left_out(growth),
@@ -132,7 +139,8 @@ pub(super) fn with_devices(
             Some(of_host.remove(0)).filter(|_| is_told).map(|it| Statement::On(None, Box::new(it)));
         statements.insert(if bytes > first.growth { 0 } else { statements.len() }, on_host);
         of_host.retain(|it| {
-            matches!(it, Statement::Unreliable) || is_told && !matches!(it, Statement::NoLeak)
+            matches!(it, Statement::Unreliable)
+                || is_told && !matches!(it, Statement::NoLeak | Statement::Kept(_))
         });
     }
     let mut statements: Vec<_> = statements.into_iter().flatten().chain(of_host).collect();

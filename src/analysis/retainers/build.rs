@@ -16,7 +16,7 @@ use crate::analysis::paths::{Path, Paths};
 use crate::base::{Order, Result};
 use crate::graph::{Node, Root, Tier};
 use crate::notation::{Segment, Step};
-use crate::objects::{TypeId, TypeKind};
+use crate::objects::{Keeper, TypeId, TypeKind};
 
 impl Holders<'_> {
     pub fn tree(self) -> Result<Tree> {
@@ -231,6 +231,7 @@ impl<'a> TreeBuilder<'a> {
         let branch = Branch {
             is_inner: objects.labels.types()[kind.index()].is_inner && object == Some(node),
             is_frame,
+            is_graph: objects.labels.types()[kind.index()].keeper == Some(Keeper::Graph),
             frame,
             shape,
             path,

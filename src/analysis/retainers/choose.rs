@@ -82,7 +82,7 @@ impl<'a> Chooser<'a> {
             let (path, shape) = (whole.path.rest(), whole.shape.rest());
             let parts = with_rows().map(|child| child.unwritten(|it| it.size));
             let unwritten = parts.fold(pair.unwritten(|it| it.size), i64::saturating_sub);
-            let (node, lengths, heaviest, frame, lead) = Default::default();
+            let (node, lengths, heaviest, frame, graphs, lead) = Default::default();
             self.chosen.push(Retainer {
                 path,
                 shape,
@@ -93,6 +93,7 @@ impl<'a> Chooser<'a> {
                 lengths,
                 heaviest,
                 frame,
+                graphs,
                 lead,
                 ..whole
             });
@@ -178,6 +179,7 @@ impl<'a> Chooser<'a> {
                 Heaviest { shape: after.shape.clone(), type_name: after.type_name.clone(), lengths }
             }),
             frame: self.trees.later.frame_in(after).cloned(),
+            graphs: self.trees.graphs_below(pair).filter(|_| after.tier.is_live()),
             lead: after.clues.lead(before.map(|it| &it.clues), pair.growth()),
         }
     }

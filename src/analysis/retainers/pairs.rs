@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use super::holdings::Size;
 use super::policy;
 use super::tree::{Branch, Tree};
+use crate::analysis::device_figures::Kept;
 use crate::analysis::paths::Tip;
 use crate::base::{Change, Order, Totals};
 use crate::graph::{Root, Tier};
 use crate::notation::{Segment, Step};
+use crate::objects::Keeper;
 
 /// One shape of path in both cores.
 pub struct Pair<'a> {
@@ -146,17 +148,34 @@ impl<'a> Trees<'a> {
         inside.filter(|it| !it.after.is_element() && it.leads_to_a_name()).last()
     }
 
-    /// Where most of a row lies, as far down as that is one place.
-    pub fn heaviest_below(self, row: &Pair<'a>) -> Option<Pair<'a>> {
-        let heavy = |pair: &Pair<'a>| {
+    /// The ever smaller parts that have most of a row.
+    fn way_down(self, row: &Pair<'a>) -> impl Iterator<Item = Pair<'a>> + use<'a> {
+        let whole = row.growth();
+        let heavy = move |pair: &Pair<'a>| {
             let largest = self
                 .children(pair)
                 .max_by_key(Pair::growth)
                 .filter(|_| pair.after.frame.is_none())?;
-            (policy::is_heavy(largest.growth(), row.growth()) && !largest.after.is_linked())
+            (policy::is_heavy(largest.growth(), whole) && !largest.after.is_linked())
                 .then_some(largest)
         };
-        let way = std::iter::successors(heavy(row), heavy).take(policy::LONGEST_WAY_DOWN);
+        std::iter::successors(heavy(row), heavy).take(policy::LONGEST_WAY_DOWN)
+    }
+
+    pub fn graphs_below(self, row: &Pair<'a>) -> Option<Kept> {
+        let graphs = self.way_down(row).find(|it| it.after.is_graph)?;
+        let count = graphs.after.members.saturating_sub(graphs.before.map_or(0, |it| it.members));
+        Some(Kept {
+            keeper: Keeper::Graph,
+            shape: graphs.after.shape.clone(),
+            totals: Totals { count, bytes: graphs.growth().unsigned_abs() },
+            is_estimate: graphs.after.is_estimate,
+        })
+    }
+
+    /// Where most of a row lies, as far down as that is one place.
+    pub fn heaviest_below(self, row: &Pair<'a>) -> Option<Pair<'a>> {
+        let way = self.way_down(row);
         let mut way: Vec<_> = way.filter(|it| !it.after.is_element()).collect();
         // The first container says most, unless the row is one itself.
         let is_container = |it: &Pair<'_>| it.after.is_one() && it.after.length > Some(1);

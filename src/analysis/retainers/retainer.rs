@@ -1,6 +1,7 @@
 //! A place where memory accumulates, or where it changed.
 
 use crate::analysis::data_frames::FrameSummary;
+use crate::analysis::device_figures::Kept;
 use crate::analysis::finding::Head;
 use crate::analysis::leads::Lead;
 use crate::analysis::paths::Path;
@@ -29,6 +30,8 @@ pub struct Retainer {
     pub lengths: (Option<u64>, Option<u64>),
     pub heaviest: Option<Heaviest>,
     pub frame: Option<FrameSummary>,
+    /// The autograd graphs that have most of it.
+    pub graphs: Option<Kept>,
     pub lead: Lead,
 }
 

@@ -40,6 +40,7 @@ pub struct Branch {
     /// No row ends at it, or inside it if it is a data frame.
     pub is_inner: bool,
     pub is_frame: bool,
+    pub is_graph: bool,
     /// Of its largest member, if that is a large frame.
     pub frame: Option<FrameSummary>,
     /// Indexes in [`Tree::branches`], largest first.

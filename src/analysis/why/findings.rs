@@ -120,6 +120,7 @@ impl Case<'_> {
             entries: retainer.lengths.1.filter(|length| (2..=blocks).contains(length)),
             rivals,
             frame: retainer.frame.clone(),
+            graphs: retainer.graphs.clone(),
             heap: self.footprint.blocks.used().real().max(bytes),
             unwritten: is_much.then_some(retainer.unwritten as u64),
         };

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::census::{Role, Tie};
+use super::entries::{Entry, Role, Tie};
 use super::model::TorchModel;
 use super::tensor::{Storage, Tensor};
-use crate::base::{Addr, Result};
+use crate::base::{Addr, Order, Result};
 use crate::heap::AllocId;
 use crate::notation::ArraySummary;
 use crate::objects::{Buffer, Buffers, Labels};
@@ -15,35 +15,27 @@ use crate::objects::{Buffer, Buffers, Labels};
 impl Buffers for TorchModel {
     fn buffers(&self, _: &Labels) -> Result<Vec<Buffer>> {
         let (dump, mut views) = (&self.image.dump, FxHashMap::<Addr, u32>::default());
-        let ties = self.census.entries.values().flat_map(|entry| &entry.ties);
-        ties.filter(|(_, tie)| *tie == Tie::Base)
-            .for_each(|(base, _)| *views.entry(*base).or_default() += 1);
-        let mut shown = FxHashMap::<Addr, Vec<(AllocId, Tensor)>>::default();
-        for (id, entry) in self.census.all(Role::Tensor) {
-            let tensor = Tensor::read(dump, entry.address);
+        let bases = self.census.entries.ties.iter().filter(|(.., tie)| *tie == Tie::Base);
+        bases.for_each(|(_, base, _)| *views.entry(*base).or_default() += 1);
+        let read = |entry: &Entry| {
             let views = views.get(&entry.address).copied().unwrap_or(0);
-            if let Some(tensor) = tensor.filter(|it| !self.has_only_views(entry.address, it, views))
-            {
-                shown.entry(tensor.storage).or_default().push((id, tensor));
-            }
-        }
-        self.image.context().check()?;
-        let buffer = |(id, storage): (AllocId, Addr)| {
-            let tensors = shown.get(&storage).map_or(&[][..], Vec::as_slice);
-            self.buffer(id, Storage::read(dump, storage)?, tensors)
+            let tensor = Tensor::read(dump, entry.address)
+                .filter(|it| !self.has_only_views(entry.address, it, views));
+            Some((entry.id, tensor?))
         };
-        let storages =
-            self.census.all(Role::Storage).into_iter().map(|(id, entry)| (id, entry.address));
-        Ok(storages.filter_map(buffer).collect())
+        let mut shown: Vec<_> = self.census.entries.with(Role::Tensor).filter_map(read).collect();
+        shown.order_by_key(|(_, tensor)| tensor.storage);
+        self.image.context().check()?;
+        let buffer = |entry: &Entry| {
+            let later = &shown[shown.partition_point(|(_, it)| it.storage < entry.address)..];
+            let own = later.iter().take_while(|(_, it)| it.storage == entry.address).count();
+            self.buffer(entry.id, Storage::read(dump, entry.address)?, &later[..own])
+        };
+        Ok(self.census.entries.with(Role::Storage).filter_map(buffer).collect())
     }
 
     fn device_holders(&self) -> Vec<(Addr, AllocId)> {
-        let storages = self.census.all(Role::Storage).into_iter();
-        let storages = storages
-            .filter_map(|(id, it)| Some((Storage::read(&self.image.dump, it.address)?, id)));
-        let owning =
-            storages.filter(|(it, _)| !it.place.is_host() && it.data != 0 && it.data == it.context);
-        owning.map(|(storage, id)| (storage.data, id)).collect()
+        self.census.on_devices.clone()
     }
 }
 

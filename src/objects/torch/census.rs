@@ -3,68 +3,44 @@
 //! A tensor's block is recycled a great many times, so the heap is full of old pointers to it. Where the
 //! known references explain a count, all others are left over.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 
 use super::autograd::{GraphNode, Meta};
+use super::entries::{Entries, Role, Tie};
 use super::saved::{FoundNode, SavedTensors};
 use super::tensor::{Storage, Tensor};
 use crate::allocators::Allocator;
 use crate::base::{Addr, Result, Span};
 use crate::heap::{AllocId, Block};
-use crate::objects::{Labels, ProcessImage};
+use crate::objects::{Evidence, Labels, ProcessImage};
 
 const CLASSES: [&str; 2] = ["c10::TensorImpl", "c10::StorageImpl"];
 const LIBRARIES: [&str; 2] = ["libc10", "libtorch"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Role {
-    Storage,
-    Tensor,
-    Meta,
-    Node,
-    /// A node's vector of edges.
-    Edges,
-    Data,
-}
-
-/// A reference that its target's count includes, or a sole owner's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Tie {
-    Part,
-    Grad,
-    GradFn,
-    Base,
-    Next,
-    Saved,
-    Indices,
-    Values,
-}
-
-pub(super) struct Entry {
-    pub role: Role,
-    pub address: Addr,
-    pub ties: Vec<(Addr, Tie)>,
-    /// The references in its count that no tie explains.
-    pub unexplained: u32,
-}
-
-#[derive(Default)]
 pub(super) struct Census {
-    pub entries: FxHashMap<AllocId, Entry>,
+    pub entries: Entries,
     pub has_shared_nodes: bool,
+    /// Each address on a device that a storage owns, with that storage.
+    pub on_devices: Vec<(Addr, AllocId)>,
 }
 
 struct Survey<'a> {
     image: &'a ProcessImage,
+    labels: &'a Labels,
     census: Census,
 }
 
 impl Census {
-    pub fn take(image: &ProcessImage, labels: &Labels) -> Result<Census> {
-        let mut survey = Survey { image, census: Census::default() };
-        let tensors = survey.find_tensors(labels);
+    /// `None` if there is no sign of libtorch.
+    pub fn take(image: &ProcessImage, labels: &Labels) -> Result<Option<Census>> {
+        let mut candidates = image.instances(labels, &CLASSES, &LIBRARIES).peekable();
+        if candidates.peek().is_none() {
+            return Ok(None);
+        }
+        let entries = Entries::new(image.context(), image.heap.len())?;
+        let census = Census { entries, has_shared_nodes: false, on_devices: Vec::new() };
+        let mut survey = Survey { image, labels, census };
+        let tensors = survey.find_tensors(candidates);
         image.context().check()?;
         let dump = &image.dump;
         let first_nodes = tensors.iter().filter_map(|(_, it)| Meta::read(dump, it.autograd, false));
@@ -76,7 +52,7 @@ impl Census {
         });
         let mut leaves = FxHashMap::default();
         let starts =
-            tensors.iter().flat_map(|(id, tensor)| survey.add_parts(*id, tensor, &mut leaves));
+            tensors.iter().filter_map(|(id, tensor)| survey.add_parts(*id, tensor, &mut leaves));
         let starts = starts.collect();
         let nodes = survey.add_nodes(starts);
         image.context().check()?;
@@ -84,14 +60,8 @@ impl Census {
         for (id, tensor) in saved.find(&nodes, &leaves) {
             survey.tie(id, tensor, Tie::Saved);
         }
-        survey.explain_counts();
-        Ok(survey.census)
-    }
-
-    /// In address order.
-    pub fn all(&self, role: Role) -> Vec<(AllocId, &Entry)> {
-        let entries = self.entries.iter().filter(|(_, entry)| entry.role == role);
-        entries.map(|(id, entry)| (*id, entry)).collect::<BTreeMap<_, _>>().into_iter().collect()
+        survey.census.entries.finish(|target| image.heap.find(target));
+        Ok(Some(survey.census))
     }
 }
 
@@ -107,28 +77,26 @@ impl Survey<'_> {
     }
 
     fn is(&self, address: Addr, role: Role) -> bool {
-        let entry = self.image.heap.find(address).and_then(|id| self.census.entries.get(&id));
+        let entry = self.image.heap.find(address).and_then(|id| self.census.entries.get(id));
         entry.is_some_and(|entry| entry.address == address && entry.role == role)
     }
 
     /// The block's id, unless it is free or has an entry already.
     fn add(&mut self, address: Addr, role: Role, count: u32) -> Option<AllocId> {
-        let id = self.used(address).filter(|it| !self.census.entries.contains_key(&it.id))?.id;
-        self.census
-            .entries
-            .insert(id, Entry { role, address, ties: Vec::new(), unexplained: count });
-        Some(id)
+        let has_class = !matches!(role, Role::Edges | Role::Data);
+        let is_open =
+            |it: &Block| has_class || self.labels.info(it.id).evidence < Evidence::Runtime;
+        let id = self.used(address).filter(is_open)?.id;
+        self.census.entries.add(id, address, role, count)
     }
 
     fn tie(&mut self, holder: AllocId, target: Addr, tie: Tie) {
-        if let Some(entry) = self.census.entries.get_mut(&holder).filter(|_| target != 0) {
-            entry.ties.push((target, tie));
-        }
+        self.census.entries.tie(holder, target, tie);
     }
 
-    fn find_tensors(&mut self, labels: &Labels) -> Vec<(AllocId, Tensor)> {
+    fn find_tensors(&mut self, candidates: impl Iterator<Item = Block>) -> Vec<(AllocId, Tensor)> {
         let (image, mut tensors) = (self.image, Vec::new());
-        for block in image.instances(labels, &CLASSES, &LIBRARIES) {
+        for block in candidates {
             let start = block.span.start;
             let tensor = Tensor::read(&image.dump, start);
             if let Some(tensor) =
@@ -146,19 +114,24 @@ impl Survey<'_> {
                 };
                 if storage.place.is_host() && self.used(storage.data).is_some_and(is_own) {
                     self.add(storage.data, Role::Data, 0);
+                } else if !storage.place.is_host()
+                    && storage.data != 0
+                    && storage.data == storage.context
+                {
+                    self.census.on_devices.push((storage.data, block.id));
                 }
             }
         }
         tensors
     }
 
-    /// Returns the nodes that it leads to. `leaves` gets the tensor of each node that accumulates.
+    /// Returns its node. `leaves` gets the tensor of each node that accumulates.
     fn add_parts(
         &mut self,
         id: AllocId,
         tensor: &Tensor,
         leaves: &mut FxHashMap<Addr, Addr>,
-    ) -> Vec<Addr> {
+    ) -> Option<Addr> {
         let (dump, block) = (&self.image.dump, self.image.heap.block(id).span);
         self.tie(id, tensor.storage, Tie::Part);
         self.tie(id, tensor.autograd, Tie::Part);
@@ -171,12 +144,8 @@ impl Survey<'_> {
             indices.iter().for_each(|member| self.tie(id, *member, Tie::Indices));
             self.tie(id, *values, Tie::Values);
         }
-        let meta = Meta::read(dump, tensor.autograd, self.census.has_shared_nodes);
-        let Some((meta, own)) =
-            meta.and_then(|meta| Some((meta, self.add(tensor.autograd, Role::Meta, 1)?)))
-        else {
-            return Vec::new();
-        };
+        let meta = Meta::read(dump, tensor.autograd, self.census.has_shared_nodes)?;
+        let own = self.add(tensor.autograd, Role::Meta, 1)?;
         self.tie(own, meta.grad, Tie::Grad);
         self.tie(own, meta.grad_fn, Tie::GradFn);
         let is_base = |word: &Addr| {
@@ -188,7 +157,7 @@ impl Survey<'_> {
         let base = dump.memory.words(rest).map(|(_, word)| word).find(is_base);
         self.tie(own, base.unwrap_or(0), Tie::Base);
         leaves.insert(meta.accumulator, block.start);
-        vec![meta.grad_fn]
+        Some(meta.grad_fn)
     }
 
     fn add_nodes(&mut self, mut pending: Vec<Addr>) -> Vec<FoundNode> {
@@ -207,18 +176,5 @@ impl Survey<'_> {
             nodes.push(FoundNode { id, address, rest: Span::new(node.rest, end) });
         }
         nodes
-    }
-
-    fn explain_counts(&mut self) {
-        let ties = self.census.entries.values().flat_map(|entry| &entry.ties);
-        let targets: Vec<AllocId> =
-            ties.filter_map(|(target, _)| self.image.heap.find(*target)).collect();
-        for id in targets {
-            // More references than its count show a wrong guess, and leave it far from explained.
-            self.census
-                .entries
-                .entry(id)
-                .and_modify(|it| it.unexplained = it.unexplained.wrapping_sub(1));
-        }
     }
 }

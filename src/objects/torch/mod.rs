@@ -6,6 +6,7 @@
 mod autograd;
 mod buffers;
 mod census;
+mod entries;
 mod kinds;
 mod model;
 mod saved;
@@ -13,7 +14,8 @@ mod tensor;
 
 use rustc_hash::FxHashMap;
 
-use census::{Census, Role, Tie};
+use census::Census;
+use entries::{Entry, Role, Tie};
 use model::TorchModel;
 pub use tensor::Tensor;
 
@@ -30,21 +32,16 @@ pub(super) fn recognise(
     labels: &mut Labels,
     _: &mut Vec<Caveat>,
 ) -> Result<Option<Box<dyn ObjectModel>>> {
-    let (mut census, mut types) = (Census::take(image, labels)?, FxHashMap::default());
-    for role in [Role::Storage, Role::Tensor, Role::Meta, Role::Node, Role::Edges, Role::Data] {
-        for id in census.all(role).into_iter().map(|(id, _)| id).collect::<Vec<_>>() {
-            let has_class = !matches!(role, Role::Edges | Role::Data);
-            if !has_class && labels.info(id).evidence == Evidence::Runtime {
-                census.entries.remove(&id);
-                continue;
-            }
-            let class = if has_class { labels.type_of(id) } else { TypeId::UNRECOGNIZED };
-            let add = || labels.add_type(refined(labels.types()[class.index()].clone(), role));
-            let kind = *types.entry((class, role)).or_insert_with(add);
-            labels.set(id, kind);
-        }
+    let Some(census) = Census::take(image, labels)? else { return Ok(None) };
+    let mut types = FxHashMap::default();
+    for &Entry { id, role, .. } in &census.entries.all {
+        let has_class = !matches!(role, Role::Edges | Role::Data);
+        let class = if has_class { labels.type_of(id) } else { TypeId::UNRECOGNIZED };
+        let add = || labels.add_type(refined(labels.types()[class.index()].clone(), role));
+        let kind = *types.entry((class, role)).or_insert_with(add);
+        labels.set(id, kind);
     }
-    Ok((!types.is_empty()).then(|| Box::new(TorchModel::new(image, census)) as _))
+    Ok(Some(Box::new(TorchModel::new(image, census))))
 }
 
 fn refined(Type { name, bases, signature, .. }: Type, role: Role) -> Type {

@@ -1,9 +1,10 @@
 //! The references of libtorch's objects, and their names.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::autograd::{GraphNode, Meta};
-use super::census::{Census, Entry, Role, Tie};
+use super::census::Census;
+use super::entries::{Entry, Role, Tie};
 use super::saved::context_of;
 use super::tensor::{Storage, Tensor, WORD};
 use crate::allocators::Allocator;
@@ -14,6 +15,8 @@ use crate::objects::{Hold, Labels, ProcessImage, References, TypeKind};
 
 /// From 2.10 on, a Python tensor has just a pointer, right after a header of one of these sizes.
 const OBJECT_HEADERS: [u64; 2] = [16, 32];
+/// So many objects of a class show which of its words are left over.
+const WITNESSES: usize = 2048;
 
 pub(super) struct TorchModel {
     pub image: ProcessImage,
@@ -37,9 +40,19 @@ impl TorchModel {
                     .block_at(word)
                     .map_or_else(|| dump.module_at(word).is_some(), |it| !it.state.is_free())
         };
-        for (id, entry) in &model.census.entries {
-            model.add_members(image.heap.block(*id), &mut found);
+        let mut asked = FxHashMap::<Addr, usize>::default();
+        for entry in model
+            .census
+            .entries
+            .all
+            .iter()
+            .filter(|it| !matches!(it.role, Role::Data | Role::Edges))
+        {
             let class = dump.memory.word(entry.address).unwrap_or(0);
+            if *asked.entry(class).and_modify(|it| *it += 1).or_default() >= WITNESSES {
+                continue;
+            }
+            model.add_members(image.heap.block(entry.id), &mut found);
             for (at, word) in found.blind.drain(..).flat_map(|span| dump.memory.words(span)) {
                 let place = (class, at.wrapping_sub(entry.address));
                 if word != 0 && !unwritten.contains(&place) && !is_sound(word) {
@@ -53,7 +66,7 @@ impl TorchModel {
     }
 
     pub fn entry(&self, id: AllocId) -> Option<&Entry> {
-        self.census.entries.get(&id)
+        self.census.entries.get(id)
     }
 
     /// Whether a tensor counts a reference to its Python object. In later releases it does whenever
@@ -69,6 +82,7 @@ impl TorchModel {
         self.add_members(block, out)?;
         let (memory, entry) = (&self.image.dump.memory, self.entry(block.id)?);
         let class = memory.word(entry.address).unwrap_or(0);
+        let extent = self.image.heap.extent();
         let is_accounted_for = |word| {
             self.image
                 .heap
@@ -77,8 +91,9 @@ impl TorchModel {
                 .is_some_and(|it| it.unexplained == 0)
         };
         for span in std::mem::take(&mut out.blind) {
-            for (at, word) in
-                memory.words(span).filter(|(_, word)| *word != 0 && !is_accounted_for(*word))
+            for (at, word) in memory
+                .words(span)
+                .filter(|(_, word)| extent.contains(*word) && !is_accounted_for(*word))
             {
                 match self.unwritten.contains(&(class, at.wrapping_sub(entry.address))) {
                     true => out.exact.push((word, Hold::Stale)),
@@ -92,7 +107,7 @@ impl TorchModel {
     fn add_members(&self, block: Block, out: &mut References) -> Option<()> {
         let (dump, entry, end) = (&self.image.dump, self.entry(block.id)?, block.span.end);
         let owning = |target| (target, Hold::Owning);
-        out.exact.extend(entry.ties.iter().map(|(target, _)| owning(*target)));
+        out.exact.extend(self.census.entries.ties_of(entry).map(|(target, _)| owning(target)));
         let from = |start: Addr| Span::new(start.min(end), end);
         match entry.role {
             Role::Data | Role::Edges => {}
@@ -157,8 +172,8 @@ impl TorchModel {
     }
 
     pub fn tie_between(&self, source: Block, target: Block) -> Option<Tie> {
-        let mut ties = self.entry(source.id)?.ties.iter();
-        ties.find(|(address, _)| target.span.contains(*address)).map(|(_, tie)| *tie)
+        let mut ties = self.census.entries.ties_of(self.entry(source.id)?);
+        ties.find(|(address, _)| target.span.contains(*address)).map(|(_, tie)| tie)
     }
 
     /// A graph is one structure, so only the last node on the way is named.

@@ -3,10 +3,10 @@
 //! Each class of node has its own members, so a `SavedVariable` is known by its shape: a tensor and
 //! two null words. An empty one has a static tensor.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::tensor::WORD;
-use crate::base::{Addr, Span};
+use crate::base::{Addr, Span, parallel};
 use crate::heap::{AllocId, Block};
 use crate::objects::ProcessImage;
 
@@ -22,7 +22,7 @@ pub(super) struct FoundNode {
 
 pub(super) struct SavedTensors<'a> {
     pub image: &'a ProcessImage,
-    pub is_tensor: &'a dyn Fn(Addr) -> bool,
+    pub is_tensor: &'a (dyn Fn(Addr) -> bool + Sync),
 }
 
 /// The block of the object that a node has, if that points back at it.
@@ -47,26 +47,42 @@ impl SavedTensors<'_> {
         nodes: &[FoundNode],
         leaves: &FxHashMap<Addr, Addr>,
     ) -> Vec<(AllocId, Addr)> {
-        let (memory, offsets) = (&self.image.dump.memory, self.offsets(nodes));
-        let (mut found, mut vectors) = (Vec::new(), FxHashSet::default());
-        for &FoundNode { id, address, rest } in nodes {
-            if let Some(leaf) =
-                leaves.get(&address).filter(|leaf| memory.words(rest).any(|it| it.1 == **leaf))
-            {
-                found.push((id, *leaf));
-                continue;
-            }
-            let own = offsets.get(&self.word(address)).into_iter().flatten();
-            let own = own.filter_map(|offset| self.tensor_at(address.saturating_add(*offset)));
-            let context = context_of(self.image, address, rest).map(|block| block.span);
-            let lists =
-                memory.words(context.unwrap_or(rest)).filter_map(|(at, _)| self.vector_at(at));
-            let lists = lists.filter(|vector| vectors.insert(vector.start));
-            let listed =
-                lists.flat_map(|it| memory.words(it)).filter_map(|(at, _)| self.tensor_at(at));
-            found.extend(own.chain(listed).map(|tensor| (id, tensor)));
+        let offsets = self.offsets(nodes);
+        let look = |nodes: &[FoundNode]| {
+            nodes.iter().flat_map(|it| self.saved_by(it, &offsets, leaves)).collect()
+        };
+        let (mut found, mut holders) =
+            (parallel::flat_map(parallel::shares(nodes), look), FxHashMap::default());
+        // A node may have an old copy of another's vector.
+        found.retain(|(id, slot, _)| *holders.entry(*slot).or_insert(*id) == *id);
+        found.into_iter().map(|(id, _, tensor)| (id, tensor)).collect()
+    }
+
+    /// Each tensor with its node's block and the place of its pointer.
+    fn saved_by(
+        &self,
+        node: &FoundNode,
+        offsets: &FxHashMap<Addr, Vec<u64>>,
+        leaves: &FxHashMap<Addr, Addr>,
+    ) -> Vec<(AllocId, Addr, Addr)> {
+        let (memory, &FoundNode { id, address, rest }) = (&self.image.dump.memory, node);
+        if let Some(leaf) = leaves.get(&address)
+            && let Some((at, _)) = memory.words(rest).find(|it| it.1 == *leaf)
+        {
+            return vec![(id, at, *leaf)];
         }
-        found
+        let own = offsets
+            .get(&self.word(address))
+            .into_iter()
+            .flatten()
+            .map(|it| address.saturating_add(*it));
+        let context = context_of(self.image, address, rest).map_or(rest, |block| block.span);
+        let words: Vec<u64> = memory.words(context).map(|(_, word)| word).collect();
+        let listed =
+            words.array_windows().filter_map(|it| self.vector(*it)).flat_map(|it| memory.words(it));
+        own.chain(listed.map(|(at, _)| at))
+            .filter_map(|at| Some((id, at, self.tensor_at(at)?)))
+            .collect()
     }
 
     /// By vtable: the offsets at which every node of the class has one.
@@ -98,14 +114,10 @@ impl SavedTensors<'_> {
     }
 
     /// The elements of a `std::vector` of them.
-    fn vector_at(&self, address: Addr) -> Option<Span> {
-        let [start, end, limit] = [0, 1, 2].map(|at| self.word(address.saturating_add(at * WORD)));
-        let block = self
-            .image
-            .heap
-            .block_at(start)
-            .filter(|it| !it.state.is_free() && it.span.start == start)?;
-        (start < end && end <= limit && limit <= block.span.end && self.is_variable(start))
-            .then(|| Span::new(start, end))
+    fn vector(&self, [start, end, limit]: [u64; 3]) -> Option<Span> {
+        let block = (start < end && end <= limit).then(|| self.image.heap.block_at(start))??;
+        let is_whole =
+            !block.state.is_free() && block.span.start == start && limit <= block.span.end;
+        (is_whole && self.is_variable(start)).then(|| Span::new(start, end))
     }
 }

@@ -95,20 +95,27 @@ pub struct Tensor {
 impl Tensor {
     pub fn read(dump: &Dump, address: Addr) -> Option<Tensor> {
         let (memory, header) = (&dump.memory, Header::read(dump, address)?);
+        let view = memory.around(address)?;
         RANK_WORDS.iter().find_map(|words| {
             let rank_at = header.end.checked_add(words * WORD)?;
-            let word = |index| memory.word_at(rank_at, index);
-            let [dtype, 0, kind, index, 1, ..] = word(DTYPE)?.to_le_bytes() else { return None };
-            Place::new(kind, index)?;
+            let word = |index: u64| view.u64(rank_at.checked_add(index * WORD)?);
+            let [dtype, 0, first, second, third, ..] = word(DTYPE)?.to_le_bytes() else {
+                return None;
+            };
+            // An optional device follows, whose flag came first up to 2.1.
+            let devices = [(third, first, second), (first, second, third)];
+            devices
+                .into_iter()
+                .find(|&(flag, kind, index)| flag == 1 && Place::new(kind, index).is_some())?;
             let rank = word(0).filter(|rank| *rank <= HIGHEST_RANK)?;
             let first = if rank <= INLINE_RANK { rank_at + WORD } else { word(1)? };
             let dimensions = Span::sized(first, rank * WORD);
             let elements = memory.words(dimensions).try_fold(1u64, |all, it| all.checked_mul(it.1));
-            let object = memory.word(rank_at - WORD)?;
+            let object = view.u64(rank_at - WORD)?;
             Some(Tensor {
                 header,
-                storage: memory.word_at(header.end, STORAGE)?,
-                autograd: memory.word_at(header.end, AUTOGRAD)?,
+                storage: view.u64(header.end + STORAGE * WORD)?,
+                autograd: view.u64(header.end + AUTOGRAD * WORD)?,
                 object: object & !1,
                 owns_object: object & 1 == 1,
                 dtype: Dtype(dtype),

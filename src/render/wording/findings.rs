@@ -51,17 +51,25 @@ pub fn advice(finding: &Finding) -> Advice {
                 ..told
             }
         }
-        Matter::Retainer { path, blocks, entries, rivals, heap, unwritten, frame } => {
+        Matter::Retainer { path, blocks, entries, rivals, heap, unwritten, frame, graphs } => {
             let verb = if matches!(rivals, Rivals::Root(_)) { "leads to" } else { "holds" };
+            let evidence = [
+                Some(holdings(bytes, *blocks, *entries, rivals, *unwritten)),
+                frame
+                    .as_ref()
+                    .map(|it| format!("Its largest frame has {}.", data_frames::frame(it))),
+                graphs.as_ref().map(|it| format!("Most is kept by {}.", devices::keepers(it, ""))),
+            ];
             advice(
                 "retainer",
                 format!("{path} {verb} {amount}, {} of the used heap.", percent(bytes, *heap)),
-                &frame
-                    .iter()
-                    .fold(holdings(bytes, *blocks, *entries, rivals, *unwritten), |text, it| {
-                        format!("{text} Its largest frame has {}.", data_frames::frame(it))
-                    }),
-                "If a diff of two cores shows it growing, bound it or drop what is done with.",
+                &evidence.into_iter().flatten().collect::<Vec<_>>().join(" "),
+                match graphs {
+                    Some(kept) => devices::keeping(kept.keeper).1,
+                    None => {
+                        "If a diff of two cores shows it growing, bound it or drop what is done with."
+                    }
+                },
                 &tree_of(path),
             )
         }

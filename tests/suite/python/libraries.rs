@@ -6,7 +6,7 @@ use std::{env, fs};
 use serde_json::Value;
 
 use super::{ask, lose_binaries, number, row, script};
-use crate::support::{fixture, hex, toolbox};
+use crate::support::{assert_says, fixture, hex, step, toolbox};
 
 fn addresses(listing: &Value) -> impl Iterator<Item = (u64, u64)> {
     let blocks = listing["allocations"].as_array().unwrap().iter();
@@ -110,6 +110,12 @@ fn tensors_have_their_device_and_views_their_base() {
     assert!(
         (4_180_000..4_200_000).contains(&number(&buffers["totals"]["host"]["bytes"])),
         "{buffers}"
+    );
+    let grown = step(&cores.core("tensors"), &cores.core("graphs"));
+    assert_says(
+        &grown["conclusion"],
+        &["10 more autograd graphs at __main__.kept[*].grad_fn"],
+        &[],
     );
     // A parameter that only a graph still holds is live, though its model is garbage.
     assert!(
