@@ -97,7 +97,9 @@ pub fn parse(text: &str) -> Result<Command> {
     if let Some(switch) = given.keys().find(|switch| !applies(switch, &action)) {
         let command =
             [known.name].iter().chain(words.first()).copied().collect::<Vec<_>>().join(" ");
-        return Err(Error::command(format!("`{switch}` does not apply to `{command}`")));
+        let place =
+            if *switch != "/device" && given.contains_key("/device") { " on a device" } else { "" };
+        return Err(Error::command(format!("`{switch}` does not apply to `{command}`{place}")));
     }
     let warnings = size_warnings(&action, &words, &given);
     let file_suffix =

@@ -20,30 +20,26 @@ const SHARED_HEADER: u64 = 3;
 pub struct Meta {
     pub grad: Addr,
     pub grad_fn: Addr,
-    /// It is held weakly.
-    pub accumulator: Addr,
-    /// The control block of that, which may outlive it, or the node itself.
-    pub accumulator_block: Addr,
+    /// One of these is a weak pointer to the node that accumulates its gradient.
+    pub accumulators: [Addr; 2],
     pub name: Addr,
-    /// The hooks, and for a view its base.
+    /// Those, its hooks, and for a view its base.
     pub rest: Addr,
 }
 
 impl Meta {
-    pub fn read(dump: &Dump, address: Addr, has_shared_nodes: bool) -> Option<Meta> {
+    pub fn read(dump: &Dump, address: Addr) -> Option<Meta> {
         let word = |index| dump.memory.word_at(address, index);
         dump.module_at(word(0)?)?;
         let name = word(NAME)?;
         // An empty name lies inside a new string, and in static data for an old one.
         let grad = NAME + if dump.module_at(name).is_some() { 1 } else { NEW_NAME_WORDS };
-        let pointer = if has_shared_nodes { 2 } else { 1 };
         Some(Meta {
             grad: word(grad)?,
             grad_fn: word(grad + 1)?,
-            accumulator: word(grad + 1 + pointer)?,
-            accumulator_block: word(grad + 2 * pointer)?,
+            accumulators: [word(grad + 2)?, word(grad + 3)?],
             name,
-            rest: address.checked_add((grad + 1 + 2 * pointer) * WORD)?,
+            rest: address.checked_add((grad + 2) * WORD)?,
         })
     }
 }

@@ -19,7 +19,6 @@ const LIBRARIES: [&str; 2] = ["libc10", "libtorch"];
 
 pub(super) struct Census {
     pub entries: Entries,
-    pub has_shared_nodes: bool,
     /// Each address on a device that a storage owns, with that storage.
     pub on_devices: Vec<(Addr, AllocId)>,
 }
@@ -38,18 +37,10 @@ impl Census {
             return Ok(None);
         }
         let entries = Entries::new(image.context(), image.heap.len())?;
-        let census = Census { entries, has_shared_nodes: false, on_devices: Vec::new() };
+        let census = Census { entries, on_devices: Vec::new() };
         let mut survey = Survey { image, labels, census };
         let tensors = survey.find_tensors(candidates);
         image.context().check()?;
-        let dump = &image.dump;
-        let first_nodes = tensors.iter().filter_map(|(_, it)| Meta::read(dump, it.autograd, false));
-        // An intrusive pointer ends where a shared one has its control block, which is no node.
-        let mut first_nodes = first_nodes.flat_map(|meta| [meta.grad_fn, meta.accumulator]);
-        survey.census.has_shared_nodes = !first_nodes.any(|node| {
-            GraphNode::read(dump, node)
-                .is_some_and(|it| it.control.is_none() && survey.is_node_sized(node))
-        });
         let mut leaves = FxHashMap::default();
         let starts =
             tensors.iter().filter_map(|(id, tensor)| survey.add_parts(*id, tensor, &mut leaves));
@@ -68,12 +59,6 @@ impl Census {
 impl Survey<'_> {
     fn used(&self, address: Addr) -> Option<Block> {
         self.image.heap.block_at(address).filter(|block| !block.state.is_free())
-    }
-
-    fn is_node_sized(&self, address: Addr) -> bool {
-        const SMALLEST_NODE: u64 = 256;
-        self.used(address)
-            .is_some_and(|it| it.span.start == address && it.span.len() >= SMALLEST_NODE)
     }
 
     fn is(&self, address: Addr, role: Role) -> bool {
@@ -144,7 +129,7 @@ impl Survey<'_> {
             indices.iter().for_each(|member| self.tie(id, *member, Tie::Indices));
             self.tie(id, *values, Tie::Values);
         }
-        let meta = Meta::read(dump, tensor.autograd, self.census.has_shared_nodes)?;
+        let meta = Meta::read(dump, tensor.autograd)?;
         let own = self.add(tensor.autograd, Role::Meta, 1)?;
         self.tie(own, meta.grad, Tie::Grad);
         self.tie(own, meta.grad_fn, Tie::GradFn);
@@ -156,7 +141,12 @@ impl Survey<'_> {
         let rest = Span::new(meta.rest, self.image.heap.block(own).span.end.max(meta.rest));
         let base = dump.memory.words(rest).map(|(_, word)| word).find(is_base);
         self.tie(own, base.unwrap_or(0), Tie::Base);
-        leaves.insert(meta.accumulator, block.start);
+        leaves.extend(
+            meta.accumulators
+                .map(|node| (node, block.start))
+                .into_iter()
+                .filter(|_| meta.grad_fn == 0),
+        );
         Some(meta.grad_fn)
     }
 

@@ -137,11 +137,8 @@ impl TorchModel {
                 out.blind.extend([tensor.private_words(), tensor.added_words(end)]);
             }
             Role::Meta => {
-                let meta = Meta::read(dump, entry.address, self.census.has_shared_nodes)?;
-                // Once its node is gone, the weak pointer alone keeps the block.
-                let is_alive = GraphNode::read(dump, meta.accumulator).is_some();
-                let hold = if is_alive { Hold::Weak } else { Hold::Owning };
-                out.exact.extend([(meta.accumulator_block, hold), owning(meta.name)]);
+                let meta = Meta::read(dump, entry.address)?;
+                out.exact.push(owning(meta.name));
                 out.blind.push(from(meta.rest));
             }
             Role::Node => {

@@ -156,6 +156,11 @@ fn check_loops(release: &str) {
         }
         assert!(words.iter().all(|word| conclusion.contains(word)), "{name}: {conclusion}");
     }
+    // Between steps no graph is alive, and only weak pointers keep the blocks of some nodes.
+    assert_eq!(
+        ask(&cores.core("healthy"), ["count leaked /minsize 100 /maxsize 400"])[0]["count"],
+        0
+    );
     // The host keeps both budgets.
     for budget in diff["budgets"].as_array().unwrap() {
         assert_eq!(budget["passed"], budget.get("device").is_none(), "{budget}");
