@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use crate::allocators;
 use crate::base::{Caveat, Context, Result, Soundness};
 use crate::declared::Declarations;
-use crate::devices::Devices;
+use crate::devices::{self, Devices};
 use crate::dump::Dump;
 use crate::graph::{DeviceHolders, Graph, Leaks, Ownership, Referrers, Retention, Sharing};
 use crate::heap::{self, Heap, Ranges};
@@ -94,7 +94,7 @@ impl Snapshot {
     }
 
     pub fn devices(&self) -> Result<&Devices> {
-        self.devices.or_compute(|| Devices::new(&self.dump, self.heap()?))
+        self.devices.or_compute(|| devices::decode(&self.dump, self.heap()?))
     }
 
     pub fn image(&self) -> Result<&ProcessImage> {
@@ -160,7 +160,9 @@ impl Snapshot {
         }
         caveats.extend(self.objects.get().into_iter().flat_map(|it| it.caveats.iter().cloned()));
         caveats.extend(self.devices.get().into_iter().flat_map(|it| it.caveats.iter().cloned()));
-        caveats.extend(self.device_holders.get().and_then(DeviceHolders::caveat));
+        let is_told = self.devices.get().is_some_and(|it| it.has_undecoded);
+        caveats
+            .extend(self.device_holders.get().filter(|_| !is_told).and_then(DeviceHolders::caveat));
         caveats.extend(self.symbols.caveats());
         if self.graph.get().is_some() {
             caveats.extend(heap::blanked_stacks(&self.dump));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::paths::{Path, Paths};
+use super::paths::Paths;
 use super::retainers::Holders;
 use super::{BufferPlace, Remark, Row, Subject, Table, Topic, sites};
 use crate::base::{Addr, Order, Result, Span, Totals};
@@ -93,7 +93,7 @@ pub fn summarize(snapshot: &Snapshot, only: Option<&str>) -> Result<Table> {
         }
         let mut path = paths.of_block(buffer.owner);
         // The way through a library's own structures says nothing.
-        path.iter_mut().for_each(Path::drop_native_tail);
+        path.iter_mut().for_each(|it| it.drop_native_tail(paths.objects.is_native(buffer.owner)));
         let mut row = Row::new(Subject::Buffer { array: buffer.array, path }, totals);
         row.details.site =
             line_of.get(&(buffer.device.is_some(), buffer.data)).map(|it| (*it).clone());

@@ -58,8 +58,7 @@ pub(super) fn recorded(snapshot: &Snapshot) -> Result<Sites> {
     for device in &snapshot.devices()?.all {
         let mut found = BTreeMap::<Vec<String>, (Totals, Vec<Addr>)>::new();
         for block in device.blocks.iter().filter(|it| it.is_allocated() && !it.frames.is_empty()) {
-            let lines =
-                tracebacks.telling(block).into_iter().map(|it| format!("{}:{}", it.file, it.line));
+            let lines = tracebacks.telling(block).into_iter().map(|it| it.location());
             let (totals, addresses) = found.entry(lines.collect()).or_default();
             *totals += Totals::one(block.span.len());
             addresses.push(block.span.start);

@@ -99,6 +99,13 @@ pub struct CodePlace {
     pub function: String,
 }
 
+impl CodePlace {
+    /// As in [`Site::traceback`].
+    pub fn location(&self) -> String {
+        format!("{}:{}", self.file, self.line)
+    }
+}
+
 /// Live memory that was allocated at one place.
 #[derive(Clone, Debug)]
 pub struct Site {

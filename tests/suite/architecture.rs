@@ -112,7 +112,7 @@ fn the_graph_and_the_analyses_make_no_text_but_errors() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let files = ["graph", "analysis"].map(|folder| sources(source.join(folder))).concat();
     assert!(files.len() > 40);
-    let words_errors = ["analysis/paths/resolve.rs", "analysis/runtime.rs"];
+    let words_errors = ["analysis/paths/resolve.rs", "analysis/sites.rs"];
     for file in files {
         let code = fs::read_to_string(&file).unwrap();
         let code = code.split("#[cfg(test)]").next().unwrap();

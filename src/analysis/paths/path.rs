@@ -79,12 +79,12 @@ impl Path {
         named + self.hops[named..].iter().take_while(|hop| !has(hop, Segment::is_offset)).count()
     }
 
-    /// Ends it at its last name, if only native offsets and their like follow.
-    pub fn drop_native_tail(&mut self) {
+    /// Ends it at its last name, if the offsets after that lead through native blocks or to one.
+    pub fn drop_native_tail(&mut self, ends_in_native: bool) {
         let known = self.known_hops();
         let is_native =
             |hop: &Hop| matches!(hop, Hop::Step(step) if step.segments().contains(&Segment::Deref));
-        if self.hops[known..].iter().any(is_native) {
+        if ends_in_native || self.hops[known..].iter().any(is_native) {
             self.hops.truncate(known);
         }
     }

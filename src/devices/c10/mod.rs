@@ -20,7 +20,7 @@ use crate::heap::{Heap, Shard};
 /// The sizes that a `DeviceCachingAllocator` may have.
 const SIZES: std::ops::Range<u64> = 1024..8192;
 
-pub(super) fn decode(dump: &Dump, heap: &Heap) -> Result<Devices> {
+pub fn decode(dump: &Dump, heap: &Heap) -> Result<Devices> {
     let mut devices = Devices::default();
     let has_torch =
         dump.modules.iter().any(|it| ["c10", "torch"].iter().any(|part| it.name().contains(part)));
@@ -77,9 +77,13 @@ fn add_device(
         }
         _ => {
             devices.has_undecoded = true;
+            let cause = match counters.is_locked {
+                true => "a thread was changing them, and a core from another moment will do",
+                false => "its layout is unknown, or the core is damaged",
+            };
             devices.caveats.push(Caveat::Warning(format!(
-                "the blocks of PyTorch's CUDA allocator at {:#x} do not add up to its statistics: its \
-                 layout is unknown, or the core is damaged, so its device gets no figures",
+                "the blocks of PyTorch's CUDA allocator at {:#x} do not add up to its statistics, so its \
+                 device gets no figures: {cause}",
                 allocator.start
             )));
         }

@@ -175,16 +175,18 @@ impl TorchModel {
 
     /// A graph is one structure, so only the last node on the way is named.
     pub fn step_between(&self, labels: &Labels, source: Block, target: Block) -> Step {
-        let is_node = self.entry(source.id).is_some_and(|entry| entry.role == Role::Node);
+        let is_node =
+            |block: Block| self.entry(block.id).is_some_and(|entry| entry.role == Role::Node);
         let field = match self.tie_between(source, target) {
-            Some(Tie::Part | Tie::Next) => return Step::default(),
-            _ if is_node => Segment::field(format!("<{}>", self.node_name(labels, source))),
+            Some(Tie::Part) => return Step::default(),
+            _ if is_node(source) && is_node(target) => return Step::default(),
+            _ if is_node(source) => Segment::field(format!("<{}>", self.node_name(labels, source))),
             Some(Tie::Grad) => Segment::field("grad"),
             Some(Tie::GradFn) => Segment::field("grad_fn"),
             Some(Tie::Base) => Segment::field("_base"),
             Some(Tie::Indices) => Segment::field("_indices"),
             Some(Tie::Values) => Segment::field("_values"),
-            Some(Tie::Saved) | None => return Step::default(),
+            Some(Tie::Saved | Tie::Next) | None => return Step::default(),
         };
         NATIVE.step([field])
     }

@@ -149,7 +149,7 @@ pub fn device_description(report: &DeviceBlockReport<'_>) -> Vec<String> {
             .then(|| "It is garbage: the next full collection frees it.".into()),
         (report.standing == Some(Standing::Ownerless))
             .then(|| "No owner was found on the host.".into()),
-        traceback.first().map(|it| format!("It was allocated at {}:{}.", it.file, it.line)),
+        traceback.first().map(|it| format!("It was allocated at {}.", it.location())),
     ];
     lines.into_iter().flatten().collect()
 }

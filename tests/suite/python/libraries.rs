@@ -108,7 +108,7 @@ fn tensors_have_their_device_and_views_their_base() {
     assert_eq!(row(buffers, "__main__.sliced")["view"], "shows 1600 of the bytes that it pins");
     // The wrapper has no memory, and the borrowed array counts once.
     assert!(
-        (4_180_000..4_200_000).contains(&number(&buffers["totals"]["host"]["bytes"])),
+        (4_290_000..4_300_000).contains(&number(&buffers["totals"]["host"]["bytes"])),
         "{buffers}"
     );
     let grown = step(&cores.core("tensors"), &cores.core("graphs"));
@@ -118,11 +118,7 @@ fn tensors_have_their_device_and_views_their_base() {
         &[],
     );
     // A parameter that only a graph still holds is live, though its model is garbage.
-    assert!(
-        answers[2]["path"].as_str().unwrap().starts_with("__main__.orphan.grad_fn"),
-        "{}",
-        answers[2]
-    );
+    assert_eq!(answers[2]["path"], "__main__.orphan.grad_fn.<AccumulateGrad>");
 }
 
 /// `types_large_images` is whether the release keeps a list of a large image's blocks.

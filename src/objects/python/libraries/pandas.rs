@@ -9,7 +9,8 @@ use crate::objects::{Cells, DataColumn, DataFrame, arrow};
 
 const MOST_COLUMNS: usize = 100_000;
 const PLACEMENT: &str = "pandas._libs.internals.BlockPlacement";
-const CHUNKED_ARRAY: &str = "pyarrow.lib.ChunkedArray";
+/// Without its binary, a class goes by the name that its package offers.
+const CHUNKED_ARRAY: [&str; 2] = ["pyarrow.lib.ChunkedArray", "pyarrow.ChunkedArray"];
 /// A block's values follow its number of dimensions.
 const DIMENSIONS: u32 = 2;
 /// Where an index or an extension array may keep the array that it wraps.
@@ -91,6 +92,10 @@ fn part(heap: &dyn Inspector, object: Addr, class: &str) -> Option<Addr> {
     heap.words(object).into_iter().find(|word| heap.is(*word, class))
 }
 
+fn is_chunked(heap: &dyn Inspector, object: Addr) -> bool {
+    CHUNKED_ARRAY.iter().any(|class| heap.is(object, class))
+}
+
 fn array(heap: &dyn Inspector, object: Addr) -> Option<Array> {
     let array = heap.is(object, ndarray::CLASS).then(|| Array::read(heap.py(), object))?;
     array.filter(|it| it.strides.len() == it.shape.len())
@@ -111,9 +116,9 @@ fn length(heap: &dyn Inspector, object: Addr) -> Option<u64> {
     match array(heap, object) {
         Some(array) => array.shape.last().copied(),
         None if heap.is(object, "range") => heap.number(word(RANGE_LENGTH)?)?.try_into().ok(),
-        None => heap
-            .is(object, CHUNKED_ARRAY)
-            .then(|| Some(heap.py().nth(word(CHUNKED)?, CHUNKED_LENGTH)))?,
+        None => {
+            is_chunked(heap, object).then(|| Some(heap.py().nth(word(CHUNKED)?, CHUNKED_LENGTH)))?
+        }
     }
 }
 
@@ -152,9 +157,7 @@ fn names(heap: &dyn Inspector, labels: Addr) -> Vec<Literal> {
                 };
                 (0..count).map_while(number).map(|it| Literal(it.to_string())).collect()
             }
-            [_, _, chunked, ..] if heap.is(labels, CHUNKED_ARRAY) => {
-                arrow_strings(heap, chunked, count)
-            }
+            [_, _, chunked, ..] if is_chunked(heap, labels) => arrow_strings(heap, chunked, count),
             _ => Vec::new(),
         };
     };
