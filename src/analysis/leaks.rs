@@ -2,9 +2,10 @@
 
 use super::gate::Outcome;
 use super::leads::clusters;
-use super::{Row, Subject, Table, Topic};
+use super::paths::Paths;
+use super::{Row, Subject, Table, Topic, lost};
 use crate::base::{Caveat, Corruption, Result, Soundness, Totals};
-use crate::graph::{LeakGroup, Uncertain};
+use crate::graph::{LeakGroup, Leaks, Uncertain};
 use crate::heap::Block;
 use crate::objects::Type;
 use crate::snapshot::Snapshot;
@@ -59,7 +60,7 @@ pub fn check(
 ) -> Result<Check> {
     let (image, objects, leaks) = (snapshot.image()?, snapshot.objects()?, snapshot.leaks()?);
     let edges = &snapshot.graph()?.edges;
-    let sort = |mut groups: Vec<LeakGroup>| -> Result<(Table, Totals)> {
+    let sort = |leaks: &Leaks, mut groups: Vec<LeakGroup>| -> Result<(Table, Totals)> {
         let is_covered = |it: &mut LeakGroup| {
             suppressions.cover(image.heap.block(it.head), objects.labels.info(it.head))
         };
@@ -77,12 +78,13 @@ pub fn check(
         });
         Ok((Table::new(Topic::Leaks, rows), suppressed))
     };
-    let (mut table, suppressed) = sort(leaks.groups(edges, &image.heap)?)?;
+    let (mut table, suppressed) = sort(leaks, leaks.groups(edges, &image.heap)?)?;
     let holders = snapshot.device_holders()?;
     for device in &snapshot.devices()?.all {
-        let weights = holders.weights(device);
+        let leaked = lost::blocks_in(Paths::of(snapshot)?, &lost::LEAKED_ON_A_DEVICE);
+        let (leaks, weights) = (Leaks { leaked, uncertain: Vec::new() }, holders.weights(device));
         let groups = leaks.group_by(edges, |id| weights.get(&id).copied().unwrap_or_default())?;
-        let own = Some(sort(groups)?.0).filter(|it| !it.rows.is_empty());
+        let own = Some(sort(&leaks, groups)?.0).filter(|it| !it.rows.is_empty());
         table.devices.extend(own.map(|it| (device.name.clone(), it)));
     }
     let caveats = snapshot.caveats();

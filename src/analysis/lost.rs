@@ -1,12 +1,15 @@
 //! Memory that no variable owns, by its causes, once the tree of owners is there.
 
 use super::leads::{Cluster, clusters};
+use super::paths::Paths;
 use super::retainers::Holders;
 use crate::base::{BitSet, Result, Totals};
 use crate::graph::{LeakGroup, Leaks, Tier};
 use crate::heap::AllocId;
 
 const SMALLEST_SORTED: u64 = 64 << 10;
+/// An old pointer often leads into a leaked tensor, which keeps its block of a device all the same.
+pub(super) const LEAKED_ON_A_DEVICE: [Tier; 2] = [Tier::HeldByLeaks, Tier::Leaked];
 
 pub(super) fn leaks(holders: Holders<'_>) -> Result<Vec<Cluster>> {
     let Holders { paths, graph, sharing, .. } = holders;
@@ -16,7 +19,7 @@ pub(super) fn leaks(holders: Holders<'_>) -> Result<Vec<Cluster>> {
         let totals = holders.held(node);
         Some(LeakGroup { head: paths.ownership.block(node)?, totals })
     });
-    let leaked = blocks_in(holders, Tier::Leaked);
+    let leaked = blocks_in(paths, &[Tier::Leaked]);
     clusters((paths.image, paths.objects, &graph.edges), &leaked, &mut groups, false)
 }
 
@@ -27,22 +30,27 @@ pub(super) fn in_tier(holders: Holders<'_>, tier: Tier) -> Result<Vec<Cluster>> 
     if roots.map(|root| holders.held(*root)).sum::<Totals>().bytes < SMALLEST_SORTED {
         return Ok(Vec::new());
     }
-    by_weight(holders, tier, &|id| Totals::one(paths.image.heap.block(id).span.len()))
+    by_weight(holders, &[tier], &|id| Totals::one(paths.image.heap.block(id).span.len()))
 }
 
 pub(super) fn by_weight(
     holders: Holders<'_>,
-    tier: Tier,
+    tiers: &[Tier],
     weight: &dyn Fn(AllocId) -> Totals,
 ) -> Result<Vec<Cluster>> {
     let (paths, edges) = (holders.paths, &holders.graph.edges);
-    let lost = Leaks { leaked: blocks_in(holders, tier), uncertain: Vec::new() };
+    let lost = Leaks { leaked: blocks_in(paths, tiers), uncertain: Vec::new() };
     let mut groups = lost.group_by(edges, weight)?.into_iter();
-    clusters((paths.image, paths.objects, edges), &lost.leaked, &mut groups, tier == Tier::Garbage)
+    clusters(
+        (paths.image, paths.objects, edges),
+        &lost.leaked,
+        &mut groups,
+        tiers == [Tier::Garbage],
+    )
 }
 
-fn blocks_in(holders: Holders<'_>, tier: Tier) -> BitSet {
-    let mut ids = BitSet::with_capacity(holders.paths.image.heap.len());
-    ids.extend(holders.paths.ownership.blocks_in(tier).map(AllocId::index));
+pub(super) fn blocks_in(paths: Paths<'_>, tiers: &[Tier]) -> BitSet {
+    let mut ids = BitSet::with_capacity(paths.image.heap.len());
+    ids.extend(tiers.iter().flat_map(|tier| paths.ownership.blocks_in(*tier)).map(AllocId::index));
     ids
 }

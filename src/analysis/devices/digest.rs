@@ -25,14 +25,14 @@ impl DeviceDigest {
         let (holdings, figures) = (DeviceHoldings::new(host, all, device)?, all.figures(device));
         let own = all.holders.weights(device);
         let weight = |id| own.get(&id).copied().unwrap_or_default();
-        let lost = |tier, totals: Totals| match totals.count {
+        let lost = |tiers: &[Tier], totals: Totals| match totals.count {
             0 => Ok(Vec::new()),
-            _ => lost::by_weight(host, tier, &weight),
+            _ => lost::by_weight(host, tiers, &weight),
         };
         Ok(DeviceDigest {
             tree: holdings.holders().tree()?,
-            leaks: lost(Tier::Leaked, figures.leaked)?,
-            garbage: lost(Tier::Garbage, figures.garbage)?,
+            leaks: lost(&lost::LEAKED_ON_A_DEVICE, figures.leaked)?,
+            garbage: lost(&[Tier::Garbage], figures.garbage)?,
             kept: keepers::kept(host.paths, all.weights(device))?,
             figures,
         })

@@ -13,10 +13,11 @@ const LONGEST_REST: usize = 32;
 /// `None` unless all such messages agree. Freed ones count, since most errors are caught and dropped.
 pub(super) fn request(image: &ProcessImage, device: &Device) -> Option<u64> {
     let runs = image.heap.runs().iter().take_while(|_| device.statistics.failures > 0);
-    let (finder, own) = (memmem::Finder::new(START), format!("GPU {}", device.number));
+    let finder = memmem::Finder::new(START);
     let size = |rest: &[u8]| {
         let rest = String::from_utf8_lossy(&rest[..rest.len().min(LONGEST_REST)]);
-        let (size, _) = rest.split_once(&own).filter(|(_, after)| after.starts_with([' ', ';']))?;
+        let (size, after) = rest.split_once("GPU ")?;
+        after.split([' ', ';']).next().filter(|number| number.parse() == Ok(device.number))?;
         size.trim_end_matches([' ', '.', '(']).parse::<ByteSize>().ok()
     };
     let pieces = runs.flat_map(|placed| image.dump.memory.pieces(placed.run.span()));

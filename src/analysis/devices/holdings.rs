@@ -1,6 +1,7 @@
 //! The tree of owners, weighed by the blocks of one device.
 
 use crate::analysis::device_figures::DeviceFigures;
+use crate::analysis::lost::LEAKED_ON_A_DEVICE;
 use crate::analysis::paths::Paths;
 use crate::analysis::retainers::Holders;
 use crate::base::{Result, Totals};
@@ -45,7 +46,7 @@ impl<'a> OnDevices<'a> {
     pub fn standing(self, block: &DeviceBlock) -> Option<Standing> {
         let standing = match self.holder(block).map(|node| self.paths.ownership.tier(node)) {
             None => Standing::Ownerless,
-            Some(Tier::Leaked | Tier::HeldByLeaks) => Standing::Leaked,
+            Some(tier) if LEAKED_ON_A_DEVICE.contains(&tier) => Standing::Leaked,
             Some(Tier::Garbage) => Standing::Garbage,
             Some(_) => Standing::Live,
         };

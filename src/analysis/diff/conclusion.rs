@@ -114,7 +114,7 @@ pub(super) fn with_devices(
         let is_only_cached = first.causes.iter().all(|it| matches!(it.kind, CauseKind::Free))
             && first.verdict == Verdict::Free;
         let cache = is_only_cached.then_some(Statement::Releasable(first.after.releasable));
-        let leak = first.causes.first().and_then(|it| match &it.kind {
+        let leak = first.causes.iter().find_map(|it| match &it.kind {
             CauseKind::Leak { cause, .. } => {
                 Some(Statement::Mend(Box::new(cause.as_ref()?.0.clone())))
             }
