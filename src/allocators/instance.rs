@@ -14,10 +14,14 @@ pub enum Allocator {
     Musl,
     /// PyTorch's page-locked memory.
     Pinned,
+    R,
+    Go,
+    /// The stacks of goroutines, which Go's own figures keep apart from its objects.
+    GoStacks,
 }
 
 impl Allocator {
-    pub const ALL: [Allocator; 7] = [
+    pub const ALL: [Allocator; 10] = [
         Allocator::Glibc,
         Allocator::Pymalloc,
         Allocator::Jemalloc,
@@ -25,6 +29,9 @@ impl Allocator {
         Allocator::Mimalloc,
         Allocator::Musl,
         Allocator::Pinned,
+        Allocator::R,
+        Allocator::Go,
+        Allocator::GoStacks,
     ];
 
     pub fn name(self) -> &'static str {
@@ -36,7 +43,16 @@ impl Allocator {
             Allocator::Mimalloc => "mimalloc",
             Allocator::Musl => "musl",
             Allocator::Pinned => "pinned",
+            Allocator::R => "r",
+            Allocator::Go => "go",
+            Allocator::GoStacks => "gostacks",
         }
+    }
+
+    /// Whether its blocks are a runtime's alone, so that native code cannot have asked for one.
+    #[inline]
+    pub fn is_a_runtimes(self) -> bool {
+        matches!(self, Allocator::Pymalloc | Allocator::R | Allocator::Go | Allocator::GoStacks)
     }
 }
 

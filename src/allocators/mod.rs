@@ -2,6 +2,7 @@
 
 mod busy;
 mod glibc;
+mod go;
 mod instance;
 mod jemalloc;
 mod marking;
@@ -9,6 +10,7 @@ mod mimalloc;
 mod musl;
 mod pinned;
 mod pymalloc;
+mod r;
 mod radix;
 mod run;
 mod statics;
@@ -37,10 +39,12 @@ const DECODERS: &[Decoder] = &[
     tcmalloc::decode,
     undecoded::by_library_name,
     pymalloc::decode,
+    go::decode,
     glibc::decode_mmapped,
     // A subinterpreter's state lies in a block, often an mmapped one.
     pymalloc::decode_subinterpreters,
     pinned::decode,
+    r::decode,
 ];
 
 pub fn decode(dump: &Dump) -> Result<Vec<Instance>> {

@@ -55,17 +55,18 @@ pub fn unknown_malloc(
     instances: &[Instance],
     unknown: impl Fn() -> u64,
 ) -> Option<Caveat> {
-    if instances.iter().any(|instance| instance.allocator != Allocator::Pymalloc) {
+    if instances.iter().any(|instance| !instance.allocator.is_a_runtimes()) {
         return None;
     }
+    let has = |allocator| instances.iter().any(|instance| instance.allocator == allocator);
     let libc = dump.modules.iter().find(|module| is_libc_part(module, &LIBC));
     let problem = match libc.and_then(|libc| interposer(dump, libc)) {
         Some(module) => format!("{} replaces malloc with one that is not known", module.name()),
-        // Python cannot start without malloc.
-        None if !instances.is_empty() || glibc::has_chunks(dump) => {
+        // Neither can start without malloc.
+        None if has(Allocator::Pymalloc) || has(Allocator::R) || glibc::has_chunks(dump) => {
             "malloc was called, but its state is damaged or of a layout that is not known".into()
         }
-        None if libc.is_some() || unknown() == 0 => return None,
+        None if libc.is_some() || has(Allocator::Go) || unknown() == 0 => return None,
         None => "no allocator was recognised, and the process may have one".into(),
     };
     Some(Caveat::Undecoded(format!(

@@ -75,6 +75,8 @@ pub enum Matter {
         language: &'static Language,
         reason: Option<CollectorFact>,
         cycle: Option<Cycle>,
+        /// The bytes of it that only native code knows of, if they are much.
+        native: u64,
     },
     Frozen {
         head: Head,
@@ -128,6 +130,8 @@ pub enum Matter {
     /// Free memory of which nothing more specific is known.
     Free {
         blocks: u64,
+        /// The one that has most.
+        allocator: Allocator,
     },
     /// With the languages from which the program could call `malloc_trim`.
     Trimmable(Vec<&'static Language>),

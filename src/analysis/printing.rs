@@ -6,7 +6,7 @@ use super::values;
 use crate::base::{Addr, Result, Span};
 use crate::heap::Block;
 use crate::notation::{Literal, NATIVE, Segment, Step};
-use crate::objects::{Fact, Objects, ProcessImage, TypeId};
+use crate::objects::{Fact, Objects, ProcessImage};
 use crate::snapshot::Snapshot;
 use crate::symbols::demangle;
 
@@ -58,11 +58,8 @@ pub fn print(
     let printed = first.iter().take(MOST_VALUES).filter_map(|&(block, pointer)| {
         let is_brief = first.len() > 1;
         let declared = || {
-            objects.offering(|it| it.declared).next()?.1.print_block(
-                &objects.labels,
-                block?,
-                is_brief,
-            )
+            let mut models = objects.offering(|it| it.declared);
+            models.find_map(|(_, model)| model.print_block(&objects.labels, block?, is_brief))
         };
         let literal = declared().or_else(|| values::print(objects, block, pointer, is_brief));
         literal
@@ -158,6 +155,5 @@ fn string(image: &ProcessImage, objects: &Objects, block: Block, limit: usize) -
 }
 
 fn type_name(objects: &Objects, block: Block) -> Option<String> {
-    (objects.labels.type_of(block.id) != TypeId::UNRECOGNIZED)
-        .then(|| objects.labels.info(block.id).name.clone())
+    objects.labels.name(objects.labels.type_of(block.id)).map(Into::into)
 }

@@ -1,8 +1,11 @@
 //! Where tasks wait.
 
+use crate::notation::Language;
+
 /// It matches across cores.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Station {
+    pub language: &'static Language,
     /// Such as `thread`.
     pub noun: &'static str,
     /// The innermost function of those nearest to the user, and its `file:line` if that is known.

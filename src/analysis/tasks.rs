@@ -10,6 +10,7 @@ use super::{Station, Subject, Table, Topic};
 use crate::base::{Order, Result, Totals};
 use crate::dump::Thread;
 use crate::graph::{Anchor, Holder, Node, Tier};
+use crate::notation::{Language, NATIVE};
 use crate::objects::{Author, RuntimeFrame};
 use crate::snapshot::Snapshot;
 use crate::symbols;
@@ -48,9 +49,9 @@ pub fn by_station(holders: Holders<'_>, fewest_threads: usize) -> Result<Vec<(St
     let (image, objects, ownership) =
         (holders.paths.image, holders.paths.objects, holders.paths.ownership);
     let (mut groups, mut claims) = (Vec::new(), Claims::default());
-    for (_, model) in objects.offering(|it| it.tasks) {
+    for (language, model) in objects.offering(|it| it.tasks) {
         for alike in model.suspended(&objects.labels)? {
-            let Some(station) = station(alike.noun, &alike.frames) else { continue };
+            let Some(station) = station(language, alike.noun, &alike.frames) else { continue };
             for task in &alike.tasks {
                 let nodes = task.iter().filter_map(|at| ownership.node(image.heap.find(*at)?));
                 // Its locals may be globals too.
@@ -141,11 +142,17 @@ fn thread_station(holders: Holders<'_>, thread: &Thread) -> Station {
                 author,
             }
         });
-        station(NOUN, &frames.collect::<Vec<_>>())
+        station(&NATIVE, NOUN, &frames.collect::<Vec<_>>())
     };
-    let unknown = || Station { noun: NOUN, function: "?".into(), location: None, inside: None };
+    let unknown = || Station {
+        language: &NATIVE,
+        noun: NOUN,
+        function: "?".into(),
+        location: None,
+        inside: None,
+    };
     models
-        .find_map(|(_, model)| station(NOUN, &model.frames(thread)))
+        .find_map(|(language, model)| station(language, NOUN, &model.frames(thread)))
         .or_else(native)
         .unwrap_or_else(unknown)
 }
@@ -155,7 +162,11 @@ fn file_of(frame: &RuntimeFrame) -> Option<&str> {
 }
 
 /// `frames` are innermost first.
-fn station(noun: &'static str, frames: &[RuntimeFrame]) -> Option<Station> {
+fn station(
+    language: &'static Language,
+    noun: &'static str,
+    frames: &[RuntimeFrame],
+) -> Option<Station> {
     let (innermost, outermost) = (frames.first()?, frames.last()?);
     let nearest = match frames.iter().rev().max_by_key(|frame| frame.author)? {
         // The runtime's own code waits alike everywhere, so what started the task tells more.
@@ -165,6 +176,7 @@ fn station(noun: &'static str, frames: &[RuntimeFrame]) -> Option<Station> {
         frame => frame,
     };
     Some(Station {
+        language,
         noun,
         function: nearest.function.clone(),
         location: Some(nearest.location.clone()).filter(|it| !it.is_empty()),

@@ -33,7 +33,7 @@ pub fn describe<'a>(image: &ProcessImage, objects: &'a Objects, block: Block) ->
         None => (step, Preview::OfType(&objects.labels.types()[member.type_id.index()].name)),
     };
     Description {
-        type_name: (kind != TypeId::UNRECOGNIZED).then_some(&info.name),
+        type_name: objects.labels.name(kind),
         pattern: info.pattern,
         evidence: info.evidence,
         language: objects.language(kind),

@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 /// An index in the catalog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
 #[repr(transparent)]
-pub struct Ty(pub(super) u32);
+pub struct Ty(pub u32);
 
 impl Ty {
     pub const VOID: Ty = Ty(0);

@@ -1,5 +1,6 @@
 //! The live blocks that nothing reaches, and the blocks that head them.
 
+use super::marking::Marker;
 use super::walk::spread;
 use super::{Edges, Graph, Uncertain, doubts};
 use crate::base::{BitSet, Result, Totals};
@@ -23,9 +24,10 @@ impl Leaks {
     pub fn new(image: &ProcessImage, objects: &Objects, graph: &Graph) -> Result<Leaks> {
         let mut reached = graph.anchored(|_| true)?;
         let unrooted = graph.outside(&reached);
+        let reach = Marker { heap: &image.heap, graph, unrooted: Some(&unrooted) };
         // What a collector will free is no leak, nor what it was told to keep.
         for (_, collector) in objects.offering(|it| it.collector).filter(|_| !unrooted.is_clear()) {
-            let report = collector.garbage(&objects.labels, &unrooted, &|| Ok(unrooted.clone()))?;
+            let report = collector.garbage(&objects.labels, &unrooted, &reach)?;
             let ids = report.objects.iter().chain(&report.frozen);
             spread(&graph.edges, &mut reached, ids.map(|id| id.0), |_| {})?;
         }

@@ -7,6 +7,7 @@ mod doubts;
 mod edges;
 mod homes;
 mod leaks;
+mod marking;
 mod ownership;
 mod reach;
 mod referrers;

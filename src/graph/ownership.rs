@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::dominators::CrossEdges;
 use super::homes::Homes;
+use super::marking::Marker;
 use super::root_finder::RootFinder;
 use super::walk::spread;
 use super::{Graph, Holder, Leaks, Root, Tier, Uncertain};
@@ -60,8 +61,9 @@ pub struct Ownership {
 impl Ownership {
     pub fn new(image: &ProcessImage, objects: &Objects, graph: &Graph) -> Result<Ownership> {
         let (mut garbage, mut frozen, mut collectors) = (Vec::new(), Vec::new(), Vec::new());
+        let reach = Marker { heap: &image.heap, graph, unrooted: None };
         for (language, collector) in objects.offering(|it| it.collector) {
-            let report = collector.garbage(&objects.labels, &graph.live, &|| graph.unrooted())?;
+            let report = collector.garbage(&objects.labels, &graph.live, &reach)?;
             garbage.push((Root::Garbage(language), report.objects));
             frozen.push((Root::Frozen(language), report.frozen));
             collectors.push((language, report.collector));

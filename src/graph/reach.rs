@@ -67,11 +67,6 @@ impl Graph {
         }
     }
 
-    /// The blocks in use that no anchor leads to.
-    pub(super) fn unrooted(&self) -> Result<BitSet> {
-        Ok(self.outside(&self.anchored(|_| true)?))
-    }
-
     /// The blocks in use that are not among `ids`.
     pub(super) fn outside(&self, ids: &BitSet) -> BitSet {
         let mut rest = self.live.clone();

@@ -16,7 +16,7 @@ pub use id::{AllocId, TaggedId};
 pub use ranges::{Ranges, Region, Usage, is_shared_memory, unclaimed_bytes};
 pub use stacks::{Stack, StackKind, blanked_stacks};
 
-use crate::allocators::{Instance, Probe};
+use crate::allocators::{Allocator, Instance, Probe};
 use crate::base::bits::{WORD, pack};
 use crate::base::{Addr, BitSet, Caveat, Context, Error, Result, Span, parallel};
 
@@ -182,6 +182,16 @@ impl Heap {
     pub fn block_at(&self, address: Addr) -> Option<Block> {
         let placed = self.run_near(address)?;
         Some(placed.block(placed.run.find(address)?))
+    }
+
+    #[inline(always)]
+    pub fn used_block_at(&self, address: Addr) -> Option<Block> {
+        self.block_at(address).filter(|block| !block.state.is_free())
+    }
+
+    /// Whether `allocator` has any blocks.
+    pub fn has(&self, allocator: Allocator) -> bool {
+        self.runs.iter().any(|placed| placed.allocator == allocator)
     }
 
     #[inline(always)]

@@ -72,7 +72,7 @@ impl Ranges {
             }
         }
         let mut guests = undecoded::find(dump);
-        guests.retain(|guest| has_started(dump, heap, guest));
+        guests.retain(|guest| !is_decoded(heap, guest) && has_started(dump, heap, guest));
         // Such a runtime runs threads on parts of its heap.
         let has_other_stacks =
             guests.iter().all(|guest| guest.runtime.territory != Territory::Anonymous);
@@ -169,6 +169,11 @@ impl Ranges {
             Usage::Unknown => "unknown".into(),
         }
     }
+}
+
+fn is_decoded(heap: &Heap, guest: &Guest) -> bool {
+    let is_its_own = |it: &Allocator| it.name().eq_ignore_ascii_case(guest.runtime.name);
+    Allocator::ALL.into_iter().find(is_its_own).is_some_and(|own| heap.has(own))
 }
 
 /// A program may link a runtime and never start it. Then none of its variables points at a block.

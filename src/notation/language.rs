@@ -12,6 +12,10 @@ pub struct Language {
     pub subscript: [&'static str; 2],
     /// Around the hexadecimal offset of a word that has no name.
     pub offset: [&'static str; 2],
+    /// A dot does not end the name of a field.
+    pub has_dotted_names: bool,
+    /// See [`super::Segment::Slot`].
+    pub has_slots: bool,
 }
 
 /// C and C++, and every block of no known language.
@@ -21,4 +25,6 @@ pub static NATIVE: Language = Language {
     deref: "->",
     subscript: ["[", "]"],
     offset: ["@", ""],
+    has_dotted_names: false,
+    has_slots: false,
 };

@@ -1,5 +1,6 @@
 //! Reads the steps of a path as they are printed. A path may pass through several languages.
 
+use super::segment::SLOT;
 use super::{Language, Literal, Segment};
 
 /// The segments of `text`, which follows a root's name, or the part that is in no notation.
@@ -12,13 +13,15 @@ pub fn parse<'t>(mut text: &'t str, languages: &[&Language]) -> Result<Vec<Segme
         let is_after_deref = segments.last() == Some(&Segment::Deref);
         let unnamed = languages.iter().find_map(|it| offset(it, text).or(subscript(it, text)));
         let named = || match is_after_deref {
-            true => field(text, languages),
+            true => field(text, languages, false),
             false => languages.iter().find_map(|language| {
                 let deref = text.strip_prefix(language.deref).map(|rest| (Segment::Deref, rest));
-                deref.or_else(|| field(text.strip_prefix(language.field)?, languages))
+                let named = || text.strip_prefix(language.field);
+                deref.or_else(|| field(named()?, languages, language.has_dotted_names))
             }),
         };
-        let (segment, rest) = unnamed.or_else(named).ok_or(text)?;
+        let slot = slot(text, languages).filter(|_| !is_after_deref);
+        let (segment, rest) = slot.or(unnamed).or_else(named).ok_or(text)?;
         segments.push(segment);
         text = rest;
     }
@@ -97,12 +100,21 @@ fn subscript<'t>(language: &Language, text: &'t str) -> Option<(Segment, &'t str
     Some((segment, &text[end + close.len()..]))
 }
 
+fn slot<'t>(text: &'t str, languages: &[&Language]) -> Option<(Segment, &'t str)> {
+    let name = text.strip_prefix(SLOT).filter(|_| languages.iter().any(|it| it.has_slots))?;
+    match field(name, languages, true)? {
+        (Segment::Field(name), rest) => Some((Segment::Slot(name.into()), rest)),
+        _ => None,
+    }
+}
+
 /// A name ends where another segment begins.
-fn field<'t>(text: &'t str, languages: &[&Language]) -> Option<(Segment, &'t str)> {
-    let begins_segment = |at: &usize| {
-        let mut marks = languages.iter().flat_map(|it| [it.field, it.deref, it.subscript[0]]);
-        marks.any(|mark| text[*at..].starts_with(mark))
-    };
+fn field<'t>(text: &'t str, languages: &[&Language], has_dots: bool) -> Option<(Segment, &'t str)> {
+    let marks = languages.iter().flat_map(|it| {
+        [it.field, it.deref, it.subscript[0]].into_iter().chain(it.has_slots.then_some(SLOT))
+    });
+    let marks = marks.filter(|mark| *mark != "." || !has_dots || text.starts_with('<'));
+    let begins_segment = |at: &usize| marks.clone().any(|mark| text[*at..].starts_with(mark));
     let end = text.char_indices().map(|(at, _)| at).find(begins_segment).unwrap_or(text.len());
     match text.split_at(end) {
         ("", _) => None,
@@ -125,6 +137,7 @@ mod tests {
         deref: "^",
         subscript: ["{{", "}}"],
         offset: ["$<+0x", ">"],
+        ..NATIVE
     };
 
     fn step() -> impl Strategy<Value = Step> {

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
+pub(super) const SLOT: &str = "@";
+
 /// A value as its own language writes it, cut to a bounded length. It is the process's data.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Literal(pub String);
@@ -43,6 +45,12 @@ pub enum Segment {
     Member(&'static str),
     /// `.name`
     Field(Cow<'static, str>),
+    /// R's `@name`.
+    Slot(String),
+    /// R's `attr(x,"name")`, around the path so far. By itself it is spelled as a slot.
+    Attribute(String),
+    /// R's `environment(x)`, around the path so far. By itself it is `$<environment>`.
+    Call(&'static str),
     /// `[name]`: a subscript that is a name from the program, not data.
     Named(String),
     /// `[2]`: a place in an array so short that each has a meaning of its own.
@@ -64,7 +72,8 @@ impl Segment {
 
     /// Whether the program's source has it.
     pub fn is_name(&self) -> bool {
-        matches!(self, Segment::Field(_) | Segment::Named(_))
+        use Segment::*;
+        matches!(self, Field(_) | Named(_) | Slot(_) | Attribute(_) | Call(_))
     }
 
     /// Whether it stands where no name is known.
@@ -89,6 +98,8 @@ impl Segment {
             (Cell(offset), Deref) => return Offset(*offset).strip_from(rest),
             (Cell(_) | Index(_) | Key(_) | Position(_), AnyElement) => true,
             (Member(own), Field(name)) => own == name,
+            (Attribute(own), Slot(name)) => own == name,
+            (Call(own), Field(name)) => name.trim_matches(['<', '>']) == *own,
             (Position(own), Index(index)) => own == index,
             (Key(Literal(own)), Index(index)) => own.parse() == Ok(*index),
             (Named(own), Key(Literal(name))) => own == name,

@@ -5,6 +5,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use super::segment::SLOT;
 use super::{Language, NATIVE, Segment};
 
 /// How a program would name the way from one block to the next. Cheap to clone.
@@ -108,6 +109,8 @@ impl fmt::Display for Step {
                 Segment::Cell(offset) => write!(out, "{deref}{before}{offset:x}{after}"),
                 Segment::Member(name) => write!(out, "{dot}{name}"),
                 Segment::Field(name) => write!(out, "{dot}{name}"),
+                Segment::Slot(name) | Segment::Attribute(name) => write!(out, "{SLOT}{name}"),
+                Segment::Call(function) => write!(out, "{dot}<{function}>"),
                 Segment::Named(name) => write!(out, "{open}{name}{close}"),
                 Segment::Index(at) | Segment::Position(at) => write!(out, "{open}{at}{close}"),
                 Segment::Key(key) => write!(out, "{open}{key}{close}"),

@@ -4,6 +4,7 @@ use super::{
     Buffer, CodePlace, DataFrame, Duplicate, GarbageReport, Labels, ReferenceAudit, RuntimeFrame,
     Selected, SetupFact, Site, Spare, SuspendedTasks, TypeId, Value,
 };
+use crate::allocators::Allocator;
 use crate::base::{Addr, BitSet, Result};
 use crate::dump::Thread;
 use crate::heap::{AllocId, Block};
@@ -71,31 +72,42 @@ pub trait Declared {
     fn print_block(&self, labels: &Labels, block: Block, is_brief: bool) -> Option<Literal>;
 
     /// Whether it has a smart pointer to itself.
-    fn counts_itself(&self, labels: &Labels, block: Block) -> bool;
+    fn counts_itself(&self, _labels: &Labels, _block: Block) -> bool {
+        false
+    }
 
     /// From an object of another language's that is a native struct too.
-    fn step_from_foreign(&self, labels: &Labels, source: Block, target: Block) -> Option<Step>;
+    fn step_from_foreign(&self, _labels: &Labels, _source: Block, _target: Block) -> Option<Step> {
+        None
+    }
 
     /// The containers that have more room than growth alone would leave, by kind.
-    fn spare(&self) -> Vec<Spare>;
+    fn spare(&self) -> Vec<Spare> {
+        Vec::new()
+    }
 }
 
 /// Garbage collection. What a collector would free is no leak, and no variable is blamed for it.
 pub trait Collector {
     /// The objects that it would free if it ran now. `among` is all used blocks, or the few that no
-    /// root reaches, which nothing outside that set refers to. `unrooted` finds those few; it walks
-    /// the whole graph, so a runtime whose counts can tell by themselves should not call it.
-    fn garbage(
-        &self,
-        labels: &Labels,
-        among: &BitSet,
-        unrooted: &dyn Fn() -> Result<BitSet>,
-    ) -> Result<GarbageReport>;
+    /// root reaches, which nothing outside that set refers to.
+    fn garbage(&self, labels: &Labels, among: &BitSet, reach: &dyn Reach) -> Result<GarbageReport>;
 
     /// Whether it follows the references in this block. If not, no cycle through it is ever freed.
     fn looks_into(&self, _labels: &Labels, _block: Block) -> bool {
         true
     }
+}
+
+/// What the graph can tell a collector. Each answer walks all of it, so a runtime whose counts can tell
+/// by themselves should not ask.
+pub trait Reach {
+    /// The used blocks that nothing outside the heap leads to.
+    fn unrooted(&self) -> Result<BitSet>;
+
+    /// The used blocks of one allocator that `roots` do not lead to by way of its own blocks. A tracing
+    /// collector frees them, whatever other memory still points at them.
+    fn unmarked(&self, allocator: Allocator, roots: &[Addr]) -> Result<Vec<AllocId>>;
 }
 
 /// Reference counts, which show holders that no pointer does.

@@ -4,6 +4,9 @@ use super::{Evidence, Type, TypeId};
 use crate::base::{Column, Context, Result};
 use crate::heap::AllocId;
 
+/// The name of [`TypeId::UNRECOGNIZED`], and of a model's blocks of which it knows only the references.
+pub(super) const NAMELESS: &str = "unrecognized";
+
 pub struct Labels {
     /// The [`TypeId`] of each used block. A model that writes it from many threads keeps the rule
     /// of [`Labels::offer`] itself.
@@ -13,7 +16,7 @@ pub struct Labels {
 
 impl Labels {
     pub(super) fn new(context: &Context, blocks: usize) -> Result<Labels> {
-        let unrecognized = Type { name: "unrecognized".into(), ..Type::default() };
+        let unrecognized = Type { name: NAMELESS.into(), ..Type::default() };
         Ok(Labels { column: Column::zeroed(context, blocks)?, types: vec![unrecognized] })
     }
 
@@ -25,6 +28,11 @@ impl Labels {
     /// Indexed by [`TypeId`].
     pub fn types(&self) -> &[Type] {
         &self.types
+    }
+
+    /// `None` if nothing is known of what its blocks are.
+    pub fn name(&self, kind: TypeId) -> Option<&str> {
+        Some(self.types[kind.index()].name.as_str()).filter(|name| *name != NAMELESS)
     }
 
     #[inline]

@@ -4,25 +4,30 @@ mod arrow;
 mod capabilities;
 mod cpp;
 mod facts;
+mod go;
 mod image;
 mod labels;
 mod model;
 mod native;
 mod python;
+mod r;
 mod reports;
 mod torch;
 mod typed;
 mod types;
 
 pub use capabilities::{
-    Buffers, Capabilities, Collector, Counts, Declared, Duplicates, Setup, Sites, Tasks, Values,
+    Buffers, Capabilities, Collector, Counts, Declared, Duplicates, Reach, Setup, Sites, Tasks,
+    Values,
 };
 pub use cpp::{LONG_STRING, SignatureReader};
 pub use facts::{CollectorFact, Fact, LeakCause, SetupFact, Variant};
+pub use go::GO;
 pub use image::ProcessImage;
 pub use labels::Labels;
 pub use model::{Hold, NamedRoot, ObjectModel, Recogniser, References, RootName, Roots, Scope};
 pub use python::PYTHON;
+pub use r::R;
 pub use reports::{
     Author, Buffer, Cells, CodePlace, DataColumn, DataFrame, Duplicate, GarbageReport,
     ReferenceAudit, RuntimeFrame, Selected, Site, Spare, SuspendedTasks,
@@ -38,8 +43,14 @@ use crate::notation::{Language, NATIVE};
 
 /// Those that label most with the firmest evidence come first, so that the others can skip it.
 /// The last two only refine the native types.
-pub const RECOGNISERS: &[Recogniser] =
-    &[python::recognise, native::recognise, torch::recognise, arrow::recognise];
+pub const RECOGNISERS: &[Recogniser] = &[
+    r::recognise,
+    go::recognise,
+    python::recognise,
+    native::recognise,
+    torch::recognise,
+    arrow::recognise,
+];
 
 /// The type of every block, and the models that know what those types mean.
 pub struct Objects {
@@ -79,15 +90,21 @@ impl Objects {
         self.model(kind).map_or(&NATIVE, ObjectModel::language)
     }
 
-    /// Whether no language but C's knows the block.
+    /// Whether no language but C's knows what is in the block.
     pub fn is_native(&self, id: AllocId) -> bool {
-        *self.language(self.labels.type_of(id)) == NATIVE
+        let kind = self.labels.type_of(id);
+        *self.language(kind) == NATIVE || self.labels.name(kind).is_none()
     }
 
     /// Those in the process. Native code is in every one.
     pub fn languages(&self) -> Vec<&'static Language> {
         let others = self.models().map(ObjectModel::language).filter(|it| **it != NATIVE);
         others.chain([&NATIVE]).collect()
+    }
+
+    /// What the debug information of C, C++ and Rust declares.
+    pub fn native_declarations(&self) -> Option<&dyn Declared> {
+        self.offering(|it| it.declared).find(|(language, _)| **language == NATIVE).map(|it| it.1)
     }
 
     /// One capability of each model that has it, as in `offering(|it| it.buffers)`.

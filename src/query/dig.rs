@@ -11,7 +11,7 @@ use crate::analysis::{dig, printing};
 use crate::base::units::size;
 use crate::base::{BitSet, Error, Result, Totals};
 use crate::graph::Node;
-use crate::notation::{Segment, parse, segment_starts};
+use crate::notation::{Segment, parse, segment_starts, without_calls};
 use crate::snapshot::Snapshot;
 
 /// With more elements than this, a sample speaks for `[*]`.
@@ -41,7 +41,7 @@ pub(super) fn tree<'a>(
     device: Option<&str>,
 ) -> Result<Answer<'a>> {
     let (host, resolver) = (Holders::of(snapshot)?, Resolver::new(snapshot)?);
-    let container = in_a_large_container(host, &resolver, path)?;
+    let container = in_a_large_container(host, &resolver, &without_calls(path))?;
     let grow = |holders: Holders<'_>| {
         let mut top = match &container {
             Some((container, onward)) => dig::tree(holders, &[*container], onward, depth)?,

@@ -7,7 +7,7 @@ use crate::base::closest;
 use crate::dump::Memory;
 use crate::heap::Block;
 use crate::notation::sizes::SizeClass;
-use crate::objects::{Labels, Type, TypeId};
+use crate::objects::{Labels, Type};
 use crate::snapshot::Snapshot;
 
 pub(super) enum Matcher<'a> {
@@ -50,7 +50,7 @@ impl<'a> Matcher<'a> {
             Matcher::Any => true,
             Matcher::Types(labels, wanted) => wanted[labels.type_of(block.id).index()],
             Matcher::Unrecognized(labels, class) => {
-                labels.type_of(block.id) == TypeId::UNRECOGNIZED
+                labels.name(labels.type_of(block.id)).is_none()
                     && SizeClass::of(block.span.len()) == *class
             }
             Matcher::FirstWord(memory, word) => {

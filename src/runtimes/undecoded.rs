@@ -1,4 +1,5 @@
-//! Runtimes that keep a heap of their own, which heapcore names but does not decode.
+//! Runtimes that keep a heap of their own, which heapcore names but does not decode. R and Go are
+//! among them where their layout is not known.
 
 use memchr::memmem;
 
@@ -80,7 +81,7 @@ const RUNTIMES: [Runtime; 6] = [
         name: "Go",
         tool: "a heap profile (go tool pprof), or goref",
         files: &[],
-        marker: Some(Marker::InData(b"\xff Go buildinf:")),
+        marker: Some(Marker::InData(super::go::BUILD_INFO)),
         territory: Territory::Anonymous,
     },
 ];

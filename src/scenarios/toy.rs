@@ -5,15 +5,21 @@
 
 use crate::base::{Addr, Caveat, Result};
 use crate::heap::Block;
-use crate::notation::{Language, Step};
+use crate::notation::{Language, NATIVE, Step};
 use crate::objects::{
     Evidence, Field, Labels, NamedRoot, ObjectModel, ProcessImage, RootName, Roots, Scope, Type,
     TypeKind,
 };
 use crate::symbols::Variable;
 
-pub static TOY: Language =
-    Language { name: "Toy", field: "$", deref: "^", subscript: ["[[", "]]"], offset: ["$<", ">"] };
+pub static TOY: Language = Language {
+    name: "Toy",
+    field: "$",
+    deref: "^",
+    subscript: ["[[", "]]"],
+    offset: ["$<", ">"],
+    ..NATIVE
+};
 
 pub const WORD: u64 = 8;
 pub const FIRST_TAG: u64 = 0x746f_7900;

@@ -4,7 +4,9 @@ use super::toy::TOY;
 use crate::base::{BitSet, Caveat, Result};
 use crate::heap::AllocId;
 use crate::notation::Language;
-use crate::objects::{Capabilities, Collector, GarbageReport, Labels, ObjectModel, ProcessImage};
+use crate::objects::{
+    Capabilities, Collector, GarbageReport, Labels, ObjectModel, ProcessImage, Reach,
+};
 
 /// It frees pairs alone, so that one core can have both garbage and leaks.
 struct PairCollector;
@@ -28,13 +30,8 @@ impl ObjectModel for PairCollector {
 }
 
 impl Collector for PairCollector {
-    fn garbage(
-        &self,
-        labels: &Labels,
-        _: &BitSet,
-        unrooted: &dyn Fn() -> Result<BitSet>,
-    ) -> Result<GarbageReport> {
-        let unrooted = unrooted()?;
+    fn garbage(&self, labels: &Labels, _: &BitSet, reach: &dyn Reach) -> Result<GarbageReport> {
+        let unrooted = reach.unrooted()?;
         let pairs = unrooted.ones().map(AllocId::at).filter(|id| labels.info(*id).name == "pair");
         Ok(GarbageReport { objects: pairs.collect(), ..GarbageReport::default() })
     }

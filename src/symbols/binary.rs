@@ -152,7 +152,7 @@ impl Binary {
         })
     }
 
-    fn exports(&self) -> &Table {
+    pub fn exports(&self) -> &Table {
         let read = || {
             let dynamic = self.segment(PT_DYNAMIC)?;
             let dynamic = self.view(dynamic.start, dynamic.len())?.clip(dynamic);

@@ -111,6 +111,11 @@ impl Symbols {
         self.binary_at(address)?.symbol_at(address)
     }
 
+    /// The address of something that a module exports.
+    pub fn export(&self, module: &Module, name: &str) -> Option<Addr> {
+        self.binary_at(module.span.start)?.exports().named(name)
+    }
+
     /// What a `.symdefs` file beside the core says of exactly this address.
     pub fn symdef(&self, address: Addr) -> Option<&Symdef> {
         self.symdefs.get_or_init(|| symdefs::read(&self.dump.path)).get(&address)

@@ -92,6 +92,12 @@ impl Table {
         self.among(&self.entries, address)
     }
 
+    /// It reads every name.
+    pub fn named(&self, name: &str) -> Option<Addr> {
+        let is_it = |entry: &&Entry| until_nul(&self.strings, entry.name) == name.as_bytes();
+        Some(self.entries.iter().find(is_it)?.span.start)
+    }
+
     /// The variable at `offset` in the module's thread-local block.
     pub fn thread_local_at(&self, offset: u64) -> Option<Symbol<'_>> {
         self.among(&self.thread_locals, offset)

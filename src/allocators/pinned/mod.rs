@@ -20,7 +20,7 @@ pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
     if !has_cuda || dump.memory.word_size() != 8 {
         return Ok(Vec::new());
     }
-    let mallocs = earlier.iter().filter(|it| it.allocator != Allocator::Pymalloc);
+    let mallocs = earlier.iter().filter(|it| !it.allocator.is_a_runtimes());
     let runs: Vec<&Run> = mallocs.flat_map(|it| &it.runs).collect();
     let in_record = |block: Span| Some((block.start, read(&dump.memory, block)?));
     let records: FxHashMap<Addr, (Span, State)> =

@@ -42,7 +42,7 @@ impl Pins {
         self.pinned += Totals::one(free);
         for block in blocks {
             let (kind, len) = (labels.type_of(block.id), block.span.len());
-            let class = (kind == TypeId::UNRECOGNIZED).then(|| SizeClass::of(len));
+            let class = labels.name(kind).is_none().then(|| SizeClass::of(len));
             let new = Sightings { count: 0, first: block.span.start, places: 0, last_place: 0 };
             let seen = self.kinds.entry((kind, class)).or_insert(new);
             seen.places += u64::from(seen.last_place != self.pinned.count);

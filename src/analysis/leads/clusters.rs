@@ -9,7 +9,7 @@ use super::lead::{Clues, Lead};
 use super::traces::last_holders;
 use crate::base::{Addr, BitSet, Order, Result, Totals};
 use crate::graph::{Edges, LeakGroup};
-use crate::heap::Block;
+use crate::heap::{AllocId, Block};
 use crate::notation::Language;
 use crate::objects::{LeakCause, Objects, ProcessImage, TypeKind};
 
@@ -89,9 +89,11 @@ pub fn clusters(
         if rank < MOST_LEADS {
             cluster.clues = gather(ClueGatherer::new(image, objects, edges), &class);
         }
-        if rank < MOST_SEARCHED && objects.offering(|it| it.collector).next().is_some() {
+        if rank < MOST_SEARCHED && objects.offering(|it| it.counts).next().is_some() {
             let family = Family::new(stages, lost, class.typical().head);
             match family.is_overcounted() {
+                // A tracing collector's garbage needs no cycle.
+                _ if is_garbage && is_traced(objects, class.typical().head) => {}
                 _ if is_garbage => cluster.cycle = family.visible_cycle(),
                 Some(true) if cluster.cause == LeakCause::NotReleased => {
                     cluster.cause = LeakCause::Overcounted
@@ -100,7 +102,7 @@ pub fn clusters(
                 _ => {}
             }
         }
-        let is_declared = objects.offering(|it| it.declared).next().is_some();
+        let is_declared = objects.native_declarations().is_some();
         if rank < MOST_SEARCHED && is_declared && !is_garbage && cluster.cycle.is_none() {
             cluster.cycle = Family::new(stages, lost, class.typical().head).counted_cycle();
         }
@@ -132,6 +134,11 @@ pub fn clusters(
     }
     clusters.order_by_key(|cluster| Reverse(cluster.totals.bytes));
     Ok(clusters)
+}
+
+fn is_traced(objects: &Objects, id: AllocId) -> bool {
+    let offered = objects.model_of(id).map(|model| model.capabilities()).unwrap_or_default();
+    offered.collector.is_some() && offered.counts.is_none()
 }
 
 fn describe(

@@ -78,9 +78,9 @@ impl<'a> Family<'a> {
                 .any(|it| it.1 == Hold::Owning && block.span.contains(it.0))
                 .then_some(0),
         );
-        let declared = objects.offering(|it| it.declared).next();
+        let declared = objects.native_declarations();
         targets[0].extend(
-            declared.is_some_and(|(_, it)| it.counts_itself(&objects.labels, block)).then_some(0),
+            declared.is_some_and(|it| it.counts_itself(&objects.labels, block)).then_some(0),
         );
         let back = search(&sources, 0);
         let core = (0..ids.len()).filter(|at| *at == 0 || back[*at].is_some()).collect();

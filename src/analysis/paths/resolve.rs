@@ -10,7 +10,7 @@ use crate::base::units::first_few;
 use crate::base::{Addr, Error, Order, Result, closest};
 use crate::graph::{Graph, Holder, Node, Root, RootFinder, Sharing};
 use crate::heap::Block;
-use crate::notation::{Language, NATIVE, Step, parse, segment_starts};
+use crate::notation::{Language, NATIVE, Step, parse, segment_starts, without_calls};
 use crate::objects::{Declared, RootName, Scope, Selected};
 use crate::snapshot::Snapshot;
 
@@ -73,7 +73,7 @@ impl<'a> Resolver<'a> {
     /// There is at least one.
     pub fn meanings(&self, text: &str) -> Result<Vec<Meaning>> {
         match self.look_up(text)? {
-            none if none.is_empty() => Err(refusal(text, &self.fault_in(text)?)),
+            none if none.is_empty() => Err(refusal(text, &self.fault_in(&without_calls(text))?)),
             found => Ok(found),
         }
     }
@@ -92,13 +92,13 @@ impl<'a> Resolver<'a> {
     /// The values that `text` means by the declarations of its variable, if there are any.
     pub fn declared(&self, text: &str) -> Option<(&'a dyn Declared, Vec<Selected>)> {
         let objects = self.paths.objects;
-        let (_, model) = objects.offering(|it| it.declared).next()?;
-        Some((model, model.look_up(&objects.labels, text, self.breadth)))
-            .filter(|(_, values)| !values.is_empty())
+        let models = objects.offering(|it| it.declared).map(|(_, model)| model);
+        let mut meant = models.map(|it| (it, it.look_up(&objects.labels, text, self.breadth)));
+        meant.find(|(_, values)| !values.is_empty())
     }
 
     pub fn look_up(&self, text: &str) -> Result<Vec<Meaning>> {
-        let heap = &self.paths.image.heap;
+        let (heap, text) = (&self.paths.image.heap, &*without_calls(text));
         let mut ends: Vec<Addr> = match self.declared(text) {
             Some((model, values)) => {
                 let roots = self.roots_called(text);

@@ -114,9 +114,9 @@ pub fn step(image: &ProcessImage, objects: &Objects, chain: &[Block], at: usize)
     if let Some(step) = model.and_then(|model| model.step(&objects.labels, chain, at)) {
         let is_unnamed = objects.labels.info(source.id).extension.is_some()
             && step.segments().iter().any(Segment::is_offset);
-        let declared = objects.offering(|it| it.declared).take_while(|_| is_unnamed).next();
+        let declared = objects.native_declarations().filter(|_| is_unnamed);
         return declared
-            .and_then(|(_, it)| it.step_from_foreign(&objects.labels, source, target))
+            .and_then(|it| it.step_from_foreign(&objects.labels, source, target))
             .unwrap_or(step);
     }
     let mut words = image.dump.memory.words(source.span);

@@ -276,7 +276,8 @@ impl<'a> TreeBuilder<'a> {
             }
         }
         let is_element = self.branches[index].is_element();
-        if repeats.len() < policy::repeats_of_a_link(is_element, kind != TypeId::UNRECOGNIZED) {
+        let is_typed = self.paths.objects.labels.name(kind).is_some();
+        if repeats.len() < policy::repeats_of_a_link(is_element, is_typed) {
             return false;
         }
         let bytes = self.branches[index].size.held.bytes;
@@ -325,9 +326,9 @@ impl<'a> TreeBuilder<'a> {
     }
 
     fn type_of(&self, node: Node) -> Option<String> {
-        let kind = Some(self.sorter.kind(node)).filter(|kind| *kind != TypeId::UNRECOGNIZED)?;
-        let info = &self.paths.objects.labels.types()[kind.index()];
-        Some(info.container.as_ref().unwrap_or(&info.name).clone())
+        let (labels, kind) = (&self.paths.objects.labels, self.sorter.kind(node));
+        let name = labels.name(kind)?;
+        Some(labels.types()[kind.index()].container.as_deref().unwrap_or(name).into())
     }
 
     fn length(&self, node: Node) -> Option<u64> {

@@ -301,7 +301,7 @@ impl ChildSorter<'_> {
         if let Some(root) = self.paths.ownership.root(parent) {
             // A root that is no variable, such as a stack frame, tells its blocks apart by type.
             let kind = self.kind(child);
-            let by_type = kind != TypeId::UNRECOGNIZED && !root.is_specific();
+            let by_type = self.paths.objects.labels.name(kind).is_some() && !root.is_specific();
             let step = || NATIVE.step([Segment::OfType(self.type_name(kind).into())]);
             return by_type.then(step).unwrap_or_default();
         }

@@ -100,6 +100,7 @@ impl DeviceWhy {
                 language,
                 reason: ownership.collector(language).first().cloned(),
                 cycle: digest.garbage.first().and_then(|it| it.cycle.clone()),
+                native: garbage.bytes,
             };
             add(garbage.bytes, DeviceMatter::AsOnHost(matter));
         }

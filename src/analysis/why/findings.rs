@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use super::devices::DeviceWhy;
 use super::views;
+use crate::allocators::Allocator;
 use crate::analysis::digest::Digest;
 use crate::analysis::finding::{Finding, Matter, Rivals};
 use crate::analysis::footprint::Footprint;
@@ -32,6 +33,8 @@ const MANY_STACKS: u64 = 100;
 const MANY_TASKS: u64 = 50;
 /// A further cause of leaks is told if it has this share of them.
 const SHARE_OF_A_CAUSE: u64 = 20;
+/// What garbage holds in native code is told from this share of it.
+const SHARE_NATIVE: u64 = 3;
 const MOST_CAUSES: usize = 3;
 
 /// Weightiest first.
@@ -160,13 +163,26 @@ impl Case<'_> {
         let (ownership, Totals { count, bytes }) =
             (self.snapshot.ownership()?, self.footprint.blocks.garbage.totals);
         let largest = self.largest_in(Tier::Garbage).filter(|_| bytes >= SMALLEST_NOTED);
+        let Paths { image, objects, .. } = Paths::of(self.snapshot)?;
         Ok(largest.and_then(|largest| {
+            let native = ownership.blocks_in(Tier::Garbage).filter(|id| objects.is_native(*id));
+            let native =
+                native.map(|id| image.heap.block(id)).filter(|it| !it.allocator.is_a_runtimes());
+            let native =
+                Some(native.map(|it| it.span.len()).sum()).filter(|it| *it >= bytes / SHARE_NATIVE);
             let (head, language) = (largest.head.clone(), largest.path.root.collector()?);
             let reason = ownership.collector(language).first().cloned();
             let cycle = self.digest.garbage.first().and_then(|it| it.cycle.clone());
             Some(Finding {
                 bytes,
-                about: Matter::Garbage { blocks: count, head, language, reason, cycle },
+                about: Matter::Garbage {
+                    blocks: count,
+                    head,
+                    language,
+                    reason,
+                    cycle,
+                    native: native.unwrap_or(0),
+                },
             })
         }))
     }
@@ -242,8 +258,10 @@ impl Case<'_> {
 
     fn free_memory(&self, fragmentation: &Fragmentation<'_>) -> Vec<Finding> {
         let free = self.footprint.blocks.free();
+        let each = Allocator::ALL.into_iter().zip(self.footprint.blocks.free_in);
+        let allocator = each.max_by_key(|(_, own)| own.real()).map_or(Allocator::Glibc, |it| it.0);
         let Some(general) =
-            self.if_notable(free.real(), Matter::Free { blocks: free.totals.count })
+            self.if_notable(free.real(), Matter::Free { blocks: free.totals.count, allocator })
         else {
             return Vec::new();
         };

@@ -2,7 +2,7 @@
 
 use super::headers::{Deque, HashTable, LongString, SINGLE_BUCKET_FIELD, Vector, fits, words};
 use super::part::{Claim, Part};
-use crate::allocators::{Allocator, State};
+use crate::allocators::State;
 use crate::base::{Addr, Context, Span};
 use crate::dump::{Memory, View};
 use crate::heap::{Block, Heap};
@@ -65,7 +65,7 @@ impl<'a> Probe<'a> {
         self.heap.block_at(address).filter(|block| {
             block.span.start == address
                 && block.state == State::Used
-                && block.allocator != Allocator::Pymalloc
+                && !block.allocator.is_a_runtimes()
         })
     }
 

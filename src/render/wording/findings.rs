@@ -93,25 +93,29 @@ pub fn advice(finding: &Finding) -> Advice {
             "tasks",
             format!("{} wait in {}.", counted(*count, station.noun), station.function),
             &format!("They hold {amount}, and are at {station}."),
-            "If a diff shows their number growing, see why they never end: add a timeout, cancel them, or limit how many start.",
+            languages::of(station.language).mend_tasks(),
             "summarize tasks",
         ),
-        Matter::Garbage { blocks, head, language, reason, cycle } => {
+        Matter::Garbage { blocks, head, language, reason, cycle, native } => {
             let words = languages::of(language);
+            let pinned = words.pinned().filter(|_| *native > 0);
+            let part =
+                if *native == bytes { "It".into() } else { format!("{} of it", size(*native)) };
             let reason =
                 reason.iter().filter_map(|it| words.collector(it)).map(|it| format!(" {it}"));
             advice(
                 "garbage",
                 format!("{amount} is garbage that {} would free.", words.collection()),
                 &format!(
-                    "{} {}{}.{}{}",
+                    "{} {}{}.{}{}{}",
                     words.only_garbage_holds(),
                     counted(*blocks, "block"),
                     led_by(head),
                     cycle.as_ref().map(one_cycle).unwrap_or_default(),
-                    reason.collect::<String>()
+                    reason.collect::<String>(),
+                    pinned.map(|(how, _)| format!(" {part} {how}")).unwrap_or_default()
                 ),
-                words.mend_garbage(),
+                pinned.map_or(words.mend_garbage(), |(_, mend)| mend),
                 "tree (garbage)",
             )
         }
@@ -242,11 +246,11 @@ pub fn advice(finding: &Finding) -> Advice {
             "If the resident size is well above what is touched here, the rest is there.",
             "summarize writable",
         ),
-        Matter::Free { blocks } => advice(
+        Matter::Free { blocks, allocator } => advice(
             "free",
             format!("{amount} is free, and kept for reuse."),
             &format!("It lies in {} among the live ones.", counted(*blocks, "block")),
-            "It is no leak, and new blocks will fill it. To have less, lower the peak.",
+            free_memory::mend(*allocator),
             "summarize fragmentation",
         ),
         Matter::Trimmable(present) => {

@@ -20,6 +20,16 @@ pub(super) fn summary(free: u64, used: u64, trim: Option<Trim>) -> String {
     text
 }
 
+/// `allocator` has most of it.
+pub(super) fn mend(allocator: Allocator) -> &'static str {
+    match allocator {
+        Allocator::Go => {
+            "It is no leak. Go gives idle pages back slowly; debug.FreeOSMemory() does so at once, and GOMEMLIMIT sooner."
+        }
+        _ => "It is no leak, and new blocks will fill it. To have less, lower the peak.",
+    }
+}
+
 pub(super) fn pins(pinned: &Pinned) -> String {
     let Pinned { live, count, example, .. } = pinned;
     let kind = match &pinned.kind {

@@ -6,6 +6,7 @@ use super::languages;
 use crate::analysis::paths::{Hop, Path, Tip};
 use crate::graph::Root;
 use crate::heap::StackKind;
+use crate::notation::extend_path;
 
 impl Display for Root {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
@@ -58,7 +59,10 @@ impl Display for Tip<'_> {
 
 impl Display for Path {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        self.root.fmt(out)?;
-        self.hops.iter().try_for_each(|hop| hop.fmt(out))
+        let text = self.hops.iter().fold(self.root.to_string(), |text, hop| match hop {
+            Hop::Step(step) => extend_path(text, step),
+            other => format!("{text}{other}"),
+        });
+        out.write_str(&text)
     }
 }

@@ -64,7 +64,7 @@ impl<'a> Contents<'a> {
             .collect()
     }
 
-    fn function_at(&self, instruction: u64) -> Option<Place> {
+    pub(super) fn function_at(&self, instruction: u64) -> Option<Place> {
         let units = (0..).zip(&self.units.all);
         let units = units.filter(|(_, it)| {
             it.code.iter().any(|code| (code.begin..code.end).contains(&instruction))
@@ -161,7 +161,7 @@ impl<'a> Contents<'a> {
         bytes.iter().any(Option::is_some).then_some(Storage::Pieces(bytes))
     }
 
-    fn pieces(
+    pub(super) fn pieces(
         &self,
         place: Place,
         attribute: gimli::DwAt,

@@ -3,6 +3,7 @@
 //! It knows nothing of the heap or of any library. A type is read only when it is asked for.
 
 mod contents;
+mod go;
 mod index;
 mod locals;
 mod names;
@@ -10,6 +11,7 @@ mod types;
 mod units;
 
 pub use contents::Contents;
+pub use go::{GoField, GoType};
 pub use index::Home;
 pub use locals::{FrameState, Local, Storage};
 pub use types::{Form, Heading, Member, Scalar};

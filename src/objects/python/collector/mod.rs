@@ -9,20 +9,16 @@ use super::reading::flag;
 use super::state::Python;
 use crate::base::{Addr, BitSet, Result};
 use crate::heap::{AllocId, Block};
-use crate::objects::{Collector, Counts, GarbageReport, Labels, ReferenceAudit};
+use crate::objects::{Collector, Counts, GarbageReport, Labels, Reach, ReferenceAudit};
 
 impl Collector for Python {
-    fn garbage(
-        &self,
-        labels: &Labels,
-        among: &BitSet,
-        unrooted: &dyn Fn() -> Result<BitSet>,
-    ) -> Result<GarbageReport> {
+    fn garbage(&self, labels: &Labels, among: &BitSet, reach: &dyn Reach) -> Result<GarbageReport> {
         let collectors = self.collectors();
         let frozen: Vec<Addr> =
             collectors.iter().flat_map(|collector| self.frozen(*collector)).collect();
         let collector = collectors.first().map(|it| self.collector_facts(*it)).unwrap_or_default();
-        let unrooted = if self.py.runtime.is_free_threaded() { unrooted()? } else { BitSet::new() };
+        let unrooted =
+            if self.py.runtime.is_free_threaded() { reach.unrooted()? } else { BitSet::new() };
         Ok(GarbageReport { collector, ..self.unreachable(labels, among, &unrooted, &frozen)? })
     }
 

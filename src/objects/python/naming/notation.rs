@@ -9,4 +9,6 @@ pub static PYTHON: Language = Language {
     deref: "->",
     subscript: ["[", "]"],
     offset: [".<+0x", ">"],
+    has_dotted_names: false,
+    has_slots: false,
 };

@@ -19,6 +19,16 @@ pub trait Wording: Sync {
         "Collect sooner."
     }
 
+    /// For garbage that holds memory which its collector does not count: what to say of so many bytes,
+    /// and the mend.
+    fn pinned(&self) -> Option<(&'static str, &'static str)> {
+        None
+    }
+
+    fn mend_tasks(&self) -> &'static str {
+        "If a diff shows their number growing, see why they never end: add a timeout, cancel them, or limit how many start."
+    }
+
     /// What puts objects out of the collector's reach, as a noun.
     fn freezing(&self) -> &'static str {
         "freezing"
