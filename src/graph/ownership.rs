@@ -14,7 +14,7 @@ use super::{Graph, Holder, Leaks, Root, Tier, Uncertain};
 use crate::base::{BitSet, Column, Context, Progress, Result, parallel};
 use crate::heap::{AllocId, TaggedId};
 use crate::notation::Language;
-use crate::objects::{CollectorFact, Evidence, Hold, Objects, ProcessImage};
+use crate::objects::{CollectorFact, Evidence, Hold, Objects, ProcessImage, Scope};
 
 /// The tag of an item that is an index in [`Ownership::roots`].
 const ROOT: u8 = 1;
@@ -281,9 +281,13 @@ impl<'a> OwnershipBuilder<'a> {
         let (mut roots, mut seeds) = (NumberedRoots::default(), Vec::new());
         for anchor in anchors {
             let root = finder.root_of(anchor);
-            let whole = root
-                .whole()
-                .filter(|_| tier == Tier::Locals || matches!(anchor.holder, Holder::Memory(_)));
+            let whole = root.whole().filter(|_| match anchor.holder {
+                Holder::Named(at) => matches!(
+                    self.graph.named[at as usize].scope,
+                    Scope::Static | Scope::NativeFrame
+                ),
+                other => matches!(other, Holder::Memory(_)),
+            });
             let whole = whole.map(|whole| roots.number(whole, None));
             seeds.push((roots.number(root, whole), anchor.target));
         }

@@ -17,7 +17,7 @@ impl Anchor {
     pub fn tier(&self, image: &ProcessImage, graph: &Graph) -> Tier {
         match self.holder {
             Holder::Named(index) => match graph.named[index as usize].scope {
-                Scope::Global => Tier::Program,
+                Scope::Global | Scope::Static => Tier::Program,
                 Scope::Frame => Tier::Frames,
                 Scope::Internal => Tier::Static,
                 Scope::NativeFrame => Tier::Locals,

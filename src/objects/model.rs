@@ -51,6 +51,8 @@ pub struct NamedRoot {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     Global,
+    /// A global that lies in static data. Its fields are roots below one for the whole.
+    Static,
     /// In a runtime's frame, whether or not a thread is running that.
     Frame,
     /// The runtime's own tables name only what no variable of the program reaches.

@@ -32,7 +32,7 @@ use crate::dump::{Dump, Module, Thread};
 use crate::notation::Step;
 
 const C_LIBRARIES: [&str; 6] = ["libc.so", "libc-2", "ld-", "libpthread", "libstdc++", "libc++"];
-const INTERPRETERS: [&str; 2] = ["libpython", "python"];
+const INTERPRETERS: [&str; 3] = ["libpython", "python", "libR.so"];
 
 pub fn is_c_library(module: &Module) -> bool {
     C_LIBRARIES.iter().any(|name| module.name().starts_with(name))

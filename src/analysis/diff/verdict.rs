@@ -1,5 +1,6 @@
 //! Says what explains most of the growth in real memory.
 
+use crate::allocators::Allocator;
 use crate::analysis::digest::Digest;
 use crate::analysis::footprint::Footprint;
 use crate::analysis::retainers::Retainer;
@@ -12,6 +13,9 @@ const SMALLEST_GROWTH: u64 = 64 << 10;
 const SMALLEST_SHARE: u64 = 1000;
 /// A cause is large from this part of the growth on.
 pub(super) const LARGE_SHARE: i64 = 5;
+
+/// So many times the live growth may be a collector's headroom.
+const LARGEST_HEADROOM: i64 = 3;
 
 /// Less growth is not worth a word where so much was used.
 pub(super) fn floor(used: u64) -> i64 {
@@ -100,8 +104,28 @@ impl<'a> Growth<'a> {
     pub fn verdict(&self) -> (Verdict, i64) {
         match self.kinds.first() {
             _ if self.is_obscured => (Verdict::Unknown, 0),
+            Some((Verdict::Free | Verdict::Garbage, spare))
+                if let Some(used) = self.behind_headroom(*spare) =>
+            {
+                used
+            }
             largest => largest.copied().unwrap_or((Verdict::None, 0)),
         }
+    }
+
+    /// The collectors of Go and R let their heaps grow in proportion to what is live. So live growth is
+    /// the cause of free memory and garbage that grow with it.
+    fn behind_headroom(&self, spare: i64) -> Option<(Verdict, i64)> {
+        let (verdict, live) =
+            self.kinds.iter().copied().find(|(kind, _)| *kind == Verdict::Used)?;
+        let paced = [Allocator::Go, Allocator::R].map(|own| {
+            let at = own as usize;
+            self.in_bytes(|all| {
+                all.blocks.used_by[at].bytes.saturating_add(all.blocks.free_in[at].real())
+            })
+        });
+        let is_paced = paced.into_iter().any(|bytes| bytes >= spare);
+        (is_paced && live >= spare / LARGEST_HEADROOM).then_some((verdict, live))
     }
 
     /// What only leaks own counts as leaked, if they grew too.

@@ -124,9 +124,9 @@ fn pinned(
         for span in spans(usage) {
             image.context().check()?;
             if allocator == Allocator::Glibc {
-                ends.add_end_of(&image.heap, labels, span);
+                ends.add_end_of(&image.heap, labels, allocator, span);
             }
-            scattered.add_sparse_parts_of(&image.heap, labels, span);
+            scattered.add_sparse_parts_of(&image.heap, labels, allocator, span);
         }
     }
     let at_ends = ends.pinned.bytes >= scattered.pinned.bytes / SHARE_AT_ENDS;

@@ -52,13 +52,13 @@ impl Pins {
     }
 
     /// Adds the live blocks nearest to the end of a heap, which can only shrink from there.
-    pub fn add_end_of(&mut self, heap: &Heap, labels: &Labels, span: Span) {
+    pub fn add_end_of(&mut self, heap: &Heap, labels: &Labels, allocator: Allocator, span: Span) {
         let runs = runs_within(heap, span).iter().rev();
         let blocks = runs.flat_map(|run| (0..run.run.states.len()).rev().map(|at| run.block(at)));
         // Each live block, with the free bytes between it and the next one below.
         let mut live = Vec::<(Block, u64)>::new();
         for block in blocks {
-            if !block.state.is_free() {
+            if !block.state.is_free() || block.allocator != allocator {
                 if live.len() == MOST_AT_THE_END {
                     break;
                 }
@@ -80,17 +80,24 @@ impl Pins {
         }
     }
 
-    /// Adds the live blocks of the stretches that are nearly empty.
-    pub fn add_sparse_parts_of(&mut self, heap: &Heap, labels: &Labels, span: Span) {
+    /// Adds the live blocks of the stretches that are nearly empty. What a guest keeps free is
+    /// in use to its host.
+    pub fn add_sparse_parts_of(
+        &mut self,
+        heap: &Heap,
+        labels: &Labels,
+        allocator: Allocator,
+        span: Span,
+    ) {
         let (mut live, mut used, mut free) = (Vec::new(), 0u64, 0u64);
         let shard = Shard { runs: runs_within(heap, span) };
         let end = shard.ids().end;
         for block in shard.blocks() {
-            if block.state.is_free() {
+            if block.state.is_free() && block.allocator == allocator {
                 free = free.saturating_add(block.span.len());
             } else {
                 used = used.saturating_add(block.span.len());
-                live.extend((used <= STRETCH / SPARSE).then_some(block));
+                live.extend((used <= STRETCH / SPARSE && !block.state.is_free()).then_some(block));
             }
             if used.saturating_add(free) >= STRETCH || block.id.index() + 1 == end {
                 if used > 0 && used <= (free / SPARSE).min(STRETCH / SPARSE) {

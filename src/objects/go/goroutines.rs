@@ -31,7 +31,7 @@ pub struct Site {
     /// `None` if there is no mask for its locals.
     locals: Option<Vec<i64>>,
     arguments: Option<Vec<i64>>,
-    objects: Vec<StackObject>,
+    pub objects: Vec<StackObject>,
 }
 
 pub struct Frame {

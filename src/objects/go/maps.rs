@@ -42,9 +42,17 @@ pub struct Storage {
     pub groups: Vec<Span>,
 }
 
+fn key_and_value(group: &str) -> Option<&str> {
+    group.strip_prefix("map.group").or_else(|| group.strip_prefix("map.bucket"))
+}
+
+pub fn is_group(name: &str) -> bool {
+    key_and_value(name).is_some()
+}
+
 /// The name of the map that has groups of this name.
-pub fn map_name(group: &str) -> Option<String> {
-    Some(format!("map{}", group.strip_prefix("map.group").or(group.strip_prefix("map.bucket"))?))
+pub fn map_name(group: &str) -> String {
+    format!("map{}", key_and_value(group).unwrap_or_default())
 }
 
 impl Group {

@@ -70,8 +70,9 @@ pub(super) fn recognise(
         let slots = walk.labels.column[placed.first as usize..].iter_mut().zip(&placed.run.states);
         slots.filter(|(_, state)| !state.is_free()).for_each(|(slot, _)| *slot = label.0);
     }
-    let roots = GoRoots::find(&mut walk, &mut variables)?;
+    let mut roots = GoRoots::find(&mut walk, &mut variables)?;
     walk.discover(&masks, &roots.untyped)?;
+    roots.tell_locals_by_type(heap, walk.labels);
     let Walk { types, roles, lengths, .. } = walk;
     let (heap, variables) = (heap.clone(), variables.values);
     Ok(Some(Box::new(GoModel { program, heap, masks, types, roles, lengths, variables, roots })))

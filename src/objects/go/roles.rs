@@ -18,8 +18,8 @@ pub enum Role {
     Text,
     /// The header that a map of this type points at.
     Map(Ty),
-    MapTable,
-    /// Groups of this type.
+    /// The tables of a map with groups of this type, and those groups.
+    MapTable(Ty),
     Entries(Ty),
     Channel(Ty),
     /// A channel's elements.
@@ -34,7 +34,9 @@ pub struct Roles {
     first: u32,
     /// By label: its role, and whether its blocks have pointers.
     all: Vec<(Role, bool)>,
-    known: FxHashMap<(Role, bool), TypeId>,
+    known: FxHashMap<(Role, bool, Evidence), TypeId>,
+    /// The ground for the labels that are given now.
+    pub evidence: Evidence,
     /// Where the process has other heaps, whose addresses Go may keep in any word.
     pub foreign: Vec<Span>,
 }
@@ -45,6 +47,7 @@ impl Roles {
             first: labels.types().len() as u32,
             all: Vec::new(),
             known: FxHashMap::default(),
+            evidence: Evidence::Runtime,
             foreign,
         }
     }
@@ -67,10 +70,10 @@ impl Roles {
         role: Role,
         has_pointers: bool,
     ) -> TypeId {
-        *self.known.entry((role, has_pointers)).or_insert_with(|| {
+        *self.known.entry((role, has_pointers, self.evidence)).or_insert_with(|| {
             self.all.push((role, has_pointers));
             let is_leaf = !has_pointers && self.foreign.is_empty();
-            labels.add_type(Type { is_leaf, ..describe(types, role) })
+            labels.add_type(Type { is_leaf, evidence: self.evidence, ..describe(types, role) })
         })
     }
 }
@@ -86,13 +89,10 @@ fn describe(types: &Types, role: Role) -> Type {
         }
         Role::Array(ty) => (format!("[]{}", types[ty].name), TypeKind::Opaque),
         Role::Text => ("string".into(), TypeKind::Opaque),
-        Role::MapTable => ("map table".into(), TypeKind::Storage),
-        Role::Entries(ty) => {
-            (map_name(&types[ty].name).unwrap_or_else(|| types[ty].name.clone()), TypeKind::Storage)
-        }
+        Role::MapTable(ty) | Role::Entries(ty) => (map_name(&types[ty].name), TypeKind::Storage),
         Role::Buffer(ty) => (format!("chan {}", types[ty].name), TypeKind::Storage),
         Role::Goroutine => ("runtime.g".into(), TypeKind::Opaque),
         Role::Stack => ("goroutine stack".into(), TypeKind::Opaque),
     };
-    Type { name, kind, evidence: Evidence::Runtime, judges_pointers: true, ..Type::default() }
+    Type { name, kind, judges_pointers: true, ..Type::default() }
 }

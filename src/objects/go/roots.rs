@@ -10,8 +10,9 @@ use super::roles::Role;
 use super::variables::{LOCALS, Variables};
 use super::walk::Walk;
 use crate::base::{Addr, Result, Span, chain};
+use crate::heap::Heap;
 use crate::notation::Segment;
-use crate::objects::{Author, NamedRoot, RootName, RuntimeFrame, Scope, SuspendedTasks};
+use crate::objects::{Author, Labels, NamedRoot, RootName, RuntimeFrame, Scope, SuspendedTasks};
 use crate::runtimes::go::{Goroutine, Status};
 use crate::symbols::Variable;
 
@@ -52,7 +53,7 @@ impl GoRoots {
                     let scope = if variable.name.starts_with(RUNTIME) {
                         Scope::Internal
                     } else {
-                        Scope::Global
+                        Scope::Static
                     };
                     roots.named.push(NamedRoot {
                         name: RootName::Variable(variable),
@@ -94,6 +95,21 @@ impl GoRoots {
                 .for_each(|it| roots.add_table("Go's finalizers", it));
         }
         Ok(roots)
+    }
+
+    /// The compiler keeps no name for many locals. Their types at least tell them apart.
+    pub fn tell_locals_by_type(&mut self, heap: &Heap, labels: &Labels) {
+        let (nameless, mut steps) = ([Segment::field(LOCALS)], FxHashMap::default());
+        for root in &mut self.named {
+            if let RootName::Variable(variable) = &mut root.name
+                && variable.field.segments() == nameless
+                && let Some(name) =
+                    heap.find(root.target).and_then(|id| labels.name(labels.type_of(id)))
+            {
+                let step = || GO.step([Segment::field(LOCALS), Segment::Named(name.into())]);
+                variable.field = steps.entry(name).or_insert_with(step).clone();
+            }
+        }
     }
 
     fn add_table(&mut self, name: &'static str, target: Addr) {
@@ -164,7 +180,7 @@ impl GoRoots {
         self.named.extend(held.into_iter().map(|(it, target)| NamedRoot {
             name: RootName::Variable(it),
             target,
-            thread,
+            thread: None,
             scope,
         }));
         self.live.insert(goroutine.stack.start, own.live);

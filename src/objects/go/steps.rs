@@ -6,6 +6,7 @@ use super::print::LINE;
 use super::roles::Role;
 use super::state::GoModel;
 use super::walk::CHANNEL_BUFFER;
+use crate::allocators::Allocator;
 use crate::base::{Addr, Span};
 use crate::declared::{Ty, Typed};
 use crate::heap::Block;
@@ -19,10 +20,18 @@ impl GoModel {
     pub fn name_edge(&self, labels: &Labels, source: Block, target: Block) -> Option<Step> {
         let (role, contents) =
             self.role(labels, source).filter(|(role, _)| *role != Role::Unknown)?;
-        if matches!(role, Role::Map(_) | Role::MapTable) {
+        if matches!(role, Role::Map(_) | Role::MapTable(_)) {
             return Some(Step::default());
         }
         let mut words = self.program.memory().view(contents).words();
+        // A number in a struct may look like the pointer.
+        if let (Role::One(_), Allocator::Go) = (role, target.allocator) {
+            let mut first = None;
+            self.masks.each(&self.program, source.span, |holder, word| {
+                first = first.or(target.span.contains(word).then_some(holder));
+            });
+            return self.step_to_word(role, contents, first?);
+        }
         self.step_to_word(role, contents, words.find(|(_, word)| target.span.contains(*word))?.0)
     }
 

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::fields::{GO, add_way};
 use super::goroutines::{Site, Unwound};
 use super::maps::{self, Group};
-use super::types::Shape;
+use super::types::{Shape, Types};
 use super::walk::Walk;
 use crate::base::{Addr, Span};
 use crate::declared::{Ty, Typed};
@@ -26,6 +26,8 @@ struct Local {
     ty: Ty,
     /// See [`crate::symbols::dwarf::Contents::parts_in_frame`].
     parts: Vec<(u64, Option<u64>, i64)>,
+    /// For a map that has no place: where in the frame its header may be.
+    headers: Vec<i64>,
 }
 
 #[derive(Default)]
@@ -74,8 +76,21 @@ impl Variables {
                 .locals
                 .entry(frame.site.instruction)
                 .or_insert_with(|| read_locals(walk, &frame.site));
-            for Local { function, name, ty, parts } in locals {
+            for Local { function, name, ty, parts, headers } in locals {
                 let way = vec![Segment::field(LOCALS), Segment::field(name.clone())];
+                let headers =
+                    headers.iter().map(|offset| frame.span.end.wrapping_add_signed(*offset));
+                let headers: Vec<Addr> = headers
+                    .filter(|at| is_live(at + 8 * maps::STORAGE) && may_be_map(walk, *at, *ty))
+                    .collect();
+                if let [header] = headers[..] {
+                    walk.follow(*ty, header, None, None);
+                    name_header(
+                        &mut self.names,
+                        header,
+                        &Variable { name: function.clone(), field: GO.step(way.clone()) },
+                    );
+                }
                 let address_of = |offset: u64| {
                     let part = parts.iter().find(|(start, len, _)| {
                         offset >= *start && len.is_none_or(|len| offset - start < len)
@@ -99,7 +114,7 @@ impl Variables {
                     continue;
                 }
                 let mut leaves = Vec::new();
-                if size <= goroutine.live.len() {
+                if size <= goroutine.live.len() && !parts.is_empty() {
                     walk.types.leaves(Typed { address: 0, ty: *ty }, &mut |leaf| leaves.push(leaf));
                 }
                 for leaf in leaves {
@@ -149,17 +164,72 @@ fn read_locals(walk: &mut Walk<'_>, site: &Site) -> Vec<Local> {
             // Before the call it may be said to be in a register, though it is in the frame too.
             let parts = [next.wrapping_sub(1), next]
                 .map(|at| info.with(|dwarf| dwarf.parts_in_frame(program.memory(), &local, at)));
-            let parts =
-                parts.into_iter().rev().max_by_key(Vec::len).filter(|parts| !parts.is_empty())?;
+            let parts = parts.into_iter().rev().max_by_key(Vec::len)?;
             let ty = walk.types.declared(program, local.place)?;
             Some(Local {
                 function: local.function,
                 name: local.name.trim_start_matches('&').into(),
                 ty,
                 parts,
+                headers: Vec::new(),
             })
         });
-    locals.collect()
+    let mut locals: Vec<Local> = locals.collect();
+    place_by_size(&walk.types, site, &mut locals);
+    locals.retain(|local| !local.parts.is_empty() || !local.headers.is_empty());
+    locals
+}
+
+/// A pointer into its own frame has no place, since the compiler can work it out again. Its target is
+/// known if it is the only nameless value there of that size.
+fn place_by_size(types: &Types, site: &Site, locals: &mut [Local]) {
+    let target = |local: &Local| match types[local.ty].shape {
+        _ if !local.parts.is_empty() => None,
+        Shape::Pointer(ty) if types[ty].has_pointers => Some((ty, types[ty].size)),
+        Shape::Map(_) => Some((local.ty, maps::HEADER_SIZE)),
+        _ => None,
+    };
+    let targets: Vec<_> = locals.iter().map(target).collect();
+    let taken: Vec<i64> = locals.iter().flat_map(|local| &local.parts).map(|part| part.2).collect();
+    for (local, (ty, size)) in
+        locals.iter_mut().zip(&targets).filter_map(|(local, it)| Some((local, (*it)?)))
+    {
+        let objects =
+            site.objects.iter().filter(|it| it.size == size && !taken.contains(&it.offset));
+        let offsets: Vec<i64> = objects.map(|object| object.offset).collect();
+        let rivals = || targets.iter().flatten().filter(|other| other.1 == size);
+        match offsets[..] {
+            // Their groups tell maps apart.
+            _ if ty == local.ty
+                && rivals().filter(|other| other.0 == ty).count() == 1
+                && rivals().count() <= offsets.len() =>
+            {
+                local.headers = offsets
+            }
+            [only] if ty != local.ty && rivals().count() == 1 => {
+                (local.ty, local.parts) = (ty, vec![(0, None, only)])
+            }
+            _ => {}
+        }
+    }
+}
+
+fn may_be_map(walk: &mut Walk<'_>, header: Addr, map: Ty) -> bool {
+    let Shape::Map(group) = walk.types[map].shape else { return false };
+    let by_size = |walk: &Walk<'_>| {
+        let storage = Group::of(&walk.types, group)?.storage(walk.program.memory(), header);
+        let groups = *storage.groups.first()?;
+        let block =
+            walk.open(groups.start).filter(|it| it.contents.start == groups.start)?.contents;
+        // Spare buckets and the size class add little.
+        Some((groups.len()..=groups.len() + groups.len() / 4).contains(&block.len()))
+    };
+    walk.group_by_header(header).map_or_else(|| by_size(walk) == Some(true), |own| own == group)
+}
+
+fn name_header(names: &mut FxHashMap<Addr, Variable>, header: Addr, map: &Variable) {
+    let words = (header..header.saturating_add(maps::HEADER_SIZE)).step_by(8);
+    names.extend(words.map(|at| (at, map.clone())));
 }
 
 /// Names the pointers in values, and those in what they lead to outside the heap: the compiler puts
@@ -194,8 +264,7 @@ fn name_all(
             add_way(&walk.types, value.ty, leaf.address - value.address, &mut way);
             let variable = Variable { name: name.clone(), field: GO.step(way.clone()) };
             if is_outside && matches!(walk.types[leaf.ty].shape, Shape::Map(_)) {
-                let header = (pointer..pointer.saturating_add(maps::HEADER_SIZE)).step_by(8);
-                names.extend(header.map(|at| (at, variable.clone())));
+                name_header(names, pointer, &variable);
             }
             names.insert(holder, variable);
             for (inner, segment) in

@@ -47,7 +47,7 @@ pub struct Open {
 
 impl Open {
     /// Whether Go would have chosen its size for so many bytes.
-    fn fits(&self, bytes: u64) -> bool {
+    pub fn fits(&self, bytes: u64) -> bool {
         let size = self.block.span.len();
         let smaller = match SIZE_CLASSES.binary_search_by_key(&size, |class| u64::from(*class)) {
             Ok(_) if size == TINY && !self.has_pointers => 0,
@@ -132,8 +132,7 @@ impl<'a> Walk<'a> {
     /// By the type in its header, if it has one.
     pub fn claim_by_header(&mut self, open: Open, is_array: bool) -> Option<()> {
         let ty = self.types.described(self.program, open.descriptor?)?;
-        match Group::of(&self.types, ty).filter(|_| maps::map_name(&self.types[ty].name).is_some())
-        {
+        match Group::of(&self.types, ty).filter(|_| maps::is_group(&self.types[ty].name)) {
             Some(group) => self.add_entries(group, ty, open.contents),
             None if is_array || !open.fits(self.types[ty].size) => {
                 self.claim(open, Role::Array(ty))
@@ -291,7 +290,21 @@ impl<'a> Walk<'a> {
         self.waiting.extend((count.min(room) > 0).then_some((first, count.min(room))));
     }
 
-    pub fn follow_map(&mut self, header: Addr, ty: Ty, of_group: Ty) {
+    /// The type of a map's groups, if those have it in their header.
+    pub fn group_by_header(&mut self, header: Addr) -> Option<Ty> {
+        let memory = self.program.memory();
+        let storage = memory.word_at(header, maps::STORAGE)?;
+        let through_table =
+            memory.word(storage).and_then(|table| memory.word_at(table, maps::GROUPS));
+        [storage].into_iter().chain(through_table).find_map(|groups| {
+            let descriptor =
+                self.open(groups).filter(|it| it.contents.start == groups)?.descriptor?;
+            let ty = self.types.described(self.program, descriptor)?;
+            maps::is_group(&self.types[ty].name).then_some(ty)
+        })
+    }
+
+    fn follow_map(&mut self, header: Addr, ty: Ty, of_group: Ty) {
         let Some(group) = Group::of(&self.types, of_group) else { return };
         match self.open(header) {
             Some(open) if open.block.span == Span::sized(header, maps::HEADER_SIZE) => {
@@ -303,7 +316,7 @@ impl<'a> Walk<'a> {
         }
         let storage = group.storage(self.program.memory(), header);
         for table in storage.tables {
-            self.open(table).inspect(|open| self.claim(*open, Role::MapTable));
+            self.open(table).inspect(|open| self.claim(*open, Role::MapTable(of_group)));
         }
         storage.groups.into_iter().for_each(|groups| self.add_entries(group, of_group, groups));
     }

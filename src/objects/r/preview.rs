@@ -122,10 +122,26 @@ impl Session {
                 };
                 self.entries(node).take(room.entries + 1).map(entry).collect()
             }
+            kind::S4 if room.depth > 0 => {
+                let slots = reader
+                    .attributes(node)
+                    .filter_map(|cell| Some((reader.text(cell.third())?, cell.first())));
+                let slot = |(name, value)| {
+                    format!(
+                        "{} = {}",
+                        identifier(name),
+                        self.write(value, Room { depth: room.depth - 1, ..LINE })
+                    )
+                };
+                slots
+                    .filter(|(name, _)| *name != b"class")
+                    .take(room.entries + 1)
+                    .map(slot)
+                    .collect()
+            }
             _ => return format!("<{name}>"),
         };
-        let is_atomic =
-            !matches!(node.kind(), kind::LIST | kind::EXPRESSION | kind::PAIR | kind::ENVIRONMENT);
+        let is_atomic = matches!(node.kind(), kind::LOGICAL..=kind::CHARACTER | kind::RAW);
         let more = (items.len() > room.entries).then_some("...");
         let shown: Vec<&str> =
             items.iter().take(room.entries).map(String::as_str).chain(more).collect();

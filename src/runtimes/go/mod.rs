@@ -104,7 +104,8 @@ impl Go {
             let first = || memory.words(list).take(PROBED_RECORDS).map(read);
             let sound = first().filter(Result::is_ok).count();
             let is_in_use = || memory.words(list).any(|it| matches!(read(it), Ok(Some(_))));
-            (sound > PROBED_RECORDS / 2 && is_in_use()).then_some((at, list))
+            let has_room = memory.bytes(start, room.checked_mul(8)?).is_some();
+            (has_room && sound > PROBED_RECORDS / 2 && is_in_use()).then_some((at, list))
         };
         let is_mapping = |(_, word): &(Addr, Addr)| *word != 0 && word.is_multiple_of(4096);
         let (all_spans, records) =
