@@ -282,10 +282,9 @@ impl<'a> OwnershipBuilder<'a> {
         for anchor in anchors {
             let root = finder.root_of(anchor);
             let whole = root.whole().filter(|_| match anchor.holder {
-                Holder::Named(at) => matches!(
-                    self.graph.named[at as usize].scope,
-                    Scope::Static | Scope::NativeFrame
-                ),
+                Holder::Named(at) => {
+                    matches!(self.graph.named[at as usize].scope, Scope::Static | Scope::Borrowing)
+                }
                 other => matches!(other, Holder::Memory(_)),
             });
             let whole = whole.map(|whole| roots.number(whole, None));

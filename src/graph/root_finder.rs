@@ -20,7 +20,7 @@ impl Anchor {
                 Scope::Global | Scope::Static => Tier::Program,
                 Scope::Frame => Tier::Frames,
                 Scope::Internal => Tier::Static,
-                Scope::NativeFrame => Tier::Locals,
+                Scope::Borrowing => Tier::Locals,
             },
             Holder::Memory(at) if image.ranges.runtime_at(at).is_some() => Tier::Undecoded,
             Holder::Memory(at) if image.dump.module_at(at).is_some() => Tier::Static,

@@ -57,8 +57,8 @@ pub enum Scope {
     Frame,
     /// The runtime's own tables name only what no variable of the program reaches.
     Internal,
-    /// In a frame on a native stack, which often borrows what static data owns.
-    NativeFrame,
+    /// In a frame that often borrows what others own, as those on a native stack do.
+    Borrowing,
 }
 
 #[derive(Debug, Default)]

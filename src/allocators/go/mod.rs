@@ -4,7 +4,7 @@ mod idle;
 
 use super::{Allocator, Instance, Role, Run, State};
 use crate::base::units::{commas, counted};
-use crate::base::{Caveat, Result, Span, align_down, align_up, parallel};
+use crate::base::{Addr, Caveat, Result, Span, align_down, align_up, chain, parallel};
 use crate::dump::{Dump, Memory};
 use crate::runtimes::go::{
     self, ARENA, ARENA_TABLE_SIZE, Go, HeapSpan, KNOWN, Masks, RECORD_SIZE, SMALLEST_STACK, Status,
@@ -12,6 +12,8 @@ use crate::runtimes::go::{
 
 /// An arena's record has the span of each page, after any pointer masks.
 const SPANS_OF_AN_ARENA: u64 = 64 << 10;
+
+const PERMANENT_CHUNK: u64 = 256 << 10;
 
 pub fn decode(dump: &Dump, _: &[Instance]) -> Result<Vec<Instance>> {
     let (mut objects, mut found) = (Instance::new(Allocator::Go), None);
@@ -112,11 +114,38 @@ fn tables(dump: &Dump, go: &Go, arenas: &[Span]) -> Vec<Span> {
     let all = of_arenas
         .chain(records)
         .chain(bitmaps.map(|at| Span::sized(at, 1)))
-        .chain(lists.into_iter().flatten());
+        .chain(lists.into_iter().flatten())
+        .chain(permanent_chunks(dump, go));
     let mut pages: Vec<Span> =
         all.map(|it| Span::new(align_down(it.start, page), align_up(it.end, page))).collect();
     pages.dedup();
     pages
+}
+
+/// What the runtime never frees, such as the records of spans and of files that it polls, comes from a
+/// list of chunks that a variable leads to.
+fn permanent_chunks(dump: &Dump, go: &Go) -> Vec<Span> {
+    let memory = &dump.memory;
+    let is_chunk = |at: &Addr| {
+        *at != 0
+            && at.is_multiple_of(dump.page_size())
+            && memory.bytes(*at, PERMANENT_CHUNK).is_some()
+    };
+    let words =
+        dump.module_at(go.all_spans).into_iter().flat_map(|module| memory.words_in(&module.data));
+    let lists = words.map(|(_, word)| word).filter(is_chunk).map(|first| {
+        chain(first, |at| memory.word(at).filter(is_chunk))
+            .map(|at| Span::sized(at, PERMANENT_CHUNK))
+            .collect::<Vec<_>>()
+    });
+    let has_records = |list: &Vec<Span>| {
+        let ends = [go.spans.first(), go.spans.last()].into_iter().flatten();
+        let is_ended = list.last().is_some_and(|last| memory.word(last.start) == Some(0));
+        is_ended
+            && list.len() > 1
+            && ends.into_iter().all(|span| list.iter().any(|it| it.contains(span.record)))
+    };
+    lists.filter(has_records).max_by_key(Vec::len).unwrap_or_default()
 }
 
 fn stacks(memory: &Memory, go: &Go) -> Instance {

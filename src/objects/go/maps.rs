@@ -14,8 +14,9 @@ pub const STORAGE: u64 = 2;
 const DIRECTORY_LENGTH: u64 = 3;
 const OLD_BUCKETS: u64 = 3;
 const EXTRA: u64 = 5;
-/// The offset of the logarithm of the number of buckets.
+/// The offsets of the logarithms of the numbers of buckets and of tables.
 const BUCKET_BITS: u64 = 9;
+const DIRECTORY_BITS: u64 = 32;
 /// Indexes of words in a table.
 pub const GROUPS: u64 = 2;
 const LAST_GROUP: u64 = 3;
@@ -53,6 +54,12 @@ pub fn is_group(name: &str) -> bool {
 /// The name of the map that has groups of this name.
 pub fn map_name(group: &str) -> String {
     format!("map{}", key_and_value(group).unwrap_or_default())
+}
+
+/// Whether a block has these groups and little else: spare buckets, and what its size class adds.
+pub fn fills(groups: Span, block: Span) -> bool {
+    groups.start == block.start
+        && (groups.len()..=groups.len() + groups.len() / 3).contains(&block.len())
 }
 
 impl Group {
@@ -129,9 +136,13 @@ impl Group {
             memory.view(Span::sized(start, count.saturating_mul(self.size))).span()
         };
         let (first, tables) = (word(header, STORAGE), word(header, DIRECTORY_LENGTH));
+        let power_at = |offset| 1u64.checked_shl(memory.u8(header.wrapping_add(offset))?.into());
         if !self.is_bucket && tables == 0 {
             storage.groups.push(groups(first, 1));
         } else if !self.is_bucket {
+            if Some(tables) != power_at(DIRECTORY_BITS) {
+                return storage;
+            }
             storage.tables.extend(
                 memory.view(Span::sized(first, tables.saturating_mul(8))).words().map(|it| it.1),
             );
@@ -142,8 +153,7 @@ impl Group {
             storage.groups.extend(storage.tables.iter().map(of_table));
             storage.tables.push(first);
         } else {
-            let bits = memory.u8(header.wrapping_add(BUCKET_BITS)).unwrap_or(0);
-            let count = 1u64.checked_shl(bits.into()).unwrap_or(0);
+            let count = power_at(BUCKET_BITS).unwrap_or(0);
             storage.groups.extend([
                 groups(first, count),
                 groups(word(header, OLD_BUCKETS), count.div_ceil(2)),

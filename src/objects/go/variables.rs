@@ -219,10 +219,7 @@ fn may_be_map(walk: &mut Walk<'_>, header: Addr, map: Ty) -> bool {
     let by_size = |walk: &Walk<'_>| {
         let storage = Group::of(&walk.types, group)?.storage(walk.program.memory(), header);
         let groups = *storage.groups.first()?;
-        let block =
-            walk.open(groups.start).filter(|it| it.contents.start == groups.start)?.contents;
-        // Spare buckets and the size class add little.
-        Some((groups.len()..=groups.len() + groups.len() / 4).contains(&block.len()))
+        Some(maps::fills(groups, walk.open(groups.start)?.contents))
     };
     walk.group_by_header(header).map_or_else(|| by_size(walk) == Some(true), |own| own == group)
 }
@@ -256,7 +253,7 @@ fn name_all(
             );
             let pointer = memory.word(holder).unwrap_or(0);
             let is_outside = pointer != 0 && !walk.is_in_an_object(pointer);
-            if pointer == 0 || !is_root(holder) && !is_outside || names.contains_key(&holder) {
+            if pointer == 0 || !is_root(holder) || names.contains_key(&holder) {
                 continue;
             }
             walk.follow(leaf.ty, word(0).unwrap_or(0), word(1), word(2));

@@ -315,6 +315,12 @@ impl<'a> Walk<'a> {
             _ => return,
         }
         let storage = group.storage(self.program.memory(), header);
+        // A header outside the heap may be no map's at all.
+        let first =
+            storage.groups.first().and_then(|groups| Some((*groups, self.open(groups.start)?)));
+        if first.is_some_and(|(groups, open)| !maps::fills(groups, open.contents)) {
+            return;
+        }
         for table in storage.tables {
             self.open(table).inspect(|open| self.claim(*open, Role::MapTable(of_group)));
         }

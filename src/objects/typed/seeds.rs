@@ -205,7 +205,7 @@ impl Typing {
                         name,
                         target,
                         thread: Some(local.thread),
-                        scope: Scope::NativeFrame,
+                        scope: Scope::Borrowing,
                     });
                 }
             }
