@@ -68,7 +68,7 @@ class Bench:
         core = self.folder / f"{name}.core"
         if core.exists():
             return core
-        environment = {"PYTHONDONTWRITEBYTECODE": "1"}
+        environment = {"PYTHONDONTWRITEBYTECODE": "1", "PATH": os.defpath, "FIXTURES": str(FIXTURES / "runtimes")}
         pipe = subprocess.PIPE
         with subprocess.Popen(program, cwd=self.folder, env=environment, stdin=pipe, stdout=pipe, text=True) as child:
             assert child.stdin and child.stdout
@@ -196,6 +196,28 @@ class Bench:
         title = f"The native core, uncached (reading it takes {read_file(core):.2f} s)"
         table(*rows, [title, f"{core.stat().st_size / 1e6:.0f}", *cold])
 
+    def languages(self) -> None:
+        go, rscript, many = shutil.which("go"), shutil.which("Rscript"), FIXTURES / "runtimes/many"
+        if not go or not rscript:
+            print("No go or Rscript on PATH, so there is no table of languages.", file=sys.stderr)
+            return
+        run([go, "build", "-o", self.folder / "many", many.with_suffix(".go")])
+        programs: dict[str, Command] = {
+            "Python": [self.python, many.with_suffix(".py")],
+            "R": [rscript, many.with_suffix(".R")],
+            "Go": [self.folder / "many"],
+        }
+        cores = [self.core(f"many-{name}", [*program, "10000000"], sparse=True) for name, program in programs.items()]
+        for core in cores:
+            read_file(core)
+        rounds = [[run([self.heapcore, "why", core])[0] for core in cores] for _ in range(self.runs)]
+        rows = [["Language", "Used blocks", "`why`: seconds", "Anonymous MB"]]
+        for name, core, times in zip(programs, cores, zip(*rounds, strict=True), strict=True):
+            blocks = int(run([self.heapcore, core, "-c", "count used"])[1].split()[0])
+            memory = peak_memory([self.heapcore, "why", core])
+            rows.append([name, f"{blocks / 1e6:.1f} M", f"{statistics.median(times):.2f}", f"{memory:.0f}"])
+        table(*rows)
+
     def dwarf(self) -> None:
         if not (self.folder / "ceph.core").exists():
             if not shutil.which("ceph-osd"):
@@ -245,6 +267,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "series": Bench.series,
     "shapes": Bench.shapes,
     "scale": Bench.scale,
+    "languages": Bench.languages,
     "dwarf": Bench.dwarf,
 }
 

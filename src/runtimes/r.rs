@@ -53,6 +53,7 @@ mod bit {
     pub const ALTREP: u64 = 1 << 7;
     pub const S4: u64 = 1 << 12;
     pub const GROWABLE: u64 = 1 << 13;
+    pub const MARK: u64 = 1 << 24;
     pub const SIZE_CLASS_SHIFT: u32 = 29;
     /// The type of a scalar that a binding or a promise holds without a node.
     pub const UNBOXED_SHIFT: u32 = 48;
@@ -108,6 +109,12 @@ impl<'a> Node<'a> {
     #[inline(always)]
     pub fn is_altrep(self) -> bool {
         self.header & bit::ALTREP != 0
+    }
+
+    /// Outside a collection: whether it has survived one.
+    #[inline(always)]
+    pub fn is_marked(self) -> bool {
+        self.header & bit::MARK != 0
     }
 
     pub fn is_s4(self) -> bool {

@@ -14,7 +14,7 @@ use crate::capture;
 use crate::damage_plan::{Aim, CHOICE_LEN, EVERY_STAGE, Victim};
 use crate::support::*;
 
-const QUICK_CASES: usize = 70;
+const QUICK_CASES: usize = 91;
 /// 2 GB of address space and 10 s. The time is the processor's, so that a busy machine fails
 /// nothing; `timeout` catches a deadlock.
 const CAPS: &str = r#"ulimit -v 1953125 -t 10 -c 0; exec timeout 120 "$@""#;
@@ -29,7 +29,7 @@ const DAMAGE: [Option<Aim>; 7] = [
     Some(Aim::Pointees),
 ];
 
-/// A small sound core of each allocator and of Pythons of each layout.
+/// A small sound core of each allocator, and of Pythons and Gos of each layout.
 fn sound_cores() -> Vec<(&'static str, Cores)> {
     let native = |compiler| Workload::compile_with(compiler, "native/native_heap.c", &[]);
     let native = |compiler, threads| native(compiler).args(["2000", threads, "1"]);
@@ -56,6 +56,12 @@ fn sound_cores() -> Vec<(&'static str, Cores)> {
         ("python3.11", service("debian", &[])),
         ("python3.13", service("3.13", &[])),
         ("python3.14t", service("3.14t", &[("MIMALLOC_ARENA_RESERVE", "0")])),
+        ("r", Workload::r_script(&tool("Rscript"), "grow.R")),
+        ("go", Workload::compile_go(&tool("go"), "service.go", &[]).args(["small"])),
+        (
+            "go1.26",
+            Workload::compile_go(&toolbox("go-1.26/bin/go"), "service.go", &[]).args(["small"]),
+        ),
     ];
     workloads.map(take).into()
 }

@@ -12,7 +12,7 @@ fn script(interpreter: &str, name: &str) -> Workload {
 }
 
 /// The program has grown by at least 10 MB inside its runtime.
-fn assert_named(workload: Workload, runtime: &str, tool: &str) {
+fn assert_named(workload: Workload, runtime: &str, tool: &str) -> Cores {
     let cores = workload.cores_by(take);
     let (before, after) = (cores.core("before"), cores.core("after"));
     assert_says(&step(&before, &after)["conclusion"], &[runtime, tool], &["stack"]);
@@ -31,6 +31,7 @@ fn assert_named(workload: Workload, runtime: &str, tool: &str) {
     let (status, result) = check(&after, &["--max-leaked", "1K"]);
     assert_eq!((status, &result["reliable"]), (0, &true.into()), "{result}");
     assert_says(&result["warnings"], &[&format!("heap of {runtime}")], &[]);
+    cores
 }
 
 #[apply(trial)]
@@ -44,9 +45,10 @@ fn ruby() {
 }
 
 #[apply(trial)]
-fn r() {
-    let workload = script("Rscript", "grow.R").env("PATH", std::env::var_os("PATH").unwrap());
-    assert_named(workload, "R", "lobstr");
+fn an_r_of_an_older_layout() {
+    let workload = Workload::r_script(&toolbox("r-3.4/bin/Rscript"), "grow.R");
+    let cores = assert_named(workload, "R", "lobstr");
+    assert_says(&check(&cores.core("after"), &[]).1["warnings"], &["R 3.4.", "not known"], &[]);
 }
 
 #[apply(trial)]
@@ -72,10 +74,8 @@ fn the_jvm() {
 }
 
 #[apply(trial)]
-fn go() {
-    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let (program, mut go) = (folder.path().join("program"), Command::new(tool("go")));
-    go.args(["build", "-o"]).arg(&program).arg(fixture("runtimes/grow.go"));
-    assert!(go.env("GOCACHE", folder.path().join("cache")).status().unwrap().success());
-    assert_named(Workload::new(program), "Go", "pprof");
+fn a_go_of_an_unknown_release() {
+    let (go, release) = (tool("go"), "-ldflags=-X runtime.buildVersion=go1.99.2");
+    let cores = assert_named(Workload::compile_go(&go, "grow.go", &[release]), "Go", "pprof");
+    assert_says(&check(&cores.core("after"), &[]).1["warnings"], &["Go 1.99.2", "not known"], &[]);
 }

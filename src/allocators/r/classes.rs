@@ -1,9 +1,9 @@
 //! `R_GenHeap`: for each size class its pages, and the rings in which the collector keeps its nodes.
 
 use crate::allocators::{Run, State};
-use crate::base::{Addr, Span, chain};
+use crate::base::{Addr, Span, chain, parallel};
 use crate::dump::{Dump, Memory, Module};
-use crate::runtimes::r::{CELL, NODE_SIZE, VECTOR_HEADER, offset};
+use crate::runtimes::r::{CELL, NODE_SIZE, Node, VECTOR_HEADER, offset};
 
 const RECORD_SIZE: u64 = 352;
 const CLASSES: u64 = 8;
@@ -88,37 +88,45 @@ impl<'a> Class<'a> {
         pages
     }
 
-    /// With all nodes in use, and whether pages are missing.
-    pub fn runs(self) -> (Vec<Run>, bool) {
-        let Some(size) = self.node_size() else { return (Vec::new(), false) };
-        let all_used = || vec![State::Used; (PAGE_DATA / size) as usize];
-        let pages = self.pages().into_iter();
-        let runs: Vec<Run> =
-            pages.map(|page| Run::slab(page.start, size, size, all_used())).collect();
-        let are_missing = runs.len() as u64 + 1 < self.count(PAGE_COUNT);
-        (runs, are_missing)
+    /// The nodes that have survived a collection are in use, and as yet all others free.
+    pub fn runs(self) -> Vec<Run> {
+        let Some(size) = self.node_size() else { return Vec::new() };
+        let run = |page: &Span| {
+            let view = self.memory.view(*page);
+            let is_old =
+                |at: u64| Node::within(view, page.start + at * size).is_some_and(Node::is_marked);
+            let states =
+                (0..PAGE_DATA / size).map(|at| if is_old(at) { State::Used } else { State::Free });
+            Run::slab(page.start, size, size, states.collect())
+        };
+        let runs = parallel::map(parallel::shares(&self.pages()), |pages| {
+            pages.iter().map(run).collect::<Vec<_>>()
+        });
+        runs.into_iter().flatten().collect()
     }
 
-    /// Marks the free nodes. It fails if the rings and the counts disagree, as they do in a collection.
-    pub fn mark_free(self, runs: &mut [Run]) -> Option<()> {
-        let head = self.record.wrapping_add(NEW_HEAD);
-        let first_free = self.memory.word(self.record.wrapping_add(FREE))?;
-        let slots: u64 = runs.iter().map(|run| run.states.len() as u64).sum();
-        let (mut node, mut is_free, mut run, mut new) = (self.next(head)?, false, 0, 0);
-        while node != head {
-            new = Some(new + 1).filter(|new| *new <= slots)?;
-            is_free |= node == first_free;
-            if is_free {
-                if !runs[run].span().contains(node) {
-                    run = Span::search(runs, node, Run::span)?;
-                }
-                let index = runs[run].find(node)?;
-                runs[run].states[index] = State::Free;
+    /// A page may be half-made.
+    pub fn lacks_pages(self, runs: &[Run]) -> bool {
+        runs.len() as u64 + 1 < self.count(PAGE_COUNT)
+    }
+
+    /// Marks the nodes that were made since the last collection. It fails if the marks, the ring and the
+    /// counts disagree, as they do during one.
+    pub fn mark_new(self, runs: &mut [Run]) -> Option<()> {
+        let marked: u64 = runs.iter().map(|run| run.measure(|state| state == State::Used).0).sum();
+        let old: u64 = OLD_COUNTS.into_iter().map(|offset| self.count(offset)).sum();
+        let first_free =
+            self.memory.word(self.record.wrapping_add(FREE)).filter(|_| marked == old)?;
+        let (mut node, mut run) = (self.next(self.record.wrapping_add(NEW_HEAD))?, 0);
+        while node != first_free {
+            if !runs.get(run)?.span().contains(node) {
+                run = Span::search(runs, node, Run::span)?;
             }
+            let index = runs[run].find(node).filter(|at| runs[run].states[*at] == State::Free)?;
+            runs[run].states[index] = State::Used;
             node = self.next(node)?;
         }
-        let old: u64 = OLD_COUNTS.into_iter().map(|offset| self.count(offset)).sum();
-        (old + new == self.nodes() && (is_free || first_free == head)).then_some(())
+        Some(())
     }
 
     /// Of a class without pages, in which no node is free.

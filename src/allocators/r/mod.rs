@@ -16,6 +16,9 @@ const VERSION_TEXT: &[u8] = b"R version ";
 /// The classes whose strings are as long as `R.version.string`.
 const VERSION_CLASSES: std::ops::Range<usize> = 3..5;
 
+/// It is made at the start, when the heap is small.
+const FIRST_PAGES: usize = 1024;
+
 pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
     let memory = &dump.memory;
     let library = r::library(dump).filter(|_| memory.word_size() == 8);
@@ -30,8 +33,9 @@ pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
     }
     instance.metadata.push(table);
     let paged = parallel::try_map(&classes[..CUSTOM], |class| {
-        let (mut runs, are_missing) = class.runs();
-        let is_at_rest = class.mark_free(&mut runs).is_some();
+        let mut runs = class.runs();
+        let (are_missing, is_at_rest) =
+            (class.lacks_pages(&runs), class.mark_new(&mut runs).is_some());
         dump.context.check().map(|()| (runs, are_missing, is_at_rest))
     })?;
     let (custom, mut large) = (classes[CUSTOM].members(), classes[LARGE].members());
@@ -95,10 +99,12 @@ fn census(name: &str, runs: &[Vec<Run>]) -> String {
     format!("{name} uses {} Ncells and {} Vcells.", commas(nodes), commas(cells))
 }
 
-/// From `R.version.string`, wherever in its pages that lies.
+/// From `R.version.string`.
 fn version(memory: &Memory, classes: &[Class<'_>]) -> Option<String> {
     let finder = memmem::Finder::new(VERSION_TEXT);
-    let mut pages = classes[VERSION_CLASSES].iter().flat_map(|class| class.pages());
+    let mut pages = classes[VERSION_CLASSES]
+        .iter()
+        .flat_map(|class| class.pages().into_iter().take(FIRST_PAGES));
     pages.find_map(|page| {
         let bytes = memory.view(page).bytes;
         finder.find_iter(bytes).find_map(|at| {

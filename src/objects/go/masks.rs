@@ -88,7 +88,7 @@ pub fn has_bit(mask: &[u8], index: u64) -> bool {
 }
 
 /// For an object with pointers: what follows its header, and its type if the runtime keeps that.
-#[inline]
+#[inline(always)]
 pub fn contents(program: &Program, object: Span) -> (Span, Option<Addr>) {
     if object.len() <= LARGEST_WITHOUT_HEADER || program.go.layout.masks != Masks::InSpans {
         return (object, None);

@@ -7,6 +7,7 @@ mod goroutines;
 mod lookup;
 mod maps;
 mod masks;
+mod open;
 mod print;
 mod program;
 mod roles;

@@ -144,7 +144,8 @@ impl GoRoots {
         let frames = &self.tasks[station].frames;
         let nearest =
             frames.iter().rev().max_by_key(|it| it.author).filter(|it| it.author > Author::Runtime);
-        let nearest = nearest.or(frames.iter().rev().nth(1)).map_or("goroutine", |it| &it.function);
+        let entry = frames.iter().rev().nth(1).map(|it| &it.function);
+        let nearest = nearest.map(|it| &it.function).or(entry).map_or("goroutine", String::as_str);
         let part = |function: &str, field: &'static str| Variable {
             name: function.into(),
             field: GO.step([Segment::field(field)]),
@@ -153,10 +154,11 @@ impl GoRoots {
         let mut held = [goroutine.stack.start, goroutine.address]
             .map(|at| (part(nearest, STACK), at, scope))
             .to_vec();
-        // What it calls mostly borrows from it.
-        let has_nearest =
-            |frame: &&Frame| frame.site.places.iter().any(|(name, _)| name == nearest);
-        let callees_end = own.frames.iter().find(has_nearest).map_or(0, |frame| frame.span.start);
+        // The standard library mostly borrows from its callers.
+        let go_root = go_root(&own);
+        let owns = |(name, place): &(String, String)| {
+            Some(name) == entry || author(name, place, go_root) > Author::Runtime
+        };
         let mut nameless = Vec::new();
         for holder in own.holders.iter().rev() {
             let target = program
@@ -164,15 +166,19 @@ impl GoRoots {
                 .word(*holder)
                 .filter(|it| walk.heap.find(*it).is_some() && walk.is_in_an_object(*it));
             let Some(target) = target else { continue };
-            let scope = if *holder < callees_end { Scope::Borrowing } else { scope };
+            let frame =
+                Span::search(&own.frames, *holder, |frame| frame.span).map(|at| &own.frames[at]);
+            let scope = if frame.is_none_or(|it| it.site.places.iter().any(owns)) {
+                scope
+            } else {
+                Scope::Borrowing
+            };
             match variables.names.remove(holder) {
                 Some(variable) if !variable.name.starts_with(RUNTIME) => {
                     held.push((variable, target, scope))
                 }
                 known => {
                     self.untyped.extend(known.is_none().then_some(*holder));
-                    let frame = Span::search(&own.frames, *holder, |frame| frame.span)
-                        .map(|at| &own.frames[at]);
                     let function =
                         frame.and_then(|it| it.site.places.last()).map(|(name, _)| name.as_str());
                     let function =
@@ -215,12 +221,12 @@ fn frames(own: &Unwound) -> Vec<RuntimeFrame> {
         .flat_map(|frame| &frame.site.places)
         .filter(|(name, place)| !is_wrapper(name) && !place.starts_with(GENERATED))
         .collect();
-    let go_root = places.last().and_then(|(_, file)| Some(file.rsplit_once("runtime/")?.0));
+
     let inner = places.iter().take_while(|(name, _)| name.starts_with(RUNTIME)).count();
     let skipped =
         if inner == places.len() { inner.saturating_sub(2) } else { inner.saturating_sub(1) };
     let frame = |(function, location): &(String, String)| RuntimeFrame {
-        author: author(function, location, go_root.unwrap_or_default()),
+        author: author(function, location, go_root(own)),
         function: function.clone(),
         location: location.clone(),
         locals: Vec::new(),
@@ -235,7 +241,12 @@ fn frames(own: &Unwound) -> Vec<RuntimeFrame> {
         .collect()
 }
 
-/// `go_root` is the folder of the standard library's source, which `-trimpath` leaves empty.
+/// The folder of the standard library's source, which `-trimpath` leaves empty.
+fn go_root(own: &Unwound) -> &str {
+    let outermost = own.frames.last().and_then(|frame| frame.site.places.last());
+    outermost.and_then(|(_, file)| file.rsplit_once("runtime/")).unwrap_or_default().0
+}
+
 fn author(function: &str, location: &str, go_root: &str) -> Author {
     let is_standard = match go_root {
         "" => location

@@ -8,24 +8,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::functions::Function;
 use super::maps::{self, Group};
 use super::masks::contents;
+use super::open::Open;
 use super::program::Program;
 use super::roles::{Role, Roles};
 use super::types::{Shape, Types};
 use crate::base::{Addr, Result, Span};
 use crate::declared::{Ty, Typed};
-use crate::heap::{AllocId, Block, Heap};
+use crate::heap::{AllocId, Heap};
 use crate::objects::Labels;
-use crate::runtimes::go::PAGE;
 
-const SIZE_CLASSES: [u16; 67] = [
-    8, 16, 24, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256, 288, 320, 352,
-    384, 416, 448, 480, 512, 576, 640, 704, 768, 896, 1024, 1152, 1280, 1408, 1536, 1792, 2048,
-    2304, 2688, 3072, 3200, 3456, 4096, 4864, 5376, 6144, 6528, 6784, 6912, 8192, 9472, 9728,
-    10240, 10880, 12288, 13568, 14336, 16384, 18432, 19072, 20480, 21760, 24576, 27264, 28672,
-    32768,
-];
-/// Smaller objects without pointers share blocks of this size.
-const TINY: u64 = 16;
 /// The length of a slice is kept if its block has this size.
 const SMALLEST_MEASURED: u64 = 256;
 /// Indexes of words in a channel, which starts with the number of its elements.
@@ -34,29 +25,6 @@ pub const CHANNEL_BUFFER: u64 = 2;
 /// An interface with methods points at a table, which has the type of its value here.
 pub const TYPE_IN_TABLE: u64 = 8;
 const CHECK_EVERY: usize = 1 << 16;
-
-/// A used block of Go's that has no type yet.
-#[derive(Clone, Copy)]
-pub struct Open {
-    pub block: Block,
-    pub has_pointers: bool,
-    /// What follows its header.
-    pub contents: Span,
-    pub descriptor: Option<Addr>,
-}
-
-impl Open {
-    /// Whether Go would have chosen its size for so many bytes.
-    pub fn fits(&self, bytes: u64) -> bool {
-        let size = self.block.span.len();
-        let smaller = match SIZE_CLASSES.binary_search_by_key(&size, |class| u64::from(*class)) {
-            Ok(_) if size == TINY && !self.has_pointers => 0,
-            Ok(at) => at.checked_sub(1).map_or(0, |at| SIZE_CLASSES[at].into()),
-            Err(_) => size.saturating_sub(PAGE),
-        };
-        bytes <= self.contents.len() && bytes + (size - self.contents.len()) > smaller
-    }
-}
 
 pub struct Walk<'a> {
     pub program: &'a Program,
@@ -104,7 +72,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn open(&self, pointer: Addr) -> Option<Open> {
         let block = self.heap.block_at(pointer)?;
         let (Role::Unknown, has_pointers) = self.roles.of(self.labels.type_of(block.id))? else {
@@ -238,15 +206,16 @@ impl<'a> Walk<'a> {
         only.inspect(|leaf| self.follow(*leaf, data, None, None));
     }
 
-    #[inline]
+    #[inline(always)]
     fn follow_pointer(&mut self, pointer: Addr, ty: Ty) {
         let (size, has_pointers) = (self.types[ty].size, self.types[ty].has_pointers);
         match self.open(pointer).filter(|_| size > 0) {
-            Some(open) if self.claim_by_header(open, false).is_some() => {}
+            Some(open)
+                if open.descriptor.is_some() && self.claim_by_header(open, false).is_some() => {}
             Some(open)
                 if open.has_pointers == has_pointers
                     && open.fits(size)
-                    && (pointer == open.contents.start || size < TINY && !has_pointers) =>
+                    && (pointer == open.contents.start || open.is_shared()) =>
             {
                 self.claim(open, Role::One(ty))
             }

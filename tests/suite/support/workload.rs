@@ -21,6 +21,8 @@ pub struct Workload {
     pub command: Command,
     folder: TempDir,
     filter: &'static str,
+    /// The program blocks after it asks for a core.
+    waits: bool,
 }
 
 /// The cores of one run, and all else that the program printed.
@@ -45,7 +47,7 @@ impl Workload {
         let admit_tracers = || process::set_ptracer(PTracer::Any).or(Ok(()));
         // SAFETY: between fork and exec this makes one system call, and allocates nothing.
         unsafe { command.pre_exec(admit_tracers) };
-        Workload { command, folder, filter: "0x33" }
+        Workload { command, folder, filter: "0x33", waits: true }
     }
 
     /// Compiles a C or C++ file of `tests/fixtures/` into the folder's `program`.
@@ -68,6 +70,33 @@ impl Workload {
         let built = rustc.output().unwrap();
         assert!(built.status.success(), "{source}: {}", String::from_utf8_lossy(&built.stderr));
         Workload::in_folder(program.as_os_str(), folder)
+    }
+
+    /// A Go file of `tests/fixtures/runtimes/`.
+    pub fn compile_go(go: &Path, source: &str, flags: &[&str]) -> Workload {
+        let folder = scratch();
+        let (program, mut build) = (folder.path().join("program"), Command::new(go));
+        build.args(["build", "-o"]).arg(&program).args(flags).arg(fixture("runtimes").join(source));
+        build.env("GOCACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("go-cache"));
+        let built = build.envs([("CGO_ENABLED", "1"), ("CC", "cc")]).output().unwrap();
+        assert!(built.status.success(), "{source}: {}", String::from_utf8_lossy(&built.stderr));
+        Workload::in_folder(program.as_os_str(), folder)
+    }
+
+    /// An R script of `tests/fixtures/runtimes/`.
+    pub fn r_script(rscript: &Path, script: &str) -> Workload {
+        let workload = Workload::new(rscript).args([fixture("runtimes").join(script)]);
+        workload.env("PATH", "/usr/bin:/bin").env("FIXTURES", fixture("runtimes"))
+    }
+
+    /// Compiles a library against R's headers, and gives the script its path.
+    pub fn with_r_library(self, compiler: &str, source: &str, flags: &[&str]) -> Workload {
+        let mut ask = Command::new(self.command.get_program());
+        let headers = ask.args(["-e", r#"cat(R.home("include"))"#]).output().unwrap().stdout;
+        let headers = format!("-I{}", String::from_utf8(headers).unwrap());
+        let library = self.folder.path().join("package.so");
+        build(compiler, source, &[&["-shared", "-fPIC", &headers], flags].concat(), &library);
+        self.args([library])
     }
 
     /// A script of `tests/fixtures/python/`.
@@ -137,6 +166,11 @@ impl Workload {
         self.cores_by_signal(take)
     }
 
+    /// As [`Workload::cores_by`], for a program that goes on with its work.
+    pub fn cores_while_running(self, take: impl FnMut(u32, &Path)) -> Cores {
+        Workload { waits: false, ..self }.cores_by(take)
+    }
+
     /// As [`Workload::cores_by`], for a `take` that needs no ptrace.
     pub fn cores_by_signal(mut self, mut take: impl FnMut(u32, &Path)) -> Cores {
         let mut child = self.command.spawn().unwrap();
@@ -147,7 +181,7 @@ impl Workload {
                 output += &(line + "\n");
                 continue;
             };
-            while state_of(pid) != 'S' {
+            while self.waits && state_of(pid) != 'S' {
                 assert_ne!(state_of(pid), 'Z', "the program ended before its core was taken");
                 std::thread::sleep(Duration::from_millis(5));
             }
