@@ -24,6 +24,7 @@ pub struct DeviceFigures {
     pub releasable: u64,
     /// The largest free block that emptying the cache would leave.
     pub largest_gap: u64,
+    pub is_expandable: bool,
     pub statistics: Statistics,
     /// The size of a request that failed, if its message is still there.
     pub failed_request: Option<u64>,

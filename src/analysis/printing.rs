@@ -136,7 +136,7 @@ fn meaning_of(image: &ProcessImage, objects: &Objects, word: u64) -> Word {
 }
 
 fn used_block(image: &ProcessImage, pointer: Addr) -> Option<Block> {
-    image.heap.block_at(pointer).filter(|block| !block.state.is_free())
+    image.heap.used_block_at(pointer)
 }
 
 /// The text of a string, or of a block that has nothing else but what rounding its size adds.

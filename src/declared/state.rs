@@ -98,6 +98,6 @@ impl Declarations {
 
     #[inline]
     pub fn used_block(&self, pointer: Addr) -> Option<Block> {
-        self.heap.block_at(pointer).filter(|block| !block.state.is_free())
+        self.heap.used_block_at(pointer)
     }
 }

@@ -61,15 +61,24 @@ pub struct Ownership {
 impl Ownership {
     pub fn new(image: &ProcessImage, objects: &Objects, graph: &Graph) -> Result<Ownership> {
         let (mut garbage, mut frozen, mut collectors) = (Vec::new(), Vec::new(), Vec::new());
+        let mut owned = Vec::new();
         let reach = Marker { heap: &image.heap, graph, unrooted: None };
         for (language, collector) in objects.offering(|it| it.collector) {
             let report = collector.garbage(&objects.labels, &graph.live, &reach)?;
             garbage.push((Root::Garbage(language), report.objects));
+            owned.extend(report.owned);
             frozen.push((Root::Frozen(language), report.frozen));
             collectors.push((language, report.collector));
         }
         let mut finder = RootFinder::new(image, graph);
-        let dead = || garbage.iter().chain(&frozen).flat_map(|(_, ids)| ids).map(|id| id.index());
+        let dead = || {
+            garbage
+                .iter()
+                .chain(&frozen)
+                .flat_map(|(_, ids)| ids)
+                .chain(&owned)
+                .map(|id| id.index())
+        };
         let mut from_variables = |homes: Homes| {
             let mut builder = OwnershipBuilder::new(image.context(), graph, homes)?;
             // No root may claim garbage: whatever points at it holds no counted reference.
@@ -87,6 +96,7 @@ impl Ownership {
             builder = from_variables(homes)?;
         }
         (builder.homes, builder.tree.collectors) = (Homes::default(), collectors);
+        owned.iter().for_each(|id| builder.seen.remove(id.index()));
         for (tier, roots) in [(Tier::Garbage, &garbage), (Tier::Frozen, &frozen)] {
             roots.iter().flat_map(|(_, ids)| ids).for_each(|id| builder.seen.remove(id.index()));
             builder.grow_from(tier, roots)?;

@@ -10,6 +10,8 @@ use crate::notation::{ArraySummary, Literal};
 pub struct GarbageReport {
     /// The unreachable objects. The graph adds all that only they hold.
     pub objects: Vec<AllocId>,
+    /// Native blocks that those surely own, so that no old pointer may claim them.
+    pub owned: Vec<AllocId>,
     /// Unreachable objects that the program told the collector to leave alone.
     pub frozen: Vec<AllocId>,
     /// Why the collector has not run.

@@ -74,7 +74,8 @@ fn check_names(cores: &Cores) {
     for (name, count) in [("main.Session", 33_000), ("main.Page", 3000), ("list.Element", 300)] {
         assert_eq!(row(&grown, "types", name)["count"], count, "{name}");
     }
-    assert!(count(&grown, "used ?").1 < count(&grown, "used").1 / 20);
+    let typed = json(&grown, "why")["typed"].take();
+    assert!(typed["bytes"].as_u64().unwrap() > count(&grown, "used").1 / 20 * 19, "{typed}");
     let session = r#"main.registry.sessions["user-12345"]"#;
     assert_eq!(text(&grown, &format!("print {session}.id")).trim(), "12345");
     assert_says(
@@ -85,6 +86,7 @@ fn check_names(cores: &Cores) {
     let body = blocks(&grown, &format!("used /under {session} /minsize 400"));
     assert_says(text(&grown, &format!("path {:x}", body[0].0)), &[&format!("{session}.body")], &[]);
     assert_says(text(&grown, "tree main.registry"), &["main.registry.sessions[*].body"], &[]);
+    assert_exports_have(&grown, "main.registry.sessions");
     assert_eq!(count(&grown, "used /under main.pages"), (3000, 3000 * 896));
 }
 
@@ -97,8 +99,8 @@ fn check_stripped(go: &Path, has_headers: bool) {
         assert_eq!(row(&grown, "types", "main.Page")["count"], 3000);
         let first = &json(&grown, "why")["retainers"][0];
         assert_eq!(
-            (&first["type"], &first["entries"]),
-            (&"map[string]*main.Session".into(), &"30,000".into()),
+            (&first["type"], &first["length"]),
+            (&"map[string]*main.Session".into(), &30_000.into()),
             "{first}"
         );
     }
@@ -158,7 +160,7 @@ fn with_cgo_both_heaps_are_one_graph() {
 
 #[apply(trial)]
 fn a_collection_in_progress_is_told_and_frees_nothing_live() {
-    let rounds = env::var("HEAPCORE_ROUNDS").map_or(12, |it| it.parse().unwrap());
+    let rounds = env::var("HEAPCORE_CAPTURES").map_or(12, |it| it.parse().unwrap());
     let busy = Workload::compile_go(&release(26), "busy.go", &[]).args([rounds.to_string()]);
     let (mut told, busy) = (0, busy.env("GOGC", "1"));
     busy.cores_while_running(|pid, core| {

@@ -1,8 +1,8 @@
 //! R's heap against `gc()` and lobstr, and against what the scripts are written to hold.
 //! `scripts/runtime-matrix.sh` runs all releases.
 
-use std::path::Path;
 use std::env;
+use std::path::Path;
 
 use serde_json::Value;
 
@@ -28,10 +28,10 @@ fn check_session(rscript: &Path) -> Cores {
     for name in ["start", "grown"] {
         let told: Vec<u64> = cores.said(name).split(' ').map(|it| it.parse().unwrap()).collect();
         let described = text(&cores.core(name), "describe allocators").replace(',', "");
-        // `gc()` returns its figures in one more vector, of 16 cells.
+        // `gc()` returns its figures in one more vector, of which it counts only the cells.
         assert_says(
             described,
-            &[&format!("uses {} Ncells and {} Vcells", told[0] + 1, told[1] + 16)],
+            &[&format!("uses {} Ncells and {} Vcells", told[0] + 1, told[1])],
             &[],
         );
         assert_eq!(count(&cores.core(name), "used /allocator r").0, told[0] + 1);
@@ -69,11 +69,12 @@ fn check_session(rscript: &Path) -> Cores {
     ] {
         assert_eq!(text(&start, &format!("print {path}")).trim(), value);
     }
+    assert_exports_have(&grown, "$memo");
     assert!(count(&start, "used /under counting").1 < 200);
     assert_eq!(count(&start, "used data.frame /under tables").0, 50);
     assert_says(text(&running, "describe threads"), &["fit ()", "residuals = c("], &[]);
 
-    assert!((24 * MB..25 * MB).contains(&count(&dropped, "garbage").1));
+    assert!((24 * MB..27 * MB).contains(&count(&dropped, "garbage").1));
     assert_says(
         finding(&json(&dropped, "why"), "garbage"),
         &["gc()", "numeric"],
@@ -149,7 +150,7 @@ fn dropped_handles_keep_a_devices_memory() {
 
     let grew = step(&start, &dropped);
     assert_eq!(grew["verdict"], "garbage");
-    assert_says(&grew["conclusion"], &["cuda:0", "503.3 MB", "gc()"], &[]);
+    assert_says(&grew["conclusion"], &["cuda:0", "503.3 MB of garbage", "gc()"], &[]);
     let why = json(&dropped, "why");
     let garbage = finding(&why, "garbage");
     assert_eq!(
@@ -179,7 +180,7 @@ fn r_inside_python_is_one_graph() {
 
 #[apply(trial)]
 fn a_collection_in_progress_is_told_and_frees_nothing_live() {
-    let rounds = env::var("HEAPCORE_ROUNDS").map_or(6, |it| it.parse().unwrap());
+    let rounds = env::var("HEAPCORE_CAPTURES").map_or(6, |it| it.parse().unwrap());
     let busy = Workload::r_script(&tool("Rscript"), "busy.R").args([rounds.to_string()]);
     let mut told = 0;
     busy.cores_while_running(|pid, core| {

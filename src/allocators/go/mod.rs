@@ -13,9 +13,11 @@ use crate::runtimes::go::{
 /// An arena's record has the span of each page, after any pointer masks.
 const SPANS_OF_AN_ARENA: u64 = 64 << 10;
 
+/// That of the memory profile.
+const LARGEST_OTHER_TABLE: u64 = 2 << 20;
 const PERMANENT_CHUNK: u64 = 256 << 10;
 
-pub fn decode(dump: &Dump, _: &[Instance]) -> Result<Vec<Instance>> {
+pub fn decode(dump: &Dump, earlier: &[Instance]) -> Result<Vec<Instance>> {
     let (mut objects, mut found) = (Instance::new(Allocator::Go), None);
     for runtime in go::find(dump) {
         match runtime {
@@ -34,7 +36,7 @@ pub fn decode(dump: &Dump, _: &[Instance]) -> Result<Vec<Instance>> {
     let Some(go) = found else {
         return Ok(Vec::from_iter((!objects.caveats.is_empty()).then_some(objects)));
     };
-    add_objects(dump, &go, &mut objects)?;
+    add_objects(dump, &go, earlier.is_empty(), &mut objects)?;
     Ok(vec![objects, stacks(&dump.memory, &go)])
 }
 
@@ -42,7 +44,8 @@ fn holds_stacks(span: &HeapSpan) -> bool {
     span.is_manual && span.slot_size >= SMALLEST_STACK && span.slot_size.is_power_of_two()
 }
 
-fn add_objects(dump: &Dump, go: &Go, instance: &mut Instance) -> Result<()> {
+/// `is_alone` says that the process has no malloc.
+fn add_objects(dump: &Dump, go: &Go, is_alone: bool, instance: &mut Instance) -> Result<()> {
     let memory = &dump.memory;
     let pages = |is_it: &dyn Fn(&HeapSpan) -> bool| {
         go.spans.iter().filter(|it| is_it(it)).map(|it| it.pages).collect()
@@ -80,7 +83,9 @@ fn add_objects(dump: &Dump, go: &Go, instance: &mut Instance) -> Result<()> {
     instance.claim(idle.released, "Go heap, given back", Role::Reserve);
     let own =
         [pages(&|it| it.is_manual && !holds_stacks(it)), idle.tables, tables(dump, go, &arenas)];
-    instance.claim(own.concat(), "Go heap's tables", Role::Metadata);
+    let own =
+        if is_alone { with_what_lies_between(dump, own.concat(), &arenas) } else { own.concat() };
+    instance.claim(own, "Go heap's tables", Role::Metadata);
 
     if go.damaged > 0 {
         instance.caveats.push(Caveat::Missing(format!(
@@ -120,6 +125,17 @@ fn tables(dump: &Dump, go: &Go, arenas: &[Span]) -> Vec<Span> {
         all.map(|it| Span::new(align_down(it.start, page), align_up(it.end, page))).collect();
     pages.dedup();
     pages
+}
+
+/// Its other tables share mappings with those. In a process with malloc, its large blocks may too.
+fn with_what_lies_between(dump: &Dump, tables: Vec<Span>, arenas: &[Span]) -> Vec<Span> {
+    let tables = Span::merge(tables);
+    let anonymous = dump.memory.mappings().iter().map(|mapping| mapping.span).filter(|span| {
+        dump.module_at(span.start).is_none() && !arenas.iter().any(|it| it.overlaps(*span))
+    });
+    let gaps = anonymous
+        .flat_map(|span| span.subtract(&tables).into_iter().filter(move |gap| *gap != span));
+    gaps.filter(|gap| gap.len() <= LARGEST_OTHER_TABLE).chain(tables.iter().copied()).collect()
 }
 
 /// What the runtime never frees, such as the records of spans and of files that it polls, comes from a

@@ -70,17 +70,23 @@ impl<'a> Class<'a> {
         }
     }
 
-    /// Before 3.5 a vector's header was shorter, and so a page had more. One may be half-filled.
+    /// Before 3.5 headers and pages were smaller. One page may be half-filled.
     pub fn has_known_layout(self) -> bool {
         let expected = |size: u64| self.count(PAGE_COUNT) * (PAGE_DATA / size);
-        self.node_size().is_none_or(|size| self.nodes() <= expected(size) + PAGE_DATA / size)
+        self.node_size()
+            .is_none_or(|size| self.nodes().abs_diff(expected(size)) <= PAGE_DATA / size)
     }
 
-    /// In address order, and without their links.
-    pub fn pages(self) -> Vec<Span> {
+    /// Without their links, and the newest first.
+    pub fn listed_pages(self) -> impl Iterator<Item = Span> + 'a {
         let first = self.memory.word(self.record.wrapping_add(PAGES)).unwrap_or(0);
-        let pages = chain(first, |page| self.memory.word(page));
-        let pages = pages.map(|page| Span::sized(page.saturating_add(PAGE_LINK), PAGE_DATA));
+        let pages = chain(first, move |page| self.memory.word(page));
+        pages.map(|page| Span::sized(page.saturating_add(PAGE_LINK), PAGE_DATA))
+    }
+
+    /// Those that are whole and disjoint, in address order.
+    fn pages(self) -> Vec<Span> {
+        let pages = self.listed_pages();
         let mut pages: Vec<Span> =
             pages.filter(|it| self.memory.bytes(it.start, it.len()).is_some()).collect();
         pages.sort_unstable();

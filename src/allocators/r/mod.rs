@@ -10,11 +10,11 @@ use super::{Allocator, Instance, Run, State};
 use crate::base::units::commas;
 use crate::base::{Addr, Caveat, Result, Span, parallel};
 use crate::dump::{Dump, Memory};
-use crate::runtimes::r::{self, CELL, Node, VECTOR_HEADER};
+use crate::runtimes::r::{self, CELL, Node, VECTOR_HEADER, offset};
 
 const VERSION_TEXT: &[u8] = b"R version ";
 /// The classes whose strings are as long as `R.version.string`.
-const VERSION_CLASSES: std::ops::Range<usize> = 3..5;
+const VERSION_CLASSES: std::ops::Range<usize> = 3..6;
 
 /// It is made at the start, when the heap is small.
 const FIRST_PAGES: usize = 1024;
@@ -76,8 +76,9 @@ fn large_by_their_headers(memory: &Memory, earlier: &[Instance]) -> Vec<Addr> {
     let is_vector = |block: &Span| {
         let node = Node::at(memory, block.start).filter(|node| node.size_class() == LARGE);
         let size = node.and_then(|node| node.capacity()?.checked_add(VECTOR_HEADER));
-        let has_attributes = node.is_some_and(|node| Node::at(memory, node.attributes()).is_some());
-        has_attributes && size.is_some_and(|size| (block.len() / 2..=block.len()).contains(&size))
+        let is_linked = node
+            .is_some_and(|it| Node::at(memory, it.field(offset::NEXT)).is_some() || it.is_marked());
+        is_linked && size.is_some_and(|size| (block.len() / 2..=block.len()).contains(&size))
     };
     let runs = earlier.iter().filter(|it| !it.allocator.is_a_runtimes()).flat_map(|it| &it.runs);
     let used = runs.flat_map(|run| {
@@ -102,9 +103,9 @@ fn census(name: &str, runs: &[Vec<Run>]) -> String {
 /// From `R.version.string`.
 fn version(memory: &Memory, classes: &[Class<'_>]) -> Option<String> {
     let finder = memmem::Finder::new(VERSION_TEXT);
-    let mut pages = classes[VERSION_CLASSES]
-        .iter()
-        .flat_map(|class| class.pages().into_iter().take(FIRST_PAGES));
+    let mut pages = classes[VERSION_CLASSES].iter().flat_map(|class| {
+        class.listed_pages().collect::<Vec<_>>().into_iter().rev().take(FIRST_PAGES)
+    });
     pages.find_map(|page| {
         let bytes = memory.view(page).bytes;
         finder.find_iter(bytes).find_map(|at| {

@@ -70,6 +70,7 @@ impl<'a> OnDevices<'a> {
         for segment in &device.segments {
             let releasable = device.releasable(segment);
             figures.releasable += releasable;
+            figures.is_expandable |= segment.pages.is_some();
             for block in &device.blocks[segment.blocks.clone()] {
                 let (size, is_cached) = (block.span.len(), !block.is_allocated());
                 *match self.standing(block) {
@@ -81,7 +82,9 @@ impl<'a> OnDevices<'a> {
                 } += Totals::one(size);
                 if is_cached && segment.pool.is_some() {
                     figures.in_pools += size;
-                } else if is_cached && releasable == 0 {
+                } else if is_cached
+                    && segment.pages.map_or(releasable == 0, |(_, page)| size < 2 * page)
+                {
                     figures.largest_gap = figures.largest_gap.max(size);
                 }
             }

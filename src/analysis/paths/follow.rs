@@ -181,7 +181,7 @@ impl<'a> Follower<'a> {
     }
 
     fn block_at(&self, pointer: Addr) -> Option<Block> {
-        self.paths.image.heap.block_at(pointer).filter(|block| !block.state.is_free())
+        self.paths.image.heap.used_block_at(pointer)
     }
 
     /// The last few blocks on the way to a visit. There are none if it is outside the heap.

@@ -117,7 +117,7 @@ impl<'a> Resolver<'a> {
             }
             ends = self.follow_from_memory(text, |it| it.ends())?;
         }
-        let block = |at| heap.block_at(at).filter(|block| !block.state.is_free());
+        let block = |at| heap.used_block_at(at);
         Ok(ends
             .into_iter()
             .map(|at| block(at).map_or(Meaning::Outside(at), |it| Meaning::Block(it, at)))

@@ -51,7 +51,7 @@ impl Record {
         tables: &Tables,
     ) -> BTreeMap<Addr, Record> {
         let read = |address: Addr, size_offset: u64| {
-            let block = heap.block_at(address).filter(|it| !it.state.is_free())?;
+            let block = heap.used_block_at(address)?;
             let is_own = |it: &Record| {
                 let private = heap.block_at(it.pool).map(|pool| pool.span.start);
                 allocator.contains(it.pool)

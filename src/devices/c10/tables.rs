@@ -37,7 +37,7 @@ pub(super) struct Tables {
 impl Tables {
     pub fn read(memory: &Memory, heap: &Heap, allocator: Span) -> Tables {
         let block_from = |address: Addr| {
-            let block = heap.block_at(address).filter(|it| !it.state.is_free())?;
+            let block = heap.used_block_at(address)?;
             (block.span.start == address).then_some(block.span)
         };
         let mut tables = Tables::default();

@@ -19,6 +19,8 @@ pub const ARGUMENT_MASKS: u64 = 0;
 pub const LOCAL_MASKS: u64 = 1;
 const STACK_OBJECTS: u64 = 2;
 const INLINED_CALLS: u64 = 3;
+/// Only what the compiler puts around the call in a `go` or `defer` statement has this.
+const WRAPPED: u64 = 7;
 
 const LONGEST_NAME: u64 = 1024;
 const DEEPEST_INLINING: usize = 64;
@@ -101,7 +103,8 @@ impl<'a> Function<'a> {
                 Some((name, self.entry.checked_add(field(layout.inlined_name + 4)?)?))
             };
             let Some((name, caller)) = inlined() else {
-                places.extend(self.name().map(|name| (name, location)));
+                let name = self.name().filter(|_| self.data(WRAPPED).is_none());
+                places.extend(name.map(|name| (name, location)));
                 break;
             };
             places.push((name, location));

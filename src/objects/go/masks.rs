@@ -48,7 +48,11 @@ impl PointerMasks {
     #[inline]
     pub fn each(&self, program: &Program, object: Span, mut found: impl FnMut(Addr, Addr)) {
         let view = program.memory().view(object);
-        let mut not_null = |holder, word| (word != 0).then(|| found(holder, word)).unwrap_or(());
+        let mut not_null = |holder, word| {
+            if word != 0 {
+                found(holder, word)
+            }
+        };
         let by_mask = match program.go.layout.masks {
             Masks::InSpans if object.len() <= LARGEST_WITHOUT_HEADER => {
                 self.by_span(program, view, &mut not_null)

@@ -13,6 +13,7 @@ mod program;
 mod roles;
 mod roots;
 mod state;
+mod stations;
 mod steps;
 mod types;
 mod variables;
@@ -73,6 +74,7 @@ pub(super) fn recognise(
     }
     let mut roots = GoRoots::find(&mut walk, &mut variables)?;
     walk.discover(&masks, &roots.untyped)?;
+    roots.find_scheduler(heap, walk.labels);
     roots.tell_locals_by_type(heap, walk.labels);
     let Walk { types, roles, lengths, .. } = walk;
     let (heap, variables) = (heap.clone(), variables.values);
@@ -93,7 +95,9 @@ impl ObjectModel for GoModel {
             Some((Role::Stack, _)) => out.blind.extend(self.roots.live.get(&block.span.start)),
             Some((_, true)) => {
                 self.masks.each(&self.program, block.span, |_, pointer| {
-                    out.exact.push((pointer, Hold::Owning))
+                    let is_borrowed =
+                        Span::search(&self.roots.scheduler, pointer, |span| *span).is_some();
+                    out.exact.push((pointer, if is_borrowed { Hold::Weak } else { Hold::Owning }))
                 });
                 // C's addresses are also kept as numbers, and as pointers that the masks leave out.
                 if !self.roles.foreign.is_empty() {

@@ -50,3 +50,33 @@ impl Open {
         bytes <= self.contents.len() && bytes + (size - self.contents.len()) > smaller
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::allocators::{Allocator, State};
+    use crate::heap::AllocId;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_value_fits_only_the_least_size_that_holds_it(
+            bytes in prop_oneof![1..600u64, 1..100_000u64],
+            header in prop::sample::select(vec![0, 8u64]),
+        ) {
+            let sizes = SIZE_CLASSES.into_iter().map(u64::from).chain((5..20).map(|pages| pages * PAGE));
+            let fits = |size: &u64| {
+                let span = Span::sized(PAGE, *size);
+                let block = Block { id: AllocId(0), span, state: State::Used, allocator: Allocator::Go };
+                let contents = Span::new(span.start + header, span.end);
+                Open { block, has_pointers: true, contents, descriptor: None }.fits(bytes)
+            };
+            let least = sizes.clone().find(|size| *size >= bytes + header);
+            prop_assert_eq!(sizes.filter(fits).collect::<Vec<_>>(), Vec::from_iter(least));
+        }
+    }
+}

@@ -192,7 +192,7 @@ fn scalar(own: u8, size: u64, bits: u64) -> String {
         ..kind::FIRST_UNSIGNED => ((bits << spare) as i64 >> spare).to_string(),
         kind::FLOAT32 => f32::from_bits(bits as u32).to_string(),
         kind::FLOAT64 => f64::from_bits(bits).to_string(),
-        ..kind::FLOAT32 => bits.to_string(),
+        kind::FIRST_UNSIGNED..kind::FLOAT32 => bits.to_string(),
         _ => "complex(...)".into(),
     }
 }

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::maps::map_name;
+use super::stations::RUNTIME;
 use super::types::{Shape, Types};
 use crate::base::{Addr, Span};
 use crate::declared::Ty;
@@ -81,7 +82,11 @@ impl Roles {
 fn describe(types: &Types, role: Role) -> Type {
     let (name, kind) = match role {
         Role::Unknown => (NAMELESS.into(), TypeKind::Opaque),
-        Role::One(ty) if matches!(types[ty].shape, Shape::Struct(_)) => {
+        // The runtime's own are no lead.
+        Role::One(ty)
+            if matches!(types[ty].shape, Shape::Struct(_))
+                && !types[ty].name.starts_with(RUNTIME) =>
+        {
             (types[ty].name.clone(), TypeKind::Record)
         }
         Role::One(ty) | Role::Map(ty) | Role::Channel(ty) | Role::Closure(ty) => {

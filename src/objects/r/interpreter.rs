@@ -67,10 +67,15 @@ impl Interpreter {
         let mut own = Interpreter::default();
         let statics = || reader.statics.iter().filter_map(|at| reader.node(*at));
         own.string_table = statics().find(|it| is_string_table(reader, *it)).map(|it| it.address);
-        let untagged =
-            |at: Addr| reader.pairs(at).take_while(|it| it.third() == reader.nil).count();
+        // R keeps many of its own variables alive by preserving them.
+        let variables: FxHashSet<Addr> =
+            reader.statics.iter().copied().filter(|it| *it != reader.nil).collect();
+        let kept = |at: Addr| {
+            let untagged = reader.pairs(at).take_while(|it| it.third() == reader.nil);
+            untagged.filter(|it| variables.contains(&it.first())).count()
+        };
         let lists = statics().filter(|it| it.kind() == kind::PAIR).map(|it| it.address);
-        own.preserved = lists.max_by_key(|at| untagged(*at));
+        own.preserved = lists.max_by_key(|at| kept(*at));
         own.read_blocks(image, reader);
         let symbols =
             own.symbol_cells(reader).filter_map(|cell| reader.of_kind(cell.first(), kind::SYMBOL));

@@ -130,10 +130,10 @@ pub fn explicit_class<'a>(reader: &'a Reader, node: Node<'_>) -> Option<&'a [u8]
 struct Found<'a> {
     classes: FxHashMap<&'a [u8], Vec<AllocId>>,
     parts: Vec<(AllocId, Part)>,
-    weak_references: Vec<Addr>,
+    handles: Vec<Addr>,
 }
 
-/// Also returns the weak references.
+/// Also returns the weak references and the external pointers.
 pub fn label(
     reader: &Reader,
     interpreter: &Interpreter,
@@ -171,7 +171,7 @@ pub fn label(
     for (address, part) in variables.chain(symbols).chain(preserved).chain(strings) {
         set(address, part);
     }
-    Ok((kinds, found.into_iter().flat_map(|it| it.weak_references).collect()))
+    Ok((kinds, found.into_iter().flat_map(|it| it.handles).collect()))
 }
 
 fn label_shard<'a>(
@@ -192,7 +192,9 @@ fn label_shard<'a>(
             let is_bare = own == kind::STRING || node.attributes() == reader.nil;
             let is_atomic = matches!(own, kind::STRING..=kind::COMPLEX) && !node.is_altrep();
             column[block.id.index() - first] = kinds.plain(own, is_bare && is_atomic).0;
-            if !is_bare || matches!(own, kind::ENVIRONMENT | kind::WEAK_REFERENCE) {
+            if !is_bare
+                || matches!(own, kind::ENVIRONMENT | kind::WEAK_REFERENCE | kind::EXTERNAL_POINTER)
+            {
                 found.look_into(reader, block.id, node);
             }
         }
@@ -214,8 +216,8 @@ impl<'a> Found<'a> {
             reader
                 .of_kind(node.third(), kind::LIST)
                 .inspect(|table| add(*table, Part::BindingTable));
-        } else if node.kind() == kind::WEAK_REFERENCE {
-            self.weak_references.push(node.address);
+        } else if matches!(node.kind(), kind::WEAK_REFERENCE | kind::EXTERNAL_POINTER) {
+            self.handles.push(node.address);
         }
     }
 }

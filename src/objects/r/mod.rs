@@ -1,5 +1,6 @@
 //! The model of R: every node has its type in its header, and the collector's roots are few.
 
+mod garbage;
 mod interpreter;
 mod labelling;
 mod naming;
@@ -22,7 +23,7 @@ use crate::allocators::Allocator;
 use crate::base::{Addr, Caveat, Result};
 use crate::heap::Block;
 use crate::notation::{Language, Step};
-use crate::runtimes::r::VECTOR_HEADER;
+use crate::runtimes::r::{VECTOR_HEADER, kind};
 
 pub(super) fn recognise(
     image: &ProcessImage,
@@ -41,7 +42,10 @@ pub(super) fn recognise(
                 .into(),
         ));
     }
-    let (kinds, mut weak_references) = labelling::label(&reader, &interpreter, labels)?;
+    let (kinds, handles) = labelling::label(&reader, &interpreter, labels)?;
+    let is_weak = |at: &Addr| reader.of_kind(*at, kind::WEAK_REFERENCE).is_some();
+    let (mut weak_references, external_pointers): (Vec<_>, Vec<_>) =
+        handles.into_iter().partition(is_weak);
     let mut dependents = FxHashMap::<Addr, Vec<Addr>>::default();
     weak_references.retain(|at| {
         let mut parts = reader.node(*at).into_iter().flat_map(|node| node.elements());
@@ -57,6 +61,7 @@ pub(super) fn recognise(
         kinds,
         top_level,
         weak_references,
+        external_pointers,
         dependents,
     })))
 }

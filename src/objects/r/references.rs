@@ -2,6 +2,7 @@
 
 use super::labelling::Part;
 use super::state::Session;
+use crate::allocators::Allocator;
 use crate::base::{Addr, Span};
 use crate::heap::Block;
 use crate::objects::{Hold, References, TypeId};
@@ -53,7 +54,16 @@ impl Session {
             }
             kind::EXTERNAL_POINTER => {
                 [node.second(), node.third()].into_iter().for_each(own);
-                out.blind.push(Span::sized(node.address + offset::FIRST, 8));
+                // One without a finalizer mostly borrows.
+                if self.dependents.contains_key(&node.address) {
+                    out.blind.push(Span::sized(node.address + offset::FIRST, 8));
+                } else if reader
+                    .heap
+                    .block_at(node.first())
+                    .is_some_and(|it| it.allocator != Allocator::R)
+                {
+                    hold(node.first(), Hold::Doubtful);
+                }
             }
             // Packages keep structs of their own in these.
             kind::RAW => out.blind.push(node.data().span()),

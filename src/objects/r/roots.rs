@@ -2,13 +2,11 @@
 
 use super::naming::identifier;
 use super::state::Session;
-use crate::allocators::Allocator;
-use crate::base::{Addr, BitSet, Result};
+use crate::base::{Addr, Result};
 use crate::dump::Thread;
 use crate::notation::Step;
 use crate::objects::{
-    Author, Collector, GarbageReport, Labels, NamedRoot, Reach, RootName, RuntimeFrame, Scope,
-    SuspendedTasks, Tasks,
+    Author, Labels, NamedRoot, RootName, RuntimeFrame, Scope, SuspendedTasks, Tasks,
 };
 use crate::runtimes::r::{Node, kind};
 use crate::symbols::Variable;
@@ -103,17 +101,6 @@ impl Session {
             Some("base:::") | None => Author::Runtime,
             Some(_) => Author::Library,
         }
-    }
-}
-
-impl Collector for Session {
-    fn garbage(&self, _: &Labels, _: &BitSet, reach: &dyn Reach) -> Result<GarbageReport> {
-        let named = self.named_roots().into_iter().map(|root| root.target);
-        let roots: Vec<Addr> = named.chain(self.interpreter.in_blocks.iter().copied()).collect();
-        Ok(GarbageReport {
-            objects: reach.unmarked(Allocator::R, &roots)?,
-            ..GarbageReport::default()
-        })
     }
 }
 

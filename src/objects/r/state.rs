@@ -27,6 +27,7 @@ pub struct Session {
     pub top_level: FxHashSet<Addr>,
     /// The weak references that still have a key, in address order.
     pub weak_references: Vec<Addr>,
+    pub external_pointers: Vec<Addr>,
     /// By key: the values and finalizers of those, which live as long as it does.
     pub dependents: FxHashMap<Addr, Vec<Addr>>,
 }

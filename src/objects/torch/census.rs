@@ -58,7 +58,7 @@ impl Census {
 
 impl Survey<'_> {
     fn used(&self, address: Addr) -> Option<Block> {
-        self.image.heap.block_at(address).filter(|block| !block.state.is_free())
+        self.image.heap.used_block_at(address)
     }
 
     fn is(&self, address: Addr, role: Role) -> bool {

@@ -62,8 +62,10 @@ impl WhyResult {
             bytes: *bytes,
         });
         let devices: Vec<_> = why.devices.iter().map(|it| &it.figures).collect();
-        let sentences =
-            [Some(wording::conclusion(&why.conclusion)), wording::device_conclusion(&devices)];
+        let sentences = [
+            Some(wording::conclusion(&why.conclusion)),
+            wording::device_conclusion(&devices, &why.conclusion),
+        ];
         WhyResult {
             devices: why.devices.iter().map(DeviceResult::with_retainers).collect(),
             typed: TypedResult { bytes: why.typed.typed, used: why.typed.used, missing },

@@ -16,7 +16,7 @@ impl Text<'_> {
         };
         let (leaked, Soundness { has_roots, is_complete, is_reliable }) =
             (check.leaks.totals(), check.soundness);
-        if leaked.count == 0 {
+        if leaked.count == 0 && check.leaks.devices.is_empty() {
             self.styled(
                 HEADING,
                 if is_complete { "No leaks." } else { "No leaks in what could be read." },

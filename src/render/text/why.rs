@@ -36,7 +36,7 @@ impl Text<'_> {
         ))?;
         self.styled(HEADING, &wording::conclusion(&why.conclusion))?;
         let figures: Vec<_> = why.devices.iter().map(|it| &it.figures).collect();
-        wording::device_conclusion(&figures)
+        wording::device_conclusion(&figures, &why.conclusion)
             .iter()
             .try_for_each(|line| self.styled(HEADING, line))?;
         self.device_sections(&devices)?;

@@ -2,12 +2,13 @@
 
 use crate::analysis::device_figures::{DeviceFigures, Kept};
 use crate::analysis::devices::{DeviceBlockReport, Standing};
+use crate::analysis::why::{Conclusion, LeakState};
 use crate::base::units::{commas, counted, percent, size};
 use crate::devices::DeviceState;
 use crate::objects::Keeper;
 
 /// For the head of `why`. Several are summed up, since the table below has each.
-pub fn device_conclusion(devices: &[&DeviceFigures]) -> Option<String> {
+pub fn device_conclusion(devices: &[&DeviceFigures], host: &Conclusion) -> Option<String> {
     let sum = |part: fn(&DeviceFigures) -> u64| {
         devices.iter().map(|it| part(it)).fold(0, u64::saturating_add)
     };
@@ -21,7 +22,9 @@ pub fn device_conclusion(devices: &[&DeviceFigures]) -> Option<String> {
     let parts = parts.iter().filter(|(bytes, _)| *bytes > reserved / 20);
     let mut told: Vec<_> =
         parts.map(|(bytes, what)| format!("{} {what}", percent(*bytes, reserved))).collect();
-    told.push(if leaked == 0 {
+    told.push(if host.leaks == Some(LeakState::RootsLost) {
+        "leaks cannot be told".into()
+    } else if leaked == 0 {
         "nothing is leaked".into()
     } else {
         format!("{} is leaked", size(leaked))
@@ -86,6 +89,9 @@ pub(super) fn cache(figures: &DeviceFigures) -> String {
 
 pub(super) fn mend_cache(figures: &DeviceFigures) -> &'static str {
     match figures.releasable >= figures.cached.bytes.saturating_sub(figures.in_pools) / 2 {
+        _ if figures.is_expandable => {
+            "It is no leak, and new tensors will fill it. To have less, lower the peak."
+        }
         true => {
             "It is no leak. If sizes vary from step to step, PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True lets them share memory."
         }
@@ -110,6 +116,9 @@ pub(super) fn failure(figures: &DeviceFigures) -> (String, &'static str) {
     let is_fragmented =
         figures.failed_request.map_or(stuck > figures.reserved.bytes / 4, |bytes| bytes <= stuck);
     let mend = match is_fragmented {
+        true if figures.is_expandable => {
+            "That is fragmentation: make long-lived tensors before the short-lived ones."
+        }
         true => "That is fragmentation: try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
         false => {
             "So the cache is not to blame: hold less, or ask for less, as with a smaller batch."

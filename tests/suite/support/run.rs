@@ -129,3 +129,15 @@ pub fn erase(core: &Path, address: u64, len: u64) {
     bytes[(load.p_offset + address - load.p_vaddr) as usize..][..len as usize].fill(0);
     std::fs::write(core, bytes).unwrap();
 }
+
+/// The report and the profile both have `name`, and the tables can be written.
+pub fn assert_exports_have(core: &Path, name: &str) {
+    let [report, profile, tables] = ["html", "pb.gz", "tables"].map(|it| core.with_extension(it));
+    succeeded(heapcore(&[&"report", &core, &"-o", &report]));
+    succeeded(heapcore(&[&"export", &core, &"--format", &"pprof", &"-o", &profile]));
+    succeeded(heapcore(&[&"export", &core, &"--format", &"parquet", &"-o", &tables]));
+    assert!(std::fs::read_to_string(report).unwrap().contains(name));
+    let unpacked = Command::new("gzip").arg("-dc").arg(profile).output().unwrap().stdout;
+    assert!(String::from_utf8_lossy(&unpacked).contains(name));
+    assert!(std::fs::read_dir(tables).unwrap().count() > 0);
+}

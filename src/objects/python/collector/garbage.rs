@@ -149,6 +149,7 @@ impl Python {
         unreachable.difference_with(&unreached);
         let ids = |set: BitSet| set.ones().map(AllocId::at).collect();
         Ok(GarbageReport {
+            owned: Vec::new(),
             objects: ids(unreached),
             frozen: ids(unreachable),
             collector: Vec::new(),

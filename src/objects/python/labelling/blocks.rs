@@ -33,8 +33,7 @@ struct StorageClaimer<'a> {
 impl StorageClaimer<'_> {
     #[inline]
     fn claim(&mut self, address: Addr, kind: StorageKind) {
-        if let Some(block) =
-            self.python.heap.block_at(address).filter(|block| !block.state.is_free())
+        if let Some(block) = self.python.heap.used_block_at(address)
             && let Some(label) = self.python.roles.of_storage_kind(kind)
         {
             self.claims.storage.push([block.id.0, label.0]);

@@ -163,7 +163,7 @@ impl Python {
 
     /// Whether `address` is that of a list, of a dict or of nothing alive.
     fn may_have_been_recycled(&self, labels: &Labels, address: Addr) -> bool {
-        let Some(block) = self.heap.block_at(address).filter(|block| !block.state.is_free()) else {
+        let Some(block) = self.heap.used_block_at(address) else {
             return true;
         };
         match self.object(labels, block) {

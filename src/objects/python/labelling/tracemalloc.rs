@@ -61,8 +61,7 @@ impl Python {
         tables.order_by_key(|table| table.address);
         tables.dedup_by_key(|table| table.address);
         for address in tables.iter().flat_map(|table| self.trace_reader().parts(*table)) {
-            if let Some(block) = self.heap.block_at(address).filter(|block| !block.state.is_free())
-            {
+            if let Some(block) = self.heap.used_block_at(address) {
                 labels.set(block.id, self.roles.of_storage(Storage::Tracemalloc));
             }
         }

@@ -65,7 +65,7 @@ pub struct TraceTableReader<'a> {
 impl TraceTableReader<'_> {
     pub fn is_table(self, address: Addr) -> bool {
         let (py, layout) = (self.py, table_layout(self.py));
-        let Some(block) = self.heap.block_at(address).filter(|block| !block.state.is_free()) else {
+        let Some(block) = self.heap.used_block_at(address) else {
             return false;
         };
         let buckets = py.nth(address, layout.bucket_count);

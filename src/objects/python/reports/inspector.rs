@@ -57,6 +57,6 @@ impl Inspector for Inspection<'_> {
     }
 
     fn block(&self, address: Addr) -> Option<Span> {
-        self.python.heap.block_at(address).filter(|it| !it.state.is_free()).map(|it| it.span)
+        self.python.heap.used_block_at(address).map(|it| it.span)
     }
 }
