@@ -113,9 +113,12 @@ fn field<'t>(text: &'t str, languages: &[&Language], has_dots: bool) -> Option<(
     let marks = languages.iter().flat_map(|it| {
         [it.field, it.deref, it.subscript[0]].into_iter().chain(it.has_slots.then_some(SLOT))
     });
-    let marks = marks.filter(|mark| *mark != "." || !has_dots || text.starts_with('<'));
+    let marks = marks.filter(|mark| *mark != "." || !has_dots);
     let begins_segment = |at: &usize| marks.clone().any(|mark| text[*at..].starts_with(mark));
-    let end = text.char_indices().map(|(at, _)| at).find(begins_segment).unwrap_or(text.len());
+    let bracketed = parenthesis_len(text).filter(|_| has_dots);
+    let end = bracketed
+        .or_else(|| text.char_indices().map(|(at, _)| at).find(begins_segment))
+        .unwrap_or(text.len());
     match text.split_at(end) {
         ("", _) => None,
         ("?", rest) => Some((Segment::Unknown, rest)),

@@ -4,7 +4,7 @@ use super::{Evidence, Type, TypeId};
 use crate::base::{Column, Context, Result};
 use crate::heap::AllocId;
 
-/// The name of [`TypeId::UNRECOGNIZED`], and of a model's blocks of which it knows only the references.
+/// The name of [`TypeId::UNRECOGNIZED`], and of any other type with [`Type::is_nameless`].
 pub(super) const NAMELESS: &str = "unrecognized";
 
 pub struct Labels {
@@ -16,7 +16,7 @@ pub struct Labels {
 
 impl Labels {
     pub(super) fn new(context: &Context, blocks: usize) -> Result<Labels> {
-        let unrecognized = Type { name: NAMELESS.into(), ..Type::default() };
+        let unrecognized = Type { name: NAMELESS.into(), is_nameless: true, ..Type::default() };
         Ok(Labels { column: Column::zeroed(context, blocks)?, types: vec![unrecognized] })
     }
 
@@ -32,7 +32,8 @@ impl Labels {
 
     /// `None` if nothing is known of what its blocks are.
     pub fn name(&self, kind: TypeId) -> Option<&str> {
-        Some(self.types[kind.index()].name.as_str()).filter(|name| *name != NAMELESS)
+        let info = &self.types[kind.index()];
+        (!info.is_nameless).then_some(&info.name)
     }
 
     #[inline]

@@ -28,6 +28,8 @@ pub struct Value {
 pub struct Type {
     /// As `summarize types` shows it, such as `__main__.Session`. Types may share a name.
     pub name: String,
+    /// Nothing is known of its blocks, but perhaps their references.
+    pub is_nameless: bool,
     pub kind: TypeKind,
     /// Why its blocks are believed to have it. One type with two grounds is two entries.
     pub evidence: Evidence,

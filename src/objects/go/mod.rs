@@ -81,6 +81,21 @@ pub(super) fn recognise(
     Ok(Some(Box::new(GoModel { program, heap, masks, types, roles, lengths, variables, roots })))
 }
 
+impl GoModel {
+    /// C's addresses are also kept as numbers, and as pointers that the masks leave out. Without PIE they
+    /// are small, so many numbers lead into a block by chance.
+    fn add_foreign(&self, span: Span, out: &mut References) {
+        out.exact.retain(|(pointer, _)| !self.roles.may_be_foreign(*pointer));
+        let words = self.program.memory().view(span).words();
+        for (holder, word) in words.filter(|(_, word)| self.roles.may_be_foreign(*word)) {
+            match self.heap.block_at(word) {
+                Some(block) if block.span.start == word => out.blind.push(Span::sized(holder, 8)),
+                _ => out.exact.push((word, Hold::Doubtful)),
+            }
+        }
+    }
+}
+
 impl ObjectModel for GoModel {
     fn language(&self) -> &'static Language {
         &GO
@@ -91,23 +106,17 @@ impl ObjectModel for GoModel {
     }
 
     fn references(&self, _: &Labels, block: Block, kind: TypeId, out: &mut References) {
-        match self.roles.of(kind) {
-            Some((Role::Stack, _)) => out.blind.extend(self.roots.live.get(&block.span.start)),
-            Some((_, true)) => {
-                self.masks.each(&self.program, block.span, |_, pointer| {
-                    let is_borrowed =
-                        Span::search(&self.roots.scheduler, pointer, |span| *span).is_some();
-                    out.exact.push((pointer, if is_borrowed { Hold::Weak } else { Hold::Owning }))
-                });
-                // C's addresses are also kept as numbers, and as pointers that the masks leave out.
-                if !self.roles.foreign.is_empty() {
-                    out.exact.retain(|(pointer, _)| !self.roles.may_be_foreign(*pointer));
-                    let words = self.program.memory().view(block.span).words();
-                    let foreign = words.filter(|(_, word)| self.roles.may_be_foreign(*word));
-                    out.blind.extend(foreign.map(|(holder, _)| Span::sized(holder, 8)));
-                }
-            }
-            _ => out.blind.push(block.span),
+        let Some((role, has_pointers)) = self.roles.of(kind) else { return };
+        if has_pointers {
+            self.masks.each(&self.program, block.span, |_, pointer| {
+                let is_borrowed =
+                    Span::search(&self.roots.scheduler, pointer, |span| *span).is_some();
+                out.exact.push((pointer, if is_borrowed { Hold::Weak } else { Hold::Owning }))
+            });
+        }
+        if !self.roles.foreign.is_empty() {
+            let live = || self.roots.live.get(&block.span.start).copied().unwrap_or_default();
+            self.add_foreign(if role == Role::Stack { live() } else { block.span }, out);
         }
     }
 

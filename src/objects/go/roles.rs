@@ -99,5 +99,11 @@ fn describe(types: &Types, role: Role) -> Type {
         Role::Goroutine => ("runtime.g".into(), TypeKind::Opaque),
         Role::Stack => ("goroutine stack".into(), TypeKind::Opaque),
     };
-    Type { name, kind, judges_pointers: true, ..Type::default() }
+    Type {
+        name,
+        kind,
+        is_nameless: role == Role::Unknown,
+        judges_pointers: true,
+        ..Type::default()
+    }
 }

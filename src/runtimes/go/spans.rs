@@ -62,12 +62,12 @@ impl HeapSpan {
                 allocated: view.u64(record + layout.span_allocated)?,
                 marked: view.u64(record + layout.span_marked)?,
             };
-            let is_mapped = |at: Addr| memory.mapping_at(at).is_some();
+            let mapped =
+                || memory.mappings_in(span.pages).map(|it| it.span.intersect(span.pages).len());
             let is_sound = state <= IS_MANUAL
                 && !span.pages.is_empty()
                 && span.pages.start.is_multiple_of(PAGE)
-                && is_mapped(span.pages.start)
-                && is_mapped(span.pages.end - 1)
+                && mapped().sum::<u64>() == span.pages.len()
                 && span.slot_size <= span.pages.len()
                 && (span.is_manual
                     || span.slot_size >= 8
