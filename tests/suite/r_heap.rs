@@ -1,8 +1,8 @@
 //! R's heap against `gc()` and lobstr, and against what the scripts are written to hold.
 //! `scripts/runtime-matrix.sh` runs all releases.
 
-use std::env;
 use std::path::Path;
+use std::{env, fs};
 
 use serde_json::Value;
 
@@ -194,6 +194,8 @@ fn a_collection_in_progress_is_told_and_frees_nothing_live() {
         ]);
         assert_says(&answer.stdout, &["600001 allocations", "0 allocations use 0x0 "], &[]);
         told += usize::from(answer.stderr.contains("middle of a collection"));
+        // The script looks only at whether it is there.
+        fs::write(core, "").unwrap();
     });
     note!("{told} of {rounds} were in a collection");
     assert!(told > 0);

@@ -89,9 +89,10 @@ impl Workload {
         workload.env("PATH", "/usr/bin:/bin").env("FIXTURES", fixture("runtimes"))
     }
 
-    /// Compiles a library against R's headers, and gives the script its path.
+    /// Compiles a library, and gives the script its path. The system's headers serve every R, since
+    /// newer ones want a newer compiler.
     pub fn with_r_library(self, compiler: &str, source: &str, flags: &[&str]) -> Workload {
-        let mut ask = Command::new(self.command.get_program());
+        let mut ask = Command::new(tool("Rscript"));
         let headers = ask.args(["-e", r#"cat(R.home("include"))"#]).output().unwrap().stdout;
         let headers = format!("-I{}", String::from_utf8(headers).unwrap());
         let library = self.folder.path().join("package.so");
