@@ -227,6 +227,7 @@ impl Typing {
                 Role::One { ty, .. } => self.may_link(ty),
                 Role::Many { .. } | Role::Pool(_) => false,
             },
+            is_nameless: false,
             is_from_debug_info: true,
             container: if let Role::Part(ty, _) = role { Some(program.name(ty)) } else { None },
             judges_pointers: owners == Owners::Sole,
