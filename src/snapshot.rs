@@ -65,11 +65,15 @@ impl<T> Stage<T> {
 
 impl Snapshot {
     pub fn open(path: &Path, search: &Search, context: &Context) -> Result<Snapshot> {
-        let dump = Arc::new(Dump::open(path, context)?);
+        Ok(Snapshot::of(Dump::open(path, context)?, search))
+    }
+
+    pub fn of(dump: Dump, search: &Search) -> Snapshot {
+        let dump = Arc::new(dump);
         let symbols = Arc::new(Symbols::new(Arc::clone(&dump), search.clone()));
         let (heap, image, objects, graph, leaks, referrers, ownership, retention, sharing) =
             Default::default();
-        Ok(Snapshot {
+        Snapshot {
             dump,
             symbols,
             recognisers: RECOGNISERS,
@@ -84,7 +88,7 @@ impl Snapshot {
             ownership,
             retention,
             sharing,
-        })
+        }
     }
 
     pub fn heap(&self) -> Result<&Arc<Heap>> {

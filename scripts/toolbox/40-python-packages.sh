@@ -27,3 +27,6 @@ wheel pillow 9.5.0 3.9
 wheel pillow 13.0.0 3.12
 wheel greenlet 1.1.3 3.9
 wheel greenlet 3.2.4 3.12
+
+# A server with forked workers.
+wheel gunicorn 23.0.0 science

@@ -34,6 +34,8 @@ pub struct Limb {
     /// As for a retainer: what it retains, or holds if it shares more than that.
     pub totals: Totals,
     pub shared: u64,
+    /// The bytes that are in memory, where the core has the kernel's figures.
+    pub resident: Option<u64>,
     pub members: u64,
     /// Its step repeats below it.
     pub is_linked: bool,
@@ -127,6 +129,7 @@ fn limb(
         path: if branch.is_one() { branch.path.clone() } else { branch.shape.clone() },
         totals,
         shared: amount(tree, branch).1,
+        resident: tree.knows_resident.then(|| branch.size.resident(totals.bytes)),
         members: branch.members,
         is_linked: branch.is_linked(),
         is_estimate: branch.is_estimate,

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use twox_hash::XxHash64;
 
+use super::charge::Charge;
 use super::devices::{DeviceDigest, OnDevices};
 use super::footprint::Footprint;
 use super::leads::Cluster;
@@ -15,7 +16,7 @@ use super::retainers::{Holders, Tree};
 use super::share::is_blank;
 use super::{Station, Table, lost, mappings, tasks, types};
 use crate::base::{Addr, Result, Soundness, Totals, parallel};
-use crate::dump::{Auxv, Dump};
+use crate::dump::Dump;
 use crate::graph::Tier;
 use crate::heap::Region;
 use crate::objects::ProcessImage;
@@ -32,6 +33,7 @@ const SHARE_MAPPED: u64 = 20;
 #[derive(Clone, Debug)]
 pub struct Identity {
     pub path: PathBuf,
+    /// When it was taken, or else when its file was written.
     pub modified: Option<SystemTime>,
     pub pid: Option<u32>,
     /// The executable's file name.
@@ -51,20 +53,19 @@ impl Identity {
     pub fn of(image: &ProcessImage) -> Identity {
         let dump = &image.dump;
         let executable = dump.modules.iter().find(|module| module.is_executable);
-        let random =
-            dump.auxv.get(Auxv::RANDOM).and_then(|at| dump.memory.bytes(at, Auxv::RANDOM_BYTES));
+        let modified = || dump.path.metadata().and_then(|file| file.modified()).ok();
         let program = executable.map_or(dump.process.name.as_str(), |module| module.name());
         let arenas = image.heap.instances.iter().flat_map(|instance| &instance.arenas);
         let growing = arenas.filter(|arena| arena.top.is_some());
         Identity {
             path: dump.path.clone(),
-            modified: dump.path.metadata().and_then(|file| file.modified()).ok(),
+            modified: dump.accounts.as_ref().map(|it| it.time).or_else(modified),
             pid: dump.process.pid,
             program: program.into(),
             script: cpython::script(dump, program).map(<[u8]>::to_vec),
             build_id: executable.and_then(|module| module.build_id.clone()),
             arguments: dump.process.arguments.clone(),
-            run: random.map(<[u8]>::to_vec),
+            run: dump.run().map(<[u8]>::to_vec),
             peaks: growing.map(|arena| (arena.address, arena.max_size)).collect(),
         }
     }
@@ -96,6 +97,7 @@ pub fn fingerprint(dump: &Dump) -> Result<u64> {
 pub struct Digest {
     pub identity: Identity,
     pub footprint: Footprint,
+    pub charge: Option<Charge>,
     pub types: Table,
     pub tree: Tree,
     /// Largest first. Only leaks are sorted however few they are.
@@ -143,6 +145,7 @@ impl Digest {
         let digest = Digest {
             identity: Identity::of(image),
             footprint,
+            charge: Charge::of(&image.dump),
             types: types?,
             tree,
             leaks,

@@ -2,6 +2,7 @@
 
 use super::data_frames::FrameSummary;
 use super::device_figures::{DeviceFigures, Kept};
+use super::forks::CopiedRow;
 use super::leads::{Cluster, Cycle};
 use super::owned::Owned;
 use super::paths::Path;
@@ -144,6 +145,45 @@ pub enum Matter {
         sign: RaisedThreshold,
     },
     Pinned(Pinned),
+    /// Pages of mapped files that are in memory, with the file that has most and its bytes.
+    Files {
+        largest: (String, u64),
+    },
+    /// By so many children, or by their parent.
+    Copied {
+        row: CopiedRow,
+        children: Option<usize>,
+    },
+    /// What each of these has.
+    InProcesses(Processes, Box<Finding>),
+    /// The holder of memory that a worker has for itself.
+    Own(Path),
+    OddOneOut {
+        processes: Processes,
+        siblings: usize,
+        /// The private bytes of the largest of those.
+        usual: u64,
+        /// How much more than that one it has copied.
+        copied: u64,
+        holder: Option<(Path, u64)>,
+    },
+}
+
+impl Matter {
+    pub fn is_corruption(&self) -> bool {
+        match self {
+            Matter::InProcesses(_, inner) => inner.about.is_corruption(),
+            other => matches!(other, Matter::Corruption { .. }),
+        }
+    }
+}
+
+/// Members of a family that look alike.
+#[derive(Clone, Debug)]
+pub struct Processes {
+    pub pids: Vec<u32>,
+    /// The one that was looked into.
+    pub spokesman: u32,
 }
 
 /// The block that leads most of the leaks, of the garbage or of the like.

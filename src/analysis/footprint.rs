@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::Table;
 use super::share::Share;
-use super::{Subject, Table, Topic};
 use crate::allocators::{Allocator, Role};
 use crate::base::{Order, Result, Span, Totals, parallel};
 use crate::dump::Dump;
@@ -145,9 +145,10 @@ pub struct Part {
     pub parts: Vec<Part>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PartKind {
     Writable,
+    Resident,
     Heap,
     Live,
     Leaked,
@@ -159,11 +160,21 @@ pub enum PartKind {
     Undecoded,
     Stacks,
     Modules,
+    /// The pages of modules that were written, and those that were not.
+    ModuleData,
+    Code,
+    /// Mapped files that the process has no pages of its own in, and one of them by its path.
+    Files,
+    File(String),
+    /// Marked `MADV_DONTDUMP`.
+    Withheld,
     Mappings,
     /// The mappings of one use.
     Mapped(String),
     /// The mappings of so many further uses.
     MappedOtherwise(usize),
+    /// So many further parts.
+    More(usize),
 }
 
 impl Part {
@@ -214,7 +225,7 @@ impl Footprint {
         let ProcessImage { dump, ranges, .. } = image;
         let blocks = Blocks::new(image, ownership)?;
         let regions = ranges.regions.iter().filter(|region| region.permissions.write);
-        let measured = parallel::try_map(regions, |region| {
+        let measured = parallel::try_map(regions.clone(), |region| {
             let share = match region.usage {
                 Usage::Allocator { role: Role::Blocks, .. } => {
                     Share::whole(Totals::one(region.span.len()))
@@ -226,10 +237,10 @@ impl Footprint {
             image.context().check().map(|()| (region.usage, share))
         });
         let (managed, reserved, undecoded, stacks, modules) = Default::default();
-        let (writable, table, mappings) = Default::default();
+        let (writable, mappings) = Default::default();
         let mut all = Footprint {
             writable,
-            ranges: table,
+            ranges: super::ranges::uses(image, regions),
             blocks,
             managed,
             reserved,
@@ -242,11 +253,10 @@ impl Footprint {
             truncated: truncated(dump),
             has_residency: dump.residency.is_some(),
         };
-        let (mut uses, mut others) = (Vec::new(), BTreeMap::new());
+        let mut others = BTreeMap::new();
         for (usage, share) in measured? {
             let label = ranges.label(dump, usage);
             all.writable += Totals::one(share.totals.bytes);
-            uses.push((Subject::Name(label.clone()), Totals::one(share.totals.bytes)));
             *match usage {
                 Usage::Allocator { role: Role::Reserve, .. } => &mut all.reserved,
                 Usage::Allocator { role: Role::Undecoded, .. } => &mut all.undecoded,
@@ -260,7 +270,6 @@ impl Footprint {
                 }
             } += share;
         }
-        all.ranges = Table::merged(Topic::Uses, uses);
         all.mappings = others.into_values().collect();
         all.mappings.order_by_key(|mapped| std::cmp::Reverse(mapped.share.real()));
         Ok(all)

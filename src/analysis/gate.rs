@@ -62,18 +62,35 @@ pub struct GrowthLimit {
     pub growth: i64,
     /// Each device has the budget for itself. `None` is the host.
     pub device: Option<String>,
+    /// So has each member of a family.
+    pub pid: Option<u32>,
     /// It grew by this much whatever the cores lack.
     least_growth: i64,
 }
 
 impl GrowthLimit {
-    pub fn new(
+    /// For each process and each of its devices.
+    pub fn all(
         option: &'static str,
         limit: u64,
         measure: Measure,
         diff: &Diff,
+    ) -> Vec<GrowthLimit> {
+        let of_process = |(pid, ends): &(Option<u32>, [CoreFigures; 2])| {
+            let of_host = GrowthLimit::of_host(option, limit, measure, ends);
+            let all =
+                of_host.into_iter().chain(GrowthLimit::of_devices(option, limit, measure, ends));
+            all.map(|it| GrowthLimit { pid: *pid, ..it }).collect::<Vec<_>>()
+        };
+        diff.ends.iter().flat_map(of_process).collect()
+    }
+
+    fn of_host(
+        option: &'static str,
+        limit: u64,
+        measure: Measure,
+        [first, last]: &[CoreFigures; 2],
     ) -> Option<GrowthLimit> {
-        let (first, last) = (diff.cores.first()?, diff.cores.last()?);
         let (before, after) = (&first.footprint, &last.footprint);
         let change =
             |of: fn(&CoreFigures) -> u64| (Totals::one(of(last)) - Totals::one(of(first))).bytes;
@@ -95,19 +112,16 @@ impl GrowthLimit {
         };
         let growth = candidates.iter().map(|(growth, _)| *growth).max()?;
         let least_growth = candidates.iter().map(|(_, least)| *least).max()?;
-        Some(GrowthLimit { option, limit, growth, device: None, least_growth })
+        Some(GrowthLimit { option, limit, growth, device: None, pid: None, least_growth })
     }
 
     /// One for each device of the last core, unless the first may have had it without showing it.
-    pub fn of_devices(
+    fn of_devices(
         option: &'static str,
         limit: u64,
         measure: Measure,
-        diff: &Diff,
+        [first, last]: &[CoreFigures; 2],
     ) -> Vec<GrowthLimit> {
-        let Some((first, last)) = diff.cores.first().zip(diff.cores.last()) else {
-            return Vec::new();
-        };
         let empty = DeviceFigures::default();
         let budget = |after: &DeviceFigures| {
             let before = first.devices.iter().find(|it| it.name == after.name);
@@ -125,6 +139,7 @@ impl GrowthLimit {
                 limit,
                 growth,
                 device: Some(after.name.clone()),
+                pid: None,
                 least_growth,
             })
         };

@@ -2,6 +2,7 @@
 
 pub mod annotations;
 pub mod buffers;
+pub mod charge;
 pub mod data_frames;
 pub mod device_figures;
 pub mod devices;
@@ -10,8 +11,10 @@ pub mod dig;
 pub mod digest;
 pub mod duplicates;
 pub mod explanation;
+pub mod family;
 pub mod finding;
 pub mod footprint;
+pub mod forks;
 pub mod fragmentation;
 pub mod gate;
 pub mod leads;
@@ -25,6 +28,7 @@ pub mod pointers;
 pub mod portrait;
 pub mod printing;
 pub mod ranges;
+pub mod resident;
 pub mod retainers;
 pub mod share;
 pub mod sites;
@@ -36,6 +40,7 @@ pub mod threads;
 pub mod typed_share;
 pub mod types;
 pub mod values;
+pub mod watch;
 pub mod why;
 
 pub use station::Station;

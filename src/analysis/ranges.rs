@@ -1,13 +1,29 @@
-//! Reports on stacks, modules and arenas.
+//! Reports on ranges, stacks, modules and arenas.
+
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::{Row, Subject, Table, Topic, resident};
 use crate::allocators::{Allocator, Arena, State};
 use crate::base::{Addr, Order, Span, Totals};
 use crate::dump::Dump;
-use crate::heap::Heap;
+use crate::heap::{Heap, Region};
 use crate::objects::ProcessImage;
 use crate::symbols::{FileStatus, Symbols};
+
+/// The regions by their use.
+pub fn uses<'a>(image: &ProcessImage, regions: impl Iterator<Item = &'a Region>) -> Table {
+    let mut rows = BTreeMap::new();
+    for region in regions {
+        let label = image.ranges.label(&image.dump, region.usage);
+        let empty = || Row::new(Subject::Name(label.clone()), Totals::default());
+        let row = rows.entry(label.clone()).or_insert_with(empty);
+        row.totals += Totals::one(region.span.len());
+        row.details.add_resident(resident::bytes_in(&image.dump, region.span));
+    }
+    Table::new(Topic::Uses, rows.into_values())
+}
 
 pub struct StackReport {
     pub span: Span,

@@ -95,6 +95,14 @@ pub struct Details {
     pub cycle: Option<Cycle>,
     /// The bytes that take memory.
     pub real: Option<u64>,
+    /// Those that are in memory, where the core has the kernel's figures.
+    pub resident: Option<u64>,
+}
+
+impl Details {
+    pub fn add_resident(&mut self, bytes: Option<u64>) {
+        self.resident = bytes.map(|bytes| bytes.saturating_add(self.resident.unwrap_or(0)));
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -3,10 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::retainers::Holders;
-use super::{Row, Subject, Table, Topic};
+use super::{Row, Subject, Table, Topic, resident};
 use crate::base::{BitSet, Column, Result, Totals, parallel};
 use crate::graph::Node;
-use crate::heap::{AllocId, Shard};
+use crate::heap::{AllocId, Block, Shard};
 use crate::notation::sizes::{self, SizeClass};
 use crate::objects::TypeKind;
 
@@ -25,17 +25,22 @@ pub fn table(holders: Holders<'_>, under: Option<&BitSet>) -> Result<Table> {
     let kinds = Kinds::new(holders, under);
     let mut column = kinds.by_node(holders)?;
     let totals = kinds.tally(holders, &column)?;
+    let away = resident::absences(holders.paths.image).map(|blocks| {
+        let mut away = vec![0; totals.len()];
+        let wanted = blocks.filter(|(block, _)| kinds.is_wanted(block.id));
+        wanted.for_each(|(block, bytes)| away[kinds.row_of(holders, &column, block).0] += bytes);
+        away
+    });
     let retained = retained(holders, &mut column, kinds.names.len());
-    let (known, by_size) = totals.split_at(kinds.names.len());
-    let known = kinds.names.iter().zip(known).zip(retained).map(|((name, totals), retained)| {
-        let mut row = Row::new(Subject::Name((*name).into()), *totals);
-        row.details.retained = Some(retained);
+    let known = kinds.names.iter().map(|name| Subject::Name((*name).into()));
+    let subjects = known.chain(SizeClass::all().map(|class| Subject::Unrecognized(Some(class))));
+    let rows = subjects.zip(totals).enumerate().map(|(index, (subject, totals))| {
+        let mut row = Row::new(subject, totals);
+        row.details.retained = retained.get(index).copied();
+        row.details.resident = away.as_ref().map(|away| totals.bytes.saturating_sub(away[index]));
         row
     });
-    let by_size = SizeClass::all().zip(by_size);
-    let by_size =
-        by_size.map(|(class, totals)| Row::new(Subject::Unrecognized(Some(class)), *totals));
-    Ok(Table::new(Topic::Types, known.chain(by_size).filter(|row| row.totals.count > 0)))
+    Ok(Table::new(Topic::Types, rows.filter(|row| row.totals.count > 0)))
 }
 
 /// Types of one name are one kind.
@@ -93,22 +98,27 @@ impl<'a> Kinds<'a> {
         Ok(column)
     }
 
-    /// By kind, and after that the unrecognized blocks by class of size.
-    fn tally(&self, holders: Holders<'_>, by_node: &[u32]) -> Result<Vec<Totals>> {
+    /// The rows are the kinds, and after those the classes of size. Also gives the block's kind.
+    #[inline(always)]
+    fn row_of(&self, holders: Holders<'_>, by_node: &[u32], block: Block) -> (usize, u32) {
         let (ownership, labels) = (holders.paths.ownership, &holders.paths.objects.labels);
+        let mut kind = self.of_type[labels.type_of(block.id).index()];
+        if kind & STORAGE != 0 {
+            kind = ownership.node(block.id).map_or(kind, |node| by_node[node.index()]);
+        }
+        match kind {
+            UNRECOGNIZED => (self.names.len() + SizeClass::of(block.span.len()).index(), kind),
+            kind => ((kind & KIND) as usize, kind),
+        }
+    }
+
+    /// By row.
+    fn tally(&self, holders: Holders<'_>, by_node: &[u32]) -> Result<Vec<Totals>> {
         let empty = || vec![Totals::default(); self.names.len() + sizes::CLASSES];
         let shards = holders.paths.image.heap.shards();
         let add = |mut totals: Vec<Totals>, shard: &Shard<'_>| {
             shard.blocks().for_each(|block| {
-                let (mut kind, size) =
-                    (self.of_type[labels.type_of(block.id).index()], block.span.len());
-                if kind & STORAGE != 0 {
-                    kind = ownership.node(block.id).map_or(kind, |node| by_node[node.index()]);
-                }
-                let row = match kind {
-                    UNRECOGNIZED => self.names.len() + SizeClass::of(size).index(),
-                    kind => (kind & KIND) as usize,
-                };
+                let ((row, kind), size) = (self.row_of(holders, by_node, block), block.span.len());
                 // Adding zeros is quicker than guessing which blocks are free.
                 let used = u64::from(!block.state.is_free() & self.is_wanted(block.id));
                 totals[row] +=

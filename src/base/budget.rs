@@ -1,9 +1,10 @@
 //! How much anonymous memory the large tables may take before they spill to disk.
 
 use std::fs;
-use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
+
+use super::Cgroup;
 
 /// The tables' share of the limit. The rest is for indexes, bit sets and work lists.
 const TABLE_PERCENT: u64 = 60;
@@ -47,10 +48,11 @@ impl Drop for Reservation {
     }
 }
 
-fn available_memory() -> u64 {
+/// What the system and our own cgroup can spare now. The process that we look at may be in that too.
+pub fn available_memory() -> u64 {
     let read = |path| fs::read_to_string(path).unwrap_or_default();
     let system = system_available(&read("/proc/meminfo"));
-    let cgroup = cgroup_limit(Path::new("/sys/fs/cgroup"), &read("/proc/self/cgroup"));
+    let cgroup = Cgroup::of(&read("/proc/self/cgroup")).and_then(|group| group.room());
     system.into_iter().chain(cgroup).min().unwrap_or(u64::MAX)
 }
 
@@ -59,37 +61,9 @@ fn system_available(meminfo: &str) -> Option<u64> {
     line.split_whitespace().next()?.parse::<u64>().ok()?.checked_mul(1024)
 }
 
-/// The tightest limit on this process's cgroup or on one above it, in cgroup version 1 or 2.
-fn cgroup_limit(mount: &Path, membership: &str) -> Option<u64> {
-    let limit_of = |line: &str| {
-        let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
-        let (mount, file) = match controllers {
-            "" => (mount.to_owned(), "memory.max"),
-            "memory" => (mount.join("memory"), "memory.limit_in_bytes"),
-            _ => return None,
-        };
-        Path::new(group.trim_start_matches('/'))
-            .ancestors()
-            .filter_map(|group| fs::read_to_string(mount.join(group).join(file)).ok())
-            .filter_map(|text| text.trim().parse::<u64>().ok())
-            .min()
-    };
-    membership.lines().filter_map(limit_of).min()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_parent_cgroup_limits_its_children() {
-        let mount = tempfile::tempdir().unwrap();
-        fs::create_dir_all(mount.path().join("pod/app")).unwrap();
-        fs::write(mount.path().join("pod/memory.max"), "4096\n").unwrap();
-        fs::write(mount.path().join("pod/app/memory.max"), "max\n").unwrap();
-        assert_eq!(cgroup_limit(mount.path(), "0::/pod/app\n"), Some(4096));
-        assert_eq!(cgroup_limit(mount.path(), "0::/other\n"), None);
-    }
 
     #[test]
     fn available_memory_is_given_in_kibibytes() {

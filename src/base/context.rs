@@ -3,12 +3,13 @@
 
 use super::budget::Budget;
 use super::progress::Progress;
-use super::{Cancellation, Result};
+use super::{Cancellation, Result, Suspension};
 
 /// Its clones share their cancellation and their budget.
 #[derive(Clone, Debug, Default)]
 pub struct Context {
     pub cancellation: Cancellation,
+    pub suspension: Suspension,
     pub budget: Budget,
     /// Whether long steps draw a bar on standard error.
     pub shows_progress: bool,

@@ -116,9 +116,12 @@ impl Draft {
         if let Some(hidden_name) = &self.entry.hidden_name {
             return fs::rename(hidden_name, self.path());
         }
-        // A link cannot replace a file, but renaming it can.
         let source = descriptor_path(&self.file);
         let link = |to: &Path| Ok(linkat(CWD, &source, CWD, to, AtFlags::SYMLINK_FOLLOW)?);
+        if link(self.path()).is_ok() {
+            return Ok(());
+        }
+        // A link cannot replace a file, but renaming it can.
         let linked = Builder::new().prefix(DRAFT_PREFIX).make_in(folder, link)?;
         Ok(linked.into_temp_path().persist(self.path())?)
     }

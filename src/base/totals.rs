@@ -52,6 +52,13 @@ impl AddAssign for Totals {
     }
 }
 
+impl AddAssign for Change {
+    fn add_assign(&mut self, other: Change) {
+        self.count = self.count.saturating_add(other.count);
+        self.bytes = self.bytes.saturating_add(other.bytes);
+    }
+}
+
 impl Sum for Totals {
     fn sum<I: Iterator<Item = Totals>>(items: I) -> Totals {
         items.fold(Totals::default(), Add::add)

@@ -32,33 +32,47 @@ enum State {
     Gone,
 }
 
-/// Runs `work` while all of the process's threads stand still. It is given at least one, and the
-/// main thread first if that lives.
-pub fn while_stopped<T: Send>(
+/// Runs `work` on this thread while all of the process's stand still. It gets the result of `ask`,
+/// which alone may make ptrace requests. That is given at least one thread, and the main thread
+/// first if that lives.
+pub fn while_stopped<A: Send, T>(
     process: Task,
     context: &Context,
-    work: impl FnOnce(&[Task]) -> Result<T> + Send,
+    ask: impl FnOnce(&[Task]) -> Result<A> + Send,
+    work: impl FnOnce(A) -> Result<T>,
 ) -> Result<T> {
-    let (seizing, has_seized) = mpsc::channel::<()>();
+    let ((answer, answered), (working, worked)) = (mpsc::channel(), mpsc::channel::<()>());
     // A thread that has not stopped cannot be detached. Only the end of its tracer releases it.
     let trace = move || {
         let mut seized = Seized { process, threads: BTreeMap::new() };
-        seized.stop_all(context)?;
-        drop(seizing);
-        let mut threads: Vec<Task> = seized.threads.keys().copied().collect();
-        threads.order_by_key(|thread| *thread != process);
-        work(&threads)
+        let asked = seized.stop_all(context).and_then(|()| {
+            let mut threads: Vec<Task> = seized.threads.keys().copied().collect();
+            threads.order_by_key(|thread| *thread != process);
+            ask(&threads)
+        });
+        let _ = answer.send(asked);
+        let _ = worked.recv();
     };
+    let _unsuspendable = context.suspension.forbid();
     thread::scope(|scope| {
         let tracer = thread::Builder::new().spawn_scoped(scope, trace);
         let tracer =
             tracer.map_err(|cause| Error::Resource(format!("cannot start a thread: {cause}")))?;
-        // Seizing waits for an `exec`, which in turn waits until the threads that it ended are
-        // reaped. Looking at them does that.
-        while has_seized.recv_timeout(REAPING) == Err(RecvTimeoutError::Timeout) {
-            process.threads().into_iter().for_each(|thread| _ = look_at(thread));
-        }
-        tracer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        let asked = loop {
+            match answered.recv_timeout(REAPING) {
+                Ok(asked) => break asked,
+                Err(RecvTimeoutError::Disconnected) => break Err(process.ended()),
+                // Seizing waits for an `exec`, which in turn waits until the threads that it ended
+                // are reaped. Looking at them does that.
+                Err(RecvTimeoutError::Timeout) => {
+                    process.threads().into_iter().for_each(|thread| _ = look_at(thread))
+                }
+            }
+        };
+        let result = asked.and_then(work);
+        drop(working);
+        tracer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        result
     })
 }
 

@@ -53,7 +53,7 @@ impl Region {
             Region { is_shared: true, name, .. } => {
                 wants(if name.ends_with(b" (deleted)") { ANONYMOUS_SHARED } else { FILE_SHARED })
             }
-            Region { is_touched: true, .. } if wants(ANONYMOUS_PRIVATE) => true,
+            _ if self.is_touched() && wants(ANONYMOUS_PRIVATE) => true,
             Region { has_file: false, .. } => {
                 wants(ANONYMOUS_PRIVATE) && self.permissions & PF_W != 0 && whole <= LARGEST_HOLE
             }

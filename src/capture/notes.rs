@@ -9,20 +9,15 @@ use super::xsave;
 use crate::base::{Error, Result};
 use crate::dump::Arch;
 use crate::dump::format::{
-    ARGUMENTS_LEN, NAME_LEN, NOTE_OWNER, NT_386_TLS, NT_ARM_TLS, NT_AUXV, NT_PAGES, NT_PRFPREG,
-    NT_PRXFPREG, NT_X86_XSTATE,
+    ARGUMENTS_LEN, NAME_LEN, NOTE_OWNER, NT_386_TLS, NT_ARM_TLS, NT_AUXV, NT_PRFPREG, NT_PRXFPREG,
+    NT_X86_XSTATE,
 };
 
 /// `NT_FILE` counts offsets in this unit.
 const FILE_UNIT: u64 = 4096;
 
-/// `pages` is the content of heapcore's own note.
-pub fn collect(
-    process: Task,
-    threads: &[Task],
-    regions: &[Region],
-    pages: Option<&[u8]>,
-) -> Result<(Arch, Vec<u8>)> {
+/// The notes of the process and of its threads, which take ptrace.
+pub fn of_threads(process: Task, threads: &[Task]) -> Result<(Arch, Vec<u8>)> {
     let general = |thread: Task| registers(thread, NT_PRSTATUS).map_err(|_| process.ended());
     let size = general(threads[0])?.len() as u64;
     let arch = Arch::ALL.into_iter().find(|arch| arch.note_layout().registers_len == size);
@@ -43,11 +38,17 @@ pub fn collect(
         }
     }
     append(&mut notes, "CORE", NT_AUXV, &threads[0].read("auxv")?);
-    append(&mut notes, "CORE", NT_FILE, &mapped_files(arch, regions));
-    if let Some(pages) = pages {
-        append(&mut notes, NOTE_OWNER, NT_PAGES, pages);
-    }
     Ok((arch, notes))
+}
+
+/// `own` has the type and the content of each note of heapcore's.
+pub fn of_memory(arch: Arch, regions: &[Region], own: [(u32, Option<Vec<u8>>); 2]) -> Vec<u8> {
+    let mut notes = Vec::new();
+    append(&mut notes, "CORE", NT_FILE, &mapped_files(arch, regions));
+    for (kind, content) in own {
+        content.inspect(|content| append(&mut notes, NOTE_OWNER, kind, content));
+    }
+    notes
 }
 
 fn other_register_sets(arch: Arch) -> &'static [u32] {

@@ -42,7 +42,7 @@ impl Pagemap {
         match scan_pages(&self.file, span) {
             Ok(occupied) => self.read(&occupied, |_| true),
             // Before Linux 6.7 every entry must be read, and a reserve may have billions.
-            Err(_) if region.held_bytes == 0 => Some(Vec::new()),
+            Err(_) if region.held_bytes() == 0 => Some(Vec::new()),
             Err(_) => self.read(&[span], |flags| !is_zero_page(region, flags)),
         }
     }
@@ -89,5 +89,5 @@ fn flags_of(entry: u64) -> u64 {
 fn is_zero_page(region: &Region, flags: u64) -> bool {
     let is_huge_zero_page = flags == PageRun::PRESENT | PageRun::FILE && !region.has_file;
     region.is_anonymous()
-        && (is_huge_zero_page || flags == PageRun::PRESENT && region.shared_bytes == 0)
+        && (is_huge_zero_page || flags == PageRun::PRESENT && !region.has_shared_pages())
 }

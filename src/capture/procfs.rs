@@ -2,12 +2,15 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::base::Error;
 
-/// In `stat`, counted from the field after the name.
+// In `stat`, counted from the field after the name.
+const PARENT_FIELD: usize = 1;
 const START_TIME_FIELD: usize = 19;
+const CODE_FIELD: usize = 23;
+const STACK_FIELD: usize = 25;
 
 /// A thread by its id, which for the first thread is the process's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,6 +18,25 @@ pub struct Task(pub u32);
 
 /// The `Key: value` lines of `status`. It has none if the thread is gone.
 pub struct Status(String);
+
+#[derive(Clone, Copy)]
+pub struct Stat {
+    pub parent: Task,
+    pub started: u64,
+    /// Where its code and its stack begin, which a fork keeps and an `exec` draws anew. Zeros if it
+    /// has no memory, and no address if we may not trace it.
+    pub layout: [u64; 2],
+}
+
+/// Every process that we can see.
+pub fn processes() -> Vec<(Task, Stat)> {
+    tasks_in(Path::new("/proc")).filter_map(|task| Some((task, task.stat()?))).collect()
+}
+
+fn tasks_in(folder: &Path) -> impl Iterator<Item = Task> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Task))
+}
 
 impl Task {
     pub fn path(self, name: &str) -> PathBuf {
@@ -37,13 +59,24 @@ impl Task {
         Status(self.text("status"))
     }
 
-    pub fn start_time(self) -> Option<u64> {
-        self.text("stat").rsplit_once(") ")?.1.split(' ').nth(START_TIME_FIELD)?.parse().ok()
+    pub fn stat(self) -> Option<Stat> {
+        let text = self.text("stat");
+        let fields: Vec<&str> = text.rsplit_once(") ")?.1.split(' ').collect();
+        let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
+        Some(Stat {
+            parent: Task(number(PARENT_FIELD)? as u32),
+            started: number(START_TIME_FIELD)?,
+            layout: [number(CODE_FIELD)?, number(STACK_FIELD)?],
+        })
     }
 
     pub fn threads(self) -> Vec<Task> {
-        let entries = fs::read_dir(self.path("task")).into_iter().flatten().flatten();
-        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Task)).collect()
+        tasks_in(&self.path("task")).collect()
+    }
+
+    /// The first thread may have ended, and then its files are empty.
+    pub fn living_thread(self) -> Option<Task> {
+        tasks_in(&self.path("task")).find(|thread| !thread.status().is_dead())
     }
 
     /// By the kernel's count. A listing skips threads when others end meanwhile.

@@ -3,6 +3,7 @@
 use goblin::elf::program_header::{PF_R, PF_W, PF_X};
 
 use crate::base::{Addr, Span};
+use crate::dump::{MappingAccount, Smaps};
 
 #[derive(Default)]
 pub struct Region {
@@ -17,13 +18,7 @@ pub struct Region {
     pub is_of_module: bool,
     pub name: Vec<u8>,
     pub is_shared: bool,
-    /// It has pages of its own, in memory or in swap.
-    pub is_touched: bool,
-    /// The bytes of those pages.
-    own_bytes: u64,
-    /// The bytes of all pages that it maps or has in swap, and of those that others map too.
-    pub held_bytes: u64,
-    pub shared_bytes: u64,
+    pub smaps: Smaps,
     /// False for a device's memory, and for what the kernel maps outside the page tables.
     pub may_have_pages: bool,
     pub is_huge: bool,
@@ -69,19 +64,8 @@ impl Region {
     }
 
     fn add_detail(&mut self, line: &str) {
-        let Some((key, value)) = line.split_once(':') else { return };
-        let bytes = || value.trim().trim_end_matches(" kB").parse::<u64>().unwrap_or(0) << 10;
-        if matches!(key, "Anonymous" | "Swap") {
-            self.own_bytes += bytes();
-            self.is_touched = self.own_bytes > 0;
-        }
-        if matches!(key, "Rss" | "Swap" | "Shared_Hugetlb" | "Private_Hugetlb") {
-            self.held_bytes += bytes();
-        }
-        if matches!(key, "Shared_Clean" | "Shared_Dirty" | "Shared_Hugetlb") {
-            self.shared_bytes += bytes();
-        }
-        if key == "VmFlags" {
+        self.smaps.add_line(line);
+        if let Some(value) = line.strip_prefix("VmFlags:") {
             let has = |flag| value.split(' ').any(|known| known == flag);
             (self.is_shared, self.is_huge) = (has("sh"), has("ht"));
             self.is_withheld = has("dd") || has("io") || has("pf");
@@ -89,9 +73,33 @@ impl Region {
         }
     }
 
+    /// Its pages that are no file's, in memory or in swap.
+    fn own_bytes(&self) -> u64 {
+        self.smaps.bytes(&["Anonymous", "Swap"])
+    }
+
+    pub fn is_touched(&self) -> bool {
+        self.own_bytes() > 0
+    }
+
+    /// All pages that it maps or has in swap.
+    pub fn held_bytes(&self) -> u64 {
+        self.smaps.resident().held() + self.smaps.hugetlb()
+    }
+
+    /// Whether others map some of its pages too.
+    pub fn has_shared_pages(&self) -> bool {
+        self.smaps.bytes(&["Shared_Clean", "Shared_Dirty", "Shared_Hugetlb"]) > 0
+    }
+
+    pub fn account(&self) -> MappingAccount {
+        let Region { span, is_shared, is_withheld, smaps, .. } = *self;
+        MappingAccount { span, is_shared, is_withheld, smaps }
+    }
+
     /// The bytes in use that the core will lack.
     pub fn withheld(&self) -> u64 {
-        if self.dumped == 0 { self.own_bytes } else { 0 }
+        if self.dumped == 0 { self.own_bytes() } else { 0 }
     }
 
     /// Pages that the process does not have are zeros, rather than a file's or the kernel's.

@@ -47,11 +47,11 @@ impl Survey {
 
     /// Without `pagemap`, only the sums in `smaps` are known.
     fn plan_blindly(&mut self, source: &Source, region: &Region, wanted: Span) {
-        let has_own_pages = region.is_touched && !region.is_shared;
+        let has_own_pages = region.is_touched() && !region.is_shared;
         if region.is_anonymous() {
             // Reading an untouched page maps the kernel's page of zeros, which costs next to nothing.
-            self.pieces.extend((region.held_bytes > 0).then_some((wanted, Route::Process)));
-        } else if region.held_bytes >= region.span.len() || has_own_pages && region.is_of_module {
+            self.pieces.extend((region.held_bytes() > 0).then_some((wanted, Route::Process)));
+        } else if region.held_bytes() >= region.span.len() || has_own_pages && region.is_of_module {
             self.pieces.push((wanted, Route::Process));
         } else if has_own_pages {
             self.left_out.push(wanted);
@@ -98,6 +98,6 @@ impl Survey {
 /// Pinning a page that a fork shares gives the process a copy. So does pinning an exclusive part
 /// of a huge page whose rest is shared, and `pagemap` does not show those.
 fn route_to(region: &Region, run: &PageRun) -> Route {
-    let is_all_its_own = region.shared_bytes == 0 && run.has(PageRun::EXCLUSIVE);
+    let is_all_its_own = !region.has_shared_pages() && run.has(PageRun::EXCLUSIVE);
     if region.is_shared || is_all_its_own { Route::Pinned } else { Route::Process }
 }

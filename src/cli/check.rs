@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use clap::Args;
 
+use super::input::Running;
 use super::{Options, Status};
 use crate::analysis::gate;
 use crate::analysis::leaks::{self, Suppressions};
@@ -16,7 +17,10 @@ use crate::repl::Console;
 #[derive(Args)]
 pub(super) struct Arguments {
     /// The core to check; - is standard input
-    core: PathBuf,
+    #[arg(required_unless_present = "pid", conflicts_with = "pid")]
+    core: Option<PathBuf>,
+    #[command(flatten)]
+    running: Running,
     /// Pass if at most this much has leaked, such as 64K
     #[arg(long, value_name = "SIZE", default_value = "0")]
     max_leaked: ByteSize,
@@ -43,7 +47,7 @@ pub(super) fn run(
     options: &Options,
     console: &mut Console,
 ) -> Result<Status> {
-    let snapshot = options.open(&arguments.core)?;
+    let snapshot = options.open_one(arguments.core.as_ref(), &arguments.running, console)?;
     let suppressions =
         Suppressions { types: arguments.suppress.clone(), sizes: arguments.suppress_size.clone() };
     let check = leaks::check(

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::input::{Children, Running};
 use super::{Options, Status};
 use crate::base::{Error, Result};
 use crate::dump::Dump;
@@ -15,14 +16,18 @@ use crate::repl::{Console, Runner, interact};
 
 #[derive(Args)]
 pub(super) struct Arguments {
-    /// Cores to open, plain or compressed; - is standard input
-    #[arg(value_name = "CORE", required = true)]
+    /// Cores to open, plain or compressed, or a folder with a family's; - is standard input
+    #[arg(value_name = "CORE", required_unless_present = "pid")]
     cores: Vec<PathBuf>,
+    #[command(flatten)]
+    running: Running,
+    #[command(flatten)]
+    family: Children,
     /// Run this command and exit; may be repeated
     #[arg(short, long = "command", value_name = "CMD")]
     commands: Vec<String>,
     /// Only check whether the core is truncated; exit 1 if it is
-    #[arg(short, conflicts_with = "commands")]
+    #[arg(short, conflicts_with_all = ["commands", "pid"])]
     truncation: bool,
 }
 
@@ -43,7 +48,10 @@ impl Arguments {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.cores.is_empty() && self.commands.is_empty() && !self.truncation
+        self.cores.is_empty()
+            && self.running.pid.is_none()
+            && self.commands.is_empty()
+            && !self.truncation
     }
 }
 
@@ -52,7 +60,7 @@ pub(super) fn run(
     options: &Options,
     console: &mut Console,
 ) -> Result<Status> {
-    let Arguments { cores, commands, truncation } = arguments;
+    let Arguments { cores, running, family, commands, truncation } = arguments;
     if *truncation {
         let truncated = cores
             .iter()
@@ -65,9 +73,16 @@ pub(super) fn run(
             "standard input cannot hold both a core and commands; give the commands with -c",
         ));
     }
-    let mut session = Session::new(&cores[0], options.search(), options.context())?;
-    cores[1..].iter().try_for_each(|core| session.open(core))?;
-    session.choose(1)?;
+    let (context, mut snapshots) = (options.context(), Vec::new());
+    for core in cores {
+        snapshots.extend(options.open_any(core, &context)?.into_snapshots());
+    }
+    if let Some(pid) = running.pid {
+        snapshots.extend(
+            options.open_running((pid, family.children), &context, console)?.into_snapshots(),
+        );
+    }
+    let session = Session::of(snapshots, options.search(), context);
 
     let mut runner = Runner::new(session, console);
     let is_interactive = arguments.is_interactive();

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use clap::Args;
 
+use super::input::{self, Subject};
 use super::{Options, Status};
-use crate::analysis::diff::{Diff, Differ};
+use crate::analysis::diff::{Diff, Differ, Moment};
 use crate::analysis::digest::Digest;
 use crate::analysis::gate::{self, GrowthLimit, Measure, Outcome};
-use crate::base::Result;
+use crate::base::{Error, Result};
 use crate::render::results::DiffResult;
 use crate::render::{Text, wording};
 use crate::repl::Console;
@@ -17,7 +18,7 @@ use crate::snapshot::Snapshot;
 
 #[derive(Args)]
 pub(super) struct Arguments {
-    /// Two cores or more, earliest first
+    /// Two cores or more, or as many folders with a family's, earliest first
     #[arg(value_name = "CORE", required = true, num_args = 2..)]
     cores: Vec<PathBuf>,
     /// Rows in each table; 0 for all [default: 5, and all with --json]
@@ -54,19 +55,18 @@ pub(super) fn run(
     console: &mut Console,
 ) -> Result<Status> {
     let (is_gate, mut unchecked) = (arguments.limits().next().is_some(), Vec::new());
-    let diff = compare(&arguments.cores, options, console, |snapshot| {
+    let mut is_complete = true;
+    let diff = compare(&arguments.cores, None, options, console, |snapshot| {
         unchecked = gate::unchecked(snapshot.image()?);
-        Digest::new(snapshot)
+        let digest = Digest::new(snapshot)?;
+        is_complete &= !is_gate || digest.soundness.is_complete;
+        Ok(digest)
     })?;
     if is_gate {
         console.say(None, unchecked.iter().map(wording::unchecked));
     }
-    let budget = |(option, limit, measure)| {
-        let of_host = GrowthLimit::new(option, limit, measure, &diff);
-        of_host.into_iter().chain(GrowthLimit::of_devices(option, limit, measure, &diff))
-    };
+    let budget = |(option, limit, measure)| GrowthLimit::all(option, limit, measure, &diff);
     let budgets: Vec<GrowthLimit> = arguments.limits().flat_map(budget).collect();
-    let is_complete = !is_gate || diff.cores.iter().all(|core| core.soundness.is_complete);
     let outcome = Outcome::new(
         budgets.iter().any(GrowthLimit::is_broken),
         is_complete,
@@ -82,9 +82,11 @@ pub(super) fn run(
     Ok(outcome.into())
 }
 
-/// Opens one core at a time, and closes it once `reduce` has made its digest.
+/// Opens one core at a time, and closes it once `reduce` has made its digest. A running process
+/// comes last.
 pub(super) fn compare(
     cores: &[PathBuf],
+    pid: Option<u32>,
     options: &Options,
     console: &mut Console,
     mut reduce: impl FnMut(&Snapshot) -> Result<Digest>,
@@ -93,14 +95,43 @@ pub(super) fn compare(
     if let Some(absent) = cores.iter().find(|core| core.as_os_str() != "-" && !core.exists()) {
         options.open(absent)?;
     }
+    if let Some(folder) =
+        cores.iter().find(|it| it.is_dir()).filter(|_| !cores.iter().all(|it| it.is_dir()))
+    {
+        return Err(Error::file(
+            folder,
+            "this is a folder; name a core file in it, or only folders",
+        ));
+    }
     let mut differ = Differ::default();
+    let (context, are_several) = (options.context(), cores.len() + pid.iter().len() > 1);
     for core in cores {
-        let snapshot = options.open(core)?;
-        differ.push(reduce(&snapshot)?);
-        let name = core.display().to_string();
-        console.warn((cores.len() > 1).then_some(&name), &snapshot.caveats());
+        let subject = options.open_any(core, &context)?;
+        differ.push(moment(subject, differ.last(), are_several, console, &mut reduce)?);
+    }
+    if let Some(pid) = pid {
+        let subject = options.open_running((pid, false), &context, console)?;
+        differ.push(moment(subject, differ.last(), are_several, console, &mut reduce)?);
     }
     let diff = differ.finish();
     console.say(None, diff.mismatches.iter().map(wording::mismatch));
     Ok(diff)
+}
+
+pub(super) fn moment(
+    subject: Subject,
+    earlier: Option<&Moment>,
+    is_one_of_several: bool,
+    console: &mut Console,
+    reduce: &mut dyn FnMut(&Snapshot) -> Result<Digest>,
+) -> Result<Moment> {
+    let mut reduce = |snapshot: &Snapshot, is_named| {
+        reduce(snapshot).inspect(|_| input::warn(snapshot, is_named, console))
+    };
+    match subject {
+        Subject::Process(snapshot) => {
+            Moment::of(&snapshot, reduce(&snapshot, is_one_of_several)?, earlier)
+        }
+        Subject::Family(family) => Moment::of_family(family, |snapshot| reduce(snapshot, true)),
+    }
 }

@@ -39,7 +39,7 @@ fn end_by(signal: i32) {
 }
 
 /// As under `nohup`.
-fn is_ignored(signal: i32) -> bool {
+pub(super) fn is_ignored(signal: i32) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and without a new action the call only fills it in.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();

@@ -5,11 +5,14 @@ mod check;
 mod commands;
 mod diff;
 mod export;
+mod input;
 mod interruption;
 mod manual;
 mod options;
 mod report;
+mod schedule;
 mod status;
+mod watch;
 mod why;
 
 use std::io::ErrorKind;
@@ -25,11 +28,14 @@ use crate::repl::Console;
 
 const USAGE: &str = "\
 heapcore [OPTIONS] <CORE>... [-c <CMD>]...
+       heapcore [OPTIONS] --pid <PID> [-c <CMD>]...
        heapcore [OPTIONS] <COMMAND> ...";
 
 const EXAMPLES: &str = "\
 Examples:
   heapcore why app.core                    where the memory is, and what holds it
+  heapcore why --pid 4242 --children       the same for a running process and its workers
+  heapcore watch 4242                      whether it grows, and where
   heapcore diff before.core after.core     what grew
   heapcore app.core                        explore; type `help` at the prompt
   heapcore app.core -c 'count leaked'      run one command
@@ -59,6 +65,8 @@ enum Task {
     Check(check::Arguments),
     /// Take a core of a running process, which then goes on
     Capture(capture::Arguments),
+    /// Follow a running process, and say whether it leaks or warms up
+    Watch(watch::Arguments),
     /// Write one self-contained HTML page
     Report(report::Arguments),
     /// Write a pprof profile or Parquet tables
@@ -100,12 +108,13 @@ fn run(Cli { task, commands, options }: Cli, console: &mut Console) -> Result<St
             commands::run(&commands, &options, console)
         }
         Some(_) if !commands.is_empty() => Err(Error::command(
-            "a subcommand comes before its cores, as in `heapcore why CORE`, and takes no -c or -t",
+            "a subcommand comes before its cores or --pid, as in `heapcore why CORE`, and takes no -c or -t",
         )),
         Some(Task::Why(arguments)) => why::run(&arguments, &options, console),
         Some(Task::Diff(arguments)) => diff::run(&arguments, &options, console),
         Some(Task::Check(arguments)) => check::run(&arguments, &options, console),
         Some(Task::Capture(arguments)) => capture::run(&arguments, &options.context(), console),
+        Some(Task::Watch(arguments)) => watch::run(&arguments, &options, console),
         Some(Task::Report(arguments)) => report::run(&arguments, &options, console),
         Some(Task::Export(arguments)) => export::run(&arguments, &options, console),
         Some(Task::Completions { shell }) => manual::completions(Cli::command(), shell),

@@ -77,7 +77,7 @@ impl Options {
             budget: self.memory_limit.map_or_else(Budget::default, |it| Budget::new(it.as_u64())),
             shows_progress: !self.quiet && std::io::stderr().is_terminal(),
             hides_values: self.no_values,
-            cancellation: Default::default(),
+            ..Context::default()
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Arch, Auxv, MappedFile, Memory, Module, Process, Residency, Thread};
+use super::{Accounts, Arch, Auxv, MappedFile, Memory, Module, Process, Residency, Thread};
 use crate::base::{Addr, Caveat, Context, Span};
 
 /// Everything that a core says outright, before any allocator is decoded.
@@ -19,8 +19,9 @@ pub struct Dump {
     pub files: Vec<MappedFile>,
     /// The executable and its libraries, in address order.
     pub modules: Vec<Module>,
-    /// Only `capture` records it.
+    /// Only `capture` records these two.
     pub residency: Option<Residency>,
+    pub accounts: Option<Accounts>,
     pub truncation: Option<Truncation>,
     pub caveats: Vec<Caveat>,
 }
@@ -34,6 +35,17 @@ pub struct Truncation {
 impl Dump {
     pub fn page_size(&self) -> u64 {
         self.auxv.page_size()
+    }
+
+    /// The kernel's figures with the bits of each page, if the core has both.
+    pub fn kernel_view(&self) -> Option<(&Accounts, &Residency)> {
+        self.accounts.as_ref().zip(self.residency.as_ref())
+    }
+
+    /// Random bytes that each `exec` gets anew and a fork keeps. They seed the stack protector:
+    /// never show them.
+    pub fn run(&self) -> Option<&[u8]> {
+        self.memory.bytes(self.auxv.get(Auxv::RANDOM)?, Auxv::RANDOM_BYTES)
     }
 
     pub fn module_at(&self, address: Addr) -> Option<&Module> {

@@ -1,5 +1,6 @@
 //! A core file becomes [`Memory`], threads and modules.
 
+mod accounts;
 mod arch;
 mod auxv;
 mod container;
@@ -15,8 +16,10 @@ mod sparse;
 mod startup;
 mod view;
 
+use std::fs::File;
 use std::path::Path;
 
+pub use accounts::{Accounts, Lineage, MappingAccount, Smaps};
 pub use arch::Arch;
 pub use auxv::Auxv;
 pub use container::Codec;
@@ -25,7 +28,7 @@ pub use losses::left_out_warning;
 pub use memory::{Fault, Mapping, Memory, Permissions};
 pub use modules::Module;
 pub use notes::{MappedFile, Process, Thread, build_id_among};
-pub use residency::Residency;
+pub use residency::{PageRun, Residency};
 pub use sparse::write_sparse;
 pub use view::View;
 
@@ -34,6 +37,7 @@ use crate::base::{Context, Error, Result};
 
 /// What a writer of cores shares with their reader.
 pub mod format {
+    pub use super::accounts::NT_ACCOUNTS;
     pub use super::elf::{PN_XNUM, context};
     pub use super::notes::{
         ARGUMENTS_LEN, NAME_LEN, NT_386_TLS, NT_ARM_TLS, NT_AUXV, NT_PRFPREG, NT_PRXFPREG,
@@ -45,8 +49,13 @@ pub mod format {
 impl Dump {
     /// `path` is a core or any container of one. `-` is standard input.
     pub fn open(path: &Path, context: &Context) -> Result<Dump> {
+        Dump::read(path, container::source(path)?, context)
+    }
+
+    /// As [`Dump::open`], for a file that is open already. `path` is only its name.
+    pub fn read(path: &Path, file: File, context: &Context) -> Result<Dump> {
         let refused = |problem| Error::file(path, problem);
-        let (image, mut caveats) = container::open(path, context)?;
+        let (image, mut caveats) = container::open(path, file, context)?;
         let mut layout = elf::parse(&image.bytes).map_err(refused)?;
         let mut notes = notes::parse(&image.bytes, &layout).map_err(refused)?;
         caveats.append(&mut layout.caveats);
@@ -67,6 +76,7 @@ impl Dump {
             threads: notes.threads,
             files: notes.files,
             residency: notes.residency,
+            accounts: notes.accounts,
             truncation: (actual < expected).then_some(Truncation { actual, expected }),
             caveats,
         };

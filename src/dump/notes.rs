@@ -2,6 +2,7 @@
 
 use goblin::elf::note::{NT_FILE, NT_GNU_BUILD_ID, NT_PRPSINFO, NT_PRSTATUS};
 
+use super::accounts::{Accounts, NT_ACCOUNTS};
 use super::elf::CoreLayout;
 use super::residency::{NOTE_OWNER, NT_PAGES, Residency};
 use super::{Arch, Auxv, View, limits};
@@ -72,6 +73,7 @@ pub(super) struct Notes {
     /// In address order, and disjoint.
     pub files: Vec<MappedFile>,
     pub residency: Option<Residency>,
+    pub accounts: Option<Accounts>,
     pub caveats: Vec<Caveat>,
 }
 
@@ -139,9 +141,18 @@ pub(super) fn parse(bytes: &[u8], layout: &CoreLayout) -> Result<Notes, String> 
 
 impl Notes {
     fn add(&mut self, arch: Arch, Note { owner, kind, content, .. }: Note<'_>) {
+        let is_ours = owner.strip_suffix(b"\0") == Some(NOTE_OWNER.as_bytes());
         match kind {
-            NT_PAGES if owner.strip_suffix(b"\0") == Some(NOTE_OWNER.as_bytes()) => {
-                self.residency = Residency::parse(content.bytes);
+            NT_PAGES if is_ours => self.residency = Residency::parse(content.bytes),
+            NT_ACCOUNTS if is_ours => {
+                self.accounts = Accounts::parse(content.bytes);
+                self.caveats.extend(self.accounts.is_none().then(|| {
+                    Caveat::Warning(
+                        "the note of the kernel's figures is damaged or from a later heapcore, so RSS \
+                         and copied pages are not known"
+                            .into(),
+                    )
+                }));
             }
             _ if !owner.starts_with(b"CORE") && !owner.starts_with(b"LINUX") => {}
             NT_PRSTATUS => self.add_thread(arch, content),

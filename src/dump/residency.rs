@@ -3,7 +3,7 @@
 use prost::encoding::{decode_varint, encode_varint};
 
 use super::limits;
-use crate::base::Span;
+use crate::base::{Resident, Span};
 
 pub const NOTE_OWNER: &str = "HEAPCORE";
 /// "PAGE". gdb takes a small type for one of the kernel's, whoever owns the note.
@@ -36,6 +36,33 @@ impl PageRun {
     pub fn is_held(&self) -> bool {
         self.has(PageRun::PRESENT | PageRun::SWAPPED)
     }
+
+    /// Whether they are anonymous and in memory, and no other process has them.
+    pub fn is_own(&self) -> bool {
+        self.is_anonymous() && self.has(PageRun::EXCLUSIVE)
+    }
+
+    /// Whether they are anonymous and in memory, and another process has them too.
+    pub fn is_shared_since_a_fork(&self) -> bool {
+        self.is_anonymous() && !self.has(PageRun::EXCLUSIVE)
+    }
+
+    fn is_anonymous(&self) -> bool {
+        self.has(PageRun::PRESENT) && !self.has(PageRun::FILE)
+    }
+
+    pub fn within(&self, span: Span) -> PageRun {
+        PageRun { span: self.span.intersect(span), ..*self }
+    }
+
+    pub fn resident(&self) -> Resident {
+        let (bytes, none) = (self.span.len(), Resident::default());
+        match self.has(PageRun::PRESENT) {
+            true if self.has(PageRun::EXCLUSIVE) => Resident { rss: bytes, private: bytes, ..none },
+            true => Resident { rss: bytes, ..none },
+            false => Resident { swap: bytes, ..none },
+        }
+    }
 }
 
 /// The note for sorted, disjoint `runs`, unless it would be too large to read back.
@@ -55,8 +82,8 @@ pub fn encode_pages(runs: impl Iterator<Item = PageRun>, page_size: u64) -> Opti
 /// The pages that the process had in memory or in swap.
 #[derive(Debug, Default)]
 pub struct Residency {
-    /// Sorted and disjoint, each with the bytes of all before it.
-    held: Vec<(Span, u64)>,
+    /// Sorted and disjoint, each with the sums of all before it.
+    held: Vec<(PageRun, Resident)>,
     /// The bytes that `capture` could not read without making the process grow.
     pub(super) left_out: u64,
 }
@@ -80,21 +107,32 @@ impl Residency {
         if run.has(PageRun::LEFT_OUT) {
             self.left_out += run.span.len();
         }
-        match self.held.last_mut() {
-            _ if !run.is_held() => {}
-            Some((last, _)) if last.end == run.span.start => last.end = run.span.end,
-            Some(&mut (last, before)) => self.held.push((run.span, before + last.len())),
-            None => self.held.push((run.span, 0)),
+        if run.is_held() && !run.span.is_empty() {
+            let before = self.held.last().map(|(last, before)| *before + last.resident());
+            self.held.push((run, before.unwrap_or_default()));
         }
     }
 
     /// The bytes of `span` that were in memory or in swap.
     pub fn bytes_in(&self, span: Span) -> u64 {
+        self.resident_in(span).held()
+    }
+
+    /// It has no PSS, which the bits of a page do not tell.
+    pub fn resident_in(&self, span: Span) -> Resident {
         let below = |address| {
-            let begun = &self.held[..self.held.partition_point(|(held, _)| held.start < address)];
-            begun.last().map_or(0, |(held, before)| before + (held.end.min(address) - held.start))
+            let begun = self.held.partition_point(|(run, _)| run.span.start < address);
+            let last = self.held[..begun].last();
+            last.map(|(run, before)| *before + run.within(Span::new(0, address)).resident())
         };
-        below(span.end).saturating_sub(below(span.start))
+        below(span.end).unwrap_or_default().less(below(span.start).unwrap_or_default())
+    }
+
+    /// The parts of `span` that were in memory or in swap, in address order.
+    pub fn runs_in(&self, span: Span) -> impl Iterator<Item = PageRun> {
+        let first = self.held.partition_point(|(run, _)| run.span.end <= span.start);
+        let runs = self.held[first..].iter().take_while(move |(run, _)| run.span.start < span.end);
+        runs.map(move |(run, _)| run.within(span))
     }
 }
 

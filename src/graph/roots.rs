@@ -90,7 +90,7 @@ impl Root {
     }
 
     /// What a root in static data is a part of.
-    pub(super) fn whole(&self) -> Option<Root> {
+    pub fn whole(&self) -> Option<Root> {
         match self {
             Root::Variable(Variable { name, field }) if !field.is_silent() => {
                 Some(Root::Variable(Variable { name: name.clone(), field: Step::default() }))

@@ -14,6 +14,9 @@ const LARGEST_TLS_RANGE: u64 = 1 << 20;
 /// A pointer to the start of a page near a range's end is too often chance.
 const SMALLEST_BUFFER: u64 = 64 << 10;
 
+/// The use of a range that maps a plain file.
+pub const MAPPED_FILE: &str = "mapped file";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Usage {
     Allocator {
@@ -201,7 +204,7 @@ fn file_label(path: &str) -> String {
     } else if path.starts_with("/dev/") {
         format!("device {path}")
     } else {
-        "mapped file".into()
+        MAPPED_FILE.into()
     }
 }
 

@@ -1,8 +1,8 @@
 //! What some languages have and others lack. A command that needs one asks the models that offer it.
 
 use super::{
-    Buffer, CodePlace, DataFrame, Duplicate, GarbageReport, Labels, ReferenceAudit, RuntimeFrame,
-    Selected, SetupFact, Site, Spare, SuspendedTasks, TypeId, Value,
+    Buffer, CodePlace, DataFrame, Duplicate, GarbageReport, Header, Labels, ReferenceAudit,
+    RuntimeFrame, Selected, SetupFact, Site, Spare, SuspendedTasks, TypeId, Value,
 };
 use crate::allocators::Allocator;
 use crate::base::{Addr, BitSet, Result};
@@ -16,6 +16,7 @@ pub struct Capabilities<'a> {
     pub declared: Option<&'a dyn Declared>,
     pub collector: Option<&'a dyn Collector>,
     pub counts: Option<&'a dyn Counts>,
+    pub headers: Option<&'a dyn Headers>,
     pub tasks: Option<&'a dyn Tasks>,
     pub buffers: Option<&'a dyn Buffers>,
     pub sites: Option<&'a dyn Sites>,
@@ -126,6 +127,12 @@ pub trait Counts {
     /// Sets one object's count against the references to it. `referrers` are the blocks that have
     /// an edge to it.
     fn audit(&self, labels: &Labels, block: Block, referrers: &[Block]) -> Option<ReferenceAudit>;
+}
+
+/// Fields that the runtime writes though the program only reads, which unshares a fork's pages.
+pub trait Headers {
+    /// Called for every used block of the model's, so it must be quick.
+    fn header(&self, labels: &Labels, block: Block) -> Option<Header>;
 }
 
 /// Stacks of the runtime's own, which unwinding does not see.

@@ -17,8 +17,8 @@ mod typed;
 mod types;
 
 pub use capabilities::{
-    Buffers, Capabilities, Collector, Counts, Declared, Duplicates, Reach, Setup, Sites, Tasks,
-    Values,
+    Buffers, Capabilities, Collector, Counts, Declared, Duplicates, Headers, Reach, Setup, Sites,
+    Tasks, Values,
 };
 pub use cpp::{LONG_STRING, SignatureReader};
 pub use facts::{CollectorFact, Fact, LeakCause, SetupFact, Variant};
@@ -29,7 +29,7 @@ pub use model::{Hold, NamedRoot, ObjectModel, Recogniser, References, RootName, 
 pub use python::PYTHON;
 pub use r::R;
 pub use reports::{
-    Author, Buffer, Cells, CodePlace, DataColumn, DataFrame, Duplicate, GarbageReport,
+    Author, Buffer, Cells, CodePlace, DataColumn, DataFrame, Duplicate, GarbageReport, Header,
     ReferenceAudit, RuntimeFrame, Selected, Site, Spare, SuspendedTasks,
 };
 pub use types::{

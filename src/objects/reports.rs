@@ -170,3 +170,14 @@ impl Spare {
         Spare { totals: Totals::default(), spans: Vec::new(), largest: (0, block) }
     }
 }
+
+/// Where the runtime keeps its own notes in an object. Any span may be empty.
+#[derive(Clone, Copy, Debug)]
+pub struct Header {
+    pub count: Span,
+    /// What a reader may fill in, such as a string's hash.
+    pub cache: Span,
+    pub collector: Span,
+    /// Whether each full collection writes to it.
+    pub is_tracked: bool,
+}

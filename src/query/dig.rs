@@ -4,9 +4,10 @@ use super::answer::Answer;
 use super::arguments::hex;
 use super::scope::{Notice, Scope};
 use super::sets;
-use crate::analysis::devices::{DeviceHoldings, OnDevices};
+use crate::analysis::devices::OnDevices;
 use crate::analysis::paths::{Meaning, Resolver};
 use crate::analysis::retainers::Holders;
+use crate::analysis::retainers::Weighed;
 use crate::analysis::{dig, printing};
 use crate::base::units::size;
 use crate::base::{BitSet, Error, Result, Totals};
@@ -57,7 +58,7 @@ pub(super) fn tree<'a>(
         })
     };
     let on_device =
-        |device| grow(DeviceHoldings::new(host, OnDevices::of(snapshot)?, device)?.holders());
+        |device| grow(Weighed::new(host, OnDevices::of(snapshot)?.weights(device))?.holders());
     if let Some(name) = device {
         return Ok(Answer::Tree(
             path,

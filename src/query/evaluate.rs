@@ -171,6 +171,9 @@ fn regions<'a>(scope: Scope<'_>, permission: Permission, query: &Query) -> Resul
             && (switches.allocator.is_none() || switches.allocator == owner)
     };
     let regions = image.ranges.regions.iter().filter(is_wanted);
+    if query.verb == Verb::Summarize {
+        return Ok(Answer::Uses(unit, analysis::ranges::uses(image, regions), switches.top));
+    }
     let label = |region: &Region| image.ranges.label(&image.dump, region.usage);
     let uses = regions.clone().map(|region| (label(region), region.span)).collect();
     Ok(totals_of(unit, query, uses).unwrap_or_else(|| {

@@ -27,9 +27,17 @@ pub struct Session {
 
 impl Session {
     pub fn new(first: &Path, search: Search, context: Context) -> Result<Session> {
-        let mut session = Session { cores: Vec::new(), current: 0, search, context };
-        session.open(first)?;
-        Ok(session)
+        Ok(Session::of(vec![Snapshot::open(first, &search, &context)?], search, context))
+    }
+
+    /// The first is the current one.
+    pub fn of(snapshots: Vec<Snapshot>, search: Search, context: Context) -> Session {
+        Session {
+            cores: snapshots.into_iter().map(OpenCore::new).collect(),
+            current: 0,
+            search,
+            context,
+        }
     }
 
     /// Opens a core and makes it the current one.

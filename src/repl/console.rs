@@ -18,6 +18,8 @@ const CORRUPTION_WARNINGS: usize = 5;
 
 pub struct Console {
     pub json: bool,
+    /// Nobody reads standard output any more.
+    pub is_closed: bool,
     quiet: bool,
     /// Each warning is printed once.
     said: FxHashSet<String>,
@@ -27,7 +29,7 @@ pub struct Console {
 
 impl Console {
     pub fn new(json: bool, quiet: bool) -> Console {
-        Console { json, quiet, said: FxHashSet::default(), pending: Vec::new() }
+        Console { json, is_closed: false, quiet, said: FxHashSet::default(), pending: Vec::new() }
     }
 
     /// `core` says which core the caveats are about, where there are several.
@@ -98,7 +100,10 @@ impl Console {
         });
         match shown {
             // The exit status of a check must not depend on whether anyone reads its output.
-            Err(Error::Output(cause)) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            Err(Error::Output(cause)) if cause.kind() == io::ErrorKind::BrokenPipe => {
+                self.is_closed = true;
+                Ok(())
+            }
             outcome => outcome,
         }
     }

@@ -27,7 +27,7 @@ fn edited(edit: impl FnOnce(&mut Digest, &mut Digest)) -> Diff {
 }
 
 fn budget(diff: &Diff, measure: Measure, limit: u64) -> GrowthLimit {
-    GrowthLimit::new("--option", limit, measure, diff).unwrap()
+    GrowthLimit::all("--option", limit, measure, diff).remove(0)
 }
 
 #[track_caller]

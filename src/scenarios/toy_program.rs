@@ -168,7 +168,7 @@ pub fn diff(programs: &[&ToyProgram]) -> DiffResult {
 
 pub fn compare(digests: impl IntoIterator<Item = Digest>) -> Diff {
     let mut differ = Differ::default();
-    digests.into_iter().for_each(|digest| differ.push(digest));
+    digests.into_iter().for_each(|digest| differ.push(digest.into()));
     differ.finish()
 }
 

@@ -1,11 +1,11 @@
 //! One device's part of a digest.
 
-use super::holdings::{DeviceHoldings, OnDevices};
+use super::holdings::OnDevices;
 use super::keepers;
 use crate::analysis::device_figures::{DeviceFigures, Kept};
 use crate::analysis::leads::Cluster;
 use crate::analysis::lost;
-use crate::analysis::retainers::{Holders, Tree};
+use crate::analysis::retainers::{Holders, Tree, Weighed};
 use crate::base::{Result, Totals};
 use crate::devices::Device;
 use crate::graph::Tier;
@@ -22,7 +22,7 @@ pub struct DeviceDigest {
 
 impl DeviceDigest {
     pub fn new(host: Holders<'_>, all: OnDevices<'_>, device: &Device) -> Result<DeviceDigest> {
-        let (holdings, figures) = (DeviceHoldings::new(host, all, device)?, all.figures(device));
+        let (holdings, figures) = (Weighed::new(host, all.weights(device))?, all.figures(device));
         let own = all.holders.weights(device);
         let weight = |id| own.get(&id).copied().unwrap_or_default();
         let lost = |tiers: &[Tier], totals: Totals| match totals.count {

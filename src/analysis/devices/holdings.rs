@@ -3,13 +3,12 @@
 use crate::analysis::device_figures::DeviceFigures;
 use crate::analysis::lost::LEAKED_ON_A_DEVICE;
 use crate::analysis::paths::Paths;
-use crate::analysis::retainers::Holders;
 use crate::base::{Result, Totals};
 use crate::devices::{Device, DeviceBlock, DeviceState, Devices};
-use crate::graph::{DeviceHolders, Node, Retention, Sharing, Tier};
+use crate::graph::{DeviceHolders, Node, Tier};
 use crate::snapshot::Snapshot;
 
-/// As with [`Holders`], these stages are all computed.
+/// As with [`crate::analysis::retainers::Holders`], these stages are all computed.
 #[derive(Clone, Copy)]
 pub struct OnDevices<'a> {
     pub paths: Paths<'a>,
@@ -90,33 +89,5 @@ impl<'a> OnDevices<'a> {
             }
         }
         figures
-    }
-}
-
-pub struct DeviceHoldings<'a> {
-    host: Holders<'a>,
-    retention: Retention,
-    sharing: Sharing,
-}
-
-impl<'a> DeviceHoldings<'a> {
-    pub fn new(
-        host: Holders<'a>,
-        all: OnDevices<'a>,
-        device: &'a Device,
-    ) -> Result<DeviceHoldings<'a>> {
-        let context = host.paths.image.context();
-        let retention = host.retention.weighed(context, all.weights(device))?;
-        let sharing = Sharing::new(context, host.paths.ownership, &retention)?;
-        Ok(DeviceHoldings { host, retention, sharing })
-    }
-
-    pub fn holders(&self) -> Holders<'_> {
-        Holders {
-            retention: &self.retention,
-            sharing: &self.sharing,
-            is_of_device: true,
-            ..self.host
-        }
     }
 }

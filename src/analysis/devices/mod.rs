@@ -12,4 +12,4 @@ pub mod tables;
 
 pub use blocks::{Describer, DeviceBlockReport};
 pub use digest::DeviceDigest;
-pub use holdings::{DeviceHoldings, OnDevices, Standing};
+pub use holdings::{OnDevices, Standing};

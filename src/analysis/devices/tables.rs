@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::blocks::Describer;
-use super::holdings::{DeviceHoldings, OnDevices};
+use super::holdings::OnDevices;
 use crate::analysis::finding::{DeviceMatter, Finding};
+use crate::analysis::retainers::Weighed;
 use crate::analysis::retainers::{self, Holders};
 use crate::analysis::{ArenaName, Remark, Row, Subject, Table, Topic};
 use crate::base::{Result, Totals};
@@ -13,7 +14,7 @@ use crate::snapshot::Snapshot;
 
 pub fn retainers(snapshot: &Snapshot, device: &Device) -> Result<Table> {
     let all = OnDevices::of(snapshot)?;
-    let tree = DeviceHoldings::new(Holders::of(snapshot)?, all, device)?.holders().tree()?;
+    let tree = Weighed::new(Holders::of(snapshot)?, all.weights(device))?.holders().tree()?;
     let ownerless = Some(all.figures(device).ownerless).filter(|it| it.count > 0);
     let rows = retainers::table(&tree).rows.into_iter();
     Ok(Table::new(

@@ -4,6 +4,7 @@ use super::verdict::{Growth, Verdict};
 use crate::analysis::Subject;
 use crate::analysis::finding::Head;
 use crate::analysis::footprint::Footprint;
+use crate::analysis::forks::{CopiedRow, Copies};
 use crate::analysis::leads::{Cluster, Cycle, Lead};
 use crate::analysis::owned::Owned;
 use crate::analysis::paths::Path;
@@ -37,6 +38,7 @@ pub enum CauseKind {
     },
     Free,
     Undecoded,
+    Copied(CopiedRow),
     /// A device's blocks that nothing on the host is known to hold.
     Ownerless,
     /// All live memory, with the retainer that has most of it: nearly all, or so many bytes.
@@ -76,6 +78,12 @@ pub(super) struct Suspects<'a> {
 }
 
 impl Cause {
+    pub(super) fn of_copies(copies: &Copies) -> Vec<Cause> {
+        let cause =
+            |row: CopiedRow| Cause { bytes: row.bytes() as i64, kind: CauseKind::Copied(row) };
+        copies.leaders().into_iter().map(cause).collect()
+    }
+
     /// The runtime in whose heap it lies, if that is not decoded.
     pub(super) fn runtime(&self) -> Option<&'static Runtime> {
         match &self.kind {
@@ -120,6 +128,7 @@ pub(super) fn causes(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Vec<Cause>
                 .collect()
             }
             Verdict::Garbage => vec![garbage(bytes, &culprits, suspects.garbage)],
+            Verdict::Copied => Cause::of_copies(growth.copied),
             Verdict::Free => whole(CauseKind::Free),
             Verdict::Unknown | Verdict::None => whole(CauseKind::Undecoded),
         });

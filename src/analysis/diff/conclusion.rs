@@ -5,19 +5,21 @@ use super::devices::DeviceStep;
 use super::verdict::{Growth, LARGE_SHARE, Verdict};
 use crate::analysis::device_figures::Kept;
 use crate::analysis::footprint::Footprint;
+use crate::analysis::forks::CopiedRow;
 use crate::analysis::leads::Cluster;
 use crate::analysis::retainers::policy;
 use crate::analysis::{Station, Subject};
-use crate::base::Change;
+use crate::base::{Change, Totals};
 use crate::runtimes::undecoded::Runtime;
 
-const MOST_STATEMENTS: usize = 4;
+pub(super) const MOST_STATEMENTS: usize = 4;
 /// So many more tasks at one place are a pile-up if they hold much, and so many whatever they hold.
 const FEWEST_PILED_UP: i64 = 10;
 const SURELY_PILED_UP: i64 = 1000;
 const MOST_STATIONS: usize = 3;
 /// Allocators take address space in steps, so less that stays untouched is not worth a word.
 const SMALLEST_RESERVE: i64 = 2 << 20;
+const SMALLEST_BEQUEST: u64 = 8 << 20;
 
 #[derive(Clone, Debug)]
 pub enum Statement {
@@ -38,6 +40,21 @@ pub enum Statement {
     },
     /// Another statement, of a device or of the host.
     On(Option<String>, Box<Statement>),
+    /// Another statement, of one process of a family, with the growth of those that grew alike.
+    In {
+        pid: u32,
+        others: Totals,
+        told: Box<Statement>,
+    },
+    /// The processes that came and went, with their private bytes.
+    Turnover {
+        started: Totals,
+        ended: Totals,
+    },
+    /// How to keep these pages shared.
+    Unshare(CopiedRow),
+    /// So much became private only because the processes that shared it have ended.
+    Bequeathed(u64),
     /// What has most of the live growth.
     Kept(Kept),
     /// What is likely behind its leak.
@@ -67,7 +84,11 @@ pub enum Statement {
     },
 }
 
-pub(super) fn conclude(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Vec<Statement> {
+pub(super) fn conclude(
+    growth: &Growth<'_>,
+    suspects: &Suspects<'_>,
+    bequeathed: u64,
+) -> Vec<Statement> {
     if growth.is_obscured {
         return vec![Statement::Obscured { writable: growth.change(|all| all.writable).bytes }];
     }
@@ -81,12 +102,19 @@ pub(super) fn conclude(growth: &Growth<'_>, suspects: &Suspects<'_>) -> Vec<Stat
         growth.verdict().0 == Verdict::Used && policy::is_heavy(it.real(), growth.total())
     });
     let graphs = graphs.and_then(|it| it.graphs.clone());
+    let copied = causes.iter().find_map(|it| match &it.kind {
+        CauseKind::Copied(row) => Some(Statement::Unshare(row.clone())),
+        _ => None,
+    });
+    let is_much = bequeathed >= SMALLEST_BEQUEST && growth.is_large(bequeathed as i64);
     let statements = [
         Some(account(growth, causes)),
         runtime.map(Statement::BlindSpot),
         (!growth.is_reliable).then_some(Statement::Unreliable),
         graphs.map(Statement::Kept),
+        copied,
         pile_up,
+        is_much.then_some(Statement::Bequeathed(bequeathed)),
         zeros(growth),
         left_out(growth),
         is_no_leak.then_some(Statement::NoLeak),

@@ -3,6 +3,8 @@
 mod causes;
 mod conclusion;
 mod devices;
+mod family;
+mod moment;
 mod order;
 mod step;
 mod trend;
@@ -11,11 +13,13 @@ mod verdict;
 pub use causes::{Cause, CauseKind};
 pub use conclusion::Statement;
 pub use devices::DeviceStep;
+pub use moment::Moment;
 pub use order::{Mismatch, MismatchKind};
-pub use step::DiffStep;
+pub use step::{DiffStep, Presence, ProcessStep};
 pub use trend::{Course, Trend};
 pub use verdict::Verdict;
 
+use super::charge::Charge;
 use super::device_figures::DeviceFigures;
 use super::digest::{Digest, Identity};
 use super::footprint::Footprint;
@@ -33,11 +37,27 @@ pub struct CoreFigures {
 
 #[derive(Clone, Debug, Default)]
 pub struct Diff {
+    /// For a family, its head's under the name of its folder.
     pub cores: Vec<CoreFigures>,
+    /// The first and the last figures of each process that is there at both times. Only the
+    /// members of a family have a pid here.
+    pub ends: Vec<(Option<u32>, [CoreFigures; 2])>,
     /// One fewer than `cores`.
     pub steps: Vec<DiffStep>,
     /// Why the cores may not be comparable.
     pub mismatches: Vec<Mismatch>,
+}
+
+impl CoreFigures {
+    fn of(digest: &Digest) -> CoreFigures {
+        CoreFigures {
+            identity: digest.identity.clone(),
+            footprint: digest.footprint.clone(),
+            devices: digest.devices.iter().map(|it| it.figures.clone()).collect(),
+            has_undecoded_devices: digest.has_undecoded_devices,
+            soundness: digest.soundness,
+        }
+    }
 }
 
 impl Diff {
@@ -51,38 +71,62 @@ impl Diff {
 pub fn between<'a>(snapshots: impl IntoIterator<Item = &'a Snapshot>) -> Result<Diff> {
     let mut differ = Differ::default();
     for snapshot in snapshots {
-        differ.push(Digest::new(snapshot)?);
+        differ.push(Moment::of(snapshot, Digest::new(snapshot)?, differ.last())?);
     }
     Ok(differ.finish())
 }
 
-/// Takes digests one at a time, and keeps only the last.
+/// `None` for a moment without a process.
+pub fn step(before: &Moment, after: &Moment) -> Option<DiffStep> {
+    if before.is_family() && after.is_family() {
+        return family::step(before, after);
+    }
+    let (copied, bequeathed) =
+        (after.copied.since(&before.copied), after.bequeathed.saturating_sub(before.bequeathed));
+    before.paired(after).next().map(|[a, b]| DiffStep::new(a, b, copied, bequeathed))
+}
+
+/// Takes moments one at a time, and keeps only the last.
 #[derive(Default)]
 pub struct Differ {
-    last: Option<Digest>,
+    /// The figures of the first moment's processes, each with its key.
+    first: Vec<(Option<(u32, u64)>, CoreFigures)>,
+    last: Option<Moment>,
     diff: Diff,
 }
 
 impl Differ {
-    pub fn push(&mut self, digest: Digest) {
-        if let Some(last) = &self.last {
-            self.diff.mismatches.extend(order::mismatch(&last.identity, &digest.identity));
-            self.diff.steps.push(DiffStep::new(last, &digest));
+    pub fn last(&self) -> Option<&Moment> {
+        self.last.as_ref()
+    }
+
+    pub fn push(&mut self, moment: Moment) {
+        let Some(head) = moment.digests.first() else { return };
+        let mut figures = CoreFigures::of(head);
+        figures.identity.path = moment.path.clone();
+        match self.last.as_ref().zip(self.diff.cores.last()) {
+            Some((last, earlier)) => {
+                self.diff.mismatches.extend(order::mismatch(&earlier.identity, &figures.identity));
+                self.diff.steps.extend(step(last, &moment));
+            }
+            None => {
+                let keyed =
+                    |it: &Digest| (it.charge.as_ref().map(Charge::key), CoreFigures::of(it));
+                self.first = moment.digests.iter().map(keyed).collect();
+            }
         }
-        let (identity, footprint) = (digest.identity.clone(), digest.footprint.clone());
-        let devices = digest.devices.iter().map(|it| it.figures.clone()).collect();
-        let Digest { soundness, has_undecoded_devices, .. } = digest;
-        self.diff.cores.push(CoreFigures {
-            identity,
-            footprint,
-            devices,
-            has_undecoded_devices,
-            soundness,
-        });
-        self.last = Some(digest);
+        self.diff.cores.push(figures);
+        self.last = Some(moment);
     }
 
     pub fn finish(self) -> Diff {
-        self.diff
+        let Some(last) = self.last else { return self.diff };
+        let ends = self.first.into_iter().enumerate().filter_map(|(index, (key, first))| {
+            let is_it = |it: &&Digest| index == 0 || it.charge.as_ref().map(Charge::key) == key;
+            let digest = last.digests.iter().find(is_it)?;
+            let pid = digest.charge.as_ref().map(|it| it.lineage.pid).filter(|_| last.is_family());
+            Some((pid, [first, CoreFigures::of(digest)]))
+        });
+        Diff { ends: ends.collect(), ..self.diff }
     }
 }

@@ -11,11 +11,12 @@ use crate::allocators::Allocator;
 use crate::analysis::Subject;
 use crate::analysis::digest::Digest;
 use crate::analysis::footprint::{Blocks, Footprint};
+use crate::analysis::forks::Copies;
 use crate::analysis::leads::{Cluster, Lead, grown};
 use crate::analysis::owned::Owned;
 use crate::analysis::paths::Path;
 use crate::analysis::retainers::{self, Retainer};
-use crate::base::{Change, Order, Totals};
+use crate::base::{Change, Order, Resident, Totals};
 use crate::notation::sizes::SizeClass;
 
 /// Rows come largest growth first, and only if they changed.
@@ -25,9 +26,9 @@ pub struct DiffStep {
     pub conclusion: Vec<Statement>,
     pub is_reliable: bool,
     /// The real memory that the verdict is about.
-    pub(super) growth: i64,
+    pub growth: i64,
     /// Where that is: the device, unless it is the host, and the shape of the path that grew most.
-    pub(super) place: (Option<String>, Option<Path>),
+    pub place: (Option<String>, Option<Path>),
     pub writable: Change,
     /// The change in touched bytes, and in those that verdicts go by.
     pub touched: i64,
@@ -51,11 +52,40 @@ pub struct DiffStep {
     /// The mappings that have no owner, as they are in the later core.
     pub ownerless: Vec<Owned>,
     pub devices: Vec<DeviceStep>,
+    /// Before and after, if both cores have the kernel's figures.
+    pub resident: Option<[Resident; 2]>,
+    pub copied: Copies,
+    /// Only a family has any. All other figures are then sums.
+    pub processes: Vec<ProcessStep>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Stayed,
+    Started,
+    Ended,
+}
+
+#[derive(Clone, Debug)]
+pub struct ProcessStep {
+    pub pid: u32,
+    pub name: String,
+    pub presence: Presence,
+    pub before: Resident,
+    pub after: Resident,
+    /// Of one that stayed. They leave its copies out.
+    pub verdict: Option<Verdict>,
+    pub conclusion: Vec<Statement>,
 }
 
 impl DiffStep {
-    pub(super) fn new(before: &Digest, after: &Digest) -> DiffStep {
-        let growth = Growth::new(before, after);
+    pub(super) fn new(
+        before: &Digest,
+        after: &Digest,
+        copied: Copies,
+        bequeathed: u64,
+    ) -> DiffStep {
+        let growth = Growth::new(before, after, &copied);
         let (earlier, later) = (&before.footprint, &after.footprint);
         let retainers = retainers::changes(&before.tree, &after.tree);
         let devices = devices::steps(before, after);
@@ -68,8 +98,11 @@ impl DiffStep {
             .filter(|it| it.growth >= growth.verdict().1 && !growth.is_obscured);
         let (verdict, bytes) = device.map_or(growth.verdict(), |it| (it.verdict, it.growth));
         let culprits = verdict.culprits(device.map_or(&retainers, |it| &it.retainers));
-        let place =
-            (device.map(|it| it.after.name.clone()), culprits.first().map(|it| it.shape.clone()));
+        let path = match verdict {
+            Verdict::Copied => copied.largest_place(),
+            _ => culprits.first().map(|it| it.shape.clone()),
+        };
+        let place = (device.map(|it| it.after.name.clone()), path);
         let (leaks, garbage) =
             (grown(&before.leaks, &after.leaks), grown(&before.garbage, &after.garbage));
         let (tasks, owners) = (
@@ -94,7 +127,7 @@ impl DiffStep {
             owners: &owners,
             ownerless: &ownerless,
         };
-        let of_host = conclusion::conclude(&growth, &suspects);
+        let of_host = conclusion::conclude(&growth, &suspects, bequeathed);
         let has_undecoded = before.has_undecoded_devices || after.has_undecoded_devices;
         DiffStep {
             verdict,
@@ -120,6 +153,13 @@ impl DiffStep {
             owners,
             ownerless,
             devices,
+            resident: before
+                .charge
+                .as_ref()
+                .zip(after.charge.as_ref())
+                .map(|(a, b)| [a.resident, b.resident]),
+            copied,
+            processes: Vec::new(),
         }
     }
 }

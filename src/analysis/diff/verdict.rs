@@ -3,6 +3,7 @@
 use crate::allocators::Allocator;
 use crate::analysis::digest::Digest;
 use crate::analysis::footprint::Footprint;
+use crate::analysis::forks::Copies;
 use crate::analysis::retainers::Retainer;
 use crate::analysis::share::Share;
 use crate::base::{Change, Order, Totals};
@@ -29,6 +30,8 @@ pub enum Verdict {
     Leaked,
     Garbage,
     Mappings,
+    /// Pages that were shared since a fork became private.
+    Copied,
     None,
     Unknown,
 }
@@ -55,6 +58,7 @@ impl Verdict {
 pub(super) struct Growth<'a> {
     pub before: &'a Footprint,
     pub after: &'a Footprint,
+    pub copied: &'a Copies,
     /// Those that are worth a word, largest first.
     pub kinds: Vec<(Verdict, i64)>,
     /// Less is not worth a word.
@@ -65,12 +69,19 @@ pub(super) struct Growth<'a> {
 }
 
 impl<'a> Growth<'a> {
-    pub fn new(earlier: &'a Digest, later: &'a Digest) -> Growth<'a> {
+    pub fn new(earlier: &'a Digest, later: &'a Digest, copied: &'a Copies) -> Growth<'a> {
         let (before, after) = (&earlier.footprint, &later.footprint);
         let is_reliable = earlier.soundness.is_reliable && later.soundness.is_reliable;
         let floor = floor(before.blocks.used().real());
-        let mut growth =
-            Growth { before, after, kinds: Vec::new(), floor, is_obscured: false, is_reliable };
+        let mut growth = Growth {
+            before,
+            after,
+            copied,
+            kinds: Vec::new(),
+            floor,
+            is_obscured: false,
+            is_reliable,
+        };
         let mappings = growth.of(Footprint::outside_allocators);
         let undecoded = growth.of(|all| all.undecoded);
         let used = growth.of(|all| all.blocks.used());
@@ -92,6 +103,7 @@ impl<'a> Growth<'a> {
             ),
             (Verdict::Free, spare.saturating_add(tables).min(taken)),
             (Verdict::Mappings, mappings),
+            (Verdict::Copied, if copied.is_notable(1) { copied.bytes() as i64 } else { 0 }),
             (Verdict::Unknown, undecoded),
         ];
         growth.kinds.retain(|(_, bytes)| *bytes >= floor);

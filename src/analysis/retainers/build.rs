@@ -5,9 +5,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
 use super::children::{ChildSorter, Group, Largest};
-use super::holders::Holders;
+use super::choose::retainers;
+use super::holders::{Holders, Weighed};
 use super::holdings::{Holdings, Size};
 use super::policy::{self, MOST_SILENT_STEPS};
+use super::retainer::Retainer;
 use super::sample::Member;
 use super::tree::{Branch, Element, Tree};
 use super::witnesses::add_clues;
@@ -21,21 +23,39 @@ use crate::objects::{Keeper, TypeId, TypeKind};
 impl Holders<'_> {
     pub fn tree(self) -> Result<Tree> {
         let holdings =
-            &if self.is_of_device { Holdings::new(self) } else { Holdings::with_unwritten(self)? };
+            &if self.is_weighed { Holdings::new(self)? } else { Holdings::with_unwritten(self)? };
         let mut builder = TreeBuilder::new(holdings, Purpose::Compare);
         builder.add_top();
         builder.open_largest(policy::MOST_BRANCHES)?;
         let samples: Vec<_> = builder.drafts.into_iter().map(|draft| draft.sample).collect();
-        if !self.is_of_device {
+        if !self.is_weighed {
             add_clues(holdings, &mut builder.branches, &samples)?;
         }
-        Ok(Tree { branches: builder.branches, is_of_device: self.is_of_device })
+        Ok(self.tree_of(builder.branches))
+    }
+
+    /// The retainers of other bytes than the blocks' own, such as those that were copied. They add up.
+    pub fn weighed_retainers(self, weights: Vec<(Node, u64)>) -> Result<Vec<Retainer>> {
+        if weights.is_empty() {
+            return Ok(Vec::new());
+        }
+        let weighed = Weighed::new(self, weights.into_iter())?;
+        let mut tree = weighed.holders().tree()?;
+        if self.paths.image.context().hides_values {
+            tree.forget_values();
+        }
+        Ok(retainers(&tree))
+    }
+
+    fn tree_of(self, branches: Vec<Branch>) -> Tree {
+        let knows_resident = !self.is_weighed && self.paths.image.dump.kernel_view().is_some();
+        Tree { branches, is_weighed: self.is_weighed, knows_resident }
     }
 
     /// The tree below what `onward` leads to from `nodes`, down to `depth` steps. Its paths begin
     /// there. A sample speaks for the elements of a large container, so that none is visited.
     pub fn subtree(self, nodes: &[Node], mut onward: &[Segment], depth: usize) -> Result<Tree> {
-        let holdings = &Holdings::new(self);
+        let holdings = &Holdings::new(self)?;
         let mut builder = TreeBuilder::new(holdings, Purpose::Dig { depth });
         let mut group = builder.group_of(nodes.iter().copied());
         while !onward.is_empty() {
@@ -48,7 +68,7 @@ impl Holders<'_> {
             _ => builder.add(0, Root::Top.into(), group),
         }
         builder.open_largest(policy::MOST_DUG_BRANCHES)?;
-        Ok(Tree { branches: builder.branches, is_of_device: self.is_of_device })
+        Ok(self.tree_of(builder.branches))
     }
 }
 
@@ -188,8 +208,7 @@ impl<'a> TreeBuilder<'a> {
 
     fn add_children(&mut self, parent: usize, mut groups: Vec<(Path, Group)>, limit: usize) {
         groups.order_by_key(|(_, group)| Reverse(group.size.held.bytes));
-        groups
-            .retain(|(_, group)| group.size.held.bytes > 0 || !self.holdings.holders.is_of_device);
+        groups.retain(|(_, group)| group.size.held.bytes > 0 || !self.holdings.holders.is_weighed);
         let mut left = self.branches[parent].size.held;
         for (shape, mut group) in groups.into_iter().take(limit) {
             // Estimates may not add up to more than their parent.
@@ -225,7 +244,7 @@ impl<'a> TreeBuilder<'a> {
         let tables = objects.model(kind).and_then(|model| model.capabilities().buffers);
         let is_frame = tables.is_some_and(|it| it.is_data_frame(&objects.labels, kind));
         let is_told = is_frame
-            && !holders.is_of_device
+            && !holders.is_weighed
             && policy::is_worth_a_lead(size.held.bytes, self.total());
         let frame = object.filter(|_| is_told).and_then(|node| holders.frame(node));
         let branch = Branch {
@@ -293,9 +312,10 @@ impl<'a> TreeBuilder<'a> {
         if matches!(self.paths.ownership.root(node), None | Some(Root::Statics { .. })) {
             return size;
         }
-        let objects = self.holdings.children(node).map(|child| self.size(child).retained);
-        let retained = std::cmp::max_by_key(size.retained, objects.sum(), |totals| totals.bytes);
-        Size { retained, ..size }
+        let objects = self.holdings.children(node).map(|child| self.size(child));
+        let objects = objects.fold(Size::default(), |sum, part| sum + part);
+        let larger = std::cmp::max_by_key(size, objects, |it| it.retained.bytes);
+        Size { retained: larger.retained, away: [size.away[0], larger.away[1]], ..size }
     }
 
     /// The node's own block, or the largest that a root points at.

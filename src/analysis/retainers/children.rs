@@ -379,6 +379,7 @@ mod tests {
             held: Totals { count: 5 * times, bytes: 700 * times },
             retained: Totals { count: 4 * times, bytes: 300 * times },
             unwritten: 100 * times,
+            away: [200 * times, 50 * times],
         };
         let member = Member { node: Node(1), bytes: 700, weight: 3.0 };
         let mut group = Group::single(member, size(1), Step::default());

@@ -82,6 +82,8 @@ impl<'a> Chooser<'a> {
             let (path, shape) = (whole.path.rest(), whole.shape.rest());
             let parts = with_rows().map(|child| child.unwritten(|it| it.size));
             let unwritten = parts.fold(pair.unwritten(|it| it.size), i64::saturating_sub);
+            let left = with_rows().fold(pair.after.size, |rest, child| rest.less(child.after.size));
+            let resident = whole.resident.map(|_| left.resident(amount.bytes.max(0) as u64));
             let (node, lengths, heaviest, frame, graphs, lead) = Default::default();
             self.chosen.push(Retainer {
                 path,
@@ -90,6 +92,7 @@ impl<'a> Chooser<'a> {
                 amount,
                 shared,
                 unwritten,
+                resident,
                 lengths,
                 heaviest,
                 frame,
@@ -103,9 +106,14 @@ impl<'a> Chooser<'a> {
     fn add(&mut self, pair: &Pair<'a>) {
         let whole = self.retainer(pair);
         let inner = self.trees.inside_the_elements(pair).filter(|_| pair.after.tier.is_live());
-        let Retainer { amount, shared, unwritten, .. } = whole;
-        let inner =
-            inner.map(|inner| Retainer { amount, shared, unwritten, ..self.retainer(&inner) });
+        let Retainer { amount, shared, unwritten, resident, .. } = whole;
+        let inner = inner.map(|inner| Retainer {
+            amount,
+            shared,
+            unwritten,
+            resident,
+            ..self.retainer(&inner)
+        });
         self.chosen.push(inner.or_else(|| self.one_element(pair, &whole)).unwrap_or(whole));
     }
 
@@ -172,6 +180,8 @@ impl<'a> Chooser<'a> {
             amount,
             shared,
             unwritten: pair.unwritten(size),
+            resident: (self.trees.later.knows_resident && self.trees.earlier.is_none())
+                .then(|| size(after).resident(amount.bytes.max(0) as u64)),
             lengths,
             heaviest: heaviest.map(|Pair { before, after, .. }| {
                 let length = |it: &Branch| it.length.filter(|_| it.is_one());

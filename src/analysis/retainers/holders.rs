@@ -13,8 +13,36 @@ pub struct Holders<'a> {
     pub graph: &'a Graph,
     pub retention: &'a Retention,
     pub sharing: &'a Sharing,
-    /// The last two weigh the blocks of a device.
-    pub is_of_device: bool,
+    /// The last two are those of a [`Weighed`].
+    pub is_weighed: bool,
+}
+
+/// The same owners, with other things in place of the blocks' own bytes.
+pub struct Weighed<'a> {
+    plain: Holders<'a>,
+    retention: Retention,
+    sharing: Sharing,
+}
+
+impl<'a> Weighed<'a> {
+    pub fn new(
+        plain: Holders<'a>,
+        weights: impl Iterator<Item = (Node, u64)>,
+    ) -> Result<Weighed<'a>> {
+        let context = plain.paths.image.context();
+        let retention = plain.retention.weighed(context, weights)?;
+        let sharing = Sharing::new(context, plain.paths.ownership, &retention)?;
+        Ok(Weighed { plain, retention, sharing })
+    }
+
+    pub fn holders(&self) -> Holders<'_> {
+        Holders {
+            retention: &self.retention,
+            sharing: &self.sharing,
+            is_weighed: true,
+            ..self.plain
+        }
+    }
 }
 
 impl Holders<'_> {
@@ -24,7 +52,7 @@ impl Holders<'_> {
             graph: snapshot.graph()?,
             retention: snapshot.retention()?,
             sharing: snapshot.sharing()?,
-            is_of_device: false,
+            is_weighed: false,
         })
     }
 

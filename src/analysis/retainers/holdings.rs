@@ -5,6 +5,7 @@ use std::ops::Add;
 use super::holders::Holders;
 use super::sample::Member;
 use crate::analysis::paths::Paths;
+use crate::analysis::resident;
 use crate::analysis::share::unwritten;
 use crate::base::{Column, Result, Totals};
 use crate::graph::Node;
@@ -19,6 +20,8 @@ pub struct Size {
     pub retained: Totals,
     /// The bytes of `held` that the core shows to take no memory.
     pub unwritten: u64,
+    /// The bytes of `held` and of `retained` that the kernel's figures show not to be in memory.
+    pub away: [u64; 2],
 }
 
 impl Size {
@@ -27,6 +30,7 @@ impl Size {
             held: self.held.less(part.held),
             retained: self.retained.less(part.retained),
             unwritten: self.unwritten.saturating_sub(part.unwritten),
+            away: [0, 1].map(|at| self.away[at].saturating_sub(part.away[at])),
         }
     }
 
@@ -36,7 +40,13 @@ impl Size {
             bytes: (totals.bytes as f64 * weight).round() as u64,
         };
         let unwritten = (self.unwritten as f64 * weight) as u64;
-        Size { held: scale(self.held), retained: scale(self.retained), unwritten }
+        let away = self.away.map(|bytes| (bytes as f64 * weight) as u64);
+        Size { held: scale(self.held), retained: scale(self.retained), unwritten, away }
+    }
+
+    /// The part in memory of `bytes`, which are all that it holds or else what it retains.
+    pub fn resident(self, bytes: u64) -> u64 {
+        bytes.saturating_sub(self.away[usize::from(bytes < self.held.bytes)])
     }
 }
 
@@ -48,6 +58,7 @@ impl Add for Size {
             held: self.held + other.held,
             retained: self.retained + other.retained,
             unwritten: self.unwritten.saturating_add(other.unwritten),
+            away: [0, 1].map(|at| self.away[at].saturating_add(other.away[at])),
         }
     }
 }
@@ -56,23 +67,30 @@ pub struct Holdings<'a> {
     pub holders: Holders<'a>,
     /// By node, or empty if there is next to none or it is not wanted.
     unwritten: Column<u64>,
+    away: Column<[u64; 2]>,
 }
 
 impl<'a> Holdings<'a> {
-    /// It takes every block for written, and costs nothing.
-    pub fn new(holders: Holders<'a>) -> Holdings<'a> {
-        Holdings { holders, unwritten: Column::default() }
+    /// It takes every block for written.
+    pub fn new(holders: Holders<'a>) -> Result<Holdings<'a>> {
+        Ok(Holdings { holders, unwritten: Column::default(), away: away_below(holders)? })
     }
 
     pub fn with_unwritten(holders: Holders<'a>) -> Result<Holdings<'a>> {
-        Ok(Holdings { holders, unwritten: unwritten_below(holders.paths)? })
+        Ok(Holdings { unwritten: unwritten_below(holders.paths)?, ..Holdings::new(holders)? })
     }
 
     #[inline]
     pub fn size(&self, node: Node) -> Size {
         let retained = self.holders.retention.retained(node);
         let held = retained + self.holders.sharing.shared(node);
-        Size { held, retained, unwritten: self.unwritten.get(node.index()).copied().unwrap_or(0) }
+        let unwritten = self.unwritten.get(node.index()).copied().unwrap_or(0);
+        Size {
+            held,
+            retained,
+            unwritten,
+            away: self.away.get(node.index()).copied().unwrap_or_default(),
+        }
     }
 
     #[inline]
@@ -114,6 +132,26 @@ fn unwritten_below(Paths { image, ownership, .. }: Paths<'_>) -> Result<Column<u
         let (bytes, parent) = (below[node.index()], ownership.parent(node).index());
         if bytes > 0 {
             below[parent] = below[parent].saturating_add(bytes);
+        }
+    }
+    Ok(column)
+}
+
+fn away_below(holders: Holders<'_>) -> Result<Column<[u64; 2]>> {
+    let Paths { image, ownership, .. } = holders.paths;
+    let blocks = resident::absences(image).filter(|_| !holders.is_weighed).into_iter().flatten();
+    let mut own = blocks.filter_map(|(it, bytes)| Some((ownership.node(it.id)?, bytes))).peekable();
+    if own.peek().is_none() {
+        return Ok(Column::default());
+    }
+    let mut column = Column::<[u64; 2]>::zeroed(image.context(), ownership.len())?;
+    let below = &mut column[..];
+    own.for_each(|(node, bytes)| below[node.index()] = [bytes; 2]);
+    for node in (1..ownership.len() as u32).rev().map(Node) {
+        if let [held @ (1..), retained] = below[node.index()] {
+            let (parent, dominator) = (ownership.parent(node), holders.retention.dominator(node));
+            below[parent.index()][0] = below[parent.index()][0].saturating_add(held);
+            below[dominator.index()][1] = below[dominator.index()][1].saturating_add(retained);
         }
     }
     Ok(column)

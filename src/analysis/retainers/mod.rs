@@ -16,7 +16,7 @@ mod tree;
 mod witnesses;
 
 pub use choose::{changes, retainers};
-pub use holders::Holders;
+pub use holders::{Holders, Weighed};
 pub use retainer::{Heaviest, Retainer};
 pub use tree::{Branch, Tree};
 
@@ -25,12 +25,12 @@ use super::{Row, Subject, Table, Topic};
 use crate::base::Totals;
 
 pub fn table(tree: &Tree) -> Table {
-    let row = |Retainer { path, head, amount, shared, lengths, frame, lead, .. }| {
+    let row = |Retainer { path, head, amount, shared, resident, lengths, frame, lead, .. }| {
         let totals = Totals { count: amount.count.max(0) as u64, bytes: amount.bytes as u64 };
         let mut row = Row::new(Subject::Retainer(path), totals);
         (row.details.type_name, row.details.length) = (head.type_name, lengths.1);
         row.details.shared = (shared > 0).then_some(shared as u64);
-        row.details.frame = frame;
+        (row.details.frame, row.details.resident) = (frame, resident);
         row.details.lead = Lead { samples: Vec::new(), ..lead };
         row
     };

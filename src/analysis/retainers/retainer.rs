@@ -26,6 +26,8 @@ pub struct Retainer {
     pub shared: i64,
     /// The bytes in `amount` that take no memory.
     pub unwritten: i64,
+    /// Those that are in memory, for one core that has the kernel's figures.
+    pub resident: Option<u64>,
     /// Its number of entries in the earlier core and in this one.
     pub lengths: (Option<u64>, Option<u64>),
     pub heaviest: Option<Heaviest>,

@@ -89,7 +89,9 @@ impl Branch {
 pub struct Tree {
     /// The first is the top, whose children are the roots. Each comes after its parent.
     pub branches: Vec<Branch>,
-    pub is_of_device: bool,
+    pub is_weighed: bool,
+    /// Whether its sizes tell what is in memory.
+    pub knows_resident: bool,
 }
 
 impl Tree {
@@ -104,9 +106,9 @@ impl Tree {
     }
 
     /// See [`policy::amount`]. A device has few holders, and they share much, as a model does with
-    /// its optimizer. So there each row has all that it holds, and the rows add up.
+    /// its optimizer. So in a weighed tree each row has all that it holds, and the rows add up.
     pub fn amount(&self, held: Change, retained: Change) -> (Change, i64) {
-        match self.is_of_device {
+        match self.is_weighed {
             true => (held, held.bytes.saturating_sub(retained.bytes.max(0)).max(0)),
             false => policy::amount(held, retained),
         }

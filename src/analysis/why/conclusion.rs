@@ -1,6 +1,7 @@
 //! What heads the screen: where most of the memory is, and whether any is leaked.
 
-use crate::analysis::footprint::Footprint;
+use crate::analysis::footprint::{Footprint, PartKind};
+use crate::analysis::resident::ResidentPart;
 use crate::base::{Order, Soundness};
 use crate::runtimes::undecoded::Runtime;
 
@@ -14,6 +15,8 @@ pub struct Conclusion {
     pub real: u64,
     /// The core records which pages were resident.
     pub has_residency: bool,
+    /// If `real` is all of RSS and swap: the swap.
+    pub swap: Option<u64>,
     /// The large parts of `real`, largest first. There is at least one.
     pub parts: Vec<(Whereabouts, u64)>,
     /// The bytes of `real` that hold only zeros, if they are a large part.
@@ -37,6 +40,9 @@ pub enum Whereabouts {
     InRuntimes,
     Undecoded,
     OutsideAllocators,
+    /// Code and mapped files.
+    Files,
+    Withheld,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,9 +58,14 @@ pub enum LeakState {
     Some(u64),
 }
 
-pub(super) fn conclude(footprint: &Footprint, soundness: Soundness) -> Conclusion {
+pub(super) fn conclude(
+    footprint: &Footprint,
+    resident: Option<&ResidentPart>,
+    soundness: Soundness,
+) -> Conclusion {
     let (blocks, heaps, all) = (&footprint.blocks, footprint.runtime_heaps(), footprint.total());
-    let is_large = |bytes: u64| bytes >= all.real() / LARGE_SHARE;
+    let real = resident.map_or(all.real(), |it| it.resident.held());
+    let is_large = |bytes: u64| bytes >= real / LARGE_SHARE;
     let leaked = if soundness.has_roots { Whereabouts::Leaked } else { Whereabouts::Unreached };
     let parts = [
         (Whereabouts::Live, blocks.live.less(blocks.in_runtimes + blocks.held_by_leaks)),
@@ -68,6 +79,9 @@ pub(super) fn conclude(footprint: &Footprint, soundness: Soundness) -> Conclusio
         (Whereabouts::OutsideAllocators, footprint.outside_allocators().less(heaps)),
     ];
     let mut parts = parts.map(|(what, share)| (what, share.real())).to_vec();
+    if let Some(resident) = resident {
+        as_the_kernel_counts(&mut parts, footprint, resident);
+    }
     parts.order_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
     parts.truncate(parts.iter().filter(|(_, bytes)| is_large(*bytes)).count().max(1));
 
@@ -85,11 +99,41 @@ pub(super) fn conclude(footprint: &Footprint, soundness: Soundness) -> Conclusio
         bytes => Some(LeakState::Some(bytes)),
     };
     Conclusion {
-        real: all.real(),
+        real,
+        swap: resident.map(|it| it.resident.swap),
         has_residency: footprint.has_residency,
         parts,
         zeros: Some(all.doubtful).filter(|bytes| *bytes > 0 && is_large(*bytes)),
         leaks,
         runtimes: footprint.runtimes.clone(),
+    }
+}
+
+/// So that the shares are those of the tree.
+fn as_the_kernel_counts(
+    parts: &mut Vec<(Whereabouts, u64)>,
+    footprint: &Footprint,
+    all: &ResidentPart,
+) {
+    use PartKind::*;
+    let (blocks, heaps) = (&footprint.blocks, footprint.runtime_heaps());
+    parts.extend([(Whereabouts::Files, 0), (Whereabouts::Withheld, 0)]);
+    for (what, bytes) in parts {
+        *bytes = match what {
+            Whereabouts::Live => all
+                .held_in(&|it| *it == Live)
+                .saturating_sub((blocks.in_runtimes + blocks.held_by_leaks).real()),
+            Whereabouts::Leaked | Whereabouts::Unreached => all.held_in(&|it| *it == Leaked),
+            Whereabouts::Garbage => all.held_in(&|it| *it == Garbage),
+            Whereabouts::Uncertain => all.held_in(&|it| *it == Uncertain),
+            Whereabouts::Free => all.held_in(&|it| matches!(it, Free(_))),
+            Whereabouts::Undecoded => all.held_in(&|it| *it == Undecoded),
+            Whereabouts::OutsideAllocators => all
+                .held_in(&|it| matches!(it, Stacks | ModuleData | Mappings))
+                .saturating_sub(heaps.real()),
+            Whereabouts::Files => all.held_in(&|it| matches!(it, Code | Files)),
+            Whereabouts::Withheld => all.held_in(&|it| *it == Withheld),
+            Whereabouts::HeldByLeaks | Whereabouts::InRuntimes => *bytes,
+        };
     }
 }

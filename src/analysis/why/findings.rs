@@ -7,13 +7,15 @@ use super::views;
 use crate::allocators::Allocator;
 use crate::analysis::digest::Digest;
 use crate::analysis::finding::{Finding, Matter, Rivals};
-use crate::analysis::footprint::Footprint;
+use crate::analysis::footprint::{Footprint, PartKind};
 use crate::analysis::fragmentation::Fragmentation;
 use crate::analysis::paths::Paths;
+use crate::analysis::resident::ResidentPart;
 use crate::analysis::retainers::{Holders, Retainer, policy};
 use crate::analysis::share::unwritten;
 use crate::base::{Caveat, Order, Result, Totals};
 use crate::graph::{Root, Tier};
+use crate::heap::MAPPED_FILE;
 use crate::runtimes::undecoded::{Runtime, Territory};
 use crate::snapshot::Snapshot;
 
@@ -24,6 +26,8 @@ const SMALLEST_NOTED: u64 = 1 << 20;
 const SMALLEST_LEAK: u64 = 32 << 10;
 /// Memory that the process may not have gets one only if it outweighs all that it has, and this.
 const SMALLEST_ABSENT: u64 = 32 << 20;
+/// Any process may map a few, such as its locale.
+const SMALLEST_FILES: u64 = 8 << 20;
 const MOST_ABOUT_FREE: usize = 2;
 /// A cause of free memory gets one if it explains this share of it.
 const SHARE_OF_FREE: u64 = 4;
@@ -44,6 +48,7 @@ pub(super) fn of(
     retainers: &[Retainer],
     devices: &[DeviceWhy],
     free: &Fragmentation<'_>,
+    resident: Option<&ResidentPart>,
 ) -> Result<Vec<Finding>> {
     let footprint = &digest.footprint;
     let case = Case { snapshot, digest, footprint, retainers, real: footprint.total().real() };
@@ -59,7 +64,11 @@ pub(super) fn of(
     findings.extend(case.free_memory(free));
     findings.extend(case.stacks());
     findings.extend(case.tasks());
-    findings.extend(case.mappings());
+    let files = resident.and_then(mapped_files);
+    let is_files =
+        |it: &Finding| matches!(&it.about, Matter::Mappings { usage, .. } if usage == MAPPED_FILE);
+    findings.extend(case.mappings().filter(|it| files.is_none() || !is_files(it)));
+    findings.extend(files);
     findings.extend(footprint.runtimes.iter().map(|runtime| case.runtime(runtime)));
     for (why, device) in devices.iter().zip(&digest.devices) {
         findings.extend(why.findings(
@@ -288,6 +297,16 @@ impl Case<'_> {
         };
         self.if_notable(mapped.share.real(), about)
     }
+}
+
+fn mapped_files(all: &ResidentPart) -> Option<Finding> {
+    let files = all.parts.iter().find(|part| part.kind == PartKind::Files)?;
+    let ResidentPart { kind: PartKind::File(path), resident, .. } = files.parts.first()? else {
+        return None;
+    };
+    let (bytes, largest) = (files.resident.rss, (path.clone(), resident.rss));
+    (bytes >= SMALLEST_FILES.max(all.resident.rss / NOTABLE_SHARE))
+        .then_some(Finding { bytes, about: Matter::Files { largest } })
 }
 
 fn corruption(caveats: &[Caveat]) -> Option<Finding> {

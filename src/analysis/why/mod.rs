@@ -9,12 +9,14 @@ pub use conclusion::{Conclusion, LeakState, Whereabouts};
 pub use devices::DeviceWhy;
 
 use super::Table;
+use super::charge::Charge;
 use super::devices::OnDevices;
 use super::digest::{Digest, Identity};
 use super::finding::Finding;
 use super::footprint::Part;
 use super::fragmentation::Fragmentation;
 use super::owned::Owned;
+use super::resident::ResidentPart;
 use super::retainers::{Holders, Retainer, retainers};
 use super::typed_share::{self, TypedShare};
 use crate::base::{Result, Soundness, parallel};
@@ -24,6 +26,10 @@ use crate::snapshot::Snapshot;
 pub struct Why {
     pub identity: Identity,
     pub memory: Part,
+    /// These two need the kernel's figures.
+    pub resident: Option<ResidentPart>,
+    pub charge: Option<Charge>,
+    pub leaked: u64,
     pub ranges: Table,
     pub retainers: Vec<Retainer>,
     pub types: Table,
@@ -49,15 +55,26 @@ impl Why {
     pub fn new(snapshot: &Snapshot, digest: &Digest, free: &Fragmentation<'_>) -> Result<Why> {
         let (footprint, retainers) = (&digest.footprint, retainers(&digest.tree));
         let devices: Vec<_> = digest.devices.iter().map(DeviceWhy::new).collect();
+        let resident = ResidentPart::of(snapshot.image()?, snapshot.ownership()?)?;
         Ok(Why {
             identity: digest.identity.clone(),
             memory: footprint.tree(),
+            charge: digest.charge.clone(),
+            leaked: footprint.blocks.leaked.totals.bytes,
             ranges: footprint.ranges.clone(),
             types: digest.types.clone(),
             typed: typed_share::of(Holders::of(snapshot)?, &digest.types)?,
             owners: digest.owners.clone(),
-            conclusion: conclusion::conclude(footprint, digest.soundness),
-            findings: findings::of(snapshot, digest, &retainers, &devices, free)?,
+            conclusion: conclusion::conclude(footprint, resident.as_ref(), digest.soundness),
+            findings: findings::of(
+                snapshot,
+                digest,
+                &retainers,
+                &devices,
+                free,
+                resident.as_ref(),
+            )?,
+            resident,
             retainers,
             devices,
         })

@@ -21,9 +21,8 @@ use crate::base::{Caveat, Context, Error, Result};
 /// The path that stands for standard input.
 const STANDARD_INPUT: &str = "-";
 
-pub(super) fn open(path: &Path, context: &Context) -> Result<(Image, Vec<Caveat>)> {
+pub(super) fn open(path: &Path, mut file: File, context: &Context) -> Result<(Image, Vec<Caveat>)> {
     let failed = |cause| Error::file(path, cause);
-    let mut file = source(path).map_err(failed)?;
     let metadata = file.metadata().map_err(failed)?;
     if metadata.is_dir() {
         return Err(Error::file(path, "this is a folder; name a core file in it"));
@@ -43,7 +42,11 @@ pub(super) fn open(path: &Path, context: &Context) -> Result<(Image, Vec<Caveat>
     Ok((Image { bytes: image::map(path, &file)?, file, is_unpacked }, caveats))
 }
 
-fn source(path: &Path) -> io::Result<File> {
+pub(super) fn source(path: &Path) -> Result<File> {
+    open_file(path).map_err(|cause| Error::file(path, cause))
+}
+
+fn open_file(path: &Path) -> io::Result<File> {
     if path == Path::new(STANDARD_INPUT) {
         return Ok(io::stdin().as_fd().try_clone_to_owned()?.into());
     }

@@ -145,6 +145,7 @@ impl ObjectModel for Python {
             values: Some(self),
             collector: Some(self),
             counts: Some(self),
+            headers: Some(self),
             tasks: Some(self),
             buffers: Some(self),
             sites: Some(self),

@@ -4,9 +4,10 @@ use rustc_hash::FxHashSet;
 
 use super::state::Session;
 use crate::allocators::Allocator;
-use crate::base::{Addr, BitSet, Result};
+use crate::base::{Addr, BitSet, Result, Span};
 use crate::heap::{AllocId, Block};
-use crate::objects::{Collector, Evidence, GarbageReport, Labels, Owners, Reach};
+use crate::objects::{Collector, Evidence, GarbageReport, Header, Headers, Labels, Owners, Reach};
+use crate::runtimes::r::offset;
 
 /// A smart pointer has so many words.
 const HANDLE_WORDS: u64 = 2;
@@ -20,6 +21,18 @@ impl Collector for Session {
             owned: self.finalized(labels, &objects),
             objects,
             ..GarbageReport::default()
+        })
+    }
+}
+
+impl Headers for Session {
+    fn header(&self, _: &Labels, block: Block) -> Option<Header> {
+        let at = |start, end| Span::sized(block.span.start.saturating_add(start), end - start);
+        (block.allocator == Allocator::R).then(|| Header {
+            count: at(0, offset::ATTRIBUTES),
+            cache: Span::default(),
+            collector: at(offset::NEXT, offset::FIRST),
+            is_tracked: true,
         })
     }
 }

@@ -108,6 +108,7 @@ impl ObjectModel for Session {
         Capabilities {
             values: Some(self),
             collector: Some(self),
+            headers: Some(self),
             tasks: Some(self),
             ..Capabilities::default()
         }

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
+use super::resident::{CopiedResult, ResidentFigures};
 use super::{DeviceStepResult, LeadResult, RetainerRow, first_rows};
 use crate::analysis::Subject;
-use crate::analysis::diff::{CoreFigures, Diff, DiffStep};
+use crate::analysis::diff::{CoreFigures, Diff, DiffStep, Presence, ProcessStep};
 use crate::analysis::gate::{GrowthLimit, Outcome};
 use crate::analysis::leads::{Cluster, Lead};
 use crate::analysis::owned::Owned;
@@ -49,6 +50,25 @@ pub struct StepResult {
     pub owners: Vec<ChangeRow>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub devices: Vec<DeviceStepResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resident: Option<ResidentFigures>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub copied: Vec<CopiedResult>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub processes: Vec<ProcessStepResult>,
+}
+
+#[derive(Serialize)]
+pub struct ProcessStepResult {
+    pub pid: u32,
+    pub name: String,
+    pub state: &'static str,
+    #[serde(flatten)]
+    pub change: ResidentFigures,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conclusion: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -73,13 +93,17 @@ pub struct BudgetResult {
     pub passed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pid: Option<u32>,
 }
 
 impl DiffResult {
     /// `top` is the number of rows in each table; 0 or `None` is all.
     pub fn new(diff: &Diff, top: Option<usize>) -> DiffResult {
         let steps = diff.steps.iter().zip(diff.cores.windows(2));
-        let steps = steps.map(|(step, cores)| StepResult::new(step, cores, top)).collect();
+        let names =
+            |cores: &[CoreFigures]| [0, 1].map(|at| cores[at].identity.path.display().to_string());
+        let steps = steps.map(|(step, cores)| StepResult::new(step, names(cores), top)).collect();
         let (trend, conclusion) = diff.trend().as_ref().map(wording::trend).unzip();
         DiffResult { steps, trend, conclusion, budgets: Vec::new(), reliable: None }
     }
@@ -90,6 +114,7 @@ impl DiffResult {
             limit: budget.limit,
             growth: budget.growth,
             device: budget.device.clone(),
+            pid: budget.pid,
             passed: !budget.is_broken() && outcome != Outcome::Incomplete,
         };
         let reliable = (!budgets.is_empty()).then(|| self.steps.iter().all(|step| step.reliable));
@@ -98,7 +123,11 @@ impl DiffResult {
 }
 
 impl StepResult {
-    fn new(step: &DiffStep, cores: &[CoreFigures], top: Option<usize>) -> StepResult {
+    pub(super) fn new(
+        step: &DiffStep,
+        [before, after]: [String; 2],
+        top: Option<usize>,
+    ) -> StepResult {
         let rows = |rows: &[(Subject, Change)]| {
             let row = |(subject, Change { count, bytes }): &(Subject, Change)| ChangeRow {
                 name: subject.to_string(),
@@ -124,7 +153,8 @@ impl StepResult {
                 .filter(|row| row.name == name)
                 .for_each(|row| row.lead = LeadResult::new(lead, None));
         }
-        let [before, after] = [0, 1].map(|side| cores[side].identity.path.display().to_string());
+        let mut copied = CopiedResult::all(&step.copied);
+        copied.truncate(first_rows(&copied, top, 0).0.len());
         StepResult {
             verdict: wording::verdict(step.verdict),
             conclusion: wording::step_conclusion(&step.conclusion),
@@ -146,8 +176,28 @@ impl StepResult {
             leaks: first_rows(&step.leaks, top, 0).0.iter().map(leak).collect(),
             tasks: rows(&step.tasks),
             owners,
+            resident: step.resident.map(ResidentFigures::change),
+            copied,
+            processes: step.processes.iter().map(ProcessStepResult::new).collect(),
             devices: step.devices.iter().map(|it| DeviceStepResult::new(it, top)).collect(),
             retainers: first_rows(&step.retainers, top, 0).0.iter().map(RetainerRow::new).collect(),
+        }
+    }
+}
+
+impl ProcessStepResult {
+    fn new(step: &ProcessStep) -> ProcessStepResult {
+        ProcessStepResult {
+            pid: step.pid,
+            name: step.name.clone(),
+            state: match step.presence {
+                Presence::Stayed => "stayed",
+                Presence::Started => "started",
+                Presence::Ended => "ended",
+            },
+            change: ResidentFigures::change([step.before, step.after]),
+            verdict: step.verdict.map(wording::verdict),
+            conclusion: step.verdict.map(|_| wording::step_conclusion(&step.conclusion)),
         }
     }
 }

@@ -25,6 +25,7 @@ pub struct TruncationResult {
 #[derive(Serialize)]
 pub struct CaptureResult {
     pub path: String,
+    pub pid: u32,
     pub threads: usize,
     pub bytes: u64,
     pub bytes_on_disk: u64,
@@ -43,6 +44,7 @@ impl CaptureResult {
     pub fn new(core: &Captured) -> CaptureResult {
         CaptureResult {
             path: core.path.display().to_string(),
+            pid: core.pid,
             threads: core.threads,
             bytes: core.size,
             bytes_on_disk: core.size_on_disk,

@@ -21,6 +21,8 @@ pub struct RetainerRow {
     pub length: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resident: Option<u64>,
     #[serde(flatten)]
     pub lead: LeadResult,
 }
@@ -36,6 +38,7 @@ impl RetainerRow {
             length_before: retainer.lengths.0,
             length: retainer.lengths.1,
             shared: Some(retainer.shared).filter(|bytes| *bytes != 0),
+            resident: retainer.resident,
             lead: LeadResult {
                 heaviest: wording::heaviest(retainer),
                 frame: retainer.frame.as_ref().map(FrameResult::new),

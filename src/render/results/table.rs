@@ -55,6 +55,8 @@ pub struct RowResult {
     pub site: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub real: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resident: Option<u64>,
     #[serde(flatten)]
     pub lead: LeadResult,
 }
@@ -119,6 +121,7 @@ impl RowResult {
             view: details.visible.map(|bytes| format!("shows {bytes} of the bytes that it pins")),
             site: details.site.as_deref().map(wording::site),
             real: details.real,
+            resident: details.resident,
             lead: LeadResult {
                 frame: details.frame.as_ref().map(FrameResult::new),
                 ..LeadResult::new(&details.lead, details.cycle.as_ref())

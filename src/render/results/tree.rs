@@ -22,6 +22,8 @@ pub struct LimbResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub resident: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub r#type: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub length: Option<u64>,
@@ -81,6 +83,7 @@ impl LimbResult {
             linked: limb.is_linked,
             estimated: limb.is_estimate,
             shared: Some(limb.shared).filter(|bytes| *bytes > 0),
+            resident: limb.resident,
             r#type: limb.type_name.clone(),
             length: limb.length,
             sample: limb.text.as_ref().map(ToString::to_string),

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::resident::ResidentResult;
 use super::{DeviceResult, RetainerRow, RowResult};
 use crate::analysis::Subject;
 use crate::analysis::footprint::Part;
@@ -19,6 +20,8 @@ pub struct WhyResult {
     /// Of mappings, in real memory.
     pub owners: Vec<RowResult>,
     pub memory: PartResult,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resident: Option<ResidentResult>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub devices: Vec<DeviceResult>,
     pub conclusion: String,
@@ -74,6 +77,11 @@ impl WhyResult {
             types: RowResult::all(&why.types),
             ranges: RowResult::all(&why.ranges),
             memory: PartResult::new(&why.memory),
+            resident: why
+                .resident
+                .as_ref()
+                .zip(why.charge.as_ref())
+                .map(|(tree, charge)| ResidentResult::new(tree, charge)),
             conclusion: sentences.into_iter().flatten().collect::<Vec<_>>().join(" "),
             findings: why.findings.iter().map(wording::advice).collect(),
         }

@@ -6,12 +6,12 @@ use super::table::{cells, with_lead};
 use super::why::caption;
 use super::writer::{HEADING, Text};
 use crate::analysis::device_figures::DeviceFigures;
-use crate::analysis::diff::Diff;
+use crate::analysis::diff::{Diff, DiffStep};
 use crate::analysis::footprint::Footprint;
 use crate::base::units::{commas, signed, size};
 use crate::base::{Change, Order, Result, Totals};
 use crate::render::results::{
-    ChangeRow, DeviceStepResult, DiffResult, RetainerRow, StepResult, first_rows,
+    ChangeRow, DeviceStepResult, DiffResult, ResidentFigures, RetainerRow, StepResult, first_rows,
 };
 
 const DEFAULT_ROWS: usize = 5;
@@ -20,6 +20,8 @@ const SMALLEST_SHARE: u64 = 200;
 /// A row shows its lead if it has this part of the first.
 const SHARE_WITH_A_LEAD: i64 = 50;
 const SMALLEST_SHOWN: u64 = 4096;
+const SMALLEST_COPIED: u64 = 1 << 20;
+const MOST_PROCESSES: usize = 8;
 
 impl Text<'_> {
     /// `top` is the number of rows in each table; 0 is all.
@@ -30,9 +32,16 @@ impl Text<'_> {
                 self.line("")?;
             }
             self.styled(HEADING, &format!("{} -> {}", step.before, step.after))?;
-            self.step_totals(step, &diff.cores[index + 1].footprint)?;
+            let figures = &diff.steps[index];
+            if figures.processes.is_empty() {
+                self.step_totals(step, &diff.cores[index + 1].footprint)?;
+            }
+            self.kernel_totals(step, figures)?;
             self.step_tables(step, top)?;
-            let mut devices = step.devices.iter().zip(&diff.steps[index].devices);
+            if figures.copied.bytes() >= SMALLEST_COPIED || top.is_some() {
+                self.copies("variable", &figures.copied, top.unwrap_or(DEFAULT_ROWS))?;
+            }
+            let mut devices = step.devices.iter().zip(&figures.devices);
             devices
                 .try_for_each(|(change, device)| self.device_step(change, &device.after, top))?;
             self.line("")?;
@@ -66,6 +75,30 @@ impl Text<'_> {
             cells(["change", "count", "now", "memory"]),
             total_lines(figures).chain([real]),
         )
+    }
+
+    /// A line for each process that changed, and for all of a family.
+    fn kernel_totals(&mut self, step: &StepResult, figures: &DiffStep) -> Result<()> {
+        let Some((change, [_, now])) = step.resident.zip(figures.resident) else { return Ok(()) };
+        let line = |it: ResidentFigures, now: u64, name: String| {
+            let changes = [it.rss, it.pss, it.private].map(|bytes| signed(bytes, size));
+            changes.into_iter().chain([size(now), name]).collect::<Vec<_>>()
+        };
+        let mut each: Vec<_> = step.processes.iter().zip(&figures.processes).collect();
+        each.order_by_key(|(it, _)| Reverse(it.change.private.unsigned_abs()));
+        let rest = each.split_off(each.len().min(MOST_PROCESSES)).len();
+        let lines = each.into_iter().map(|(it, own)| {
+            let state = it.verdict.unwrap_or(it.state);
+            line(it.change, own.after.pss, format!("  {} {}: {state}", it.pid, it.name))
+        });
+        let rest = (rest > 0).then(|| cells(["", "", "", "", &format!("  ... and {rest} more")]));
+        let all = line(
+            change,
+            now.pss,
+            if step.processes.is_empty() { "the process" } else { "the family" }.into(),
+        );
+        let heading = cells(["rss", "pss", "private", "pss now", "as the kernel counts"]);
+        self.section(heading, [all].into_iter().chain(lines).chain(rest))
     }
 
     fn device_step(

@@ -24,7 +24,9 @@ impl Text<'_> {
             (false, false) => "Within budget",
         };
         let (growth, limit) = (signed(budget.growth, size), size(budget.limit));
-        let place: String = budget.device.iter().map(|name| format!(" on {name}")).collect();
+        let devices = budget.device.iter().map(|name| format!(" on {name}"));
+        let place: String =
+            budget.pid.iter().map(|pid| format!(" in process {pid}")).chain(devices).collect();
         self.styled(
             HEADING,
             &format!("{verdict}{place}: {growth} against {} {limit}.", budget.option),

@@ -4,11 +4,14 @@ mod blocks;
 mod check;
 mod devices;
 mod diff;
+mod family;
 mod files;
 mod gate;
 mod ranges;
+mod resident;
 mod table;
 mod tree;
+mod watch;
 mod why;
 mod writer;
 

@@ -11,9 +11,10 @@ use crate::render::wording;
 const DEFAULT_ROWS: usize = 20;
 
 /// Those that some row has get a column each.
-fn sizes(row: &RowResult) -> [(&'static str, Option<u64>); 5] {
+fn sizes(row: &RowResult) -> [(&'static str, Option<u64>); 6] {
     [
         ("real", row.real),
+        ("resident", row.resident),
         ("retained", row.retained),
         ("used", row.used),
         ("trimmable", row.trimmable),
@@ -58,6 +59,12 @@ pub(super) fn with_lead(row: Vec<String>, lead: &LeadResult) -> Vec<Vec<String>>
 
 pub(super) fn cells<const N: usize>(texts: [&str; N]) -> Vec<String> {
     texts.map(str::to_owned).into()
+}
+
+/// For a column that only some cores have.
+pub(super) fn with_second(mut row: Vec<String>, cell: Option<String>) -> Vec<String> {
+    row.splice(1..1, cell);
+    row
 }
 
 impl Text<'_> {

@@ -1,6 +1,6 @@
 //! `tree`, and the lines that draw any tree.
 
-use super::table::cells;
+use super::table::{cells, with_second};
 use super::writer::{FAINT, Text};
 use crate::base::Result;
 use crate::base::units::{commas, entries, size};
@@ -15,7 +15,8 @@ pub(super) fn indents(below_parent: &str, is_last: bool) -> (String, String) {
 
 impl Text<'_> {
     pub(super) fn tree(&mut self, top: &LimbResult) -> Result<()> {
-        let mut lines = vec![cells(["bytes", "blocks", "path"])];
+        let heading = cells(["bytes", "blocks", "path"]);
+        let mut lines = vec![with_second(heading, top.resident.map(|_| "resident".into()))];
         add_lines(top, Default::default(), &mut lines);
         self.columns(&lines)?;
         let way = std::iter::successors(Some(top), |limb| {
@@ -46,11 +47,12 @@ fn add_lines(limb: &LimbResult, (own, below): (String, String), lines: &mut Vec<
     let facts = [kind, limb.length.map(entries), limb.linked.then(|| "linked".into()), sharing];
     let sample = limb.frame.as_ref().map(|it| &it.description).or(limb.sample.as_ref());
     let sample = sample.map(|text| format!("  {text}")).unwrap_or_default();
-    lines.push(vec![
+    let line = vec![
         format!("{}{}", if limb.estimated { "~" } else { "" }, size(limb.bytes)),
         commas(limb.count),
         format!("{own}{}{sample}", with_facts(&limb.name, facts)),
-    ]);
+    ];
+    lines.push(with_second(line, limb.resident.map(size)));
     for (number, child) in (1..).zip(&limb.children) {
         add_lines(
             child,
@@ -60,6 +62,7 @@ fn add_lines(limb: &LimbResult, (own, below): (String, String), lines: &mut Vec<
     }
     if let Some(rest) = &limb.omitted {
         let name = format!("{}... and {} more", indents(&below, true).0, commas(rest.children));
-        lines.push(vec![size(rest.totals.bytes), commas(rest.totals.count), name]);
+        let line = vec![size(rest.totals.bytes), commas(rest.totals.count), name];
+        lines.push(with_second(line, limb.resident.map(|_| String::new())));
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::devices::device_rows;
-use super::table::{cells, with_lead};
+use super::table::{cells, with_lead, with_second};
 use super::tree::indents;
 use super::writer::{HEADING, Text};
 use crate::analysis::footprint::{Part, PartKind};
@@ -11,7 +11,7 @@ use crate::analysis::why::Why;
 use crate::base::units::{commas, percent, size};
 use crate::base::{Order, Result, Totals};
 use crate::render::results::{DeviceResult, RetainerRow, WhyResult};
-use crate::render::wording;
+use crate::render::wording::{self, Advice};
 
 const WIDTH: usize = 100;
 const ROWS_SHOWN: usize = 5;
@@ -41,23 +41,21 @@ impl Text<'_> {
             .try_for_each(|line| self.styled(HEADING, line))?;
         self.device_sections(&devices)?;
 
-        let [absent, real] = if why.conclusion.has_residency {
-            ["absent", "resident"]
-        } else {
-            ["untouched", "touched"]
-        };
-        let mut lines = Vec::new();
-        tree(&why.memory, why.memory.share.real(), ("", ""), &mut lines);
-        self.section(cells(["bytes", absent, real, "share", "where"]), lines)?;
+        match &why.resident {
+            Some(top) => self.resident(top, why.charge.as_ref()),
+            None => self.writable(why),
+        }?;
+        let resident = || why.resident.as_ref().map(|_| "resident".to_owned());
 
         let floor = retainers.first().map_or(0, |first| first.bytes as u64 / SMALLEST_SHARE);
         let rows = retainers.iter().take_while(|row| row.bytes as u64 >= floor).take(ROWS_SHOWN);
         let rows = rows.flat_map(|row| {
             let line = vec![size(row.bytes as u64), commas(row.count as u64), caption(row)];
+            let line = with_second(line, row.resident.map(size));
             let is_large = row.bytes as u64 >= why.conclusion.real / SHARE_WITH_A_LEAD;
             if is_large { with_lead(line, &row.lead) } else { vec![line] }
         });
-        self.section(cells(["bytes", "blocks", "retainer"]), rows)?;
+        self.section(with_second(cells(["bytes", "blocks", "retainer"]), resident()), rows)?;
 
         let rows = owners
             .into_iter()
@@ -69,29 +67,43 @@ impl Text<'_> {
         )?;
 
         let rows = types.into_iter().take(ROWS_SHOWN).map(|row| {
-            vec![
-                size(row.bytes),
-                commas(row.count),
-                row.retained.map(size).unwrap_or_default(),
-                row.name,
-            ]
+            let retained = row.retained.map(size).unwrap_or_default();
+            with_second(
+                vec![size(row.bytes), commas(row.count), retained, row.name],
+                row.resident.map(size),
+            )
         });
-        self.section(cells(["bytes", "count", "retained", "type"]), rows)?;
+        self.section(with_second(cells(["bytes", "count", "retained", "type"]), resident()), rows)?;
         wording::typed_share(&why.typed).iter().try_for_each(|line| self.line(line))?;
+        self.findings(&findings)
+    }
 
+    fn writable(&mut self, why: &Why) -> Result<()> {
+        let [absent, real] = if why.conclusion.has_residency {
+            ["absent", "resident"]
+        } else {
+            ["untouched", "touched"]
+        };
+        let mut lines = Vec::new();
+        tree(&why.memory, why.memory.share.real(), ("", ""), &mut lines);
+        self.section(cells(["bytes", absent, real, "share", "where"]), lines)
+    }
+
+    pub(super) fn findings(&mut self, findings: &[Advice]) -> Result<()> {
         for (number, advice) in (1..).zip(findings.iter().take(FINDINGS_SHOWN)) {
             if number == 1 {
                 self.line("")?;
             }
             self.styled(HEADING, &format!("{number}. {}", advice.title))?;
             let words = advice.evidence.split(' ').chain(advice.mend.split(' '));
-            let command = format!("See `{}`.", advice.command);
+            let place: String = advice.pid.iter().map(|pid| format!(" in process {pid}")).collect();
+            let command = format!("See `{}`{place}.", advice.command);
             wrap(words.chain([command.as_str()])).iter().try_for_each(|line| self.line(line))?;
         }
         Ok(())
     }
 
-    fn device_sections(&mut self, devices: &[DeviceResult]) -> Result<()> {
+    pub(super) fn device_sections(&mut self, devices: &[DeviceResult]) -> Result<()> {
         let (heading, rows) = device_rows(devices);
         self.section(heading, rows)?;
         let mut fullest: Vec<&DeviceResult> = devices.iter().collect();

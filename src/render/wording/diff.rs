@@ -2,11 +2,11 @@
 
 use super::devices::{keepers, keeping};
 use super::findings::led_by;
-use super::languages;
 use super::leads::{in_pieces, led_by_heads, tied_to};
 use super::leaks::{in_cycles, mend_leak};
 use super::warnings::blind_spot;
 use super::why::only_zeros;
+use super::{families, languages};
 use crate::analysis::diff::{Cause, CauseKind, Course, Statement, Trend, Verdict};
 use crate::analysis::leads::{Cluster, Lead};
 use crate::analysis::paths::Path;
@@ -21,6 +21,7 @@ pub fn verdict(verdict: Verdict) -> &'static str {
         Verdict::Leaked => "leaked",
         Verdict::Garbage => "garbage",
         Verdict::Mappings => "mappings",
+        Verdict::Copied => "copied",
         Verdict::None => "none",
         Verdict::Unknown => "unknown",
     }
@@ -53,15 +54,36 @@ fn sentence(statement: &Statement) -> String {
                 format!("Of {} of growth, there is {}; and {last}.", size(total), told.join("; "))
             }
         },
-        Statement::On(ref device, ref statement) => {
-            let told = sentence(statement);
-            let (first, rest) = told.split_at(1);
+        Statement::On(ref device, ref told) => {
+            format!("On {}, {}", device.as_deref().unwrap_or("the host"), clause(told))
+        }
+        Statement::In { pid, others, ref told } => {
+            let others = (others.count > 0).then(|| {
+                format!("; {} more grew likewise, by {} in all", others.count, size(others.bytes))
+            });
             format!(
-                "On {}, {}{rest}",
-                device.as_deref().unwrap_or("the host"),
-                first.to_lowercase()
+                "In process {pid}, {}{}.",
+                clause(told).trim_end_matches('.'),
+                others.unwrap_or_default()
             )
         }
+        Statement::Turnover { started, ended } => {
+            let moved =
+                [(started, "started"), (ended, "ended")].into_iter().filter(|it| it.0.count > 0);
+            let told = moved.map(|(all, verb)| {
+                format!(
+                    "{} {verb}, with {} private",
+                    families::process_count(all.count),
+                    size(all.bytes)
+                )
+            });
+            format!("{}.", told.collect::<Vec<_>>().join("; "))
+        }
+        Statement::Unshare(ref row) => families::mend_copies(row).into(),
+        Statement::Bequeathed(bytes) => format!(
+            "{} is no longer shared, but a process that shared it has ended, so it counts as no copy.",
+            size(bytes)
+        ),
         Statement::Kept(ref kept) => {
             let mend = keeping(kept.keeper).1;
             format!(
@@ -111,6 +133,13 @@ fn sentence(statement: &Statement) -> String {
     }
 }
 
+/// A sentence that follows other words.
+fn clause(statement: &Statement) -> String {
+    let told = sentence(statement);
+    let (first, rest) = told.split_at(1);
+    first.to_lowercase() + rest
+}
+
 fn cause(Cause { bytes, kind }: &Cause) -> String {
     let what = match kind {
         CauseKind::Leak { change, cause } => leak(*change, cause.as_deref()),
@@ -124,6 +153,11 @@ fn cause(Cause { bytes, kind }: &Cause) -> String {
             )
         }
         CauseKind::Free => "of free memory that the allocator keeps for reuse".into(),
+        CauseKind::Copied(row) => format!(
+            "of pages {} that were shared since a fork, and that {} made private",
+            families::copied_in(row),
+            families::copiers(row)
+        ),
         CauseKind::Undecoded => "in an allocator that is not decoded".into(),
         CauseKind::Ownerless => "in blocks that have no known owner".into(),
         CauseKind::Live { most_in, lead } => {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::leads::{in_pieces, lead_sentences, led_by_heads};
 use super::leaks::{details, leak_evidence, mend_leak, one_cycle};
-use super::{data_frames, devices, free_memory, languages};
+use super::{data_frames, devices, families, free_memory, languages};
 use crate::analysis::finding::{DeviceMatter, Finding, Head, Matter, RaisedThreshold, Rivals};
 use crate::analysis::paths::{Hop, Path};
 use crate::base::Addr;
@@ -24,6 +24,9 @@ pub struct Advice {
     pub command: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
+    /// The member of a family that `command` is for, unless that is the head.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pid: Option<u32>,
 }
 
 /// From a kind, a title, the evidence, the mend and the command.
@@ -36,6 +39,7 @@ fn advisor(bytes: u64) -> impl Fn(&'static str, String, &str, &str, &str) -> Adv
         mend: mend.into(),
         command: command.into(),
         device: None,
+        pid: None,
     }
 }
 
@@ -214,6 +218,79 @@ pub fn advice(finding: &Finding) -> Advice {
                 },
                 if largest.is_some() { "summarize mappings" } else { "summarize writable" },
             )
+        }
+        Matter::Files { largest: (path, most) } => advice(
+            "files",
+            format!("{amount} of RSS is pages of mapped files."),
+            &format!(
+                "{path} has {}. They are the kernel's cache, which other processes may share.",
+                size(*most)
+            ),
+            "It is no leak: the kernel drops them when memory is short.",
+            "summarize mappings",
+        ),
+        Matter::Copied { row, children } => {
+            let copiers = match *children {
+                None => "The parent".into(),
+                Some(1) => "The child, or its parent,".into(),
+                Some(count) => format!("The {count} children"),
+            };
+            let each = children
+                .filter(|it| *it > 1)
+                .map(|it| format!(", {} each", size(bytes / it as u64)));
+            advice(
+                "copied",
+                format!(
+                    "{copiers} copied {amount} {}{}.",
+                    families::copied_in(row),
+                    each.unwrap_or_default()
+                ),
+                &format!(
+                    "Those pages were shared since the fork, until {} made them private.",
+                    families::copiers(row)
+                ),
+                families::mend_copies(row),
+                &row.place
+                    .as_ref()
+                    .filter(|_| row.blocks > 0)
+                    .map_or("summarize retainers".into(), tree_of),
+            )
+        }
+        Matter::InProcesses(processes, each) => {
+            let told = self::advice(each);
+            let title = format!("In {}: {}", families::processes(processes), told.title);
+            Advice { bytes, title, pid: Some(processes.spokesman), ..told }
+        }
+        Matter::Own(path) => advice(
+            "retainer",
+            format!("{path} holds {amount} that is not shared."),
+            "It was made after the process started.",
+            "If it is the same in all, build it before the fork or in shared memory; if a diff shows it growing, bound it.",
+            &tree_of(path),
+        ),
+        Matter::OddOneOut { processes, siblings, usual, copied, holder } => {
+            let evidence = [
+                Some(match siblings {
+                    1 => format!("Its sibling has {}.", size(*usual)),
+                    _ => format!("Its {siblings} usual siblings have up to {} each.", size(*usual)),
+                }),
+                holder
+                    .as_ref()
+                    .map(|(path, bytes)| format!("{path} holds {} in it.", size(*bytes))),
+                (*copied > bytes / processes.pids.len() as u64 / 5).then(|| {
+                    format!("It has copied {} more of its parent's pages.", size(*copied))
+                }),
+            ];
+            let (who, more) =
+                (families::processes(processes), size(bytes / processes.pids.len() as u64));
+            let told = advice(
+                "odd one out",
+                format!("The odd one out is {who}, with {more} more private memory."),
+                &evidence.into_iter().flatten().collect::<Vec<_>>().join(" "),
+                "See what it has done that the others have not.",
+                &holder.as_ref().map_or("summarize retainers".into(), |(path, _)| tree_of(path)),
+            );
+            Advice { pid: Some(processes.spokesman), ..told }
         }
         Matter::Corruption { places, first } => advice(
             "corruption",

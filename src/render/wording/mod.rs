@@ -4,6 +4,7 @@ mod blocks;
 mod data_frames;
 mod devices;
 mod diff;
+mod families;
 mod findings;
 mod free_memory;
 mod languages;
@@ -14,12 +15,17 @@ mod places;
 mod tables;
 mod values;
 mod warnings;
+mod watch;
 mod why;
 
 pub use blocks::{annotation, description, evidence, signature_source, status};
 pub use data_frames::frame;
 pub use devices::{device_conclusion, device_description, device_status};
 pub use diff::{step_conclusion, trend, verdict};
+pub use families::{
+    absentee, cgroup, copied_caption, copied_place, copy_cause, family_conclusion, family_part,
+    member, missing_fork, pids, unknown_copies, unseen_children,
+};
 pub use findings::{Advice, advice, doubt};
 pub use languages::setup;
 pub use leads::{change_of_length, guess, heaviest, lead, sample, with_facts};
@@ -28,4 +34,5 @@ pub use tables::{buffer_place, heading, remarks, site};
 pub use warnings::{
     capture_warnings, caveat, corruption, corruption_total, mismatch, notice, unchecked,
 };
+pub use watch::{duration, outlook};
 pub use why::{conclusion, identity, part_name, typed_share};

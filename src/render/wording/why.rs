@@ -12,7 +12,7 @@ pub fn identity(identity: &Identity) -> String {
 }
 
 pub fn conclusion(conclusion: &Conclusion) -> String {
-    let Conclusion { real, has_residency, parts, zeros, leaks, runtimes } = conclusion;
+    let Conclusion { real, has_residency, swap, parts, zeros, leaks, runtimes } = conclusion;
     let names = runtimes.iter().map(|runtime| runtime.name).collect::<Vec<_>>().join(" and ");
     let theirs = format!("belongs to {names}");
     let told = parts.iter().map(|(whereabouts, bytes)| {
@@ -27,10 +27,17 @@ pub fn conclusion(conclusion: &Conclusion) -> String {
             Whereabouts::InRuntimes => &theirs,
             Whereabouts::Undecoded => "lies in a heap that could not be decoded",
             Whereabouts::OutsideAllocators => "lies outside any allocator",
+            Whereabouts::Files => "is code and mapped files, which the kernel can drop",
+            Whereabouts::Withheld => "is kept out of cores with MADV_DONTDUMP",
         };
         format!("{} {what}", percent(*bytes, *real))
     });
-    let measure = if *has_residency { "resident" } else { "touched" };
+    let measure = match swap {
+        Some(0) => "resident (RSS)",
+        Some(_) => "resident or in swap",
+        None if *has_residency => "resident",
+        None => "touched",
+    };
     let sentences = [
         Some(format!("Of the {} {measure}, {}.", size(*real), told.collect::<Vec<_>>().join("; "))),
         zeros.map(only_zeros),
@@ -57,7 +64,7 @@ pub(super) fn only_zeros(bytes: u64) -> String {
     format!("{} of it holds only zeros, and may not be resident.", size(bytes))
 }
 
-fn leak_state(state: LeakState) -> String {
+pub(super) fn leak_state(state: LeakState) -> String {
     match state {
         LeakState::RootsLost => "The core is incomplete, so this is unreliable.",
         LeakState::HeapUndecoded => "A heap is not decoded, so leaks may be missed.",
@@ -76,6 +83,7 @@ fn leak_state(state: LeakState) -> String {
 pub fn part_name(kind: &PartKind) -> String {
     match kind {
         PartKind::Writable => "writable memory",
+        PartKind::Resident => "resident memory",
         PartKind::Heap => "heap",
         PartKind::Live => "live",
         PartKind::Leaked => "leaked",
@@ -87,6 +95,12 @@ pub fn part_name(kind: &PartKind) -> String {
         PartKind::Undecoded => "not decoded",
         PartKind::Stacks => "stacks",
         PartKind::Modules => "modules",
+        PartKind::ModuleData => "variables of modules",
+        PartKind::Code => "code and constants of modules",
+        PartKind::Files => "mapped files",
+        PartKind::File(path) => path,
+        PartKind::Withheld => "marked MADV_DONTDUMP",
+        PartKind::More(count) => return format!("{count} more"),
         PartKind::Mappings => "other mappings",
         PartKind::Mapped(usage) => usage,
         PartKind::MappedOtherwise(uses) => return format!("{uses} more kinds"),

@@ -7,9 +7,12 @@ mod generations;
 
 use super::reading::flag;
 use super::state::Python;
-use crate::base::{Addr, BitSet, Result};
+use super::types::Shape;
+use crate::base::{Addr, BitSet, Result, Span};
 use crate::heap::{AllocId, Block};
-use crate::objects::{Collector, Counts, GarbageReport, Labels, Reach, ReferenceAudit};
+use crate::objects::{
+    Collector, Counts, GarbageReport, Header, Headers, Labels, Reach, ReferenceAudit,
+};
 
 impl Collector for Python {
     fn garbage(&self, labels: &Labels, among: &BitSet, reach: &dyn Reach) -> Result<GarbageReport> {
@@ -42,5 +45,30 @@ impl Counts for Python {
 
     fn audit(&self, labels: &Labels, block: Block, referrers: &[Block]) -> Option<ReferenceAudit> {
         self.audit_object(labels, block, referrers)
+    }
+}
+
+impl Headers for Python {
+    fn header(&self, labels: &Labels, block: Block) -> Option<Header> {
+        let (object, layout) = (self.object(labels, block)?, &self.py.layout);
+        let (address, links) = (object.address, self.classes.headers.gc);
+        let has_gc = object.class.has(flag::HAVE_GC);
+        let collector = match has_gc {
+            true if self.py.runtime.is_free_threaded() => {
+                object.span(Span::sized(layout.ob_gc_bits, 1))
+            }
+            true => Span::new(address.saturating_sub(links), address),
+            false => Span::default(),
+        };
+        // The hash follows the length in a `bytes`, and in a `str` of Python 3.
+        let has_hash = object.class.has(flag::BYTES)
+            || object.class.shape == Shape::Str && self.py.version.0 > 2;
+        let hash = Span::sized(layout.ob_size + self.py.word, self.py.word * u64::from(has_hash));
+        Some(Header {
+            count: object.span(Span::new(0, layout.ob_type)),
+            cache: object.span(hash),
+            collector,
+            is_tracked: has_gc && self.py.is_tracked(object.view, address, links),
+        })
     }
 }

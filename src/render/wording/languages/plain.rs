@@ -1,6 +1,9 @@
 //! What a language may word in its own terms, and the words for one that does not.
 
+use crate::analysis::forks::CopyCause;
 use crate::objects::{CollectorFact, Fact, LeakCause, SetupFact};
+
+pub const MEND_WRITES: &str = "Finish changing it before the fork, and keep it apart from what is written or allocated later; or put it in shared memory.";
 
 /// The defaults are true of any language, and name nothing of one. Where there is no such way to
 /// say a thing, it is left out.
@@ -61,6 +64,11 @@ pub trait Wording: Sync {
 
     fn mend_view(&self) -> &'static str {
         "Keep a copy of the slice instead of the view."
+    }
+
+    /// One sentence on how to keep a fork's pages shared.
+    fn mend_copies(&self, _cause: CopyCause) -> &'static str {
+        MEND_WRITES
     }
 
     /// How to call `malloc_trim`, if that is not plain.

@@ -1,8 +1,9 @@
 //! Python.
 
 use super::native::Native;
-use super::plain::{Wording, common};
+use super::plain::{MEND_WRITES, Wording, common};
 use crate::allocators::Allocator;
+use crate::analysis::forks::CopyCause;
 use crate::objects::{CollectorFact, Fact, LeakCause, SetupFact, Variant};
 
 pub struct Python;
@@ -50,6 +51,18 @@ impl Wording for Python {
 
     fn mend_view(&self) -> &'static str {
         "Keep a copy of the slice, with .copy() or .clone(), instead of the view."
+    }
+
+    fn mend_copies(&self, cause: CopyCause) -> &'static str {
+        match cause {
+            CopyCause::Counts => {
+                "Reading an object writes its count, so keep the data in a few large buffers, such as numpy or Arrow arrays, and not in many objects."
+            }
+            CopyCause::Collector => {
+                "Call gc.freeze() just before the fork, so that the collector leaves those objects alone; pages whose objects are read are still copied."
+            }
+            CopyCause::Writes => MEND_WRITES,
+        }
     }
 
     fn trim_call(&self) -> Option<&'static str> {

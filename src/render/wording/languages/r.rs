@@ -1,6 +1,7 @@
 //! R.
 
-use super::plain::{Wording, common};
+use super::plain::{MEND_WRITES, Wording, common};
+use crate::analysis::forks::CopyCause;
 use crate::objects::Fact;
 
 pub struct R;
@@ -23,6 +24,15 @@ impl Wording for R {
             "is held through external pointers. R counts only their few bytes, so it sees no reason to collect.",
             "Call gc() every few rounds of the loop that drops them, or release each one when it is done with.",
         ))
+    }
+
+    fn mend_copies(&self, cause: CopyCause) -> &'static str {
+        match cause {
+            CopyCause::Counts | CopyCause::Collector => {
+                "R writes to the header of each object that it reads or collects, so keep the data in a few long vectors, and not in many small objects."
+            }
+            CopyCause::Writes => MEND_WRITES,
+        }
     }
 
     fn fact(&self, fact: &Fact, name: &str) -> Option<String> {

@@ -1,0 +1,99 @@
+//! What is kept of a process, or of a family, at one time.
+
+use std::path::PathBuf;
+
+use crate::analysis::charge::Charge;
+use crate::analysis::digest::Digest;
+use crate::analysis::family::{Family, Member};
+use crate::analysis::forks::{CopiedPages, Copies, Prints};
+use crate::analysis::retainers::Holders;
+use crate::base::{Resident, Result};
+use crate::snapshot::Snapshot;
+
+pub struct Moment {
+    pub path: PathBuf,
+    /// The head's first.
+    pub digests: Vec<Digest>,
+    /// One for each digest, or none unless it is a family.
+    pub members: Vec<Member>,
+    /// All that a family has copied. For one process, all since its first moment.
+    pub(super) copied: Copies,
+    /// Likewise the bytes that became its own because the processes that shared them ended.
+    pub(super) bequeathed: u64,
+    /// Of the pages that a process alone shares.
+    shared: Option<Prints>,
+}
+
+impl From<Digest> for Moment {
+    fn from(digest: Digest) -> Moment {
+        let (members, copied, bequeathed, shared) = Default::default();
+        let path = digest.identity.path.clone();
+        Moment { path, digests: vec![digest], members, copied, bequeathed, shared }
+    }
+}
+
+impl Moment {
+    pub fn of(snapshot: &Snapshot, digest: Digest, earlier: Option<&Moment>) -> Result<Moment> {
+        let mut now = Moment::from(digest);
+        let earlier =
+            earlier.filter(|it| it.head().map(Charge::key) == now.head().map(Charge::key));
+        let (before, shares) =
+            (earlier.and_then(|it| it.shared.as_ref()), Prints::would_share(&snapshot.dump));
+        let prints = if shares || before.is_some() { Prints::of(snapshot)? } else { None };
+        if let Some(earlier) = earlier {
+            (now.copied, now.bequeathed) = (earlier.copied.clone(), earlier.bequeathed);
+        }
+        if let Some((before, after)) = before.zip(prints.as_ref()) {
+            let (pages, forks) = (CopiedPages::between(before, after), now.forks());
+            // A page is also private once all others that had it are gone.
+            if shares && earlier.iter().flat_map(|it| it.forks()).all(|pid| forks.contains(pid)) {
+                now.copied.add(pages.name(Holders::of(snapshot)?)?.rows);
+            } else {
+                now.bequeathed += pages.bytes();
+            }
+        }
+        Ok(Moment { shared: prints.filter(|_| shares).map(Prints::of_shared_pages), ..now })
+    }
+
+    pub fn of_family(
+        mut family: Family,
+        mut reduce: impl FnMut(&Snapshot) -> Result<Digest>,
+    ) -> Result<Moment> {
+        let mut digests: Vec<Option<Digest>> = family.members.iter().map(|_| None).collect();
+        let copies = family.walk(&mut |index, snapshot, _| {
+            reduce(snapshot).map(|digest| digests[index] = Some(digest))
+        })?;
+        let mut copied = copies.by_children;
+        copied.add(copies.by_parents.rows);
+        let (Family { path, members, .. }, digests) =
+            (family, digests.into_iter().flatten().collect());
+        Ok(Moment { path, digests, members, copied, bequeathed: 0, shared: None })
+    }
+
+    pub fn is_family(&self) -> bool {
+        !self.members.is_empty()
+    }
+
+    pub fn head(&self) -> Option<&Charge> {
+        self.digests.first()?.charge.as_ref()
+    }
+
+    fn forks(&self) -> &[u32] {
+        self.head().map_or(&[], |it| &it.lineage.forks)
+    }
+
+    /// The sum over its processes, if the cores have the kernel's figures.
+    pub fn resident(&self) -> Option<Resident> {
+        self.digests.iter().map(|it| Some(it.charge.as_ref()?.resident)).sum()
+    }
+
+    /// Each of its digests that `other` has one of the same process for, with that.
+    pub(super) fn paired<'a>(&'a self, other: &'a Moment) -> impl Iterator<Item = [&'a Digest; 2]> {
+        let key = |digest: &Digest| digest.charge.as_ref().map(Charge::key);
+        // The heads compare even if they are of two runs.
+        let others = self.digests.iter().skip(1).filter_map(move |own| {
+            Some([own, other.digests.iter().skip(1).find(|it| key(it) == key(own))?])
+        });
+        self.digests.first().zip(other.digests.first()).map(Into::into).into_iter().chain(others)
+    }
+}

@@ -1,0 +1,9 @@
+//! A process with its children: who they are, what they cost together, and which differ.
+
+mod groups;
+mod members;
+mod why;
+
+pub use groups::Group;
+pub use members::{Family, Member, missing};
+pub use why::{FamilyPart, FamilyWhy, diagnose};

@@ -1,0 +1,11 @@
+//! What a fork really costs: which pages stopped being shared, whose they are and what wrote to them.
+
+mod copies;
+mod inheritance;
+mod pages;
+mod prints;
+
+pub use copies::{CopiedRow, Copies, CopyCause};
+pub use inheritance::{Inheritance, Origin};
+pub use pages::CopiedPages;
+pub use prints::Prints;

@@ -1,0 +1,174 @@
+//! Families, and the pages that their members copied.
+
+use super::languages;
+use super::leads::{change_of_length, with_facts};
+use super::why::leak_state;
+use crate::analysis::family::{FamilyPart, FamilyWhy, Member};
+use crate::analysis::finding::Processes;
+use crate::analysis::forks::{CopiedRow, CopyCause};
+use crate::analysis::why::LeakState;
+use crate::base::units::{counted, first_few, percent, size};
+use crate::base::{Cgroup, Order};
+use crate::capture::{Absence, Absentee};
+
+/// A part is named from this share of the memory on.
+const LARGE_SHARE: u64 = 5;
+
+/// Its stable name, and the subject of a sentence.
+pub fn copy_cause(cause: CopyCause) -> (&'static str, &'static str) {
+    match cause {
+        CopyCause::Counts => ("refcounts", "reference counts"),
+        CopyCause::Collector => ("collector", "the collector"),
+        CopyCause::Writes => ("writes", "writes"),
+    }
+}
+
+pub fn copied_place(row: &CopiedRow) -> String {
+    row.place.as_ref().map_or("(free blocks on those pages)".into(), ToString::to_string)
+}
+
+pub fn copied_caption(row: &CopiedRow) -> String {
+    with_facts(&copied_place(row), [row.type_name.clone(), change_of_length((None, row.length))])
+}
+
+/// Such as `reference counts (70%) and the collector (28%)`.
+pub(super) fn copiers(row: &CopiedRow) -> String {
+    let causes = row.causes();
+    let told = causes.iter().map(|(cause, bytes)| match causes.len() {
+        1 => copy_cause(*cause).1.into(),
+        _ => format!("{} ({})", copy_cause(*cause).1, percent(*bytes, row.bytes())),
+    });
+    told.collect::<Vec<_>>().join(" and ")
+}
+
+/// For a row that [`crate::analysis::forks::Copies::leaders`] gave.
+pub(super) fn copied_in(row: &CopiedRow) -> String {
+    row.place.as_ref().map_or("in many small variables".into(), |path| format!("in {path}"))
+}
+
+/// One sentence.
+pub(super) fn mend_copies(row: &CopiedRow) -> &'static str {
+    let causes: Vec<CopyCause> = row.causes().into_iter().map(|(cause, _)| cause).collect();
+    // Where the counts of some objects did it, sparing the collector's writes leaves theirs.
+    let cause = match causes.first() {
+        Some(CopyCause::Collector) if causes.contains(&CopyCause::Counts) => CopyCause::Counts,
+        first => first.copied().unwrap_or(CopyCause::Writes),
+    };
+    languages::of(row.language).mend_copies(cause)
+}
+
+pub(super) fn processes(Processes { pids, .. }: &Processes) -> String {
+    match pids[..] {
+        [pid] => format!("process {pid}"),
+        _ => format!("each of {} workers", pids.len()),
+    }
+}
+
+pub(super) fn process_count(count: u64) -> String {
+    format!("{count} process{}", if count == 1 { "" } else { "es" })
+}
+
+pub fn pids(pids: impl Iterator<Item = u32>) -> String {
+    first_few(&pids.map(|pid| pid.to_string()).collect::<Vec<_>>())
+}
+
+pub fn member(member: &Member) -> &str {
+    if member.arguments.is_empty() { &member.name } else { &member.arguments }
+}
+
+pub fn family_part(part: FamilyPart) -> &'static str {
+    match part {
+        FamilyPart::Head => "private to the parent",
+        FamilyPart::Copied => "copied by the children",
+        FamilyPart::ChildrensOwn => "the children's own",
+        FamilyPart::Inherited => "still shared since a fork",
+        FamilyPart::SharedMemory => "shared memory",
+        FamilyPart::Files => "code and mapped files",
+    }
+}
+
+pub fn family_conclusion(why: &FamilyWhy) -> String {
+    let (all, mut parts) = (why.resident, why.parts.clone());
+    parts.order_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
+    parts.truncate(parts.iter().filter(|it| it.1 >= all.pss / LARGE_SHARE).count().max(1));
+    let told = parts
+        .iter()
+        .map(|(part, bytes)| format!("{} is {}", percent(*bytes, all.pss), family_part(*part)));
+    let swap =
+        (all.swap > 0).then(|| format!(" Their figures for swap add up to {}.", size(all.swap)));
+    format!(
+        "The family of {} takes {} (PSS); its RSS adds up to {}, with shared pages counted in each. Of \
+         the {}, {}.{} {}",
+        process_count(why.members.len() as u64),
+        size(all.pss),
+        size(all.rss),
+        size(all.pss),
+        told.collect::<Vec<_>>().join("; "),
+        swap.unwrap_or_default(),
+        family_leaks(why)
+    )
+    .trim_end()
+    .into()
+}
+
+fn family_leaks(why: &FamilyWhy) -> String {
+    let is_sure = |state: &Option<LeakState>| {
+        matches!(state, None | Some(LeakState::None | LeakState::Some(_) | LeakState::NoMalloc))
+    };
+    let pid = |index: &usize| why.members[*index].pid();
+    let doubt = why.leaks.iter().find(|(_, state, _)| !is_sure(state));
+    match (why.leaks.iter().max_by_key(|(.., bytes)| *bytes), doubt) {
+        (Some((index, state, bytes @ 1..)), _) if is_sure(state) => {
+            format!("Process {} has leaked most, {}.", pid(index), size(*bytes))
+        }
+        (_, Some((index, Some(state), _))) => {
+            format!("In process {}: {}", pid(index), leak_state(*state))
+        }
+        // A runtime that is not decoded may hide some.
+        _ if why.leaks.iter().any(|(_, state, _)| state.is_none()) => String::new(),
+        _ if why.leaks.len() == why.members.len() => leak_state(LeakState::None),
+        _ => format!("Nothing is leaked in the {} that stand for all.", why.leaks.len()),
+    }
+}
+
+/// Only under a limit, where it is the figure that a container shows.
+pub fn cgroup(group: &Cgroup, pss: u64) -> Option<String> {
+    let others = group.usage.saturating_sub(group.cache).saturating_sub(pss);
+    let others = (others > group.usage / LARGE_SHARE)
+        .then(|| format!(", and {} is other processes' or the kernel's", size(others)));
+    Some(format!(
+        "Its cgroup has {} of a limit of {}; {} of that is file cache, which can be dropped{}.",
+        size(group.usage),
+        size(group.limit?),
+        size(group.cache),
+        others.unwrap_or_default()
+    ))
+}
+
+pub fn absentee(Absentee { pid, reason }: &Absentee) -> String {
+    match reason {
+        Absence::Ended => format!("process {pid} ended before its turn, and is left out"),
+        Absence::Started => format!("process {pid} started meanwhile, and is left out"),
+        Absence::Failed(error) => format!("process {pid} is left out: {error}"),
+    }
+}
+
+pub fn unseen_children(pid: u32, count: usize) -> String {
+    let children = if count == 1 { "1 child".into() } else { format!("{count} children") };
+    format!("process {pid} has {children}, which --children would include")
+}
+
+pub fn unknown_copies(forks: usize) -> String {
+    format!(
+        "the kernel gave no bits for pages, so what was copied by {} is not known",
+        counted(forks as u64, "fork")
+    )
+}
+
+pub fn missing_fork(missing: Vec<u32>) -> String {
+    format!(
+        "the family shares pages with {}, of which it has no core, so their part is in no total and \
+         copies of their pages are not seen",
+        pids(missing.into_iter())
+    )
+}
