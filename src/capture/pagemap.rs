@@ -40,6 +40,11 @@ impl Pagemap {
             return Some(Vec::new());
         }
         match scan_pages(&self.file, span) {
+            // Reading entries takes a sixth of the pause, and here the sums tell what they would.
+            Ok(occupied) if has_only_its_own(region, &occupied) => {
+                let flags = PageRun::PRESENT | PageRun::EXCLUSIVE;
+                Some(occupied.into_iter().map(|span| PageRun { span, flags }).collect())
+            }
             Ok(occupied) => self.read(&occupied, |_| true),
             // Before Linux 6.7 every entry must be read, and a reserve may have billions.
             Err(_) if region.held_bytes() == 0 => Some(Vec::new()),
@@ -77,6 +82,13 @@ impl Pagemap {
         self.file.read_exact_at(bytemuck::cast_slice_mut(&mut entries), position).ok()?;
         Some(entries)
     }
+}
+
+fn has_only_its_own(region: &Region, occupied: &[Span]) -> bool {
+    let (bytes, resident) =
+        (occupied.iter().map(|it| it.len()).sum::<u64>(), region.smaps.resident());
+    !region.has_file
+        && [resident.rss, resident.private, region.smaps.bytes(&["Anonymous"])] == [bytes; 3]
 }
 
 fn flags_of(entry: u64) -> u64 {

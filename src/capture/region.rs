@@ -93,7 +93,9 @@ impl Region {
     }
 
     pub fn account(&self) -> MappingAccount {
-        let Region { span, is_shared, is_withheld, smaps, .. } = *self;
+        let Region { span, is_shared, smaps, .. } = *self;
+        // The kernel marks its own pages so, such as `[vvar]`.
+        let is_withheld = self.is_withheld && !self.name.starts_with(b"[v");
         MappingAccount { span, is_shared, is_withheld, smaps }
     }
 

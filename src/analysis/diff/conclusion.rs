@@ -46,6 +46,8 @@ pub enum Statement {
         others: Totals,
         told: Box<Statement>,
     },
+    /// A further cause in a family.
+    Also(Vec<Cause>),
     /// The processes that came and went, with their private bytes.
     Turnover {
         started: Totals,

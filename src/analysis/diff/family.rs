@@ -43,9 +43,12 @@ pub(super) fn step(before: &Moment, after: &Moment) -> Option<DiffStep> {
     if copied.is_notable(after.members.iter().filter(|it| it.is_fork).count()) {
         let causes = Cause::of_copies(&copied);
         let advice = copied.leaders().into_iter().take(1).map(Statement::Unshare);
-        let account = Statement::Growth { total: copied.bytes(), causes };
-        let statements = [account].into_iter().chain(advice).collect();
         let bytes = copied.bytes().min(i64::MAX as u64) as i64;
+        let account = match kinds.iter().any(|kind| kind.bytes >= bytes) {
+            true => Statement::Also(causes),
+            false => Statement::Growth { total: copied.bytes(), causes },
+        };
+        let statements = [account].into_iter().chain(advice).collect();
         kinds.push(Kind { verdict: Verdict::Copied, bytes, statements, step: None });
     }
     let newcomers = uncopied(after, Presence::Started, &processes).saturating_sub(uncopied(

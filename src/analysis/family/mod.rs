@@ -6,4 +6,4 @@ mod why;
 
 pub use groups::Group;
 pub use members::{Family, Member, missing};
-pub use why::{FamilyPart, FamilyWhy, diagnose};
+pub use why::{FamilyPart, FamilyWhy, SMALLEST_LEAK, diagnose};

@@ -19,8 +19,8 @@ const MOST_LOOKED_INTO: usize = 6;
 /// A finding needs this share of the family's PSS, and this size in each process.
 const NOTABLE_SHARE: u64 = 10;
 const SMALLEST_NOTED: u64 = 1 << 20;
-/// A leak needs only so much more than the head has, from which the worker may have inherited its own.
-const SMALLEST_LEAK: u64 = 32 << 10;
+/// Each fork orphans a little: the locks that runtimes replace, and what its parent's other threads had.
+pub const SMALLEST_LEAK: u64 = 256 << 10;
 
 /// They add up to the family's PSS.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +76,9 @@ pub fn diagnose(mut family: Family, mut done: impl FnMut(&Snapshot)) -> Result<F
         findings.extend(group.iter().flat_map(|group| case.of_workers(group, &why)));
     }
     findings.extend(case.of_head());
-    findings.order_by_key(|it| Reverse(if it.about.is_corruption() { u64::MAX } else { it.bytes }));
+    // What the parent holds is there once, however many share it.
+    let is_plain = |it: &Finding| matches!(it.about, Matter::Retainer { .. });
+    findings.order_by_key(|it| (!it.about.is_corruption(), is_plain(it), Reverse(it.bytes)));
     let parts = parts(&members);
     Ok(FamilyWhy { path, head, members, groups, resident, parts, copies, leaks, findings })
 }

@@ -9,7 +9,7 @@ use crate::notation::Language;
 /// Any forked interpreter copies a few megabytes of its own. So copies are worth a word only if one
 /// place has so much for each process, or if all have so much.
 const SMALLEST_IN_ONE_PLACE: u64 = 1 << 20;
-const SMALLEST_SPREAD: u64 = 8 << 20;
+const SMALLEST_SPREAD: u64 = 16 << 20;
 /// What a long watch adds up stays within so many rows.
 const MOST_ROWS: usize = 1000;
 /// A further cause is told from this share on.

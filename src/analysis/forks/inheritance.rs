@@ -1,14 +1,12 @@
-//! Compares children with the process that they were forked from. Addresses agree after a fork, so
-//! a page that only the child has is a copy if the parent has the same blocks there.
+//! Compares children, page by page, with the process that they were forked from.
 
 use super::copies::Copies;
+use super::likeness::Likeness;
 use super::pages::{CopiedPages, Versions};
 use super::prints::Prints;
 use crate::analysis::retainers::Holders;
 use crate::base::{Addr, Result, Span};
-use crate::dump::Dump;
-use crate::heap::{Block, Heap, Usage};
-use crate::objects::ProcessImage;
+use crate::heap::{Block, Heap};
 use crate::snapshot::Snapshot;
 
 /// A parent, and what all its children so far have copied.
@@ -51,15 +49,12 @@ impl<'a> Origin<'a> {
 
     pub fn add(&mut self, child: &Snapshot) -> Result<Option<Inheritance<'a>>> {
         let Some(prints) = Prints::of(child)? else { return Ok(None) };
-        let (ours, theirs, page_size) = (self.snapshot.image()?, child.image()?, prints.page_size);
-        let fresh = fresh_mappings(&ours.dump, &theirs.dump);
+        let (likeness, page_size) =
+            (Likeness::new(Holders::of(self.snapshot)?, child.image()?), prints.page_size);
         let (mut pages, mut copied) = (Vec::new(), 0);
         for (original, is_counted) in self.prints.all.iter().zip(&mut self.is_counted) {
             let Some(copy) = prints.get(original.page) else { continue };
-            let is_copy = || {
-                Span::search(&fresh, copy.page, |span| *span).is_none()
-                    && has_same_blocks(ours, theirs, Span::sized(copy.page, page_size))
-            };
+            let is_copy = || likeness.is_inherited(original, copy);
             if !copy.is_shared && is_copy() {
                 let versions = Versions { original, copy, named: original };
                 copied += self.by_children.add(versions, [&self.prints, &prints]);
@@ -70,7 +65,7 @@ impl<'a> Origin<'a> {
                 *is_counted = true;
             }
         }
-        Ok(Some(Inheritance { parent: &ours.heap, pages, page_size, copied }))
+        Ok(Some(Inheritance { parent: self.snapshot.heap()?, pages, page_size, copied }))
     }
 
     /// What the children copied, and what the parent did.
@@ -78,42 +73,4 @@ impl<'a> Origin<'a> {
         let holders = Holders::of(self.snapshot)?;
         Ok([self.by_children.name(holders)?, self.by_itself.name(holders)?])
     }
-}
-
-/// Outside the heap the use of the page decides. Each process writes its stacks anew.
-fn has_same_blocks(parent: &ProcessImage, child: &ProcessImage, page: Span) -> bool {
-    let usage = |image: &ProcessImage| image.ranges.region_at(page.start).map(|it| it.usage);
-    let is_in_both = |block: Block| {
-        !block.state.is_free()
-            && child.heap.block_at(block.span.start).is_some_and(|it| it.span == block.span)
-    };
-    match (usage(parent), usage(child)) {
-        (Some(Usage::Allocator { .. }), _) => parent.heap.blocks_in(page).any(is_in_both),
-        (Some(Usage::Stack(_) | Usage::StackGuard(_)), _) => false,
-        (Some(ours), Some(theirs)) => {
-            std::mem::discriminant(&ours) == std::mem::discriminant(&theirs)
-        }
-        _ => false,
-    }
-}
-
-/// What the child has mapped since the fork, though the parent has since done the same at that address.
-/// The kernel merges a new mapping with its neighbour, but not with one that was inherited. So the
-/// child has a seam where the parent has none, and shares no page on the new side of it.
-fn fresh_mappings(parent: &Dump, child: &Dump) -> Vec<Span> {
-    let Some((ours, (theirs, pages))) = parent.accounts.as_ref().zip(child.kernel_view()) else {
-        return Vec::new();
-    };
-    let shares = |span| pages.runs_in(span).any(|run| run.is_shared_since_a_fork());
-    let fresh = theirs.mappings.windows(2).filter_map(|pair| {
-        let (low, high) = (pair[0].span, pair[1].span);
-        ours.mapping_at(high.start)
-            .filter(|it| low.end == high.start && it.span.start < low.end)?;
-        match (shares(low), shares(high)) {
-            (true, false) => Some(high),
-            (false, true) => Some(low),
-            _ => None,
-        }
-    });
-    Span::merge(fresh.collect())
 }

@@ -2,6 +2,7 @@
 
 mod copies;
 mod inheritance;
+mod likeness;
 mod pages;
 mod prints;
 

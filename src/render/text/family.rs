@@ -15,7 +15,7 @@ const ROWS_SHOWN: usize = 3;
 const COPIES_SHOWN: usize = 5;
 /// A row is shown from this part of the family's PSS on, and a table of copies from that.
 const SMALLEST_ROW: u64 = 100;
-const SMALLEST_PARENTS_COPIES: u64 = 20;
+const SMALLEST_COPIES: u64 = 25;
 
 impl Text<'_> {
     pub fn family(&mut self, why: &FamilyWhy) -> Result<()> {
@@ -35,8 +35,14 @@ impl Text<'_> {
             why.head.charge.as_ref().and_then(|it| wording::cgroup(it.cgroup.as_ref()?, pss));
         cgroup.iter().try_for_each(|line| self.line(line))?;
 
-        self.copies("variable, summed over the children", &why.copies.by_children, COPIES_SHOWN)?;
-        if why.copies.by_parents.bytes() >= pss / SMALLEST_PARENTS_COPIES {
+        if why.copies.by_children.bytes() >= pss / SMALLEST_COPIES {
+            self.copies(
+                "variable, summed over the children",
+                &why.copies.by_children,
+                COPIES_SHOWN,
+            )?;
+        }
+        if why.copies.by_parents.bytes() >= pss / SMALLEST_COPIES {
             self.copies("variable, by the parent", &why.copies.by_parents, ROWS_SHOWN)?;
         }
         self.holders("retainer in the parent", &result.why.retainers, pss / SMALLEST_ROW)?;

@@ -67,6 +67,12 @@ fn sentence(statement: &Statement) -> String {
                 others.unwrap_or_default()
             )
         }
+        Statement::Also(ref causes) => {
+            format!(
+                "There is also {}.",
+                causes.iter().map(cause).collect::<Vec<_>>().join("; and ")
+            )
+        }
         Statement::Turnover { started, ended } => {
             let moved =
                 [(started, "started"), (ended, "ended")].into_iter().filter(|it| it.0.count > 0);

@@ -3,7 +3,7 @@
 use super::languages;
 use super::leads::{change_of_length, with_facts};
 use super::why::leak_state;
-use crate::analysis::family::{FamilyPart, FamilyWhy, Member};
+use crate::analysis::family::{FamilyPart, FamilyWhy, Member, SMALLEST_LEAK};
 use crate::analysis::finding::Processes;
 use crate::analysis::forks::{CopiedRow, CopyCause};
 use crate::analysis::why::LeakState;
@@ -91,24 +91,25 @@ pub fn family_conclusion(why: &FamilyWhy) -> String {
     let (all, mut parts) = (why.resident, why.parts.clone());
     parts.order_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
     parts.truncate(parts.iter().filter(|it| it.1 >= all.pss / LARGE_SHARE).count().max(1));
-    let told = parts
-        .iter()
-        .map(|(part, bytes)| format!("{} is {}", percent(*bytes, all.pss), family_part(*part)));
-    let swap =
-        (all.swap > 0).then(|| format!(" Their figures for swap add up to {}.", size(all.swap)));
-    format!(
-        "The family of {} takes {} (PSS); its RSS adds up to {}, with shared pages counted in each. Of \
-         the {}, {}.{} {}",
-        process_count(why.members.len() as u64),
-        size(all.pss),
-        size(all.rss),
-        size(all.pss),
-        told.collect::<Vec<_>>().join("; "),
-        swap.unwrap_or_default(),
-        family_leaks(why)
-    )
-    .trim_end()
-    .into()
+    let copies = &why.copies.by_children;
+    let place = copies.rows.first().filter(|it| it.bytes() > copies.bytes() / 2);
+    let place = place.and_then(|it| it.place.as_ref()).map(|path| format!(", mostly in {path}"));
+    let told = parts.iter().map(|(part, bytes)| {
+        let place = place.as_deref().filter(|_| *part == FamilyPart::Copied).unwrap_or_default();
+        format!("{} is {}{place}", percent(*bytes, all.pss), family_part(*part))
+    });
+    let sentences = [
+        Some(format!(
+            "The family of {} has an RSS of {} in all, and takes {} with shared pages counted once (PSS).",
+            process_count(why.members.len() as u64),
+            size(all.rss),
+            size(all.pss)
+        )),
+        Some(format!("Of that, {}.", told.collect::<Vec<_>>().join("; "))),
+        (all.swap > 0).then(|| format!("Its figures for swap add up to {}.", size(all.swap))),
+        Some(family_leaks(why)).filter(|it| !it.is_empty()),
+    ];
+    sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 fn family_leaks(why: &FamilyWhy) -> String {
@@ -118,7 +119,7 @@ fn family_leaks(why: &FamilyWhy) -> String {
     let pid = |index: &usize| why.members[*index].pid();
     let doubt = why.leaks.iter().find(|(_, state, _)| !is_sure(state));
     match (why.leaks.iter().max_by_key(|(.., bytes)| *bytes), doubt) {
-        (Some((index, state, bytes @ 1..)), _) if is_sure(state) => {
+        (Some((index, state, bytes @ SMALLEST_LEAK..)), _) if is_sure(state) => {
             format!("Process {} has leaked most, {}.", pid(index), size(*bytes))
         }
         (_, Some((index, Some(state), _))) => {
@@ -126,6 +127,9 @@ fn family_leaks(why: &FamilyWhy) -> String {
         }
         // A runtime that is not decoded may hide some.
         _ if why.leaks.iter().any(|(_, state, _)| state.is_none()) => String::new(),
+        (Some((.., bytes @ 1..)), _) => {
+            format!("Next to nothing is leaked: {} at most in a process.", size(*bytes))
+        }
         _ if why.leaks.len() == why.members.len() => leak_state(LeakState::None),
         _ => format!("Nothing is leaked in the {} that stand for all.", why.leaks.len()),
     }
