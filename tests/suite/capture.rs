@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::platform::{Link, Platform};
 use crate::support::*;
 
-fn subject(mode: &str) -> Workload {
+pub fn subject(mode: &str) -> Workload {
     Workload::compile("native/subject.c", &[]).args([mode])
 }
 
@@ -27,7 +27,7 @@ pub fn take(pid: u32, core: &Path) {
     assert_eq!(outcome.status, 0, "{outcome:?}");
 }
 
-fn assert_refused(command: &mut Command, cause: &str) {
+pub fn assert_refused(command: &mut Command, cause: &str) {
     let outcome = Outcome::of(command);
     assert_eq!((outcome.status, outcome.stderr.lines().count()), (2, 1), "{outcome:?}");
     assert!(outcome.stderr.contains(cause), "{outcome:?}");
@@ -39,7 +39,7 @@ pub fn status(pid: u32, key: &str) -> String {
     value.unwrap().split_whitespace().next().unwrap().to_owned()
 }
 
-fn signal(pid: u32, signal: Signal) {
+pub fn signal(pid: u32, signal: Signal) {
     kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
 }
 

@@ -157,7 +157,7 @@ fn the_recorded_pages_add_up_to_the_resident_size() {
     });
 }
 
-fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
         assert!(started.elapsed() < Duration::from_secs(20), "never: {what}");

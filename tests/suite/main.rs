@@ -17,6 +17,7 @@ mod damage_plan;
 mod diff;
 mod digging;
 mod false_alarms;
+mod families;
 mod gates;
 mod glibc;
 mod go_heap;
@@ -39,6 +40,7 @@ mod r_heap;
 mod ranges;
 mod reader;
 mod restless;
+mod running;
 mod runtimes;
 mod scale;
 mod sharing;
@@ -48,6 +50,7 @@ mod tasks;
 mod terminal;
 mod types;
 mod verdicts;
+mod watch;
 mod why;
 
 fn main() -> std::process::ExitCode {

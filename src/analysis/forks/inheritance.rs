@@ -49,12 +49,14 @@ impl<'a> Origin<'a> {
 
     pub fn add(&mut self, child: &Snapshot) -> Result<Option<Inheritance<'a>>> {
         let Some(prints) = Prints::of(child)? else { return Ok(None) };
-        let (likeness, page_size) =
-            (Likeness::new(Holders::of(self.snapshot)?, child.image()?), prints.page_size);
+        let (mut likeness, page_size) = (
+            Likeness::new(Holders::of(self.snapshot)?, child.image()?, [&self.prints, &prints]),
+            prints.page_size,
+        );
         let (mut pages, mut copied) = (Vec::new(), 0);
         for (original, is_counted) in self.prints.all.iter().zip(&mut self.is_counted) {
             let Some(copy) = prints.get(original.page) else { continue };
-            let is_copy = || likeness.is_inherited(original, copy);
+            let mut is_copy = || likeness.is_inherited(original, copy);
             if !copy.is_shared && is_copy() {
                 let versions = Versions { original, copy, named: original };
                 copied += self.by_children.add(versions, [&self.prints, &prints]);

@@ -1,28 +1,48 @@
 //! Whether a child had a page from its parent. Addresses agree after a fork, but so they do if both
 //! allocate alike after it, and no bit of the kernel's tells the two apart.
 
-use super::prints::Print;
+use rustc_hash::FxHashMap;
+
+use super::prints::{Print, Prints};
+use crate::analysis::paths::Paths;
 use crate::analysis::retainers::Holders;
-use crate::base::Span;
+use crate::base::{Span, align_down};
 use crate::dump::Dump;
 use crate::graph::Node;
 use crate::heap::{Block, Usage};
-use crate::objects::ProcessImage;
+use crate::objects::{ProcessImage, TypeKind};
 
-/// A container of this size has pages that reading its elements does not write.
-const SMALLEST_WITNESS: u64 = 64 << 10;
+/// A container with a table of this size has pages that reading its elements does not write.
+const SMALLEST_TABLE: u64 = 64 << 10;
+const FEWEST_ELEMENTS: u64 = 1000;
 /// One is looked for among so many holders of a block.
 const MOST_HOLDERS: usize = 8;
+
+/// What the child has where the parent has a container's table.
+#[derive(Clone, Copy)]
+enum Witness {
+    Shared,
+    /// The same bytes in pages of its own. Nothing would have copied those, so it built them itself.
+    Twin,
+    Unshared,
+}
 
 pub(super) struct Likeness<'a> {
     parent: Holders<'a>,
     child: &'a ProcessImage,
+    /// The parent's, and the child's.
+    prints: [&'a Prints; 2],
+    witnesses: FxHashMap<Node, Option<Witness>>,
     /// The child's mappings that share no page, in address order, and whether each is surely new.
     unshared: Vec<(Span, bool)>,
 }
 
 impl<'a> Likeness<'a> {
-    pub fn new(parent: Holders<'a>, child: &'a ProcessImage) -> Likeness<'a> {
+    pub fn new(
+        parent: Holders<'a>,
+        child: &'a ProcessImage,
+        prints: [&'a Prints; 2],
+    ) -> Likeness<'a> {
         let (ours, theirs) = (&parent.paths.image.dump.accounts, &child.dump.accounts);
         let spans: Vec<Span> =
             theirs.iter().flat_map(|it| &it.mappings).map(|it| it.span).collect();
@@ -41,19 +61,30 @@ impl<'a> Likeness<'a> {
         let unshared = (0..spans.len())
             .filter(|at| !is_shared[*at])
             .map(|at| (spans[at], has_seam(at, at.wrapping_sub(1)) || has_seam(at, at + 1)));
-        Likeness { parent, child, unshared: unshared.collect() }
+        Likeness {
+            parent,
+            child,
+            prints,
+            witnesses: FxHashMap::default(),
+            unshared: unshared.collect(),
+        }
     }
 
-    pub fn is_inherited(&self, parents: &Print, childs: &Print) -> bool {
+    pub fn is_inherited(&mut self, parents: &Print, childs: &Print) -> bool {
         let page = Span::sized(parents.page, self.child.dump.page_size());
-        match Span::search(&self.unshared, page.start, |it| it.0).map(|at| self.unshared[at].1) {
-            None => self.has_same_blocks(page),
-            Some(true) => false,
-            // Either every page of the mapping was written, or it is new.
-            Some(false) => {
-                let has_a_cause = parents.data != childs.data || childs.has_counts;
-                has_a_cause && self.has_same_blocks(page) && !self.is_in_a_new_container(page)
-            }
+        let mapping =
+            Span::search(&self.unshared, page.start, |it| it.0).map(|at| self.unshared[at].1);
+        if mapping == Some(true) || !self.has_same_blocks(page) {
+            return false;
+        }
+        // A mapping that shares nothing was written all over, or is new.
+        let is_doubtful = mapping.is_some();
+        match self.witness(page) {
+            Some(Witness::Twin) => false,
+            // A table that was sorted or shuffled still has the same elements.
+            Some(Witness::Unshared) => !is_doubtful && parents.data == childs.data,
+            Some(Witness::Shared) => true,
+            None => !is_doubtful || parents.data != childs.data || childs.has_counts,
         }
     }
 
@@ -75,16 +106,43 @@ impl<'a> Likeness<'a> {
         }
     }
 
-    /// Whether the child shares nothing of the large container that holds the page's first block.
-    fn is_in_a_new_container(&self, page: Span) -> bool {
+    /// From the nearest large container that holds the page's first block.
+    fn witness(&mut self, page: Span) -> Option<Witness> {
         let (ownership, heap) = (self.parent.paths.ownership, &self.parent.paths.image.heap);
         let first = heap.blocks_in(page).find_map(|block| ownership.node(block.id));
         let holders = std::iter::successors(first, |node: &Node| Some(ownership.parent(*node)));
-        let blocks =
-            holders.take(MOST_HOLDERS).map_while(|it| Some((it, heap.block(ownership.block(it)?))));
-        let mut large = blocks.filter(|(_, block)| block.span.len() >= SMALLEST_WITNESS);
-        let container = large.find(|(node, _)| self.parent.held(*node).count > 1);
-        container.is_some_and(|(_, block)| !shares(&self.child.dump, block.span))
+        let holders = holders.take(MOST_HOLDERS).take_while(|it| ownership.block(*it).is_some());
+        let parent = self.parent;
+        holders.filter(|it| parent.held(*it).count >= FEWEST_ELEMENTS).find_map(|container| {
+            let known = self.witnesses.get(&container).copied();
+            let witness =
+                known.unwrap_or_else(|| self.table_of(container).map(|it| self.judge(it)));
+            *self.witnesses.entry(container).or_insert(witness)
+        })
+    }
+
+    /// The block with its pointers: itself, or its storage.
+    fn table_of(&self, container: Node) -> Option<Span> {
+        let Paths { image, objects, ownership } = self.parent.paths;
+        let children =
+            self.parent.sharing.children(ownership, container).filter_map(|it| ownership.block(it));
+        let storage = children.filter(|id| objects.labels.info(*id).kind == TypeKind::Storage);
+        let spans = ownership
+            .block(container)
+            .into_iter()
+            .chain(storage)
+            .map(|id| image.heap.block(id).span);
+        spans.into_iter().find(|span| span.len() >= SMALLEST_TABLE)
+    }
+
+    fn judge(&self, table: Span) -> Witness {
+        let page = align_down(table.start + table.len() / 4, self.child.dump.page_size());
+        let [ours, theirs] = self.prints.map(|prints| prints.get(page).map(|it| it.data));
+        match shares(&self.child.dump, table) {
+            true => Witness::Shared,
+            false if ours.is_some() && ours == theirs => Witness::Twin,
+            false => Witness::Unshared,
+        }
     }
 }
 

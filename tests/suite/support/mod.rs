@@ -5,11 +5,13 @@ mod harness;
 pub mod imports;
 mod machine;
 mod run;
+mod server;
 mod tools;
 mod workload;
 
 pub use harness::*;
 pub use machine::*;
 pub use run::*;
+pub use server::*;
 pub use tools::*;
 pub use workload::*;

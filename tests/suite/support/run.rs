@@ -44,7 +44,11 @@ fn follow_suggestions(words: &[&OsStr], why: &Outcome) {
     let commands: Vec<String> = match serde_json::from_str::<Value>(&why.stdout) {
         Ok(result) => {
             let findings = result["findings"].as_array().into_iter().flatten();
-            findings.map(|it| it["command"].as_str().unwrap().to_owned()).collect()
+            // Those with a pid are for another member of the family.
+            findings
+                .filter(|it| it["pid"].is_null())
+                .map(|it| it["command"].as_str().unwrap().to_owned())
+                .collect()
         }
         Err(_) => why
             .stdout
@@ -119,6 +123,34 @@ pub fn assert_says(text: impl ToString, present: &[&str], absent: &[&str]) {
     let text = text.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
     present.iter().for_each(|words| assert!(text.contains(words), "no {words:?} in {text}"));
     absent.iter().for_each(|words| assert!(!text.contains(words), "{words:?} in {text}"));
+}
+
+/// That a number of a result is within so many percent of the truth.
+#[track_caller]
+pub fn assert_near(found: &Value, truth: u64, percent: u64) {
+    let is_near = found.as_u64().is_some_and(|it| it.abs_diff(truth) <= truth * percent / 100);
+    assert!(is_near, "{found} is not within {percent}% of {truth}");
+}
+
+/// The object of a list that has this value under this key.
+#[track_caller]
+pub fn having<'a>(list: &'a Value, key: &str, value: impl Into<Value>) -> &'a Value {
+    let value = value.into();
+    let found = list.as_array().into_iter().flatten().find(|it| it[key] == value);
+    found.unwrap_or_else(|| panic!("no {key} is {value} in {list}"))
+}
+
+/// Runs `heapcore` with mounts of its own, after these shell commands.
+pub fn after_mounting(commands: &str) -> Command {
+    let unshared = |script: &str| {
+        let mut command = Command::new(super::tool("unshare"));
+        command.args(["--mount", "sh", "-ec", script, "sh"]);
+        command
+    };
+    super::require_success(&mut unshared("true"), "permission to use unshare");
+    let mut command = unshared(&format!("{commands}\nexec \"$@\""));
+    command.arg(HEAPCORE);
+    command
 }
 
 /// Writes zeros over memory of one segment in a core.
