@@ -43,7 +43,8 @@ def compare(heapcore: str, runs: int, pid: int, folder: Path) -> None:
                 subprocess.run([heapcore, folder / f"core.{pid}", *counts], check=True)
             (folder / f"core.{pid}").unlink()
     for name, times in pauses.items():
-        print(f"{name}: median pause {statistics.median(times):.2f} s ({min(times):.2f} to {max(times):.2f})")
+        print(f"{name}: median pause {statistics.median(times):.3f} s ({min(times):.3f} to {max(times):.3f})")
+    print(f"ratio: {statistics.median(pauses['capture']) / statistics.median(pauses['gcore']):.2f}")
 
 
 def main() -> None:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks the releases of Go and R that the ordinary tests leave out. They take 6 GB.
+# Checks the releases of Go and R that the ordinary tests leave out.
 #
 #   scripts/runtime-matrix.sh
 cd "$(dirname "$0")/.." || exit

@@ -49,7 +49,7 @@ impl Charge {
         self.resident.pss.saturating_sub(self.in_no_file())
     }
 
-    fn in_no_file(&self) -> u64 {
+    pub fn in_no_file(&self) -> u64 {
         self.own.saturating_add(self.inherited).saturating_add(self.shared_memory)
     }
 

@@ -44,7 +44,10 @@ pub(super) fn run(
     let (family, started) = (input::find(*pid, family.children, context)?, Instant::now());
     let path =
         |number| if count == 1 { output.clone() } else { capture::numbered(output, number, count) };
-    family.require_place(&if family.has_children { path(1) } else { output.clone() })?;
+    // Numbering would turn these into names that seem fine.
+    if output.as_os_str() == "-" || output.is_dir() && !family.has_children {
+        family.require_place(output)?;
+    }
     for number in 1..=count {
         schedule::wait(started, interval.saturating_mul(number - 1), context, || false)?;
         take(&family, &path(number), console)?;

@@ -125,8 +125,9 @@ pub(super) fn moment(
     console: &mut Console,
     reduce: &mut dyn FnMut(&Snapshot) -> Result<Digest>,
 ) -> Result<Moment> {
+    let mut told = Vec::new();
     let mut reduce = |snapshot: &Snapshot, is_named| {
-        reduce(snapshot).inspect(|_| input::warn(snapshot, is_named, console))
+        reduce(snapshot).inspect(|_| input::warn(snapshot, is_named, &mut told, console))
     };
     match subject {
         Subject::Process(snapshot) => {

@@ -9,7 +9,7 @@ use clap::Args;
 use super::Options;
 use crate::analysis::family;
 use crate::base::output::descriptor_path;
-use crate::base::{Context, Result};
+use crate::base::{Caveat, Context, Result};
 use crate::capture::{Family, PrivateCopy, Taken, Target, cores_in};
 use crate::dump::Dump;
 use crate::render::wording;
@@ -133,8 +133,16 @@ pub(super) fn mention_children(pid: u32, context: &Context, console: &mut Consol
     Ok(())
 }
 
-/// The caveats of one core, by its name if there are several.
-pub(super) fn warn(snapshot: &Snapshot, is_one_of_several: bool, console: &mut Console) {
-    let name = is_one_of_several.then(|| snapshot.dump.path.display().to_string());
-    console.warn(name.as_deref(), &snapshot.caveats());
+/// The caveats of one core, by its name if there are several. Those that another member of its family
+/// has `told` are left out.
+pub(super) fn warn(
+    snapshot: &Snapshot,
+    is_named: bool,
+    told: &mut Vec<Caveat>,
+    console: &mut Console,
+) {
+    let (name, mut caveats) = (snapshot.dump.path.display().to_string(), snapshot.caveats());
+    caveats.retain(|caveat| !told.contains(caveat));
+    console.warn(is_named.then_some(&name), &caveats);
+    told.extend(caveats.into_iter().filter(|caveat| matches!(caveat, Caveat::Warning(_))));
 }

@@ -53,7 +53,8 @@ pub(super) fn run(
 }
 
 fn of_family(family: Family, console: &mut Console) -> Result<Status> {
-    let why = family::diagnose(family, |snapshot| input::warn(snapshot, true, console))?;
+    let mut told = Vec::new();
+    let why = family::diagnose(family, |snapshot| input::warn(snapshot, true, &mut told, console))?;
     let forks = why.members.iter().filter(|it| it.is_fork).count();
     console.say(None, why.copies.is_incomplete.then(|| wording::unknown_copies(forks)));
     console.say(None, family::missing(&why.members).map(wording::missing_fork));

@@ -13,7 +13,9 @@ use std::sync::OnceLock;
 pub use block::{Block, PlacedRun, Shard};
 use directory::Directory;
 pub use id::{AllocId, TaggedId};
-pub use ranges::{MAPPED_FILE, Ranges, Region, Usage, is_shared_memory, unclaimed_bytes};
+pub use ranges::{
+    MAPPED_FILE, Ranges, Region, SHARED_MEMORY, Usage, is_shared_memory, unclaimed_bytes,
+};
 pub use stacks::{Stack, StackKind, blanked_stacks};
 
 use crate::allocators::{Allocator, Instance, Probe};

@@ -14,7 +14,8 @@ const LARGEST_TLS_RANGE: u64 = 1 << 20;
 /// A pointer to the start of a page near a range's end is too often chance.
 const SMALLEST_BUFFER: u64 = 64 << 10;
 
-/// The use of a range that maps a plain file.
+/// Two uses of ranges.
+pub const SHARED_MEMORY: &str = "shared memory";
 pub const MAPPED_FILE: &str = "mapped file";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -200,7 +201,7 @@ pub fn is_shared_memory(path: &str) -> bool {
 
 fn file_label(path: &str) -> String {
     if is_shared_memory(path) {
-        "shared memory".into()
+        SHARED_MEMORY.into()
     } else if path.starts_with("/dev/") {
         format!("device {path}")
     } else {

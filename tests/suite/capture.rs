@@ -232,9 +232,18 @@ fn another_users_process_is_refused() {
         const NOBODY: u32 = 65534;
         std::os::unix::fs::chown(&folder, Some(NOBODY), None).unwrap();
         assert_eq!(Outcome::of(Command::new("cp").arg(HEAPCORE).arg(folder.path())).status, 0);
-        let mut stranger = Command::new(folder.path().join("heapcore"));
-        stranger.args(capture(pid, &folder.path().join("core")).get_args()).uid(NOBODY);
-        assert_refused(&mut stranger, "it belongs to user 0");
+        let (pid, core) = (&*pid.to_string(), folder.path().join("core"));
+        let core = core.to_str().unwrap();
+        let commands: [&[&str]; 4] = [
+            &["capture", pid, "-o", core],
+            &["why", "--children", "--pid", pid],
+            &["watch", pid],
+            &["watch", pid, "--above", "1T", "-o", core],
+        ];
+        for words in commands {
+            let mut stranger = Command::new(folder.path().join("heapcore"));
+            assert_refused(stranger.args(words).uid(NOBODY), "it belongs to user 0");
+        }
     });
 }
 

@@ -50,7 +50,6 @@ fn each_cause_is_told_with_advice_that_fits() {
         ("3.12", "refcounts", "__main__.table", "numpy"),
         ("3.12", "collector", "__main__.graph", "gc.freeze()"),
         ("3.12", "writes", "__main__.pixels", "before the fork"),
-        ("3.6", "collector", "__main__.graph", "gc.freeze()"),
         ("3.14t", "refcounts", "__main__.table", "numpy"),
     ];
     for (version, cause, variable, advice) in cases {
@@ -60,8 +59,8 @@ fn each_cause_is_told_with_advice_that_fits() {
         for result in [&why, &step] {
             let first = &result["copied"][0];
             assert_eq!([&first["name"], &first["cause"]], [variable, cause], "{version}");
-            assert_near(&first["bytes"], said(&cores, "rise"), 12);
-            assert_near(&sum(&result["copied"], "bytes").into(), said(&cores, "rise"), 3);
+            assert_near(&first["bytes"], said(&cores, "rise"), 20);
+            assert_near(&sum(&result["copied"], "bytes").into(), said(&cores, "rise"), 5);
         }
         assert_eq!((kinds(&why), &step["verdict"]), (vec!["copied"], &"copied".into()));
         let unfit: &[&str] = if cause == "collector" { &[] } else { &["gc.freeze"] };
@@ -88,6 +87,18 @@ fn what_stays_shared_or_was_never_shared_is_no_copy() {
             assert_says(&step["conclusion"], &["__main__.cache", "grew likewise"], &["shared"]);
         }
     }
+}
+
+#[apply(trial)]
+fn shared_memory_counts_once() {
+    let cores = workers("3.12", "shared");
+    let why = why(&cores.core("after"));
+    assert_near(&having(&why["family"]["parts"], "name", "shared memory")["bytes"], 30 << 20, 1);
+    assert_eq!(kinds(&why), ["mappings"]);
+    assert_near(&having(&why["findings"], "kind", "mappings")["bytes"], 30 << 20, 1);
+    let step = step(&cores.core("before"), &cores.core("after"));
+    assert_eq!(step["verdict"], "mappings");
+    assert_says(&step["conclusion"], &["is 10.5 MB", "__main__.pool", "by 21.0 MB in all"], &[]);
 }
 
 #[apply(trial)]

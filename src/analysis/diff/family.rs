@@ -6,8 +6,9 @@ use super::causes::Cause;
 use super::conclusion::{MOST_STATEMENTS, Statement};
 use super::moment::Moment;
 use super::step::{DiffStep, Presence, ProcessStep};
-use super::verdict::{LARGE_SHARE, Verdict};
+use super::verdict::{LARGE_SHARE, Verdict, floor};
 use crate::analysis::Subject;
+use crate::analysis::digest::Digest;
 use crate::analysis::family::Member;
 use crate::analysis::forks::Copies;
 use crate::base::{Change, Order, Resident, Totals};
@@ -25,12 +26,9 @@ struct Kind {
 }
 
 pub(super) fn step(before: &Moment, after: &Moment) -> Option<DiffStep> {
-    let pid =
-        |it: &crate::analysis::digest::Digest| it.charge.as_ref().map_or(0, |it| it.lineage.pid);
-    let steps: Vec<([u32; 2], DiffStep)> = before
-        .paired(after)
-        .map(|[a, b]| ([pid(a), pid(b)], DiffStep::new(a, b, Copies::default(), 0)))
-        .collect();
+    let pid = |it: &Digest| it.charge.as_ref().map_or(0, |it| it.lineage.pid);
+    let steps: Vec<([u32; 2], DiffStep)> =
+        before.paired(after).map(|[a, b]| ([pid(a), pid(b)], of_member(a, b))).collect();
     let (processes, copied) =
         (processes(before, after, &steps), after.copied.since(&before.copied));
     let turnover = |presence| -> Totals {
@@ -40,6 +38,19 @@ pub(super) fn step(before: &Moment, after: &Moment) -> Option<DiffStep> {
     let (started, ended) = (turnover(Presence::Started), turnover(Presence::Ended));
 
     let mut kinds = kinds(&steps);
+    // One member's share of shared memory grows as that of another falls.
+    let mapped = |moment: &Moment| -> Totals {
+        moment.digests.iter().map(|it| Totals::one(it.footprint.outside_allocators().real())).sum()
+    };
+    kinds.retain_mut(|kind| {
+        let is_mapped = kind.verdict == Verdict::Mappings;
+        kind.bytes = kind.bytes.min(if is_mapped {
+            (mapped(after) - mapped(before)).bytes
+        } else {
+            i64::MAX
+        });
+        !is_mapped || kind.bytes >= floor(0)
+    });
     if copied.is_notable(after.members.iter().filter(|it| it.is_fork).count()) {
         let causes = Cause::of_copies(&copied);
         let advice = copied.leaders().into_iter().take(1).map(Statement::Unshare);
@@ -89,6 +100,13 @@ pub(super) fn step(before: &Moment, after: &Moment) -> Option<DiffStep> {
     Some(DiffStep { verdict, conclusion, growth, place, copied, processes, resident, ..sum })
 }
 
+/// Address space says nothing of a family, whose shared memory each member maps whole.
+fn of_member(before: &Digest, after: &Digest) -> DiffStep {
+    let mut step = DiffStep::new(before, after, Copies::default(), 0);
+    step.conclusion.retain(|it| !matches!(it, Statement::Reserved { .. }));
+    step
+}
+
 fn kinds(steps: &[([u32; 2], DiffStep)]) -> Vec<Kind> {
     let mut grown: Vec<usize> =
         (0..steps.len()).filter(|at| steps[*at].1.verdict != Verdict::None).collect();
@@ -102,7 +120,7 @@ fn kinds(steps: &[([u32; 2], DiffStep)]) -> Vec<Kind> {
         let peers = peers.filter(|it| *it >= largest.growth / LARGE_SHARE);
         let others: Totals = peers.map(|it| Totals::one(it.unsigned_abs())).sum();
         let mut statements = largest.conclusion.clone();
-        statements.retain(|it| !matches!(it, Statement::NoLeak | Statement::Reserved { .. }));
+        statements.retain(|it| !matches!(it, Statement::NoLeak));
         if let Some(first) = statements.first_mut() {
             *first = Statement::In { pid: *pid, others, told: Box::new(first.clone()) };
         }

@@ -8,6 +8,7 @@ use crate::analysis::family::{Family, Member};
 use crate::analysis::forks::{CopiedPages, Copies, Prints};
 use crate::analysis::retainers::Holders;
 use crate::base::{Resident, Result};
+use crate::heap::SHARED_MEMORY;
 use crate::snapshot::Snapshot;
 
 pub struct Moment {
@@ -61,7 +62,7 @@ impl Moment {
     ) -> Result<Moment> {
         let mut digests: Vec<Option<Digest>> = family.members.iter().map(|_| None).collect();
         let copies = family.walk(&mut |index, snapshot, _| {
-            reduce(snapshot).map(|digest| digests[index] = Some(digest))
+            reduce(snapshot).map(|digest| digests[index] = Some(with_its_share(digest)))
         })?;
         let mut copied = copies.by_children;
         copied.add(copies.by_parents.rows);
@@ -96,4 +97,14 @@ impl Moment {
         });
         self.digests.first().zip(other.digests.first()).map(Into::into).into_iter().chain(others)
     }
+}
+
+/// Of shared memory each member has only its PSS, so that the family has it once.
+fn with_its_share(mut digest: Digest) -> Digest {
+    let own = digest.charge.as_ref().map_or(u64::MAX, |it| it.shared_memory);
+    for mapped in digest.footprint.mappings.iter_mut().filter(|it| it.name == SHARED_MEMORY) {
+        mapped.share.absent =
+            mapped.share.absent.max(mapped.share.totals.bytes.saturating_sub(own));
+    }
+    digest
 }

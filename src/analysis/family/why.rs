@@ -10,8 +10,9 @@ use crate::analysis::finding::{Finding, Matter, Processes};
 use crate::analysis::forks::{Copies, Inheritance};
 use crate::analysis::retainers::{Holders, Retainer};
 use crate::analysis::why::{self, LeakState, Why};
-use crate::base::{Addr, Error, Order, Resident, Result, Span};
+use crate::base::{Error, Order, Resident, Result};
 use crate::graph::Node;
+use crate::heap::SHARED_MEMORY;
 use crate::snapshot::Snapshot;
 
 /// So many groups of workers are looked into, beside the head and those that they outgrow.
@@ -71,10 +72,12 @@ pub fn diagnose(mut family: Family, mut done: impl FnMut(&Snapshot)) -> Result<F
     let forks = members.iter().filter(|it| it.is_fork).count();
     let mut findings = case.copied(&copies.by_children, Some(forks));
     findings.extend(case.copied(&copies.by_parents, None));
-    for (index, why) in whys {
-        let group = groups.iter().find(|it| it.spokesman == index);
-        findings.extend(group.iter().flat_map(|group| case.of_workers(group, &why)));
+    let workers: Vec<(usize, Why)> = whys.collect();
+    for (index, why) in &workers {
+        let group = groups.iter().find(|it| it.spokesman == *index);
+        findings.extend(group.iter().flat_map(|group| case.of_workers(group, why)));
     }
+    findings.extend(case.shared_memory(&workers));
     findings.extend(case.of_head());
     // What the parent holds is there once, however many share it.
     let is_plain = |it: &Finding| matches!(it.about, Matter::Retainer { .. });
@@ -103,18 +106,15 @@ fn own_retainers(
     snapshot: &Snapshot,
     inheritance: Option<&Inheritance<'_>>,
 ) -> Result<Vec<Retainer>> {
-    let (holders, page_size) = (Holders::of(snapshot)?, snapshot.dump.page_size());
+    let holders = Holders::of(snapshot)?;
     let (heap, mut weights) = (&holders.paths.image.heap, Vec::<(Node, u64)>::new());
     let runs = snapshot.dump.residency.iter().flat_map(|it| it.runs_in(heap.extent()));
     for run in runs.filter(|run| run.is_own()) {
         for block in heap.blocks_in(run.span) {
             let Some(node) = holders.paths.ownership.node(block.id) else { continue };
             let span = block.span.intersect(run.span);
-            let pages = (span.start - span.start % page_size..span.end).step_by(page_size as usize);
-            let parts = pages.map(|page: Addr| Span::sized(page, page_size).intersect(span));
-            let own =
-                parts.filter(|part| !inheritance.is_some_and(|it| it.has_copied(block, *part)));
-            match (own.map(Span::len).sum(), weights.last_mut()) {
+            let copied = inheritance.map_or(0, |it| it.copied_in(block, span));
+            match (span.len().saturating_sub(copied), weights.last_mut()) {
                 (0, _) => {}
                 (bytes, Some((last, sum))) if *last == node => *sum += bytes,
                 (bytes, _) => weights.push((node, bytes)),
@@ -122,6 +122,10 @@ fn own_retainers(
         }
     }
     holders.weighed_retainers(weights)
+}
+
+fn is_shared_memory(finding: &Finding) -> bool {
+    matches!(&finding.about, Matter::Mappings { usage, .. } if usage == SHARED_MEMORY)
 }
 
 struct Case<'a> {
@@ -148,12 +152,25 @@ impl Case<'_> {
             .collect()
     }
 
+    /// All may map it, so only the member that has most of it in memory tells.
+    fn shared_memory(&self, workers: &[(usize, Why)]) -> Option<Finding> {
+        let all = workers.iter().map(|(at, why)| (*at, why)).chain([(0, self.head)]);
+        let told = all.flat_map(|(at, why)| why.findings.iter().map(move |it| (at, it)));
+        let (index, own) =
+            told.filter(|(_, it)| is_shared_memory(it)).max_by_key(|(_, it)| it.bytes)?;
+        let about = match index {
+            0 => own.about.clone(),
+            _ => Matter::InProcesses(self.processes(&[index], index), Box::new(own.clone())),
+        };
+        self.is_notable(own.bytes, 1).then_some(Finding { bytes: own.bytes, about })
+    }
+
     /// Address space says nothing of a family.
     fn of_head(&self) -> impl Iterator<Item = Finding> {
         let is_told = |it: &&Finding| match it.about {
             Matter::Untouched { .. } => false,
             Matter::Leak { .. } | Matter::Corruption { .. } | Matter::OnDevice(..) => true,
-            _ => self.is_notable(it.bytes, 1),
+            _ => self.is_notable(it.bytes, 1) && !is_shared_memory(it),
         };
         self.head.findings.iter().filter(is_told).cloned()
     }
@@ -193,7 +210,7 @@ impl Case<'_> {
                 Matter::Retainer { .. } | Matter::Untouched { .. } | Matter::Files { .. } => false,
                 Matter::Corruption { .. } | Matter::OnDevice(..) => true,
                 Matter::Leak { .. } => more >= SMALLEST_LEAK,
-                _ => self.is_notable(more.min(size(spokesman)), count),
+                _ => self.is_notable(more.min(size(spokesman)), count) && !is_shared_memory(own),
             };
             findings.extend(is_told.then(|| finding(own.bytes, own.about.clone())));
         }

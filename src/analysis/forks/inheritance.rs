@@ -30,10 +30,15 @@ pub struct Inheritance<'a> {
 }
 
 impl Inheritance<'_> {
-    /// Whether this part of a block of the child's is a copy.
-    pub fn has_copied(&self, block: Block, part: Span) -> bool {
-        self.pages.binary_search(&(part.start - part.start % self.page_size)).is_ok()
-            && self.parent.used_block_at(block.span.start).is_some_and(|it| it.span == block.span)
+    /// The bytes that are a copy in this part of a block of the child's.
+    pub fn copied_in(&self, block: Block, part: Span) -> u64 {
+        let page = |start: &Addr| Span::sized(*start, self.page_size);
+        let pages = &self.pages[self.pages.partition_point(|it| page(it).end <= part.start)..];
+        let pages = pages.iter().take_while(|start| **start < part.end);
+        let bytes = pages.map(|start| page(start).intersect(part).len()).sum();
+        let is_the_parents =
+            || self.parent.used_block_at(block.span.start).is_some_and(|it| it.span == block.span);
+        if bytes > 0 && is_the_parents() { bytes } else { 0 }
     }
 }
 

@@ -93,11 +93,15 @@ impl<'a> Likeness<'a> {
         let (parent, child) = (self.parent.paths.image, self.child);
         let usage = |image: &ProcessImage| image.ranges.region_at(page.start).map(|it| it.usage);
         let is_in_both = |block: Block| {
-            !block.state.is_free()
-                && child.heap.block_at(block.span.start).is_some_and(|it| it.span == block.span)
+            child.heap.block_at(block.span.start).is_some_and(|it| it.span == block.span)
         };
+        // Free blocks tell only where there are no others.
+        let is_all_free = || parent.heap.blocks_in(page).all(|block| block.state.is_free());
+        let mut used = parent.heap.blocks_in(page).filter(|block| !block.state.is_free());
         match (usage(parent), usage(child)) {
-            (Some(Usage::Allocator { .. }), _) => parent.heap.blocks_in(page).any(is_in_both),
+            (Some(Usage::Allocator { .. }), _) => {
+                used.any(is_in_both) || is_all_free() && parent.heap.blocks_in(page).any(is_in_both)
+            }
             (Some(Usage::Stack(_) | Usage::StackGuard(_)), _) => false,
             (Some(ours), Some(theirs)) => {
                 std::mem::discriminant(&ours) == std::mem::discriminant(&theirs)

@@ -51,6 +51,9 @@ fn open_file(path: &Path) -> io::Result<File> {
         return Ok(io::stdin().as_fd().try_clone_to_owned()?.into());
     }
     File::open(path).map_err(|cause| match cause.kind() {
+        io::ErrorKind::NotFound if path.to_str().is_some_and(|it| it.parse::<u32>().is_ok()) => {
+            io::Error::other("no such file; a running process is named with --pid")
+        }
         io::ErrorKind::NotFound => io::Error::other("no such file"),
         io::ErrorKind::PermissionDenied => {
             io::Error::other("permission denied; a core is usually readable only by its owner")

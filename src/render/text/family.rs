@@ -31,8 +31,9 @@ impl Text<'_> {
         });
         let all = cells([&size(pss), "100%", "the family"]);
         self.section(cells(["pss", "share", "where"]), [all].into_iter().chain(lines))?;
+        let own = why.members.iter().map(|it| it.charge.in_no_file()).fold(0, u64::saturating_add);
         let cgroup =
-            why.head.charge.as_ref().and_then(|it| wording::cgroup(it.cgroup.as_ref()?, pss));
+            why.head.charge.as_ref().and_then(|it| wording::cgroup(it.cgroup.as_ref()?, own));
         cgroup.iter().try_for_each(|line| self.line(line))?;
 
         if why.copies.by_children.bytes() >= pss / SMALLEST_COPIES {

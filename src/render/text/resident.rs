@@ -26,7 +26,7 @@ impl Text<'_> {
         let huge = charge.map(|it| it.hugetlb).filter(|bytes| *bytes > 0);
         let huge = huge
             .map(|it| format!("It also has {} of hugetlb pages, which RSS leaves out.", size(it)));
-        let cgroup = charge.and_then(|it| wording::cgroup(it.cgroup.as_ref()?, all.pss));
+        let cgroup = charge.and_then(|it| wording::cgroup(it.cgroup.as_ref()?, it.in_no_file()));
         huge.iter().chain(&cgroup).try_for_each(|line| self.line(line))
     }
 

@@ -92,7 +92,7 @@ pub fn family_conclusion(why: &FamilyWhy) -> String {
     parts.order_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
     parts.truncate(parts.iter().filter(|it| it.1 >= all.pss / LARGE_SHARE).count().max(1));
     let copies = &why.copies.by_children;
-    let place = copies.rows.first().filter(|it| it.bytes() > copies.bytes() / 2);
+    let place = copies.rows.first().filter(|it| it.bytes() > copies.bytes() / 3 * 2);
     let place = place.and_then(|it| it.place.as_ref()).map(|path| format!(", mostly in {path}"));
     let told = parts.iter().map(|(part, bytes)| {
         let place = place.as_deref().filter(|_| *part == FamilyPart::Copied).unwrap_or_default();
@@ -117,11 +117,13 @@ fn family_leaks(why: &FamilyWhy) -> String {
         matches!(state, None | Some(LeakState::None | LeakState::Some(_) | LeakState::NoMalloc))
     };
     let pid = |index: &usize| why.members[*index].pid();
-    let doubt = why.leaks.iter().find(|(_, state, _)| !is_sure(state));
+    let doubts = why.leaks.iter().filter(|(_, state, _)| !is_sure(state));
+    let doubt = doubts.min_by_key(|(_, state, _)| *state == Some(LeakState::NoneInBlocks));
     match (why.leaks.iter().max_by_key(|(.., bytes)| *bytes), doubt) {
         (Some((index, state, bytes @ SMALLEST_LEAK..)), _) if is_sure(state) => {
             format!("Process {} has leaked most, {}.", pid(index), size(*bytes))
         }
+        (_, Some((_, Some(state @ LeakState::NoneInBlocks), _))) => leak_state(*state),
         (_, Some((index, Some(state), _))) => {
             format!("In process {}: {}", pid(index), leak_state(*state))
         }
@@ -131,13 +133,14 @@ fn family_leaks(why: &FamilyWhy) -> String {
             format!("Next to nothing is leaked: {} at most in a process.", size(*bytes))
         }
         _ if why.leaks.len() == why.members.len() => leak_state(LeakState::None),
-        _ => format!("Nothing is leaked in the {} that stand for all.", why.leaks.len()),
+        _ => format!("Nothing is leaked in the {} that were looked into.", why.leaks.len()),
     }
 }
 
-/// Only under a limit, where it is the figure that a container shows.
-pub fn cgroup(group: &Cgroup, pss: u64) -> Option<String> {
-    let others = group.usage.saturating_sub(group.cache).saturating_sub(pss);
+/// Only under a limit, where it is the figure that a container shows. `own` is the part that is in
+/// no file and is ours.
+pub fn cgroup(group: &Cgroup, own: u64) -> Option<String> {
+    let others = group.usage.saturating_sub(group.cache).saturating_sub(own);
     let others = (others > group.usage / LARGE_SHARE)
         .then(|| format!(", and {} is other processes' or the kernel's", size(others)));
     Some(format!(

@@ -264,7 +264,7 @@ pub fn advice(finding: &Finding) -> Advice {
         Matter::Own(path) => advice(
             "retainer",
             format!("{path} holds {amount} that is not shared."),
-            "It was made after the process started.",
+            "It is no copy of a parent's pages: the process has built it for itself.",
             "If it is the same in all, build it before the fork or in shared memory; if a diff shows it growing, bound it.",
             &tree_of(path),
         ),
