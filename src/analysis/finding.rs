@@ -1,8 +1,8 @@
 //! What is worth telling about a core, with its evidence. `render/` adds the words and the mend.
 
+use super::copies::CopiedRow;
 use super::data_frames::FrameSummary;
 use super::device_figures::{DeviceFigures, Kept};
-use super::forks::CopiedRow;
 use super::leads::{Cluster, Cycle};
 use super::owned::Owned;
 use super::paths::Path;

@@ -3,6 +3,7 @@
 pub mod annotations;
 pub mod buffers;
 pub mod charge;
+pub mod copies;
 pub mod data_frames;
 pub mod device_figures;
 pub mod devices;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::{Row, Subject, Table, Topic, resident};
+use super::{Row, Subject, Table, Topic, share};
 use crate::allocators::{Allocator, Arena, State};
 use crate::base::{Addr, Order, Span, Totals};
 use crate::dump::Dump;
@@ -20,7 +20,7 @@ pub fn uses<'a>(image: &ProcessImage, regions: impl Iterator<Item = &'a Region>)
         let empty = || Row::new(Subject::Name(label.clone()), Totals::default());
         let row = rows.entry(label.clone()).or_insert_with(empty);
         row.totals += Totals::one(region.span.len());
-        row.details.add_resident(resident::bytes_in(&image.dump, region.span));
+        row.details.add_resident(share::resident_in(&image.dump, region.span));
     }
     Table::new(Topic::Uses, rows.into_values())
 }

@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use super::footprint::PartKind;
 use crate::allocators::{Allocator, Role};
 use crate::base::{Order, Resident, Result, Span, parallel};
-use crate::dump::{Dump, MappingAccount, Residency};
+use crate::dump::{MappingAccount, Residency};
 use crate::graph::{Ownership, Tier};
-use crate::heap::{Block, Shard, Usage, is_shared_memory};
+use crate::heap::{Shard, Usage, is_shared_memory};
 use crate::objects::ProcessImage;
 
 /// If it has parts, they add up to it.
@@ -183,21 +183,6 @@ fn split(total: Resident, weights: &[Resident]) -> Vec<Resident> {
         swap: swap[at],
     };
     (0..weights.len()).map(part).collect()
-}
-
-/// The used blocks that are not all in memory, each with the bytes that are not, in address order.
-/// `None` unless the core has the kernel's figures.
-pub fn absences(image: &ProcessImage) -> Option<impl Iterator<Item = (Block, u64)>> {
-    let (_, pages) = image.dump.kernel_view()?;
-    let away = move |span: Span| span.len().saturating_sub(pages.resident_in(span).rss);
-    let runs = image.heap.runs().iter().filter(move |placed| away(placed.run.span()) > 0);
-    let used = runs.flat_map(|placed| placed.blocks()).filter(|block| !block.state.is_free());
-    Some(used.map(move |block| (block, away(block.span))).filter(|(_, bytes)| *bytes > 0))
-}
-
-/// The bytes of `span` that are in memory, if the core has the kernel's figures.
-pub fn bytes_in(dump: &Dump, span: Span) -> Option<u64> {
-    dump.kernel_view().map(|(_, pages)| pages.resident_in(span).rss)
 }
 
 #[cfg(test)]

@@ -5,6 +5,8 @@ use std::ops::{Add, AddAssign};
 
 use crate::base::{Span, Totals, align_down, align_up};
 use crate::dump::{Dump, Fault};
+use crate::heap::Block;
+use crate::objects::ProcessImage;
 
 /// Blocks or ranges. All but `totals` count whole pages.
 #[derive(Clone, Copy, Debug, Default)]
@@ -129,4 +131,19 @@ pub fn unwritten(dump: &Dump, span: Span) -> u64 {
     let dumped: u64 = dumped.map(|dumped| dumped.intersect(span).len()).sum();
     let holes = if memory.has_telling_holes() { memory.bytes_in_holes(span) } else { 0 };
     span.len().saturating_sub(dumped) + holes
+}
+
+/// The used blocks that are not all in memory, each with the bytes that are not, in address order.
+/// `None` unless the core has the kernel's figures.
+pub fn absences(image: &ProcessImage) -> Option<impl Iterator<Item = (Block, u64)>> {
+    let (_, pages) = image.dump.kernel_view()?;
+    let away = move |span: Span| span.len().saturating_sub(pages.resident_in(span).rss);
+    let runs = image.heap.runs().iter().filter(move |placed| away(placed.run.span()) > 0);
+    let used = runs.flat_map(|placed| placed.blocks()).filter(|block| !block.state.is_free());
+    Some(used.map(move |block| (block, away(block.span))).filter(|(_, bytes)| *bytes > 0))
+}
+
+/// The bytes of `span` that are in memory, if the core has the kernel's figures.
+pub fn resident_in(dump: &Dump, span: Span) -> Option<u64> {
+    dump.kernel_view().map(|(_, pages)| pages.resident_in(span).rss)
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::retainers::Holders;
-use super::{Row, Subject, Table, Topic, resident};
+use super::{Row, Subject, Table, Topic, share};
 use crate::base::{BitSet, Column, Result, Totals, parallel};
 use crate::graph::Node;
 use crate::heap::{AllocId, Block, Shard};
@@ -25,7 +25,7 @@ pub fn table(holders: Holders<'_>, under: Option<&BitSet>) -> Result<Table> {
     let kinds = Kinds::new(holders, under);
     let mut column = kinds.by_node(holders)?;
     let totals = kinds.tally(holders, &column)?;
-    let away = resident::absences(holders.paths.image).map(|blocks| {
+    let away = share::absences(holders.paths.image).map(|blocks| {
         let mut away = vec![0; totals.len()];
         let wanted = blocks.filter(|(block, _)| kinds.is_wanted(block.id));
         wanted.for_each(|(block, bytes)| away[kinds.row_of(holders, &column, block).0] += bytes);

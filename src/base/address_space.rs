@@ -39,6 +39,15 @@ pub fn prepare() {
     }
 }
 
+/// For a program that will now wait for long, perhaps in the cgroup of the process that it looks at.
+pub fn give_back_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: malloc_trim takes no pointers, and locks each arena itself.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// A stack that cannot grow when it must is a segmentation fault.
 #[inline(never)]
 fn grow_stack() {

@@ -87,11 +87,8 @@ mod tests {
     #[test]
     fn any_number_of_segments_reads_back() {
         for (arch, count) in [(Arch::I386, 3), (Arch::X86_64, 65_534), (Arch::Aarch64, 70_000)] {
-            let region = |index| {
-                let mut region = Region::default();
-                region.span = Span::sized(index << 13, 0x1000);
-                region
-            };
+            let region =
+                |index| Region { span: Span::sized(index << 13, 0x1000), ..Region::default() };
             let regions: Vec<Region> = (1..=count).map(region).collect();
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, Plan::new(arch, &regions, &[0; 12]).head).unwrap();

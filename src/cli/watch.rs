@@ -14,7 +14,7 @@ use crate::analysis::diff::Moment;
 use crate::analysis::digest::Digest;
 use crate::analysis::watch::Watch;
 use crate::base::units::size;
-use crate::base::{Context, Error, Result};
+use crate::base::{Context, Error, Result, address_space};
 use crate::capture::{Family, Target};
 use crate::render::results::{OutlookResult, WatchStepResult};
 use crate::repl::Console;
@@ -75,7 +75,9 @@ fn follow(
 ) -> Result<()> {
     let look = |earlier: Option<&Moment>, console: &mut Console| {
         let Copied { subject, pause, roots: _roots } = options.copy(family, context, console)?;
-        Result::<_>::Ok((diff::moment(subject, earlier, false, console, &mut Digest::new)?, pause))
+        let moment = diff::moment(subject, earlier, false, console, &mut Digest::new)?;
+        address_space::give_back_free_memory();
+        Result::<_>::Ok((moment, pause))
     };
     let mut started = Instant::now();
     let mut watch = Watch::new(look(None, console)?.0);

@@ -67,7 +67,12 @@ fn assert_same_as_gcore(workload: Workload) {
         for set in ["used", "free", "threadcached", "leaked", "stacks", "writable"] {
             assert_eq!(count(core, set), count(&theirs, set), "{set}");
         }
-        assert_eq!(text(core, "summarize types"), text(&theirs, "summarize types"));
+        let mut ours = json(core, "summarize types")["rows"].take();
+        let rows = ours.as_array_mut().unwrap().iter_mut();
+        rows.for_each(|row| {
+            assert!(row.as_object_mut().unwrap().shift_remove("resident").is_some())
+        });
+        assert_eq!(ours, json(&theirs, "summarize types")["rows"]);
     });
 }
 

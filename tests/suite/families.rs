@@ -259,7 +259,7 @@ fn a_folder_that_is_no_family_is_refused_with_the_reason() {
     };
     let worker = format!("{}.core", cores.said("workers").split(' ').next().unwrap());
     assert_eq!(json(&after, "cores")["cores"].as_array().unwrap().len(), 4);
-    assert_refused(&mut capture(std::process::id(), &after).arg("--children"), "has cores already");
+    assert_refused(capture(std::process::id(), &after).arg("--children"), "has cores already");
     assert_refused(&mut run(&["diff".as_ref(), &before, &after.join(&worker)]), "only folders");
 
     fs::rename(after.join(&worker), before.join("again.core")).unwrap();

@@ -2,9 +2,9 @@
 
 use super::verdict::{Growth, Verdict};
 use crate::analysis::Subject;
+use crate::analysis::copies::{CopiedRow, Copies};
 use crate::analysis::finding::Head;
 use crate::analysis::footprint::Footprint;
-use crate::analysis::forks::{CopiedRow, Copies};
 use crate::analysis::leads::{Cluster, Cycle, Lead};
 use crate::analysis::owned::Owned;
 use crate::analysis::paths::Path;

@@ -3,9 +3,9 @@
 use super::causes::{Cause, CauseKind, Suspects, causes};
 use super::devices::DeviceStep;
 use super::verdict::{Growth, LARGE_SHARE, Verdict};
+use crate::analysis::copies::CopiedRow;
 use crate::analysis::device_figures::Kept;
 use crate::analysis::footprint::Footprint;
-use crate::analysis::forks::CopiedRow;
 use crate::analysis::leads::Cluster;
 use crate::analysis::retainers::policy;
 use crate::analysis::{Station, Subject};

@@ -8,9 +8,9 @@ use super::moment::Moment;
 use super::step::{DiffStep, Presence, ProcessStep};
 use super::verdict::{LARGE_SHARE, Verdict, floor};
 use crate::analysis::Subject;
+use crate::analysis::copies::Copies;
 use crate::analysis::digest::Digest;
 use crate::analysis::family::Member;
-use crate::analysis::forks::Copies;
 use crate::base::{Change, Order, Resident, Totals};
 
 /// Workers differ by so much without growing.

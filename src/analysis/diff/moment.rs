@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use crate::analysis::charge::Charge;
+use crate::analysis::copies::Copies;
 use crate::analysis::digest::Digest;
 use crate::analysis::family::{Family, Member};
-use crate::analysis::forks::{CopiedPages, Copies, Prints};
+use crate::analysis::forks::{CopiedPages, Prints};
 use crate::analysis::retainers::Holders;
 use crate::base::{Resident, Result};
 use crate::heap::SHARED_MEMORY;

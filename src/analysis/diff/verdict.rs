@@ -1,9 +1,9 @@
 //! Says what explains most of the growth in real memory.
 
 use crate::allocators::Allocator;
+use crate::analysis::copies::Copies;
 use crate::analysis::digest::Digest;
 use crate::analysis::footprint::Footprint;
-use crate::analysis::forks::Copies;
 use crate::analysis::retainers::Retainer;
 use crate::analysis::share::Share;
 use crate::base::{Change, Order, Totals};

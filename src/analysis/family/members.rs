@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use crate::analysis::charge::Charge;
-use crate::analysis::forks::{Copies, Inheritance, Origin};
+use crate::analysis::copies::Copies;
+use crate::analysis::forks::{Inheritance, Origin};
 use crate::base::{Error, Order, Result};
 use crate::snapshot::Snapshot;
 

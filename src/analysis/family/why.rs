@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use super::groups::{self, Group, size};
 use super::members::{Family, FamilyCopies, Member};
+use crate::analysis::copies::Copies;
 use crate::analysis::finding::{Finding, Matter, Processes};
-use crate::analysis::forks::{Copies, Inheritance};
+use crate::analysis::forks::Inheritance;
 use crate::analysis::retainers::{Holders, Retainer};
 use crate::analysis::why::{self, LeakState, Why};
 use crate::base::{Error, Order, Resident, Result};

@@ -1,9 +1,9 @@
 //! Compares children, page by page, with the process that they were forked from.
 
-use super::copies::Copies;
 use super::likeness::Likeness;
 use super::pages::{CopiedPages, Versions};
 use super::prints::Prints;
+use crate::analysis::copies::Copies;
 use crate::analysis::retainers::Holders;
 use crate::base::{Addr, Result, Span};
 use crate::heap::{Block, Heap};

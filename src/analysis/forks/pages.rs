@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::copies::{CopiedRow, Copies, CopyCause};
 use super::prints::{Print, Prints, extents};
+use crate::analysis::copies::{CopiedRow, Copies, CopyCause};
 use crate::analysis::paths::Path;
 use crate::analysis::retainers::{Holders, Retainer};
 use crate::base::{Addr, Result, Span};

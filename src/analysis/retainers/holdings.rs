@@ -5,8 +5,7 @@ use std::ops::Add;
 use super::holders::Holders;
 use super::sample::Member;
 use crate::analysis::paths::Paths;
-use crate::analysis::resident;
-use crate::analysis::share::unwritten;
+use crate::analysis::share::{absences, unwritten};
 use crate::base::{Column, Result, Totals};
 use crate::graph::Node;
 use crate::heap::PlacedRun;
@@ -139,7 +138,7 @@ fn unwritten_below(Paths { image, ownership, .. }: Paths<'_>) -> Result<Column<u
 
 fn away_below(holders: Holders<'_>) -> Result<Column<[u64; 2]>> {
     let Paths { image, ownership, .. } = holders.paths;
-    let blocks = resident::absences(image).filter(|_| !holders.is_weighed).into_iter().flatten();
+    let blocks = absences(image).filter(|_| !holders.is_weighed).into_iter().flatten();
     let mut own = blocks.filter_map(|(it, bytes)| Some((ownership.node(it.id)?, bytes))).peekable();
     if own.peek().is_none() {
         return Ok(Column::default());

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::analysis::charge::Charge;
-use crate::analysis::forks::{CopiedRow, Copies};
+use crate::analysis::copies::{CopiedRow, Copies};
 use crate::analysis::resident::ResidentPart;
 use crate::base::{Cgroup, Resident};
 use crate::render::wording;

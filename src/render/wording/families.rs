@@ -3,9 +3,9 @@
 use super::languages;
 use super::leads::{change_of_length, with_facts};
 use super::why::leak_state;
+use crate::analysis::copies::{CopiedRow, CopyCause};
 use crate::analysis::family::{FamilyPart, FamilyWhy, Member, SMALLEST_LEAK};
 use crate::analysis::finding::Processes;
-use crate::analysis::forks::{CopiedRow, CopyCause};
 use crate::analysis::why::LeakState;
 use crate::base::units::{counted, first_few, percent, size};
 use crate::base::{Cgroup, Order};
@@ -41,7 +41,7 @@ pub(super) fn copiers(row: &CopiedRow) -> String {
     told.collect::<Vec<_>>().join(" and ")
 }
 
-/// For a row that [`crate::analysis::forks::Copies::leaders`] gave.
+/// For a row that [`crate::analysis::copies::Copies::leaders`] gave.
 pub(super) fn copied_in(row: &CopiedRow) -> String {
     row.place.as_ref().map_or("in many small variables".into(), |path| format!("in {path}"))
 }

@@ -1,6 +1,6 @@
 //! What a language may word in its own terms, and the words for one that does not.
 
-use crate::analysis::forks::CopyCause;
+use crate::analysis::copies::CopyCause;
 use crate::objects::{CollectorFact, Fact, LeakCause, SetupFact};
 
 pub const MEND_WRITES: &str = "Finish changing it before the fork, and keep it apart from what is written or allocated later; or put it in shared memory.";

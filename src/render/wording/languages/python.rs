@@ -3,7 +3,7 @@
 use super::native::Native;
 use super::plain::{MEND_WRITES, Wording, common};
 use crate::allocators::Allocator;
-use crate::analysis::forks::CopyCause;
+use crate::analysis::copies::CopyCause;
 use crate::objects::{CollectorFact, Fact, LeakCause, SetupFact, Variant};
 
 pub struct Python;

@@ -1,7 +1,7 @@
 //! R.
 
 use super::plain::{MEND_WRITES, Wording, common};
-use crate::analysis::forks::CopyCause;
+use crate::analysis::copies::CopyCause;
 use crate::objects::Fact;
 
 pub struct R;
