@@ -211,6 +211,23 @@ mod tests {
         assert_eq!(Accounts::parse(&note), None);
     }
 
+    #[test]
+    fn version_1_stays_readable_even_with_longer_records() {
+        let sizes = [&[15, 12, 6, 0, 8, 0, 4][..], &[0; 9]].concat();
+        let mapping = [&[18, 0x10, 0x20, 2][..], &sizes[1..]].concat();
+        let note = [&[1, 4, 9, 7, 1, 99, 1, 8, 5, 0, 50, 10, 30, 2][..], &sizes, &mapping].concat();
+        let Accounts { lineage, cgroup, total, mappings, .. } = Accounts::parse(&note).unwrap();
+        assert_eq!(lineage, Lineage { pid: 7, parent: 1, started: 99, forks: vec![8] });
+        let expected = Cgroup { limit: None, usage: 50, cache: 10, anonymous: 30, shared: 2 };
+        assert_eq!(cgroup, Some(expected));
+        assert_eq!(total.resident(), Resident { rss: 12, pss: 6, private: 4, swap: 0 });
+        let span = Span::new(0x10, 0x30);
+        assert_eq!(
+            mappings,
+            [MappingAccount { span, is_shared: false, is_withheld: true, smaps: total }]
+        );
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 

@@ -90,6 +90,19 @@ fn what_stays_shared_or_was_never_shared_is_no_copy() {
 }
 
 #[apply(trial)]
+fn copies_are_named_in_c_and_in_r() {
+    let cores = Workload::compile("native/forked.c", &[]).cores_by(take_all);
+    let copied = why(&cores.core("after"))["copied"].take();
+    for (variable, each) in [("counters", 6 << 20), ("head", 4 << 20)] {
+        assert_near(&having(&copied, "name", variable)["writes"], 2 * each, 2);
+    }
+    let cores = Workload::r_script(&tool("Rscript"), "forked.R").cores_by(take_all);
+    let why = why(&cores.core("after"));
+    // A vector of two doubles has 64 bytes.
+    assert_near(&having(&why["copied"], "name", "pairs")["collector"], 2 * 200_000 * 64, 10);
+}
+
+#[apply(trial)]
 fn shared_memory_counts_once() {
     let cores = workers("3.12", "shared");
     let why = why(&cores.core("after"));

@@ -90,16 +90,16 @@ fn a_leak_is_steady_with_its_rate_its_variable_and_the_time_left() {
     let least = |part: &[(u64, usize)]| {
         (part.iter().map(|it| it.0).min().unwrap(), part.iter().map(|it| it.1).min().unwrap())
     };
-    let (early, late) = costs[..steps() - 1].split_at(steps() / 2);
-    let (early, late) = (least(&early[early.len() / 2..]), least(late));
-    assert!(late.0 < early.0 * 3 / 2 && late.1 <= early.1 + 3, "{early:?} to {late:?}");
+    let (early, late) = (least(&costs[4..7]), least(&costs[steps() - 4..steps() - 1]));
+    // A digest takes about 10 MB, and the free memory between those varies by two of them.
+    assert!(late.0 < early.0 + 35_000 && late.1 <= early.1 + 3, "{early:?} to {late:?}");
 }
 
 #[apply(trial)]
 fn a_cache_that_fills_is_a_warm_up() {
-    // Each worker's is full a third of the way through.
-    let entries = (steps() * REQUESTS_A_SECOND as usize / 3 / 2).to_string();
-    let server = Server::start(2, &[("CACHE", &entries)]);
+    // It is full a third of the way through.
+    let entries = (steps() * REQUESTS_A_SECOND as usize / 3).to_string();
+    let server = Server::start(1, &[("CACHE", &entries)]);
     let mut watch = watching(Command::new(HEAPCORE), server.pid());
     watch.arg("--children");
     let Run { outlook, .. } = under_load(&server, "/cache", watch);

@@ -142,8 +142,11 @@ impl Watch {
             Trend::WarmUp => 1,
             Trend::Flat => 0,
         };
-        // Of two alike, what the program keeps is the steadier figure.
-        let on_host = [committed, kept].into_iter().flatten().max_by_key(gravity);
+        // If both are steady, what the program keeps has the surer rate.
+        let weight = |it: &Course| {
+            (gravity(it), if it.trend == Trend::Steady { 0 } else { it.total as u64 })
+        };
+        let on_host = [committed, kept].into_iter().flatten().max_by_key(weight);
         let course = [on_host, on_devices]
             .into_iter()
             .flatten()

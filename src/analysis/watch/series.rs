@@ -11,6 +11,8 @@ const RATE_KEPT: f64 = 0.7;
 /// Or else if the second half of that third has this part of the rate of its first, as when a
 /// warm-up has ended and a leak has not.
 const RATE_KEPT_AT_THE_END: f64 = 0.9;
+/// Fewer steps show too little of the scatter, so the floor rises in proportion.
+const FEWEST_FOR_SCATTER: f64 = 12.0;
 /// A third is halved only if it has so many steps.
 const FEWEST_HALVED: usize = 4;
 
@@ -69,6 +71,7 @@ fn median(numbers: impl Iterator<Item = f64>) -> f64 {
 pub(super) fn course(points: &[Point], floor: f64) -> Option<Course> {
     let steps = points.len().checked_sub(1).filter(|steps| *steps >= 2)?;
     let third = (steps + 1) / 3;
+    let floor = floor * (FEWEST_FOR_SCATTER / steps as f64).max(1.0);
     let line = |from: usize, to: usize| Line::through(&points[steps - from..=steps - to]);
     let (middle, last, both) = (line(2 * third, third), line(third, 0), line(2 * third, 0));
     let total = last.end - points[0].bytes;

@@ -19,6 +19,9 @@ const SMALLEST_COPIES: u64 = 25;
 
 impl Text<'_> {
     pub fn family(&mut self, why: &FamilyWhy) -> Result<()> {
+        if why.members.len() == 1 {
+            return self.why(&why.head);
+        }
         let (result, pss) = (FamilyResult::new(why), why.resident.pss);
         self.line(&format!("{}: {}", why.path.display(), wording::identity(&why.head.identity)))?;
         self.styled(HEADING, &result.why.conclusion)?;
