@@ -83,7 +83,7 @@ fn what_stays_shared_or_was_never_shared_is_no_copy() {
         let step = step(&cores.core("before"), &cores.core("after"));
         assert_eq!(step["verdict"], verdict, "{mode}");
         if mode != "frozen" {
-            assert_says(&why["findings"][0], &["each of 3 workers", "__main__.cache"], &[]);
+            assert_says(&why["findings"][0], &["the largest of 3 alike", "__main__.cache"], &[]);
             assert_says(&step["conclusion"], &["__main__.cache", "grew likewise"], &["shared"]);
         }
     }

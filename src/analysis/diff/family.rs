@@ -115,8 +115,9 @@ fn kinds(steps: &[([u32; 2], DiffStep)]) -> Vec<Kind> {
     let kind = |indexes: &[usize]| {
         let ([_, pid], largest) = &steps[indexes[0]];
         let bytes = indexes.iter().map(|at| steps[*at].1.growth).fold(0, i64::saturating_add);
-        // Those that grew far less are not like it.
-        let peers = indexes.iter().skip(1).map(|at| steps[*at].1.growth);
+        // Those that grew elsewhere, or far less, are not like it.
+        let peers = indexes.iter().skip(1).map(|at| &steps[*at].1);
+        let peers = peers.filter(|it| it.place == largest.place).map(|it| it.growth);
         let peers = peers.filter(|it| *it >= largest.growth / LARGE_SHARE);
         let others: Totals = peers.map(|it| Totals::one(it.unsigned_abs())).sum();
         let mut statements = largest.conclusion.clone();

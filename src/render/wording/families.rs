@@ -64,6 +64,14 @@ pub(super) fn processes(Processes { pids, .. }: &Processes) -> String {
     }
 }
 
+/// Only that one was looked into.
+pub(super) fn spokesman(Processes { pids, spokesman }: &Processes) -> String {
+    match pids.len() {
+        1 => format!("process {spokesman}"),
+        count => format!("process {spokesman}, the largest of {count} alike"),
+    }
+}
+
 pub(super) fn process_count(count: u64) -> String {
     format!("{count} process{}", if count == 1 { "" } else { "es" })
 }

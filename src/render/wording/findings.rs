@@ -258,7 +258,7 @@ pub fn advice(finding: &Finding) -> Advice {
         }
         Matter::InProcesses(processes, each) => {
             let told = self::advice(each);
-            let title = format!("In {}: {}", families::processes(processes), told.title);
+            let title = format!("In {}: {}", families::spokesman(processes), told.title);
             Advice { bytes, title, pid: Some(processes.spokesman), ..told }
         }
         Matter::Own(path) => advice(
