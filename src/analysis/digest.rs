@@ -114,6 +114,10 @@ pub struct Digest {
 }
 
 impl Digest {
+    pub fn process_key(&self) -> Option<(u32, u64)> {
+        self.charge.as_ref().map(Charge::key)
+    }
+
     pub fn new(snapshot: &Snapshot) -> Result<Digest> {
         Digest::of(
             Holders::of(snapshot)?,

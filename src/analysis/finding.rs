@@ -154,7 +154,7 @@ pub enum Matter {
         row: CopiedRow,
         children: Option<usize>,
     },
-    /// What each of these has.
+    /// A finding of the largest of these, which stands for all.
     InProcesses(Processes, Box<Finding>),
     /// The holder of memory that a worker has for itself.
     Own(Path),

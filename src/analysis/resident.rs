@@ -93,7 +93,7 @@ fn uses_of(
     let (dump, regions) = (&image.dump, &image.ranges.regions);
     let first = regions.partition_point(|region| region.span.end <= mapping.span.start);
     let inside = regions[first..].iter().take_while(|it| it.span.start < mapping.span.end);
-    let is_written = mapping.smaps.bytes(&["Anonymous", "Swap"]) > 0;
+    let is_written = mapping.smaps.own_bytes() > 0;
     let kind = |usage| match usage {
         Usage::Allocator { role: Role::Undecoded, .. } => PartKind::Undecoded,
         Usage::Allocator { .. } => PartKind::Heap,
@@ -160,7 +160,7 @@ fn blocks(
 /// Divides each figure of `total` in proportion to that of the weights, of which there is at least one.
 fn split(total: Resident, weights: &[Resident]) -> Vec<Resident> {
     let divide = |figure: fn(Resident) -> u64| {
-        // Where the bits have none of this figure, the first that has any bits takes it.
+        // Where the bits have none of this figure, it is divided by the bytes held, or else evenly.
         let by = [figure, Resident::held, |_| 1]
             .into_iter()
             .find(|by| weights.iter().any(|it| by(*it) > 0))

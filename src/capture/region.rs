@@ -73,13 +73,8 @@ impl Region {
         }
     }
 
-    /// Its pages that are no file's, in memory or in swap.
-    fn own_bytes(&self) -> u64 {
-        self.smaps.bytes(&["Anonymous", "Swap"])
-    }
-
     pub fn is_touched(&self) -> bool {
-        self.own_bytes() > 0
+        self.smaps.own_bytes() > 0
     }
 
     /// All pages that it maps or has in swap.
@@ -101,7 +96,7 @@ impl Region {
 
     /// The bytes in use that the core will lack.
     pub fn withheld(&self) -> u64 {
-        if self.dumped == 0 { self.own_bytes() } else { 0 }
+        if self.dumped == 0 { self.smaps.own_bytes() } else { 0 }
     }
 
     /// Pages that the process does not have are zeros, rather than a file's or the kernel's.

@@ -61,6 +61,11 @@ impl Smaps {
         }
     }
 
+    /// Its pages that are no file's, in memory or in swap.
+    pub fn own_bytes(&self) -> u64 {
+        self.bytes(&["Anonymous", "Swap"])
+    }
+
     /// RSS leaves these pages out.
     pub fn hugetlb(&self) -> u64 {
         self.bytes(&["Shared_Hugetlb", "Private_Hugetlb"])

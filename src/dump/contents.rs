@@ -55,4 +55,9 @@ impl Dump {
     pub fn file_at(&self, address: Addr) -> Option<&MappedFile> {
         Some(&self.files[Span::search(&self.files, address, |file| file.span)?])
     }
+
+    /// Whether any anonymous page of `span` is another process's too.
+    pub fn shares_since_a_fork(&self, span: Span) -> bool {
+        self.residency.iter().flat_map(|it| it.runs_in(span)).any(|it| it.is_shared_since_a_fork())
+    }
 }

@@ -28,7 +28,7 @@ pub use losses::left_out_warning;
 pub use memory::{Fault, Mapping, Memory, Permissions};
 pub use modules::Module;
 pub use notes::{MappedFile, Process, Thread, build_id_among};
-pub use residency::{PageRun, Residency};
+pub use residency::Residency;
 pub use sparse::write_sparse;
 pub use view::View;
 

@@ -43,14 +43,6 @@ pub fn signal(pid: u32, signal: Signal) {
     kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
 }
 
-fn files_beside(core: &Path) -> Vec<String> {
-    let entries = fs::read_dir(core.parent().unwrap()).unwrap();
-    let mut names: Vec<_> =
-        entries.map(|e| e.unwrap().file_name().into_string().unwrap()).collect();
-    names.sort();
-    names
-}
-
 fn gdb(cores: &Cores, commands: &[String]) -> Outcome {
     let mut gdb = Command::new(tool("gdb"));
     gdb.args(["-nx", "-batch"]).arg(cores.file("program")).arg(cores.core("subject"));
@@ -180,7 +172,7 @@ fn an_interrupted_capture_releases_the_process_and_leaves_nothing() {
             };
             assert!((0..5).any(was_interrupted));
             assert_eq!(status(pid, "TracerPid"), "0");
-            assert_eq!(files_beside(core), ["program"]);
+            assert_eq!(files_in(core.parent().unwrap()), ["program"]);
         }
     });
 }
@@ -196,7 +188,7 @@ fn a_failed_write_releases_the_process_and_keeps_the_old_file() {
         assert_eq!(fs::read_to_string(core).unwrap(), "old");
         assert_refused(&mut capture(pid, core.parent().unwrap()), "not a regular file");
         assert_refused(&mut capture(pid, &core.with_file_name("absent/core")), "does not exist");
-        assert_eq!(files_beside(core), ["program", "subject.core"]);
+        assert_eq!(files_in(core.parent().unwrap()), ["program", "subject.core"]);
     });
 }
 

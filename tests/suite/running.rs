@@ -1,7 +1,6 @@
 //! `--pid`, and memory as the kernel counts it. The truth is `smaps_rollup`, and what the fixture touched.
 
 use std::fs;
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -153,10 +152,6 @@ fn runs_freely(pid: u32) -> bool {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
     let mut texts = threads.filter_map(|it| fs::read_to_string(it.path().join("status")).ok());
     texts.all(|text| text.contains("TracerPid:\t0") && !text.to_lowercase().contains("state:\tt"))
-}
-
-fn files_in(folder: &Path) -> Vec<String> {
-    fs::read_dir(folder).unwrap().map(|it| it.unwrap().file_name().into_string().unwrap()).collect()
 }
 
 /// `HEAPCORE_KILLS` sets their number.

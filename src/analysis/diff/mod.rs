@@ -17,9 +17,8 @@ pub use moment::Moment;
 pub use order::{Mismatch, MismatchKind};
 pub use step::{DiffStep, Presence, ProcessStep};
 pub use trend::{Course, Trend};
-pub use verdict::Verdict;
+pub use verdict::{Verdict, floor};
 
-use super::charge::Charge;
 use super::device_figures::DeviceFigures;
 use super::digest::{Digest, Identity};
 use super::footprint::Footprint;
@@ -110,8 +109,7 @@ impl Differ {
                 self.diff.steps.extend(step(last, &moment));
             }
             None => {
-                let keyed =
-                    |it: &Digest| (it.charge.as_ref().map(Charge::key), CoreFigures::of(it));
+                let keyed = |it: &Digest| (it.process_key(), CoreFigures::of(it));
                 self.first = moment.digests.iter().map(keyed).collect();
             }
         }
@@ -122,7 +120,7 @@ impl Differ {
     pub fn finish(self) -> Diff {
         let Some(last) = self.last else { return self.diff };
         let ends = self.first.into_iter().enumerate().filter_map(|(index, (key, first))| {
-            let is_it = |it: &&Digest| index == 0 || it.charge.as_ref().map(Charge::key) == key;
+            let is_it = |it: &&Digest| index == 0 || it.process_key() == key;
             let digest = last.digests.iter().find(is_it)?;
             let pid = digest.charge.as_ref().map(|it| it.lineage.pid).filter(|_| last.is_family());
             Some((pid, [first, CoreFigures::of(digest)]))

@@ -91,7 +91,7 @@ impl Moment {
 
     /// Each of its digests that `other` has one of the same process for, with that.
     pub(super) fn paired<'a>(&'a self, other: &'a Moment) -> impl Iterator<Item = [&'a Digest; 2]> {
-        let key = |digest: &Digest| digest.charge.as_ref().map(Charge::key);
+        let key = Digest::process_key;
         // The heads compare even if they are of two runs.
         let others = self.digests.iter().skip(1).filter_map(move |own| {
             Some([own, other.digests.iter().skip(1).find(|it| key(it) == key(own))?])

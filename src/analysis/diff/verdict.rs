@@ -19,7 +19,7 @@ pub(super) const LARGE_SHARE: i64 = 5;
 const LARGEST_HEADROOM: i64 = 3;
 
 /// Less growth is not worth a word where so much was used.
-pub(super) fn floor(used: u64) -> i64 {
+pub fn floor(used: u64) -> i64 {
     SMALLEST_GROWTH.max(used / SMALLEST_SHARE) as i64
 }
 

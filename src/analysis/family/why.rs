@@ -16,7 +16,7 @@ use crate::graph::Node;
 use crate::heap::SHARED_MEMORY;
 use crate::snapshot::Snapshot;
 
-/// So many groups of workers are looked into, beside the head and those that they outgrow.
+/// So many groups of workers are looked into, beside the head.
 const MOST_LOOKED_INTO: usize = 6;
 /// A finding needs this share of the family's PSS, and this size in each process.
 const NOTABLE_SHARE: u64 = 10;

@@ -7,7 +7,6 @@ use super::prints::{Print, Prints};
 use crate::analysis::paths::Paths;
 use crate::analysis::retainers::Holders;
 use crate::base::{Span, align_down};
-use crate::dump::Dump;
 use crate::graph::Node;
 use crate::heap::{Block, Usage};
 use crate::objects::{ProcessImage, TypeKind};
@@ -46,7 +45,8 @@ impl<'a> Likeness<'a> {
         let (ours, theirs) = (&parent.paths.image.dump.accounts, &child.dump.accounts);
         let spans: Vec<Span> =
             theirs.iter().flat_map(|it| &it.mappings).map(|it| it.span).collect();
-        let is_shared: Vec<bool> = spans.iter().map(|span| shares(&child.dump, *span)).collect();
+        let is_shared: Vec<bool> =
+            spans.iter().map(|span| child.dump.shares_since_a_fork(*span)).collect();
         // The kernel merges a new mapping with its neighbour, but not with one that was inherited.
         // So beside a new one the child has a seam where the parent has none.
         let has_seam = |own: usize, other: usize| {
@@ -142,14 +142,10 @@ impl<'a> Likeness<'a> {
     fn judge(&self, table: Span) -> Witness {
         let page = align_down(table.start + table.len() / 4, self.child.dump.page_size());
         let [ours, theirs] = self.prints.map(|prints| prints.get(page).map(|it| it.data));
-        match shares(&self.child.dump, table) {
+        match self.child.dump.shares_since_a_fork(table) {
             true => Witness::Shared,
             false if ours.is_some() && ours == theirs => Witness::Twin,
             false => Witness::Unshared,
         }
     }
-}
-
-fn shares(dump: &Dump, span: Span) -> bool {
-    dump.residency.iter().flat_map(|it| it.runs_in(span)).any(|run| run.is_shared_since_a_fork())
 }

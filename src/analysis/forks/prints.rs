@@ -5,7 +5,7 @@ use std::hash::Hasher;
 use twox_hash::XxHash64;
 
 use crate::base::{Addr, Result, Span, parallel};
-use crate::dump::{Dump, PageRun};
+use crate::dump::Dump;
 use crate::heap::{Block, Heap};
 use crate::objects::{Objects, ProcessImage};
 use crate::snapshot::Snapshot;
@@ -66,8 +66,7 @@ impl Prints {
 
     /// Whether the process shares any anonymous page.
     pub fn would_share(dump: &Dump) -> bool {
-        let mut runs = dump.residency.iter().flat_map(|it| it.runs_in(Span::new(0, Addr::MAX)));
-        dump.accounts.is_some() && runs.any(|run| PageRun::is_shared_since_a_fork(&run))
+        dump.accounts.is_some() && dump.shares_since_a_fork(Span::new(0, Addr::MAX))
     }
 
     pub fn get(&self, page: Addr) -> Option<&Print> {

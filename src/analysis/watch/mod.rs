@@ -46,7 +46,7 @@ impl Measure {
     /// Less is not worth a word. Allocators take pages in steps, so RSS needs more.
     fn floor(self, bytes: u64) -> f64 {
         match self {
-            Measure::Kept | Measure::OnDevices => (bytes / 1000).max(64 << 10) as f64,
+            Measure::Kept | Measure::OnDevices => diff::floor(bytes) as f64,
             Measure::Committed => (bytes / 100).max(2 << 20) as f64,
         }
     }

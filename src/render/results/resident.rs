@@ -116,7 +116,7 @@ impl CopiedResult {
                 count: row.blocks,
                 bytes: row.bytes(),
                 r#type: row.type_name.clone(),
-                cause: row.causes().first().map_or("", |(cause, _)| wording::copy_cause(*cause).0),
+                cause: wording::main_copy_cause(row),
                 refcounts,
                 collector,
                 writes,

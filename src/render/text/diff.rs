@@ -77,7 +77,7 @@ impl Text<'_> {
         )
     }
 
-    /// A line for each process that changed, and for all of a family.
+    /// A line for the process or the family, and for the members that changed most.
     fn kernel_totals(&mut self, step: &StepResult, figures: &DiffStep) -> Result<()> {
         let Some((change, [_, now])) = step.resident.zip(figures.resident) else { return Ok(()) };
         let line = |it: ResidentFigures, now: u64, name: String| {

@@ -51,12 +51,8 @@ impl Text<'_> {
         }
         self.holders("retainer in the parent", &result.why.retainers, pss / SMALLEST_ROW)?;
         for GroupResult { pids, pid, retainers, .. } in result.groups.iter().skip(1) {
-            let peers = if pids.len() > 1 {
-                format!(", the largest of {} alike", pids.len())
-            } else {
-                String::new()
-            };
-            let heading = format!("private and no copy, in process {pid}{peers}");
+            let heading =
+                format!("private and no copy, in {}", wording::spokesman(*pid, pids.len()));
             self.holders(&heading, retainers, pss / SMALLEST_ROW / pids.len() as u64)?;
         }
         self.device_sections(&result.why.devices)?;

@@ -32,13 +32,13 @@ impl Text<'_> {
 
     /// So many rows, or 0 for all, and then one for the rest.
     pub(super) fn copies(&mut self, heading: &str, copies: &Copies, most: usize) -> Result<()> {
-        let is_shown =
-            |it: &&CopiedRow| most == 0 || it.bytes() >= copies.bytes() / SMALLEST_DETAILED;
+        let smallest = copies.bytes() / SMALLEST_DETAILED;
+        let is_shown = |it: &&CopiedRow| most == 0 || it.bytes() >= smallest;
         let shown =
             copies.rows.iter().take_while(is_shown).take(if most == 0 { usize::MAX } else { most });
         let line = |it: &CopiedRow| {
             let blocks = if it.blocks == 0 { String::new() } else { commas(it.blocks) };
-            let cause = it.causes().first().map_or("", |(cause, _)| wording::copy_cause(*cause).0);
+            let cause = wording::main_copy_cause(it);
             vec![size(it.bytes()), blocks, cause.into(), wording::copied_caption(it)]
         };
         let mut lines: Vec<_> = shown.map(line).collect();

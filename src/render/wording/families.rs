@@ -15,12 +15,17 @@ use crate::capture::{Absence, Absentee};
 const LARGE_SHARE: u64 = 5;
 
 /// Its stable name, and the subject of a sentence.
-pub fn copy_cause(cause: CopyCause) -> (&'static str, &'static str) {
+fn copy_cause(cause: CopyCause) -> (&'static str, &'static str) {
     match cause {
         CopyCause::Counts => ("refcounts", "reference counts"),
         CopyCause::Collector => ("collector", "the collector"),
         CopyCause::Writes => ("writes", "writes"),
     }
+}
+
+/// The stable name of what copied most of it.
+pub fn main_copy_cause(row: &CopiedRow) -> &'static str {
+    row.causes().first().map_or("", |(cause, _)| copy_cause(*cause).0)
 }
 
 pub fn copied_place(row: &CopiedRow) -> String {
@@ -65,10 +70,10 @@ pub(super) fn processes(Processes { pids, .. }: &Processes) -> String {
 }
 
 /// Only that one was looked into.
-pub(super) fn spokesman(Processes { pids, spokesman }: &Processes) -> String {
-    match pids.len() {
-        1 => format!("process {spokesman}"),
-        count => format!("process {spokesman}, the largest of {count} alike"),
+pub fn spokesman(pid: u32, alike: usize) -> String {
+    match alike {
+        1 => format!("process {pid}"),
+        _ => format!("process {pid}, the largest of {alike} alike"),
     }
 }
 

@@ -258,7 +258,8 @@ pub fn advice(finding: &Finding) -> Advice {
         }
         Matter::InProcesses(processes, each) => {
             let told = self::advice(each);
-            let title = format!("In {}: {}", families::spokesman(processes), told.title);
+            let process = families::spokesman(processes.spokesman, processes.pids.len());
+            let title = format!("In {process}: {}", told.title);
             Advice { bytes, title, pid: Some(processes.spokesman), ..told }
         }
         Matter::Own(path) => advice(

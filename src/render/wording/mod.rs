@@ -23,8 +23,8 @@ pub use data_frames::frame;
 pub use devices::{device_conclusion, device_description, device_status};
 pub use diff::{step_conclusion, trend, verdict};
 pub use families::{
-    absentee, cgroup, copied_caption, copied_place, copy_cause, family_conclusion, family_part,
-    member, missing_fork, pids, unknown_copies, unseen_children,
+    absentee, cgroup, copied_caption, copied_place, family_conclusion, family_part,
+    main_copy_cause, member, missing_fork, pids, spokesman, unknown_copies, unseen_children,
 };
 pub use findings::{Advice, advice, doubt};
 pub use languages::setup;

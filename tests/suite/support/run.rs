@@ -173,3 +173,12 @@ pub fn assert_exports_have(core: &Path, name: &str) {
     assert!(String::from_utf8_lossy(&unpacked).contains(name));
     assert!(std::fs::read_dir(tables).unwrap().count() > 0);
 }
+
+/// Their names, sorted.
+pub fn files_in(folder: &Path) -> Vec<String> {
+    let entries = std::fs::read_dir(folder).unwrap();
+    let mut names: Vec<_> =
+        entries.map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
+}
