@@ -136,11 +136,10 @@ impl Core {
     /// ```
     pub fn query_text(&self, command: &str) -> Result<String> {
         self.session.context.check()?;
-        let (command, notices, mut bytes) = (harmless(command)?, Notices::default(), Vec::new());
+        let (command, notices) = (harmless(command)?, Notices::default());
         let answer = self.session.answer(&command, &notices);
         self.unsaid().extend(worded(&notices));
-        Text { out: &mut bytes, color: false }.answer(answer?)?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        Text::to_string(|text| text.answer(answer?))
     }
 
     /// What changed from this core to a later one, as `heapcore diff --json` prints it.
@@ -171,12 +170,12 @@ impl Core {
     }
 }
 
-fn worded(notices: &Notices) -> Vec<String> {
+pub(crate) fn worded(notices: &Notices) -> Vec<String> {
     notices.take().iter().map(|(_, notice)| wording::notice(notice)).collect()
 }
 
 /// Refuses the commands that would open a core or touch a file.
-fn harmless(text: &str) -> Result<Command> {
+pub(crate) fn harmless(text: &str) -> Result<Command> {
     use Action::{Open, Quit, Redirect, Source, Use};
     let command = parse(text)?;
     if command.wants_file

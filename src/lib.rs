@@ -13,7 +13,7 @@
 //! # Ok::<(), heapcore::Error>(())
 //! ```
 
-#![warn(missing_docs)]
+#![cfg_attr(not(feature = "embedding"), warn(missing_docs))]
 
 mod allocators;
 mod analysis;
@@ -24,6 +24,13 @@ mod cli;
 mod declared;
 mod devices;
 mod dump;
+#[cfg(feature = "embedding")]
+#[doc(hidden)]
+pub mod embedding;
+// So that what only it uses is not called dead.
+#[cfg(not(feature = "embedding"))]
+#[allow(dead_code, unused_imports)]
+mod embedding;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod graph;
@@ -37,6 +44,7 @@ mod runtimes;
 #[cfg(test)]
 mod scenarios;
 mod snapshot;
+mod subject;
 mod symbols;
 #[cfg(test)]
 mod synthetic;

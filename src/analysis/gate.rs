@@ -52,6 +52,8 @@ pub enum Measure {
     /// Used, writable or touched memory, whichever grew most.
     Any,
     Used,
+    /// Used memory, and the real memory of mappings: all that a piece of code can hold on to.
+    Kept,
     Leaked,
 }
 
@@ -100,6 +102,10 @@ impl GrowthLimit {
         let leaked = change(|core| core.footprint.blocks.leaked.totals.bytes);
         let candidates = match measure {
             Measure::Used => vec![used],
+            Measure::Kept => {
+                let mapped = change(|core| core.footprint.mapped().real());
+                vec![less(used.0.saturating_add(mapped), unseen)]
+            }
             Measure::Leaked if !last.soundness.has_roots => vec![(leaked, i64::MIN)],
             Measure::Leaked => {
                 vec![less(leaked, unseen.saturating_add(before.blocks.uncertain.totals.bytes))]
@@ -128,7 +134,7 @@ impl GrowthLimit {
             let before = before.or((!first.has_undecoded_devices).then_some(&empty))?;
             let used = (after.allocated() - before.allocated()).bytes;
             let growth = match measure {
-                Measure::Used => used,
+                Measure::Used | Measure::Kept => used,
                 Measure::Leaked => (after.leaked - before.leaked).bytes,
                 Measure::Any => used.max((after.reserved - before.reserved).bytes),
             };

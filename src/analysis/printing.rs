@@ -6,7 +6,7 @@ use super::values;
 use crate::base::{Addr, Result, Span};
 use crate::heap::Block;
 use crate::notation::{Literal, NATIVE, Segment, Step};
-use crate::objects::{Fact, Objects, ProcessImage};
+use crate::objects::{Declared, Fact, Objects, ProcessImage, Selected};
 use crate::snapshot::Snapshot;
 use crate::symbols::demangle;
 
@@ -47,14 +47,7 @@ pub fn print(
     meanings: &[Meaning],
 ) -> Result<Printed> {
     let (image, objects) = (snapshot.image()?, snapshot.objects()?);
-    let each = meanings.iter().flat_map(|meaning| match *meaning {
-        Meaning::Root(_) => {
-            resolver.blocks(&[*meaning]).into_iter().map(|it| (Some(it), it.span.start)).collect()
-        }
-        Meaning::Block(block, pointer) => vec![(Some(block), pointer)],
-        Meaning::Outside(pointer) => vec![(None, pointer)],
-    });
-    let first: Vec<_> = each.take(MOST_VALUES + 1).collect();
+    let first: Vec<_> = resolver.pointers(meanings).take(MOST_VALUES + 1).collect();
     let printed = first.iter().take(MOST_VALUES).filter_map(|&(block, pointer)| {
         let is_brief = first.len() > 1;
         let declared = || {
@@ -71,12 +64,15 @@ pub fn print(
 
 /// `None` unless debug information declares the variable that `path` starts at, and all its steps.
 pub fn print_declared(objects: &Objects, resolver: &Resolver<'_>, path: &str) -> Option<Printed> {
-    let (model, values) = resolver.declared(path)?;
+    resolver.declared(path).map(|(model, values)| of_declared(objects, model, &values))
+}
+
+pub fn of_declared(objects: &Objects, model: &dyn Declared, values: &[Selected]) -> Printed {
     let printed = values
         .iter()
         .take(MOST_VALUES)
         .map(|it| model.print(&objects.labels, *it, values.len() > 1));
-    Some(Printed::of(printed.map(Printed::Literal).collect(), values.len()))
+    Printed::of(printed.map(Printed::Literal).collect(), values.len())
 }
 
 impl Printed {

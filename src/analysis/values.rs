@@ -1,9 +1,13 @@
 //! Walks values of any language: by what their model knows, and by the fields of their types.
 
+use std::ops::Range;
+
 use crate::base::Addr;
 use crate::heap::Block;
 use crate::notation::{Language, Literal, Segment, Step};
-use crate::objects::{Evidence, Fact, Objects, ProcessImage, TypeId, TypeKind, Value, Values};
+use crate::objects::{
+    Element, Evidence, Fact, Objects, ProcessImage, TypeId, TypeKind, Value, Values,
+};
 
 const MOST_MEMBERS_DESCRIBED: usize = 8;
 
@@ -49,6 +53,38 @@ fn reader(objects: &Objects, kind: TypeId) -> Option<&dyn Values> {
 fn value_in(objects: &Objects, block: Block) -> Value {
     let whole = Value { address: block.span.start, type_id: objects.labels.type_of(block.id) };
     reader(objects, whole.type_id).map_or(whole, |reader| reader.value_in(&objects.labels, block))
+}
+
+/// The value that `pointer` leads to. Its type is unrecognized if no language knows it.
+pub fn value_at(objects: &Objects, block: Option<Block>, pointer: Addr) -> Value {
+    let whole = block.map(|it| value_in(objects, it));
+    // A pointer to a block's start is no value's address, unless the two are the same.
+    let is_inner = block.is_none_or(|it| it.span.start != pointer);
+    let own = block.and_then(|it| reader(objects, objects.labels.type_of(it.id)));
+    let reader = own.or_else(|| Some(objects.offering(|it| it.values).next()?.1));
+    let inner = reader.filter(|_| is_inner).map(|it| it.value_at(pointer));
+    let known = inner.filter(|it| it.type_id != TypeId::UNRECOGNIZED).or(whole);
+    known.unwrap_or(Value { address: pointer, type_id: TypeId::UNRECOGNIZED })
+}
+
+/// The number of a container's entries, or of a string's characters.
+pub fn length(objects: &Objects, block: Option<Block>, pointer: Addr) -> Option<u64> {
+    let (block, labels) = (
+        block.filter(|it| {
+            value_in(objects, *it).address == value_at(objects, block, pointer).address
+        })?,
+        &objects.labels,
+    );
+    let model = objects.model_of(block.id)?;
+    let characters = |fact| if let Fact::Text { length, .. } = fact { Some(length) } else { None };
+    model
+        .length(labels, block)
+        .or_else(|| model.facts(labels, block).into_iter().find_map(characters))
+}
+
+/// See [`Values::elements`].
+pub fn elements(objects: &Objects, container: Value, wanted: Range<usize>) -> Vec<Element> {
+    reader(objects, container.type_id).map(|it| it.elements(container, wanted)).unwrap_or_default()
 }
 
 /// What the last block of `chain` holds, if that is a box which paths do not spell.
@@ -98,7 +134,7 @@ pub fn member_steps(
 }
 
 /// The first members of a value that are not null, each with the step to it.
-fn members(
+pub fn members(
     image: &ProcessImage,
     objects: &Objects,
     value: Value,

@@ -9,6 +9,7 @@ use rustix::fs::{FallocateFlags, fallocate};
 use rustix::io::Errno;
 
 use super::budget::Reservation;
+use super::own_memory::Own;
 use super::{Context, Error, Result, address_space, output};
 
 /// Smaller columns stay in memory whatever the budget: a file for each would cost more.
@@ -25,7 +26,7 @@ pub struct Column<T> {
 #[derive(Debug)]
 enum Store<T> {
     Owned(Vec<T>),
-    Mapped(MmapMut),
+    Mapped(Own<MmapMut>),
 }
 
 impl<T: Pod> Column<T> {
@@ -36,7 +37,7 @@ impl<T: Pod> Column<T> {
         }
         let reservation = context.budget.reserve(bytes as u64);
         let map = if reservation.is_some() { map_memory(bytes)? } else { map_file(bytes)? };
-        Ok(Column { store: Store::Mapped(map), _reservation: reservation })
+        Ok(Column { store: Store::Mapped(Own::new(map)), _reservation: reservation })
     }
 
     pub fn from_vec(context: &Context, mut values: Vec<T>) -> Result<Column<T>> {
@@ -48,7 +49,7 @@ impl<T: Pod> Column<T> {
         } else {
             let mut map = map_file(bytes)?;
             map.copy_from_slice(bytemuck::cast_slice(&values));
-            Store::Mapped(map)
+            Store::Mapped(Own::new(map))
         };
         Ok(Column { store, _reservation: reservation })
     }

@@ -12,6 +12,7 @@ mod context;
 mod error;
 mod order;
 pub mod output;
+pub mod own_memory;
 pub mod parallel;
 mod progress;
 mod resident;

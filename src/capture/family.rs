@@ -11,7 +11,7 @@ use crate::base::{Error, Result};
 /// Each takes descriptors until all are done.
 const MOST_PROCESSES: usize = 256;
 const OTHER_OUTPUT: &str = "write it elsewhere";
-const OTHER_TMPDIR: &str = "set TMPDIR to a larger disk";
+pub(super) const OTHER_TMPDIR: &str = "set TMPDIR to a larger disk";
 
 pub struct Family {
     pub head: Target,
@@ -99,12 +99,7 @@ impl Family {
     }
 
     pub fn copy(&self) -> Result<Taken<PrivateCopy>> {
-        self.take(|target| {
-            let file = tempfile::tempfile().map_err(|cause| {
-                Error::Resource(format!("{}; set TMPDIR", unwritable(&std::env::temp_dir(), cause)))
-            })?;
-            Ok(PrivateCopy { file, root: target.root() })
-        })
+        self.take(|target| Ok(PrivateCopy { file: temporary_file()?, root: target.root() }))
     }
 
     pub fn members(&self) -> Vec<Target> {
@@ -147,6 +142,12 @@ impl Family {
         taken.absentees.extend(new.map(|pid| Absentee { pid, reason: Absence::Started }));
         Ok(taken)
     }
+}
+
+pub(super) fn temporary_file() -> Result<File> {
+    tempfile::tempfile().map_err(|cause| {
+        Error::Resource(format!("{}; set TMPDIR", unwritable(&std::env::temp_dir(), cause)))
+    })
 }
 
 /// The files of a folder that have `core` between the dots of their names, as `7.core.zst` has.

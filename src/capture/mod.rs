@@ -5,6 +5,7 @@ mod destination;
 mod family;
 mod freeze;
 mod headers;
+mod host;
 mod maps;
 mod notes;
 mod pagemap;
@@ -21,6 +22,7 @@ mod xsave;
 use std::path::{Path, PathBuf};
 
 pub use family::{Absence, Absentee, Family, PrivateCopy, Taken, cores_in};
+pub use host::{Copier, serve};
 pub use target::{Captured, Target};
 
 /// The name of one core in a series: `app.core` gives `app.01.core` to `app.12.core`.

@@ -6,7 +6,7 @@ use super::procfs::Task;
 use super::region::Region;
 use super::system::registers;
 use super::xsave;
-use crate::base::{Error, Result};
+use crate::base::{Addr, Error, Result};
 use crate::dump::Arch;
 use crate::dump::format::{
     ARGUMENTS_LEN, NAME_LEN, NOTE_OWNER, NT_386_TLS, NT_ARM_TLS, NT_AUXV, NT_PRFPREG, NT_PRXFPREG,
@@ -38,6 +38,32 @@ pub fn of_threads(process: Task, threads: &[Task]) -> Result<(Arch, Vec<u8>)> {
         }
     }
     append(&mut notes, "CORE", NT_AUXV, &threads[0].read("auxv")?);
+    Ok((arch, notes))
+}
+
+/// The same for the only thread of this process, whose registers are known only as far as they lead
+/// to its stack. `in_stack` is an address below all of that which is of interest.
+pub fn of_this_thread(in_stack: Addr) -> Result<(Arch, Vec<u8>)> {
+    let arch = match std::env::consts::ARCH {
+        "x86_64" => Arch::X86_64,
+        "aarch64" => Arch::Aarch64,
+        _ => return Err(Error::Resource("only x86-64 and aarch64 can copy themselves".into())),
+    };
+    // SAFETY: it has no conditions.
+    let descriptor = unsafe { libc::pthread_self() } as Addr;
+    let [stack_pointer, _] = arch.stack_and_instruction_pointers();
+    let value = |name: &&str| match *name {
+        "fs_base" => descriptor,
+        _ if *name == stack_pointer => in_stack,
+        _ => 0,
+    };
+    let mut general: Vec<u8> =
+        arch.register_names().iter().flat_map(|name| value(name).to_le_bytes()).collect();
+    general.resize(arch.note_layout().registers_len as usize, 0);
+    let (own, mut notes) = (Task(std::process::id()), Vec::new());
+    append(&mut notes, "CORE", NT_PRPSINFO, &process_info(arch, own, own)?);
+    append(&mut notes, "CORE", NT_PRSTATUS, &thread_status(arch, own, &general));
+    append(&mut notes, "CORE", NT_AUXV, &own.read("auxv")?);
     Ok((arch, notes))
 }
 

@@ -83,7 +83,8 @@ impl Stage {
         })?;
         self.filled = filled;
         // A process that was killed meanwhile seems to have no pages.
-        if source.thread.status().fields("State").next() == Some("t") {
+        let is_ourselves = source.thread.0 == std::process::id();
+        if is_ourselves || source.thread.status().fields("State").next() == Some("t") {
             Ok(())
         } else {
             Err(source.thread.ended())

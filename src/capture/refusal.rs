@@ -33,11 +33,14 @@ pub fn explain(process: Task, thread: Task, cause: io::Error) -> Error {
         // The kernel gives such a process's files to root.
         is_undumpable: fs::metadata(thread.path("mem")).is_ok_and(|file| file.uid() != user),
         may_trace_any: capabilities.is_some_and(|bits| bits >> CAP_SYS_PTRACE & 1 == 1),
-        yama_scope: fs::read_to_string(YAMA_SCOPE)
-            .map_or(0, |text| text.trim().parse().unwrap_or(0)),
+        yama_scope: yama_scope(),
     };
     let reason = circumstances.reason();
     Error::Resource(format!("ptrace cannot stop process {}: {}; {reason}", process.0, cause.kind()))
+}
+
+pub fn yama_scope() -> u8 {
+    fs::read_to_string(YAMA_SCOPE).map_or(0, |text| text.trim().parse().unwrap_or(0))
 }
 
 fn process_of(thread: u32) -> u32 {

@@ -10,10 +10,10 @@ use super::destination::{Destination, Need};
 use super::pages::Stage;
 use super::procfs::{Stat, Task, processes};
 use super::region::Region;
-use super::source::Source;
+use super::source::{Route, Source};
 use super::survey::Survey;
 use super::{freeze, headers, maps, notes, refusal};
-use crate::base::{Cgroup, Context, Error, Result, Span, parallel};
+use crate::base::{Cgroup, Context, Error, Result, Span, own_memory, parallel};
 use crate::dump::format::{NT_ACCOUNTS, NT_PAGES, encode_pages};
 use crate::dump::{Accounts, Arch, Lineage, Smaps};
 
@@ -23,6 +23,8 @@ pub struct Target {
     task: Task,
     started: u64,
     pub(super) context: Context,
+    /// Of the memory that is left out because it is heapcore's: see [`own_memory`].
+    register: Option<Span>,
 }
 
 #[derive(Default)]
@@ -53,7 +55,17 @@ impl Target {
     pub fn find(pid: u32, context: Context) -> Result<Target> {
         let missing = || Error::Resource(format!("there is no process {pid}"));
         let task = Task(Task(pid).status().number("Tgid").ok_or_else(missing)?);
-        Ok(Target { task, started: task.stat().ok_or_else(missing)?.started, context })
+        Ok(Target {
+            task,
+            started: task.stat().ok_or_else(missing)?.started,
+            context,
+            register: None,
+        })
+    }
+
+    /// For a process that has heapcore inside, with its register there.
+    pub(super) fn without_memory_in(self, register: Span) -> Target {
+        Target { register: Some(register), ..self }
     }
 
     pub fn pid(&self) -> u32 {
@@ -79,7 +91,7 @@ impl Target {
             for &(task, Stat { started, .. }) in all.iter().filter(|(_, it)| it.parent == parent) {
                 // Pids that are reused while we read could close a circle.
                 if task.0 != std::process::id() && task != self.task {
-                    found.push(Target { task, started, context: self.context.clone() });
+                    found.push(Target { task, started, register: None, ..self.clone() });
                 }
             }
             next += 1;
@@ -138,14 +150,25 @@ impl Target {
         let started = Instant::now();
         let (core, head) =
             freeze::while_stopped(self.task, &self.context, ask, |(threads, (arch, notes))| {
-                let stopped = Stopped { threads, arch, notes, lineage, cgroup };
-                stopped.copy(&self.context, &mut stage, destination)
+                let stopped = Stopped { threads, arch, notes, lineage: Some(lineage), cgroup };
+                stopped.copy(self, &mut stage, destination)
             })?;
         let pause = started.elapsed();
         destination.write(&head, 0)?;
         stage.write_to(&self.context, destination)?;
         let size_on_disk = destination.finish(core.size)?;
         Ok(Captured { pid: self.pid(), path: destination.path.into(), size_on_disk, pause, ..core })
+    }
+
+    /// For a fresh fork, in which nothing else runs. The kernel's figures would be the fork's, so
+    /// the core has none.
+    pub(super) fn capture_itself(&self, destination: Destination<'_>) -> Result<()> {
+        destination.require_room(self.need())?;
+        let (arch, notes) = notes::of_this_thread((&raw const destination).addr() as u64)?;
+        let alone = Stopped { threads: vec![self.task], arch, notes, lineage: None, cgroup: None };
+        let (core, head) = alone.copy(self, &mut Stage::default(), destination)?;
+        destination.write(&head, 0)?;
+        destination.finish(core.size).map(drop)
     }
 
     fn lineage(&self) -> Option<Lineage> {
@@ -163,7 +186,7 @@ struct Stopped {
     threads: Vec<Task>,
     arch: Arch,
     notes: Vec<u8>,
-    lineage: Lineage,
+    lineage: Option<Lineage>,
     cgroup: Option<Cgroup>,
 }
 
@@ -171,14 +194,19 @@ impl Stopped {
     /// Also returns all that comes before the memory in the core.
     fn copy(
         self,
-        context: &Context,
+        Target { context, register, .. }: &Target,
         stage: &mut Stage,
         destination: Destination<'_>,
     ) -> Result<(Captured, Vec<u8>)> {
         let Stopped { threads, arch, mut notes, lineage, cgroup } = self;
         let (source, time) = (Source::open(threads[0], context)?, SystemTime::now());
-        let (regions, total) = parallel::join(|| maps::read(&source), || rollup(source.thread));
+        let (regions, mut total) = parallel::join(|| maps::read(&source), || rollup(source.thread));
         let mut regions = regions?;
+        if let Some(register) = register {
+            let ours = listed_in(&source, *register)?;
+            let is_ours = |it: &mut Region| it.is_withheld && it.span.subtract(&ours).is_empty();
+            regions.extract_if(.., is_ours).for_each(|region| total.subtract(&region.smaps));
+        }
         let withheld = regions.iter().map(Region::withheld).sum();
         let survey = |region: &mut Region| {
             let wanted = Span::sized(region.span.start, region.dumped);
@@ -194,7 +222,8 @@ impl Stopped {
         let pages =
             runs.and_then(|runs| encode_pages(runs.into_iter().flatten(), source.page_size));
         let mappings = regions.iter().map(Region::account).collect();
-        let accounts = Accounts { time, lineage, cgroup, total, mappings }.encode();
+        let accounts = lineage
+            .and_then(|lineage| Accounts { time, lineage, cgroup, total, mappings }.encode());
         notes.extend(notes::of_memory(
             arch,
             &regions,
@@ -208,6 +237,13 @@ impl Stopped {
         let (threads, size) = (threads.len(), plan.size);
         Ok((Captured { threads, size, withheld, left_out, ..Captured::default() }, plan.head))
     }
+}
+
+fn listed_in(source: &Source, register: Span) -> Result<Vec<Span>> {
+    let mut entries = vec![[0u64; 2]; register.len() as usize / size_of::<[u64; 2]>()];
+    let bytes = bytemuck::cast_slice_mut(&mut entries);
+    source.reader(&Region::default()).read(Route::Process, register.start, bytes)?;
+    Ok(own_memory::listed_in(&entries))
 }
 
 /// Before Linux 4.14 the kernel does not add the mappings up.

@@ -9,21 +9,11 @@ use super::{Options, Status};
 use crate::analysis::digest::Digest;
 use crate::base::output::{Draft, FOR_ALL, finish_together};
 use crate::base::{Error, Result};
-use crate::render::export::fleet::{Out, Tables};
+use crate::render::export::fleet::{Table, Tables};
 use crate::render::export::{pprof, torch};
 use crate::render::results::FilesResult;
 use crate::repl::Console;
 use crate::snapshot::Snapshot;
-
-type WriteTable = fn(&Tables<'_>, Out<'_>) -> Result<()>;
-
-/// An export to one file has only the first.
-const TABLES: [(&str, WriteTable); 4] = [
-    ("allocations", |tables, out| tables.allocations(out)),
-    ("references", |tables, out| tables.references(out)),
-    ("retainers", |tables, out| tables.retainers(out)),
-    ("cores", |tables, out| tables.cores(out)),
-];
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -71,8 +61,9 @@ pub(super) fn run(
     let Arguments { core, format, output, privacy } = arguments;
     let is_one_table = output.extension().is_some_and(|end| end == "parquet") && !output.is_dir();
     let is_folder = matches!(format, Format::Parquet) && !is_one_table;
-    let table = |(name, _): &(&str, _)| output.join(name).with_extension("parquet");
-    let files = if is_folder { TABLES.iter().map(table).collect() } else { vec![output.clone()] };
+    let table = |table: &Table| output.join(table.schema().name).with_extension("parquet");
+    let files =
+        if is_folder { Table::ALL.iter().map(table).collect() } else { vec![output.clone()] };
     files.iter().chain([output]).try_for_each(|file| spare(core, file))?;
     // A wrong path should not wait for the analysis.
     let create = if is_folder { Draft::create_ahead_of_folders } else { Draft::create };
@@ -89,9 +80,10 @@ pub(super) fn run(
             drafts[0].fill(|out| torch::write(out, &snapshot, privacy.include_values))?
         }
         Format::Parquet => {
-            let tables = Tables::new(&snapshot, &digest)?;
-            for (draft, (_, write)) in drafts.iter().zip(TABLES) {
-                draft.fill(|out| write(&tables, out))?;
+            let tables = Tables::new(&snapshot)?;
+            // An export to one file has only the first.
+            for (draft, table) in drafts.iter().zip(Table::ALL) {
+                draft.fill(|out| tables.write_parquet(table, &snapshot, &digest, out))?;
             }
         }
     }

@@ -10,11 +10,12 @@ use super::Options;
 use crate::analysis::family;
 use crate::base::output::descriptor_path;
 use crate::base::{Caveat, Context, Result};
-use crate::capture::{Family, PrivateCopy, Taken, Target, cores_in};
+use crate::capture::{Family, PrivateCopy, Taken, Target};
 use crate::dump::Dump;
 use crate::render::wording;
 use crate::repl::Console;
 use crate::snapshot::Snapshot;
+pub(super) use crate::subject::Subject;
 
 #[derive(Args)]
 pub(super) struct Running {
@@ -30,11 +31,6 @@ pub(super) struct Children {
     pub children: bool,
 }
 
-pub(super) enum Subject {
-    Process(Box<Snapshot>),
-    Family(family::Family),
-}
-
 /// Private copies of running processes.
 pub(super) struct Copied {
     pub subject: Subject,
@@ -44,26 +40,9 @@ pub(super) struct Copied {
     pub roots: Vec<File>,
 }
 
-impl Subject {
-    /// The head's first.
-    pub fn into_snapshots(self) -> Vec<Snapshot> {
-        match self {
-            Subject::Process(snapshot) => vec![*snapshot],
-            Subject::Family(family) => family.into_snapshots(),
-        }
-    }
-}
-
 impl Options {
-    /// A folder with no core in it gets the error of any other path that is none.
     pub(super) fn open_any(&self, path: &Path, context: &Context) -> Result<Subject> {
-        let cores = if path.is_dir() { cores_in(path)? } else { Vec::new() };
-        let open = |core: &Path| Snapshot::open(core, &self.search(), context);
-        if cores.is_empty() {
-            return Ok(Subject::Process(Box::new(open(path)?)));
-        }
-        let snapshots = cores.iter().map(|core| open(core)).collect::<Result<_>>()?;
-        family::Family::new(path.into(), snapshots).map(Subject::Family)
+        Subject::open(path, &self.search(), context)
     }
 
     /// For a command that looks once, and then ends.

@@ -8,6 +8,7 @@ mod export;
 mod input;
 mod interruption;
 mod manual;
+mod mcp;
 mod options;
 mod report;
 mod schedule;
@@ -15,10 +16,12 @@ mod status;
 mod watch;
 mod why;
 
+use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use mcp::McpRequest;
 use options::Options;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use status::Status;
@@ -71,6 +74,8 @@ enum Task {
     Report(report::Arguments),
     /// Write a pprof profile or Parquet tables
     Export(export::Arguments),
+    /// Answer an MCP client over standard input and output; needs heapcore[mcp] from pip
+    Mcp(mcp::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, in roff
@@ -79,7 +84,12 @@ enum Task {
 
 /// Runs the `heapcore` program with this process's arguments.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    ExitCode::from(run_with(std::env::args_os()))
+}
+
+/// The same with other arguments, the program's name first. It takes the process for its own.
+pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let cli = Cli::parse_from(arguments);
     let mut console = Console::new(cli.options.json, cli.options.quiet);
     let status = run(cli, &mut console).unwrap_or_else(|error| match error {
         Error::Output(cause) if cause.kind() == ErrorKind::BrokenPipe => Status::Done,
@@ -88,7 +98,17 @@ pub fn main() -> ExitCode {
             Status::Failed
         }
     });
-    ExitCode::from(status as u8)
+    status as u8
+}
+
+/// `None` unless the arguments are a valid `heapcore mcp`.
+pub fn mcp_request(arguments: &[OsString]) -> Option<McpRequest> {
+    match Cli::try_parse_from(arguments).ok()? {
+        Cli { task: Some(Task::Mcp(own)), commands, options } if commands.is_empty() => {
+            options.search().require_folders().ok().map(|()| own.request(&options))
+        }
+        _ => None,
+    }
 }
 
 fn run(Cli { task, commands, options }: Cli, console: &mut Console) -> Result<Status> {
@@ -117,6 +137,7 @@ fn run(Cli { task, commands, options }: Cli, console: &mut Console) -> Result<St
         Some(Task::Watch(arguments)) => watch::run(&arguments, &options, console),
         Some(Task::Report(arguments)) => report::run(&arguments, &options, console),
         Some(Task::Export(arguments)) => export::run(&arguments, &options, console),
+        Some(Task::Mcp(_)) => mcp::refuse(),
         Some(Task::Completions { shell }) => manual::completions(Cli::command(), shell),
         Some(Task::Man) => manual::page(Cli::command()),
     }

@@ -28,7 +28,7 @@ pub(super) struct Options {
     threads: Option<NonZeroUsize>,
     /// Spill to TMPDIR past this much memory, such as 2G [default: what is available]
     #[arg(long, global = true, value_name = "SIZE")]
-    memory_limit: Option<ByteSize>,
+    pub memory_limit: Option<ByteSize>,
     /// Show no samples of content in why, diff and summarize leaks
     #[arg(long, global = true)]
     no_values: bool,
@@ -46,9 +46,7 @@ impl Options {
         address_space::report_in_json(self.json);
         // A write past `ulimit -f` is then an error, as on a full disk.
         signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default())?;
-        if let Some(absent) = self.sysroot.iter().find(|folder| !folder.is_dir()) {
-            return Err(Error::file(absent, "--sysroot needs a folder"));
-        }
+        self.search().require_folders()?;
         match self.color {
             ColorChoice::Auto => {}
             ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
@@ -82,12 +80,7 @@ impl Options {
     }
 
     pub fn search(&self) -> Search {
-        let inherited = std::env::var_os("CHAP_MODULE_ROOTS").unwrap_or_default();
-        let inherited = std::env::split_paths(&inherited).filter(|root| root.is_dir());
-        Search {
-            sysroots: self.sysroot.iter().cloned().chain(inherited).collect(),
-            debuginfod: self.debuginfod,
-        }
+        Search { debuginfod: self.debuginfod, ..Search::under(&self.sysroot) }
     }
 
     pub fn open(&self, core: &Path) -> Result<Snapshot> {

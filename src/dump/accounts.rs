@@ -45,6 +45,10 @@ impl Smaps {
         }
     }
 
+    pub fn subtract(&mut self, part: &Smaps) {
+        self.0.iter_mut().zip(part.0).for_each(|(sum, bytes)| *sum = sum.saturating_sub(bytes));
+    }
+
     /// The sum of these keys.
     pub fn bytes(&self, keys: &[&str]) -> u64 {
         debug_assert!(keys.iter().all(|key| SMAPS_KEYS.contains(key)));

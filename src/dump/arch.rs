@@ -101,7 +101,7 @@ impl Arch {
         if self == Arch::X86_64 { 128 } else { 0 }
     }
 
-    pub(super) fn stack_and_instruction_pointers(self) -> [&'static str; 2] {
+    pub fn stack_and_instruction_pointers(self) -> [&'static str; 2] {
         match self {
             Arch::X86_64 => ["rsp", "rip"],
             Arch::I386 => ["esp", "eip"],

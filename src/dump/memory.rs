@@ -98,6 +98,11 @@ impl Memory {
         memory
     }
 
+    /// Whether the file was written to since it was opened.
+    pub fn has_changed(&self) -> bool {
+        self.image.has_changed()
+    }
+
     pub fn word_size(&self) -> u64 {
         self.word_size
     }

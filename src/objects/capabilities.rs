@@ -1,8 +1,10 @@
 //! What some languages have and others lack. A command that needs one asks the models that offer it.
 
+use std::ops::Range;
+
 use super::{
-    Buffer, CodePlace, DataFrame, Duplicate, GarbageReport, Header, Labels, ReferenceAudit,
-    RuntimeFrame, Selected, SetupFact, Site, Spare, SuspendedTasks, TypeId, Value,
+    Buffer, CodePlace, DataFrame, Duplicate, Element, GarbageReport, Header, Labels,
+    ReferenceAudit, RuntimeFrame, Selected, SetupFact, Site, Spare, SuspendedTasks, TypeId, Value,
 };
 use crate::allocators::Allocator;
 use crate::base::{Addr, BitSet, Result};
@@ -35,6 +37,9 @@ pub trait Values {
     /// At most `limit` of the members that [`super::Type::fields`] lacks, such as attributes.
     fn members(&self, value: Value, limit: usize) -> Vec<(Step, Value)>;
 
+    /// The elements of a container that have these places in its order.
+    fn elements(&self, container: Value, wanted: Range<usize>) -> Vec<Element>;
+
     /// If the last block of `chain` is a box that paths do not spell, such as a closure's cell: a
     /// pointer to what it holds.
     fn unboxed(&self, labels: &Labels, chain: &[Block]) -> Option<Addr>;
@@ -61,6 +66,12 @@ pub trait Values {
 pub trait Declared {
     /// What a path from a variable means. `[*]` is at most `breadth` elements of each container.
     fn look_up(&self, labels: &Labels, text: &str, breadth: usize) -> Vec<Selected>;
+
+    /// What `segments` lead to from a value.
+    fn onward(&self, labels: &Labels, value: Selected, segments: &[Segment]) -> Vec<Selected>;
+
+    /// The address and the type's name of a value, or of what it points at or wraps.
+    fn outline(&self, labels: &Labels, value: Selected) -> (Addr, String);
 
     /// Those in the value itself, or the one that it is.
     fn pointers(&self, value: Selected) -> Vec<Addr>;

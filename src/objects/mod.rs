@@ -29,8 +29,8 @@ pub use model::{Hold, NamedRoot, ObjectModel, Recogniser, References, RootName, 
 pub use python::PYTHON;
 pub use r::R;
 pub use reports::{
-    Author, Buffer, Cells, CodePlace, DataColumn, DataFrame, Duplicate, GarbageReport, Header,
-    ReferenceAudit, RuntimeFrame, Selected, Site, Spare, SuspendedTasks,
+    Author, Buffer, Cells, CodePlace, DataColumn, DataFrame, Duplicate, Element, GarbageReport,
+    Header, ReferenceAudit, RuntimeFrame, Selected, Site, Spare, SuspendedTasks,
 };
 pub use types::{
     Evidence, Extension, Field, Keeper, Owners, Signature, SignatureSource, Type, TypeId, TypeKind,

@@ -4,7 +4,7 @@ use super::CollectorFact;
 use crate::base::{Addr, Span, Totals};
 use crate::declared::Typed;
 use crate::heap::AllocId;
-use crate::notation::{ArraySummary, Literal};
+use crate::notation::{ArraySummary, Literal, Step};
 
 #[derive(Clone, Debug, Default)]
 pub struct GarbageReport {
@@ -144,6 +144,14 @@ pub struct SuspendedTasks {
     pub frames: Vec<RuntimeFrame>,
     /// For each task, pointers to its own objects and to the locals that those do not lead to.
     pub tasks: Vec<Vec<Addr>>,
+}
+
+/// One element of a container.
+pub struct Element {
+    pub step: Step,
+    /// Pointers to it, and in a map to its key.
+    pub pointer: Addr,
+    pub key: Option<Addr>,
 }
 
 /// What a path of declared members and elements ends at.

@@ -19,7 +19,7 @@ use crate::snapshot::Snapshot;
 const MANY_ELEMENTS: usize = 4096;
 
 /// A variable comes before an address that is spelled alike, such as `face`.
-fn meanings(snapshot: &Snapshot, resolver: &Resolver<'_>, text: &str) -> Result<Vec<Meaning>> {
+pub fn meanings(snapshot: &Snapshot, resolver: &Resolver<'_>, text: &str) -> Result<Vec<Meaning>> {
     let Ok(address) = hex(text) else { return resolver.meanings(text) };
     let variable =
         if text.starts_with(char::is_alphabetic) { resolver.look_up(text)? } else { Vec::new() };

@@ -13,8 +13,6 @@ use crate::render::{self, Text, wording};
 
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 const ERROR: Style = AnsiColor::Red.on_default().bold();
-/// A damaged heap can have thousands of faults. `check` is the place to list them.
-const CORRUPTION_WARNINGS: usize = 5;
 
 pub struct Console {
     pub json: bool,
@@ -34,12 +32,7 @@ impl Console {
 
     /// `core` says which core the caveats are about, where there are several.
     pub fn warn(&mut self, core: Option<&str>, caveats: &[Caveat]) {
-        let (damage, others): (Vec<_>, Vec<_>) =
-            caveats.iter().partition(|found| matches!(found, Caveat::Corruption(_)));
-        let shown = others.into_iter().chain(damage.iter().copied().take(CORRUPTION_WARNINGS));
-        let more =
-            (damage.len() > CORRUPTION_WARNINGS).then(|| wording::corruption_total(damage.len()));
-        self.say(core, shown.map(wording::caveat).chain(more));
+        self.say(core, wording::caveats(caveats));
     }
 
     /// As [`Console::warn`], for what is worded already.

@@ -14,6 +14,7 @@ use memmap2::Mmap;
 use rustix::fs::{Mode, OFlags};
 
 use crate::base::address_space::end_if_exhausted;
+use crate::base::own_memory::Own;
 use crate::dump::{Codec, build_id_among};
 
 const ELFCOMPRESS_ZSTD: u32 = 2;
@@ -25,7 +26,7 @@ const LARGEST_COMPRESSION_RATIO: u64 = 200;
 /// Part of a file, or what it unpacks to.
 #[derive(Clone)]
 pub enum Bytes {
-    Mapped(Arc<Mmap>, Range<usize>),
+    Mapped(Arc<Own<Mmap>>, Range<usize>),
     Owned(Arc<Vec<u8>>),
 }
 
@@ -100,7 +101,7 @@ impl ElfFile {
         // SAFETY: the map is only read. Installers replace binaries and do not rewrite them.
         let map = unsafe { Mmap::map(&open_regular(path)?) }.inspect_err(end_if_exhausted).ok()?;
         let whole = 0..map.len();
-        ElfFile::parse(path, Bytes::Mapped(Arc::new(map), whole))
+        ElfFile::parse(path, Bytes::Mapped(Arc::new(Own::new(map)), whole))
     }
 
     fn parse(path: &Path, bytes: Bytes) -> Option<ElfFile> {

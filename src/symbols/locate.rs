@@ -8,6 +8,7 @@ use super::debuginfod::{Artifact, Debuginfod};
 use super::elf_file::ElfFile;
 use crate::base::Span;
 use crate::base::units::hex;
+use crate::base::{Error, Result};
 use crate::dump::{Dump, Module, build_id_among};
 
 /// The system's folder of debug files, below each root.
@@ -20,6 +21,20 @@ const COMPARED_BYTES: u64 = 1 << 20;
 pub struct Search {
     pub sysroots: Vec<PathBuf>,
     pub debuginfod: bool,
+}
+
+impl Search {
+    /// With the folders that chap's variable names.
+    pub fn under(sysroots: &[PathBuf]) -> Search {
+        let inherited = std::env::var_os("CHAP_MODULE_ROOTS").unwrap_or_default();
+        let inherited = std::env::split_paths(&inherited).filter(|root| root.is_dir());
+        Search { sysroots: sysroots.iter().cloned().chain(inherited).collect(), debuginfod: false }
+    }
+
+    pub fn require_folders(&self) -> Result<()> {
+        let absent = self.sysroots.iter().find(|folder| !folder.is_dir());
+        absent.map_or(Ok(()), |absent| Err(Error::file(absent, "--sysroot needs a folder")))
+    }
 }
 
 /// What the search for a module's binary gave.

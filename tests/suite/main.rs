@@ -36,6 +36,7 @@ mod platform;
 mod promises;
 mod pymalloc;
 mod python;
+mod python_module;
 mod r_heap;
 mod ranges;
 mod reader;

@@ -9,8 +9,8 @@ use super::follow::Follower;
 use crate::base::units::first_few;
 use crate::base::{Addr, Error, Order, Result, closest};
 use crate::graph::{Graph, Holder, Node, Root, RootFinder, Sharing};
-use crate::heap::Block;
-use crate::notation::{Language, NATIVE, Step, parse, segment_starts, without_calls};
+use crate::heap::{Block, Heap};
+use crate::notation::{Language, NATIVE, Segment, Step, parse, segment_starts, without_calls};
 use crate::objects::{Declared, RootName, Scope, Selected};
 use crate::snapshot::Snapshot;
 
@@ -25,6 +25,13 @@ pub enum Meaning {
     Block(Block, Addr),
     /// A value that lies in no block, such as a small number of Python's.
     Outside(Addr),
+}
+
+impl Meaning {
+    pub fn at(heap: &Heap, pointer: Addr) -> Meaning {
+        heap.used_block_at(pointer)
+            .map_or(Meaning::Outside(pointer), |it| Meaning::Block(it, pointer))
+    }
 }
 
 /// Where a root's name ends in the text: pointers, each with the field that it is in.
@@ -89,6 +96,27 @@ impl<'a> Resolver<'a> {
         blocks.filter(|block| seen.insert(block.id)).collect()
     }
 
+    /// Likewise, but each pointer with its block, unless it leads outside the heap.
+    pub fn pointers(&self, meanings: &[Meaning]) -> impl Iterator<Item = (Option<Block>, Addr)> {
+        meanings.iter().flat_map(|meaning| match *meaning {
+            Meaning::Root(_) => {
+                self.blocks(&[*meaning]).into_iter().map(|it| (Some(it), it.span.start)).collect()
+            }
+            Meaning::Block(block, pointer) => vec![(Some(block), pointer)],
+            Meaning::Outside(pointer) => vec![(None, pointer)],
+        })
+    }
+
+    /// Pointers to what `typed` leads to from any of `starts`.
+    pub fn onward(
+        &self,
+        starts: impl Iterator<Item = Addr>,
+        typed: &[Segment],
+    ) -> Result<Vec<Addr>> {
+        let starts = starts.map(|pointer| (pointer, typed.len()));
+        Ok(Follower::new((self.paths, self.graph), self.breadth, typed, starts)?.ends())
+    }
+
     /// The values that `text` means by the declarations of its variable, if there are any.
     pub fn declared(&self, text: &str) -> Option<(&'a dyn Declared, Vec<Selected>)> {
         let objects = self.paths.objects;
@@ -117,11 +145,7 @@ impl<'a> Resolver<'a> {
             }
             ends = self.follow_from_memory(text, |it| it.ends())?;
         }
-        let block = |at| heap.used_block_at(at);
-        Ok(ends
-            .into_iter()
-            .map(|at| block(at).map_or(Meaning::Outside(at), |it| Meaning::Block(it, at)))
-            .collect())
+        Ok(ends.into_iter().map(|at| Meaning::at(heap, at)).collect())
     }
 
     /// The paths that begin with `text` and end one segment further, or where that segment does.
@@ -142,6 +166,9 @@ impl<'a> Resolver<'a> {
         }
         if let Some((model, values)) = self.declared(stem) {
             steps.extend(model.members(&self.paths.objects.labels, values[0]));
+        }
+        if self.paths.image.context().hides_values {
+            steps.iter_mut().for_each(|step| *step = step.shape());
         }
         let named = self.graph.named.iter().map(|it| Root::from(&it.name).to_string());
         let roots = self.paths.ownership.roots().map(|(_, root)| root.to_string());

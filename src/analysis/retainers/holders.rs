@@ -4,6 +4,7 @@ use crate::analysis::data_frames::FrameSummary;
 use crate::analysis::paths::Paths;
 use crate::base::{BitSet, Result, Totals};
 use crate::graph::{Graph, Node, Retention, Sharing};
+use crate::heap::AllocId;
 use crate::snapshot::Snapshot;
 
 /// They are all computed, so work on rayon's threads can use them without starting a stage.
@@ -70,6 +71,23 @@ impl Holders<'_> {
             frame.forget_values();
         }
         Some(frame)
+    }
+
+    /// The bytes that `nodes` retain, each once, and the further ones that they share with others.
+    pub fn retained_together(self, nodes: &[Node]) -> (u64, u64) {
+        let (heap, shared) =
+            (&self.paths.image.heap, nodes.iter().map(|it| self.sharing.shared(*it)));
+        let retained = match nodes {
+            [] => 0,
+            [only] => self.retention.retained(*only).bytes,
+            _ => self
+                .retained_by(nodes)
+                .0
+                .ones()
+                .map(|at| heap.block(AllocId::at(at)).span.len())
+                .sum(),
+        };
+        (retained, shared.sum::<Totals>().bytes)
     }
 
     /// The ids of the blocks that any of `holders` retains, and whether its own tier has another way

@@ -39,7 +39,7 @@ pub(super) fn open(path: &Path, mut file: File, context: &Context) -> Result<(Im
         Some(Format::Zip) => unpack::zip(path, context, &file)?,
         _ => unpack::stream(path, context, &mut file)?,
     };
-    Ok((Image { bytes: image::map(path, &file)?, file, is_unpacked }, caveats))
+    Ok((Image::new(path, file, is_unpacked)?, caveats))
 }
 
 pub(super) fn source(path: &Path) -> Result<File> {

@@ -42,6 +42,17 @@ impl GoModel {
         })
     }
 
+    fn follow(&self, starts: Vec<Typed>, segments: &[Segment], breadth: usize) -> Vec<Selected> {
+        let ends = segments.iter().fold(starts, |values, segment| {
+            values
+                .into_iter()
+                .filter_map(|value| self.select(value, segment, breadth))
+                .flatten()
+                .collect()
+        });
+        ends.into_iter().map(|value| Selected { value, bits: None }).collect()
+    }
+
     fn select(&self, value: Typed, segment: &Segment, breadth: usize) -> Option<Vec<Typed>> {
         let (inner, memory) = (self.innermost(value), self.program.memory());
         if let Shape::Map(group) = self.types[inner.ty].shape {
@@ -82,14 +93,16 @@ impl Declared for GoModel {
             Some((self.variables.get(&text[..end])?, parse(&text[end..], &[&GO]).ok()?))
         });
         let Some((values, segments)) = start else { return Vec::new() };
-        let ends = segments.iter().fold(values.clone(), |values, segment| {
-            values
-                .into_iter()
-                .filter_map(|value| self.select(value, segment, breadth))
-                .flatten()
-                .collect()
-        });
-        ends.into_iter().map(|value| Selected { value, bits: None }).collect()
+        self.follow(values.clone(), &segments, breadth)
+    }
+
+    fn onward(&self, _: &Labels, from: Selected, segments: &[Segment]) -> Vec<Selected> {
+        self.follow(vec![from.value], segments, usize::MAX)
+    }
+
+    fn outline(&self, _: &Labels, Selected { value, .. }: Selected) -> (Addr, String) {
+        let inner = self.innermost(value);
+        (inner.address, self.types[inner.ty].name.clone())
     }
 
     fn pointers(&self, Selected { value, .. }: Selected) -> Vec<Addr> {

@@ -6,7 +6,7 @@ use super::state::{R, Session};
 use crate::base::Addr;
 use crate::heap::Block;
 use crate::notation::{Literal, Segment, Step};
-use crate::objects::{Fact, Labels, Value, Values};
+use crate::objects::{Element, Fact, Labels, Value, Values};
 use crate::runtimes::r::{Node, kind};
 
 const MISSING_INTEGER: i32 = i32::MIN;
@@ -179,6 +179,13 @@ impl Values for Session {
         });
         let all = entries.chain(slots).take(limit);
         all.map(|(segment, value)| (R.step([segment]), self.value_at(value))).collect()
+    }
+
+    fn elements(&self, container: Value, wanted: std::ops::Range<usize>) -> Vec<Element> {
+        let members = self.members(container, wanted.end).into_iter().skip(wanted.start);
+        members
+            .map(|(step, it)| Element { step, pointer: self.reader.forced(it.address), key: None })
+            .collect()
     }
 
     fn unboxed(&self, _: &Labels, chain: &[Block]) -> Option<Addr> {

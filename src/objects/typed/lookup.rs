@@ -49,6 +49,17 @@ impl Declared for Typing {
             .unwrap_or_else(|| from(&starts[statics..]))
     }
 
+    fn onward(&self, labels: &Labels, from: Selected, segments: &[Segment]) -> Vec<Selected> {
+        let mut lookup = Lookup { typing: self, labels, breadth: usize::MAX, is_among_many: false };
+        lookup.follow(from.value, segments)
+    }
+
+    fn outline(&self, labels: &Labels, Selected { value, .. }: Selected) -> (Addr, String) {
+        let lookup = Lookup { typing: self, labels, breadth: 1, is_among_many: false };
+        let inner = lookup.layers(value).last().unwrap_or(value);
+        (inner.address, self.program.name(inner.ty))
+    }
+
     fn pointers(&self, Selected { value, .. }: Selected) -> Vec<Addr> {
         let (program, mut pointers, mut pending) = (&self.program, Vec::new(), vec![value]);
         while let Some(value) = pending.pop() {

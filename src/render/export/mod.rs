@@ -3,4 +3,5 @@
 pub mod fleet;
 mod parquet;
 pub mod pprof;
+pub mod schema;
 pub mod torch;

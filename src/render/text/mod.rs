@@ -23,6 +23,13 @@ use crate::base::Result;
 use crate::query::Answer;
 
 impl Text<'_> {
+    /// What `write` writes, without colours.
+    pub fn to_string(write: impl FnOnce(&mut Text<'_>) -> Result<()>) -> Result<String> {
+        let mut bytes = Vec::new();
+        write(&mut Text { out: &mut bytes, color: false })?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
     pub fn answer(&mut self, answer: Answer<'_>) -> Result<()> {
         match answer {
             Answer::Nothing => Ok(()),

@@ -27,7 +27,7 @@ const SMALLEST_SHARE: u64 = 1000;
 const SHARE_WITH_A_LEAD: u64 = 10;
 
 impl Text<'_> {
-    pub(super) fn why(&mut self, why: &Why) -> Result<()> {
+    pub fn why(&mut self, why: &Why) -> Result<()> {
         let WhyResult { retainers, types, owners, devices, findings, .. } = WhyResult::new(why);
         self.line(&format!(
             "{}: {}",

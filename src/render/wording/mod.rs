@@ -31,8 +31,6 @@ pub use languages::setup;
 pub use leads::{change_of_length, guess, heaviest, lead, sample, with_facts};
 pub use places::{greeting, location, owner, process, redirected};
 pub use tables::{buffer_place, heading, remarks, site};
-pub use warnings::{
-    capture_warnings, caveat, corruption, corruption_total, mismatch, notice, unchecked,
-};
+pub use warnings::{capture_warnings, caveat, caveats, corruption, mismatch, notice, unchecked};
 pub use watch::{duration, outlook};
 pub use why::{conclusion, identity, part_name, typed_share};

@@ -9,6 +9,17 @@ use crate::dump::left_out_warning;
 use crate::query::Notice;
 use crate::runtimes::undecoded::Runtime;
 
+/// A damaged heap can have thousands of faults. `check` is the place to list them.
+const CORRUPTION_WARNINGS: usize = 5;
+
+pub fn caveats(caveats: &[Caveat]) -> Vec<String> {
+    let (damage, others): (Vec<_>, Vec<_>) =
+        caveats.iter().partition(|found| matches!(found, Caveat::Corruption(_)));
+    let shown = others.into_iter().chain(damage.iter().copied().take(CORRUPTION_WARNINGS));
+    let more = (damage.len() > CORRUPTION_WARNINGS).then(|| corruption_total(damage.len()));
+    shown.map(caveat).chain(more).collect()
+}
+
 pub fn caveat(caveat: &Caveat) -> String {
     match caveat {
         Caveat::Warning(message) | Caveat::Missing(message) | Caveat::Undecoded(message) => {
@@ -26,7 +37,7 @@ pub fn corruption(Corruption { address, kind, detail, suspect }: &Corruption) ->
     format!("{kind} at {address:#x}: {detail}{}", suspect.unwrap_or_default())
 }
 
-pub fn corruption_total(places: usize) -> String {
+fn corruption_total(places: usize) -> String {
     format!("heap corruption in {places} places in all; see `heapcore check`")
 }
 

@@ -1,7 +1,11 @@
 //! What an object holds under a name, an index or a key.
 
+use std::ops::Range;
+
+use super::notation::{MEMBER, PYTHON};
 use crate::base::{Addr, Span};
 use crate::notation::{Literal, Segment};
+use crate::objects::Element;
 use crate::objects::python::state::Python;
 use crate::objects::python::types::{Object, ReferenceKind, Shape, StorageKind};
 use crate::objects::python::visitor::{ReferenceName, Visitor};
@@ -56,6 +60,22 @@ impl Python {
         let mut all = Vec::new();
         self.each_reference(container, &mut |target, name| {
             all.extend((is_element(name) && all.len() < limit).then_some(target));
+        });
+        all
+    }
+
+    pub fn elements_of(&self, container: Addr, wanted: Range<usize>) -> Vec<Element> {
+        let (mut all, mut places) = (Vec::new(), 0..);
+        self.each_reference(container, &mut |pointer, name| {
+            if !is_element(name) || !places.next().is_some_and(|it| wanted.contains(&it)) {
+                return;
+            }
+            let (segment, key) = match name {
+                ReferenceName::Index(index) => (Segment::Index(index), None),
+                ReferenceName::Item(key) => (Segment::Key(self.preview(key)), Some(key)),
+                _ => (MEMBER, None),
+            };
+            all.push(Element { step: PYTHON.step([segment]), pointer, key });
         });
         all
     }

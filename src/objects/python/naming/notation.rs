@@ -1,6 +1,6 @@
 //! How Python writes a path.
 
-use crate::notation::Language;
+use crate::notation::{Language, Segment};
 
 pub static PYTHON: Language = Language {
     name: "Python",
@@ -12,3 +12,5 @@ pub static PYTHON: Language = Language {
     has_dotted_names: false,
     has_slots: false,
 };
+
+pub(super) const MEMBER: Segment = Segment::Member("<member>");

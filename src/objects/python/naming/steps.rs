@@ -1,6 +1,6 @@
 //! Names each edge of a path as Python would.
 
-use super::PYTHON;
+use super::notation::{MEMBER, PYTHON};
 use crate::base::{Addr, Span};
 use crate::heap::Block;
 use crate::notation::{Segment, Step};
@@ -60,7 +60,6 @@ impl Visitor for ReferenceNamer<'_> {
 }
 
 pub const KEY: Segment = Segment::Member("<key>");
-const MEMBER: Segment = Segment::Member("<member>");
 
 fn field(name: impl Into<std::borrow::Cow<'static, str>>) -> Step {
     PYTHON.step([Segment::field(name)])

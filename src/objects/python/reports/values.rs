@@ -1,11 +1,13 @@
 //! Objects as values, and their attributes.
 
+use std::ops::Range;
+
 use crate::base::Addr;
 use crate::heap::Block;
 use crate::notation::{Literal, Segment, Step};
 use crate::objects::python::naming::{Detail, FIRST_ENTRIES, KEY, PYTHON};
 use crate::objects::python::state::Python;
-use crate::objects::{Labels, Value, Values};
+use crate::objects::{Element, Labels, Value, Values};
 
 impl Values for Python {
     fn value_in(&self, labels: &Labels, block: Block) -> Value {
@@ -24,6 +26,10 @@ impl Values for Python {
     fn members(&self, value: Value, limit: usize) -> Vec<(Step, Value)> {
         let member = |(name, target)| (PYTHON.step([Segment::field(name)]), self.value_at(target));
         self.attributes(value.address, limit).into_iter().map(member).collect()
+    }
+
+    fn elements(&self, container: Value, wanted: Range<usize>) -> Vec<Element> {
+        self.elements_of(container.address, wanted)
     }
 
     fn unboxed(&self, labels: &Labels, chain: &[Block]) -> Option<Addr> {

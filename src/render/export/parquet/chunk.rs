@@ -8,8 +8,8 @@ use prost::encoding::encode_varint;
 use rustc_hash::FxHashMap;
 
 use super::format::*;
-use super::schema::{Cell, Column, Kind};
 use super::thrift::Thrift;
+use crate::render::export::schema::{Cell, Column, Kind};
 
 const ZSTD_LEVEL: i32 = 1;
 
@@ -29,14 +29,16 @@ pub(super) struct Pages {
 }
 
 impl Chunk {
-    pub fn push(&mut self, cell: Cell) {
+    pub fn push(&mut self, cell: Cell<'_>) {
         self.has_value.push(!matches!(cell, Cell::Null));
         match cell {
             Cell::Number(number) => self.numbers.push(number),
             Cell::Text(text) => {
-                let place = *self.place_of.entry(text).or_insert_with_key(|text| {
-                    self.dictionary.push(Rc::clone(text));
-                    self.dictionary.len() as u32 - 1
+                let place = self.place_of.get(text).copied().unwrap_or_else(|| {
+                    let (text, place) = (Rc::<str>::from(text), self.dictionary.len() as u32);
+                    self.dictionary.push(Rc::clone(&text));
+                    self.place_of.insert(text, place);
+                    place
                 });
                 self.places.push(place);
             }

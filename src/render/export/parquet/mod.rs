@@ -12,8 +12,8 @@ use std::io::{self, Write};
 
 use self::chunk::Chunk;
 use self::format::{FORMAT_VERSION, MAGIC, entry, file, group, order};
-pub(super) use self::schema::{Cell, Column, Kind, Schema};
 use self::thrift::Thrift;
+use super::schema::{Cell, Schema};
 
 const GROUP_ROWS: u64 = 1 << 17;
 const CREATED_BY: &str = concat!("heapcore version ", env!("CARGO_PKG_VERSION"));
@@ -35,8 +35,8 @@ impl<'w> Writer<'w> {
     }
 
     /// The cells must fit the schema's columns.
-    pub fn push<const N: usize>(&mut self, row: [Cell; N]) -> io::Result<()> {
-        self.chunks.iter_mut().zip(row).for_each(|(chunk, cell)| chunk.push(cell));
+    pub fn push(&mut self, row: &[Cell<'_>]) -> io::Result<()> {
+        self.chunks.iter_mut().zip(row).for_each(|(chunk, cell)| chunk.push(*cell));
         self.rows += 1;
         if self.rows.is_multiple_of(GROUP_ROWS) { self.write_group(GROUP_ROWS) } else { Ok(()) }
     }

@@ -1,36 +1,8 @@
-//! What a table has, and what goes into it.
-
-use std::rc::Rc;
+//! A table's schema, as a file's footer has it.
 
 use super::format::*;
 use super::thrift::Thrift;
-use crate::render::escape;
-
-pub struct Schema {
-    pub name: &'static str,
-    pub columns: &'static [Column],
-}
-
-pub struct Column {
-    pub(super) name: &'static str,
-    pub(super) kind: Kind,
-    pub(super) is_optional: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Number,
-    /// Milliseconds since 1970, in UTC.
-    Time,
-    Text,
-}
-
-#[derive(Clone, Debug)]
-pub enum Cell {
-    Number(i64),
-    Text(Rc<str>),
-    Null,
-}
+use crate::render::export::schema::{Column, Kind, Schema};
 
 impl Schema {
     pub(super) fn elements(&self) -> Vec<Thrift> {
@@ -43,14 +15,6 @@ impl Schema {
 }
 
 impl Column {
-    pub const fn required(name: &'static str, kind: Kind) -> Column {
-        Column { name, kind, is_optional: false }
-    }
-
-    pub const fn optional(name: &'static str, kind: Kind) -> Column {
-        Column { name, kind, is_optional: true }
-    }
-
     pub(super) fn physical_type(&self) -> Thrift {
         Thrift::i32(if self.kind == Kind::Text { BYTE_ARRAY } else { INT64 })
     }
@@ -75,23 +39,5 @@ impl Column {
         fields.push((element::CONVERTED_TYPE, Thrift::i32(converted)));
         fields.push((element::LOGICAL_TYPE, logical));
         Thrift::structure(&fields)
-    }
-}
-
-impl From<u64> for Cell {
-    fn from(number: u64) -> Cell {
-        Cell::Number(number as i64)
-    }
-}
-
-impl From<&str> for Cell {
-    fn from(text: &str) -> Cell {
-        Cell::Text(escape(text).into())
-    }
-}
-
-impl<T: Into<Cell>> From<Option<T>> for Cell {
-    fn from(value: Option<T>) -> Cell {
-        value.map_or(Cell::Null, Into::into)
     }
 }

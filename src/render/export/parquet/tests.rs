@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::render::export::schema::{Column, Kind};
 
 type Row = (i64, Option<i64>, Option<String>);
 
@@ -22,8 +23,8 @@ fn assert_read_back(rows: &[Row]) {
     let mut file = tempfile::tempfile().unwrap();
     let mut writer = Writer::new(&mut file, &SCHEMA).unwrap();
     for (number, time, text) in rows {
-        let text = text.as_deref().map(|text| Cell::Text(text.into()));
-        writer.push([Cell::Number(*number), time.map(Cell::Number).into(), text.into()]).unwrap();
+        let text = text.as_deref().map(Cell::Text);
+        writer.push(&[Cell::Number(*number), time.map(Cell::Number).into(), text.into()]).unwrap();
     }
     writer.finish("key", "value").unwrap();
 

@@ -1,0 +1,123 @@
+//! The questions that may concern several cores: `diff`, and `why` of a family.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::opened::{Opened, Settings, size, why_of};
+use super::reply::Reply;
+use crate::analysis::diff::{Differ, Moment};
+use crate::analysis::digest::Digest;
+use crate::analysis::family;
+use crate::analysis::gate::{self, GrowthLimit, Measure, Outcome};
+use crate::base::{Cancellation, Error, Result};
+use crate::render::results::{DiffResult, FamilyResult};
+use crate::render::wording;
+use crate::snapshot::Snapshot;
+use crate::subject::Subject;
+
+pub enum Input {
+    Opened(Arc<Opened>),
+    /// A core or a family's folder, which is open only while it is read.
+    Path(PathBuf),
+}
+
+/// Sizes such as `10M`. With any, a diff is a gate.
+#[derive(Default)]
+pub struct Budgets {
+    /// For used memory and mappings.
+    pub growth: Option<String>,
+    pub leaked: Option<String>,
+}
+
+/// For a core, or a family's folder.
+pub fn why(path: &Path, settings: &Settings, cancellation: &Cancellation) -> Result<Reply> {
+    let (search, context) = settings.apply(cancellation)?;
+    match Subject::open(path, &search, &context)? {
+        Subject::Process(snapshot) => why_of(&snapshot),
+        Subject::Family(family) => {
+            let mut warnings = Vec::new();
+            let why = family::diagnose(family, |it| warnings.extend(named_warnings(it, false)))?;
+            let forks = why.members.iter().filter(|it| it.is_fork).count();
+            warnings.extend(why.copies.is_incomplete.then(|| wording::unknown_copies(forks)));
+            warnings.extend(family::missing(&why.members).map(wording::missing_fork));
+            Reply::new(FamilyResult::new(&why), &warnings, |it| it.family(&why))
+        }
+    }
+}
+
+/// Earliest first. `cancellation` is for the paths among them.
+pub fn diff(
+    inputs: &[Input],
+    budgets: &Budgets,
+    settings: &Settings,
+    cancellation: &Cancellation,
+) -> Result<Reply> {
+    let limits = budgets.limits()?;
+    require_alike(inputs)?;
+    let (search, context) = settings.apply(cancellation)?;
+    let (mut differ, mut warnings, mut is_complete) = (Differ::default(), Vec::new(), true);
+    let mut reduce = |snapshot: &Snapshot| {
+        let digest = Digest::new(snapshot)?;
+        warnings.extend(named_warnings(snapshot, !limits.is_empty()));
+        is_complete &= limits.is_empty() || digest.soundness.is_complete;
+        Ok(digest)
+    };
+    for input in inputs {
+        let mut alone =
+            |snapshot: &Snapshot| Moment::of(snapshot, reduce(snapshot)?, differ.last());
+        let moment = match input {
+            Input::Opened(core) => core.with(alone),
+            Input::Path(path) => match Subject::open(path, &search, &context)? {
+                Subject::Process(snapshot) => alone(&snapshot),
+                Subject::Family(family) => Moment::of_family(family, &mut reduce),
+            },
+        };
+        differ.push(moment?);
+    }
+    let diff = differ.finish();
+    warnings.extend(diff.mismatches.iter().map(wording::mismatch));
+    let budget = |&(name, limit, measure)| GrowthLimit::all(name, limit, measure, &diff);
+    let budgets: Vec<GrowthLimit> = limits.iter().flat_map(budget).collect();
+    let outcome = Outcome::new(budgets.iter().any(GrowthLimit::is_broken), is_complete, true);
+    let result = DiffResult::new(&diff, None).with_budgets(&budgets, outcome);
+    Reply::new(result, &warnings, |text| {
+        text.diff(&diff, None)?;
+        budgets.iter().try_for_each(|budget| text.budget(budget, outcome))
+    })
+}
+
+impl Budgets {
+    /// Fails if one is no size.
+    pub fn check(&self) -> Result<()> {
+        self.limits().map(drop)
+    }
+
+    fn limits(&self) -> Result<Vec<(&'static str, u64, Measure)>> {
+        let all =
+            [("growth", &self.growth, Measure::Kept), ("leaked", &self.leaked, Measure::Leaked)];
+        let given = all.into_iter().filter_map(|(name, text, of)| Some((name, text.as_ref()?, of)));
+        given.map(|(name, text, of)| Ok((name, size(text)?, of))).collect()
+    }
+}
+
+fn require_alike(inputs: &[Input]) -> Result<()> {
+    let folders = inputs.iter().filter_map(|input| match input {
+        Input::Path(path) if path.is_dir() => Some(path),
+        _ => None,
+    });
+    match folders.collect::<Vec<_>>()[..] {
+        _ if inputs.len() < 2 => Err(Error::command("a diff needs two cores or more")),
+        ref all @ [first, ..] if all.len() < inputs.len() => {
+            Err(Error::file(first, "this is a folder; name a core file in it, or only folders"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn named_warnings(snapshot: &Snapshot, is_gate: bool) -> impl Iterator<Item = String> {
+    let unchecked =
+        snapshot.image().ok().filter(|_| is_gate).map(gate::unchecked).unwrap_or_default();
+    let all =
+        [wording::caveats(&snapshot.caveats()), unchecked.iter().map(wording::unchecked).collect()];
+    all.into_iter().flatten().map(|warning| format!("{}: {warning}", snapshot.dump.path.display()))
+}
