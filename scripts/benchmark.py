@@ -218,6 +218,21 @@ class Bench:
             rows.append([name, f"{blocks / 1e6:.1f} M", f"{statistics.median(times):.2f}", f"{memory:.0f}"])
         table(*rows)
 
+    def arrow(self) -> None:
+        """Whole processes, so Python's start and the import of polars count."""
+        stream = "import sys, heapcore, polars; print(len(polars.DataFrame(heapcore.open(sys.argv[1]).allocations())))"
+        if subprocess.run([self.python, "-c", "import heapcore, polars"], capture_output=True, check=False).returncode:
+            print("arrow is left out: it needs a --python that has heapcore's wheel and polars\n")
+            return
+        rows = [["Core", "Rows", "To polars: seconds", "`export` to one Parquet file: seconds"]]
+        for name, core in self.both().items():
+            export: Command = [self.heapcore, "export", core, "--format", "parquet", "-o", self.folder / "a.parquet"]
+            streamed: Command = [self.python, "-c", stream, core]
+            pairs = [(run(streamed)[0], run(export)[0]) for _ in range(self.runs)]
+            medians = [f"{statistics.median(times):.2f}" for times in zip(*pairs)]
+            rows.append([name, f"{int(run(streamed)[1]):,}", *medians])
+        table(*rows)
+
     def dwarf(self) -> None:
         if not (self.folder / "ceph.core").exists():
             if not shutil.which("ceph-osd"):
@@ -268,6 +283,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "shapes": Bench.shapes,
     "scale": Bench.scale,
     "languages": Bench.languages,
+    "arrow": Bench.arrow,
     "dwarf": Bench.dwarf,
 }
 

@@ -6,11 +6,12 @@ source scripts/toolbox/common.bash
 PATH=$PATH:$TOOLBOX/linters/bin
 
 git ls-files -z '*.rs' | xargs -0 rustfmt --check --edition 2024
-cargo clippy --locked --all-targets -- -D warnings
+cargo clippy --locked --workspace --all-targets -- -D warnings
 # Nothing else builds the fuzz targets' entry points.
 cargo rustc --locked --lib --profile check -- --cfg fuzzing -D warnings
 RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --lib
 ruff check .
 ruff format --check .
 mypy --strict scripts
+mypy --strict --python-executable "$TOOLBOX/readers/bin/python" python/heapcore
 git ls-files -z '*.sh' '*.bash' .ci/run | xargs -0 shellcheck --external-sources

@@ -6,12 +6,13 @@ import contextlib
 import gc
 
 from . import _native
-from ._core import Core, Size, snapshot
+from ._core import Size, helper
 from ._errors import BudgetExceeded, IncompleteError
 from ._loading import load, warn
 from .results import Diff, Limit, Line, Step
 
 MOST_NAMED = 3
+OPTIONS = ((), None, False)
 
 
 class Budget(contextlib.ContextDecorator):
@@ -24,31 +25,33 @@ class Budget(contextlib.ContextDecorator):
         self._leaked = None if leaked is None else str(leaked)
         _native.check_budgets(self._growth, self._leaked)
         self._allows_incomplete = allow_incomplete
-        self._starts: list[Core] = []
+        self._starts: list[_native.Core] = []
         self.diff: Diff | None = None
 
-    def __enter__(self) -> Budget:
+    def __enter__(self) -> Budget:  # noqa: PYI034, since Python 3.9 has no Self
         self.diff = None
         self._starts.append(_settled_snapshot())
         return self
 
     def __exit__(self, raised: object, *details: object) -> None:
         __tracebackhide__ = True
-        with self._starts.pop() as before:
+        with contextlib.closing(self._starts.pop()) as before:
             if raised is not None:
                 return
-            with _settled_snapshot() as after:
-                reply = _native.diff([before._native, after._native], ([], None, False), self._growth, self._leaked)
+            with contextlib.closing(_settled_snapshot()) as after:
+                reply = _native.diff([before, after], OPTIONS, self._growth, self._leaked)
         self.diff = diff = load(Diff, reply)
+        # Both snapshots have one name, and mostly the same warnings.
+        warnings = list(dict.fromkeys(diff.warnings))
         broken = [it for it in diff.budgets if not it.passed and it.growth > it.limit]
         if broken:
             excesses = [_excess(limit, diff.steps[0]) for limit in broken]
-            raise BudgetExceeded("\n".join(map(_native.escape, [*excesses, *diff.warnings])) + f"\n\n{diff}")
+            raise BudgetExceeded("\n".join(map(_native.escape, [*excesses, *warnings])) + f"\n\n{diff}")
         if not diff.reliable and not self._allows_incomplete:
             problem = "too much of this process cannot be seen to say that it kept its budget"
-            lines = [f"{problem}; allow_incomplete=True goes by the rest", *diff.warnings]
+            lines = [f"{problem}; allow_incomplete=True goes by the rest", *warnings]
             raise IncompleteError("\n".join(map(_native.escape, lines)))
-        warn(diff.warnings)
+        warn(warnings)
 
 
 def budget(growth: Size | None = "1MB", *, leaked: Size | None = 0, allow_incomplete: bool = False) -> Budget:
@@ -73,9 +76,9 @@ def budget(growth: Size | None = "1MB", *, leaked: Size | None = 0, allow_incomp
     return Budget(growth, leaked, allow_incomplete)
 
 
-def _settled_snapshot() -> Core:
+def _settled_snapshot() -> _native.Core:
     gc.collect()
-    return snapshot()
+    return _native.snapshot(helper(), OPTIONS)
 
 
 def _excess(limit: Limit, step: Step) -> str:

@@ -25,7 +25,9 @@ HELPER = """
 import sys
 sys.path[:] = filter(None, sys.path)
 import importlib.util, os
-native = importlib.util.module_from_spec(importlib.util.spec_from_file_location("_native", sys.argv[1]))
+spec = importlib.util.spec_from_file_location("_native", sys.argv[1])
+native = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(native)
 native.serve(*map(int, sys.argv[2:]))
 os._exit(0)
 """
@@ -122,7 +124,7 @@ class Core:
         """Gives back its memory and files. Its values and tables can no longer be read."""
         self._native.close()
 
-    def __enter__(self) -> Core:
+    def __enter__(self) -> Core:  # noqa: PYI034, since Python 3.9 has no Self
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -170,11 +172,11 @@ def snapshot(*, memory_limit: Size | None = None, values: bool = True) -> Core:
     Raises:
         ResourceError: If TMPDIR is too small, or no process can be started.
     """
-    return Core(_native.snapshot(_helper(), _options((), memory_limit, values)))
+    return Core(_native.snapshot(helper(), _options((), memory_limit, values)))
 
 
-def _helper() -> list[str]:
-    """None where Python is frozen into a program, or embedded in one with no interpreter beside it."""
+def helper() -> list[str]:
+    """The command that takes a snapshot. It is empty where Python is frozen, or embedded with no interpreter."""
     candidates = [] if getattr(sys, "frozen", False) else [sys.executable or "", f"{sys.base_exec_prefix}/bin/python3"]
     pythons = [it for it in candidates if os.path.basename(it).startswith("python") and os.access(it, os.X_OK)]
     return [pythons[0], "-S", "-B", "-c", HELPER, _native.__file__] if pythons else []

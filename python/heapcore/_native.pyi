@@ -5,19 +5,19 @@ from typing import Any, final
 from typing_extensions import CapsuleType, TypeAlias
 
 __all__ = [
-    "Table",
+    "VERSION",
     "Core",
+    "Table",
+    "Variable",
     "check_budgets",
     "diff",
     "escape",
-    "size",
-    "why",
     "main",
     "mcp_request",
     "serve",
+    "size",
     "snapshot",
-    "Variable",
-    "VERSION",
+    "why",
 ]
 
 _Path: TypeAlias = str | os.PathLike[str]

@@ -25,8 +25,10 @@ class Value:
 
     __module__ = "heapcore"
 
-    def __init__(self, variable: _native.Variable) -> None:
+    def __init__(self, variable: _native.Variable, entry: tuple[Value, _native.Variable] | None = None) -> None:
         self._variable = variable
+        # A key knows its mapping and its element, since a search by key looks at every entry.
+        self._entry = entry
 
     @functools.cached_property
     def _outline(self) -> dict[str, Any]:
@@ -84,7 +86,7 @@ class Value:
             batch = self._variable.elements(first, BATCH)
             if not batch and first == 0 and self._variable.length() != 0:
                 raise TypeError(f"{self!r} has no elements that heapcore can list")
-            yield from ((key if isinstance(key, int) else Value(key), Value(it)) for key, it in batch)
+            yield from ((key if isinstance(key, int) else Value(key, (self, it)), Value(it)) for key, it in batch)
             if len(batch) < BATCH:
                 return
 
@@ -106,6 +108,8 @@ class Value:
         return True
 
     def __getitem__(self, key: object) -> Value:
+        if isinstance(key, Value) and key._entry is not None and key._entry[0] is self:
+            return Value(key._entry[1])
         with looking_up(PathError):
             try:
                 return Value(self._variable.element(_spellings(key)))
@@ -128,7 +132,7 @@ class Value:
 
     def __getattr__(self, name: str) -> Value:
         # Python and notebooks probe for many such names.
-        if name == "_variable" or (name.startswith("_") and name.endswith("_")):
+        if name in ("_variable", "_entry") or (name.startswith("_") and name.endswith("_")):
             raise AttributeError(name)
         with looking_up(FieldError):
             return Value(self._variable.field(name))

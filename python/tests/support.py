@@ -14,8 +14,9 @@ COMMAND = [sys.executable, "-m", "heapcore"]
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(heapcore.__file__).parents[1])}
 
 
-def command(*arguments, **options):
-    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, env=ENVIRONMENT, **options)
+def command(*arguments, check=False):
+    words = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(words, capture_output=True, text=True, env=ENVIRONMENT, check=check)
 
 
 def command_json(*arguments):
@@ -25,7 +26,7 @@ def command_json(*arguments):
 def run_script(source, *arguments):
     """In an interpreter of its own, for what would harm this one or needs a quiet heap. Returns what it printed."""
     words = [sys.executable, "-c", source, *map(str, arguments)]
-    done = subprocess.run(words, capture_output=True, text=True, env=ENVIRONMENT, timeout=300)
+    done = subprocess.run(words, capture_output=True, text=True, env=ENVIRONMENT, timeout=300, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

@@ -51,7 +51,7 @@ def test_a_damaged_core_gives_an_answer_or_an_error(service, tmp_path, seed):
     assert core.why().memory.bytes > 0
     with contextlib.suppress(heapcore.PathError):
         for _, session in zip(range(100), core["__main__.registry.sessions"].values()):
-            assert repr(session) and all(map(str, session.fields.values()))
+            assert all(it.path.startswith(session.path) for it in session.fields.values()), (session, str(session))
 
 
 def test_threads_share_a_core(service):

@@ -8,6 +8,8 @@ import mcp
 import pytest
 from support import COMMAND, ENVIRONMENT, run_script, take_cores
 
+import heapcore
+
 SECRET = "hunter2canary"
 
 
@@ -33,7 +35,7 @@ def test_a_client_finds_the_growing_variable_and_every_answer_is_bounded(service
         ("diff", {"cores": [before, after]}),
         ("tree", {"core": after, "path": "__main__.registry.sessions"}),
         ("query", {"core": after, "command": "list used"}),
-        ("query", {"core": after, "command": "tree /depth 8 /top 0"}),
+        ("query", {"core": after, "command": "summarize retainers /top 0"}),
     ]
     tools, answers = converse(refused + calls, "--include-values")
     assert len(tools) == 6 and all(it.annotations.read_only_hint and it.description for it in tools)
@@ -49,8 +51,6 @@ def test_a_client_finds_the_growing_variable_and_every_answer_is_bounded(service
 @pytest.fixture(scope="module")
 def questions(tmp_path_factory):
     """Every tool, and each verb with each set that `help` lists."""
-    import heapcore
-
     cores = take_cores(tmp_path_factory.mktemp("secrets"), "secrets_kept.py", SECRET, environment={"TOKEN": SECRET})
     before, after = str(cores["before"]), str(cores["after"])
     core = heapcore.open(after)

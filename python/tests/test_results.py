@@ -1,6 +1,7 @@
 """`why`, `diff`, `check` and `query`, against the command line's JSON and the programs' own numbers."""
 
 import pickle
+import warnings
 from html.parser import HTMLParser
 
 import pytest
@@ -50,14 +51,15 @@ def test_families(tmp_path):
         assert_has_every_key(result, result.to_dict())
 
 
-def test_a_truncated_core_warns_once_at_the_callers_line(service, tmp_path):
+def test_a_truncated_core_warns_once_at_the_callers_line(service, tmp_path, recwarn):
     cut = tmp_path / "cut.core"
     cut.write_bytes(service["after"].read_bytes()[: 4 << 20])
-    with pytest.warns(heapcore.CoreWarning) as caught:
-        core = heapcore.open(cut)
-        answers = [core.why().warnings, core.query("count used")["warnings"], core.warnings]
+    warnings.simplefilter("always")
+    core = heapcore.open(cut)
+    answers = [core.why().warnings, core.query("count used")["warnings"], core.warnings]
     assert all(any("truncated" in warning for warning in answer) for answer in answers)
-    assert [it.filename for it in caught if "truncated" in str(it.message)] == [__file__]
+    caught = [(it.category, it.filename) for it in recwarn if "truncated" in str(it.message)]
+    assert caught == [(heapcore.CoreWarning, __file__)]
 
 
 class Page(HTMLParser):

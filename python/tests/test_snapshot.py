@@ -62,7 +62,7 @@ hoard = [str(number) for number in range(300_000)]
 before = heapcore.snapshot()
 before.why()
 step = heapcore.diff(before, heapcore.snapshot()).steps[0]
-assert step.verdict == "none" and step.writable.bytes < 2 << 20, step
+assert step.used.bytes < 100_000 and step.real.bytes < 2 << 20 and step.leaked.count == 0, step
 """)
 
 
@@ -86,6 +86,7 @@ def hold_a_mapping():
     maps.append(mmap.mmap(-1, 8 << 20))
     maps[0].write(b"x" * (8 << 20))
 
+sys.frozen = len(sys.argv) > 2
 try:
     with heapcore.budget():
         globals()[sys.argv[1]]()
@@ -98,7 +99,7 @@ except AssertionError as error:
     "block, message",
     [
         ("churn", ""),
-        ("grow", "the block kept 3.3 MB, past its budget of 1.0 MB: 3.3 MB in __main__.Service.cache"),
+        ("grow", "the block kept 3.4 MB, past its budget of 1.0 MB: 3.4 MB in __main__.Service.cache"),
         ("leak", "the block leaked 500.0 kB, past its budget of 0 B: 500.0 kB in "),
         ("hold_a_mapping", "the block kept 8.4 MB, past its budget of 1.0 MB: 8.4 MB in "),
     ],
@@ -107,6 +108,11 @@ def test_a_budget_fails_only_on_what_stays_and_names_it(block, message):
     printed = run_script(BUDGETED, block)
     assert printed.startswith(message) and bool(printed) == bool(message), printed
     assert ("__main__.maps" in printed) == (block == "hold_a_mapping")
+
+
+def test_a_fork_sees_shared_memory_too():
+    printed = run_script(BUDGETED.replace("splitlines()[0]", "splitlines()"), "hold_a_mapping", "frozen")
+    assert "8.4 MB in __main__.maps" in printed and "of a fork" in printed and "different processes" not in printed
 
 
 def test_a_budget_that_cannot_see_all_does_not_pass():
@@ -126,6 +132,6 @@ for allowed in False, True:
 
 def test_the_blocks_own_exception_comes_through_and_a_bad_size_is_refused_at_once():
     with pytest.raises(ZeroDivisionError), heapcore.budget(0):
-        1 / 0
+        raise ZeroDivisionError
     with pytest.raises(heapcore.QueryError, match="no size"):
         heapcore.budget("much")

@@ -12,7 +12,7 @@ import heapcore
 
 
 def test_each_table_has_the_rows_of_its_export(service, core, tmp_path):
-    command("export", service["after"], "--format", "parquet", "-o", tmp_path, check=True)
+    command("export", service["after"], "--format", "parquet", "--include-values", "-o", tmp_path, check=True)
     tables = {name: getattr(core, name)() for name in ("allocations", "references", "retainers")}
     for name, table in {**tables, "cores": core.summary()}.items():
         exported = polars.read_parquet(tmp_path / f"{name}.parquet")

@@ -21,7 +21,15 @@ class Slotted:
 
 
 ACCOUNTS = {f"key {number}": Account(number) for number in range(300)}
-ODD_KEYS = {5: "five", -1: "minus one", ("a", 1): "tuple", "it's": "quote", "é\n": "accent", b"k": "bytes", None: "none"}
+ODD_KEYS = {
+    5: "five",
+    -1: "minus one",
+    ("a", 1): "tuple",
+    "it's": "quote",
+    "é\n": "accent",
+    b"k": "bytes",
+    None: "none",
+}
 ODD_KEYS["long " * 100] = "long"
 NUMBERS = [number + 0.5 for number in range(20_000)]
 CONTAINERS = (collections.deque(NUMBERS[:70]), set(NUMBERS[:9]), collections.OrderedDict(a=NUMBERS), "é" * 77, [], {})
@@ -83,7 +91,7 @@ def test_what_is_not_there_raises_what_python_would(here):
     with pytest.raises(IndexError):
         here("NUMBERS")[len(NUMBERS)]
     with pytest.raises(AttributeError, match="right"):
-        here("PAIR").rigt
+        print(here("PAIR").rigt)
     with pytest.raises(TypeError, match="no length"):
         len(here("PAIR"))
     with pytest.raises(TypeError, match="no elements"):

@@ -8,12 +8,13 @@ use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
+use rustix::mm::{Advice, madvise};
 use rustix::process::{PTracer, Pid, Signal, WaitOptions, kill_process, set_ptracer, waitpid};
 
 use super::family::{OTHER_TMPDIR, temporary_file};
 use super::procfs::Task;
 use super::refusal::yama_scope;
-use super::{Target, destination::Destination};
+use super::{Target, destination::Destination, region};
 use crate::base::{Caveat, Context, Error, Result, Span, own_memory};
 
 /// Ends the report of a child that has written the whole core. Its exit status may be lost, since
@@ -36,7 +37,7 @@ impl Copier {
         let (mut copier, register) = (Copier::new()?, own_memory::register());
         let refused = |cause| Error::Resource(format!("cannot start a helper process: {cause}"));
         let (program, arguments) =
-            helper.split_first().ok_or_else(|| refused(io::ErrorKind::NotFound.into()))?;
+            helper.split_first().ok_or_else(|| refused(io::Error::other("no program for it")))?;
         let start = || {
             Command::new(program)
                 .args(arguments)
@@ -162,8 +163,31 @@ fn copy_the_fork(core: &File) -> Result<()> {
     // A new thread would take over the stack of one that the fork left behind.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build();
     let _pool = pool.map_err(|cause| Error::Resource(cause.to_string()))?;
+    map_shared_memory()?;
     let itself = host(std::process::id(), own_memory::register())?;
     in_temporary_file(core, |destination| itself.capture_itself(destination))
+}
+
+/// A fork has none of its parent's pages of shared memory until it reads them. Reading one that does
+/// not exist would make it.
+fn map_shared_memory() -> Result<()> {
+    let page = rustix::param::page_size();
+    let has_no_disk = |name: &[u8]| name.ends_with(b" (deleted)") || name.starts_with(b"/dev/shm/");
+    let regions = region::parse(&Task(std::process::id()).read("smaps")?);
+    for it in regions.iter().filter(|it| it.is_shared && !it.is_withheld && has_no_disk(&it.name)) {
+        let (mut at, len) = (it.span.start as *mut libc::c_void, it.span.len() as usize);
+        let mut exists = vec![0u8; len / page];
+        // SAFETY: the list has a byte for each page. If the call fails, it says that none exists.
+        unsafe { libc::mincore(at, len, exists.as_mut_ptr()) };
+        for run in exists.chunk_by(|a, b| (a ^ b) & 1 == 0) {
+            if run[0] & 1 == 1 {
+                // SAFETY: it only reads. Before Linux 5.14 it fails, and the core says what it lacks.
+                let _ = unsafe { madvise(at, run.len() * page, Advice::LinuxPopulateRead) };
+            }
+            at = at.wrapping_byte_add(run.len() * page);
+        }
+    }
+    Ok(())
 }
 
 fn host(pid: u32, register: Span) -> Result<Target> {

@@ -41,8 +41,8 @@ pub fn of_threads(process: Task, threads: &[Task]) -> Result<(Arch, Vec<u8>)> {
     Ok((arch, notes))
 }
 
-/// The same for the only thread of this process, whose registers are known only as far as they lead
-/// to its stack. `in_stack` is an address below all of that which is of interest.
+/// The same for a fresh fork, which stands in for its parent. Its registers are known only as far as
+/// they lead to its stack. `in_stack` is an address below all of that which is of interest.
 pub fn of_this_thread(in_stack: Addr) -> Result<(Arch, Vec<u8>)> {
     let arch = match std::env::consts::ARCH {
         "x86_64" => Arch::X86_64,
@@ -61,7 +61,9 @@ pub fn of_this_thread(in_stack: Addr) -> Result<(Arch, Vec<u8>)> {
         arch.register_names().iter().flat_map(|name| value(name).to_le_bytes()).collect();
     general.resize(arch.note_layout().registers_len as usize, 0);
     let (own, mut notes) = (Task(std::process::id()), Vec::new());
-    append(&mut notes, "CORE", NT_PRPSINFO, &process_info(arch, own, own)?);
+    let mut info = process_info(arch, own, own)?;
+    put(&mut info, arch.note_layout().pid, &std::os::unix::process::parent_id().to_le_bytes());
+    append(&mut notes, "CORE", NT_PRPSINFO, &info);
     append(&mut notes, "CORE", NT_PRSTATUS, &thread_status(arch, own, &general));
     append(&mut notes, "CORE", NT_AUXV, &own.read("auxv")?);
     Ok((arch, notes))

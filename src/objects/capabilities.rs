@@ -70,6 +70,9 @@ pub trait Declared {
     /// What `segments` lead to from a value.
     fn onward(&self, labels: &Labels, value: Selected, segments: &[Segment]) -> Vec<Selected>;
 
+    /// Whether it is, points at or wraps an array, a map or the like, even an empty one.
+    fn is_container(&self, labels: &Labels, value: Selected) -> bool;
+
     /// The address and the type's name of a value, or of what it points at or wraps.
     fn outline(&self, labels: &Labels, value: Selected) -> (Addr, String);
 

@@ -25,6 +25,11 @@ impl Variable {
             let (objects, path) = (snapshot.objects()?, self.path(snapshot)?);
             let is_many = self.is_many;
             match (self.declared(objects), &self.pointers(snapshot)?[..]) {
+                (Some((_, model, [only])), _)
+                    if !is_many && !model.is_container(&objects.labels, *only) =>
+                {
+                    Ok(Vec::new())
+                }
                 (Some((language, model, [only])), _) if !is_many => {
                     Ok(declared_elements(objects, (language, model, *only), &path, first)
                         .take(count)

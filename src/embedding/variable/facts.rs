@@ -62,7 +62,8 @@ impl Variable {
             let is_many = self.is_many;
             Ok(match (self.declared(objects), &self.pointers(snapshot)?[..]) {
                 (Some((_, model, [only])), _) if !is_many => {
-                    Some(model.onward(&objects.labels, *only, &[Segment::AnyElement]).len() as u64)
+                    let all = || model.onward(&objects.labels, *only, &[Segment::AnyElement]);
+                    model.is_container(&objects.labels, *only).then(|| all().len() as u64)
                 }
                 (Some((_, _, values)), _) => Some(values.len() as u64),
                 (None, &[(block, pointer)]) if !is_many => values::length(objects, block, pointer),

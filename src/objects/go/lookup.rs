@@ -100,6 +100,11 @@ impl Declared for GoModel {
         self.follow(vec![from.value], segments, usize::MAX)
     }
 
+    fn is_container(&self, _: &Labels, Selected { value, .. }: Selected) -> bool {
+        let inner = self.innermost(value);
+        matches!(self.types[inner.ty].shape, Shape::Map(_)) || self.elements(inner).is_some()
+    }
+
     fn outline(&self, _: &Labels, Selected { value, .. }: Selected) -> (Addr, String) {
         let inner = self.innermost(value);
         (inner.address, self.types[inner.ty].name.clone())

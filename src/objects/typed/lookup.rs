@@ -54,6 +54,13 @@ impl Declared for Typing {
         lookup.follow(from.value, segments)
     }
 
+    fn is_container(&self, labels: &Labels, Selected { value, .. }: Selected) -> bool {
+        let lookup = Lookup { typing: self, labels, breadth: 1, is_among_many: false };
+        lookup.layers(value).any(|it| {
+            lookup.array(it).is_some() || matches!(self.program.shape(it.ty), Shape::Container(_))
+        })
+    }
+
     fn outline(&self, labels: &Labels, Selected { value, .. }: Selected) -> (Addr, String) {
         let lookup = Lookup { typing: self, labels, breadth: 1, is_among_many: false };
         let inner = lookup.layers(value).last().unwrap_or(value);
