@@ -12,6 +12,7 @@ from ._loading import load, warn
 from .results import Diff, Limit, Line, Step
 
 MOST_NAMED = 3
+LEAST_SHARE = 0.05
 OPTIONS = ((), None, False)
 
 
@@ -65,7 +66,7 @@ def budget(growth: Size | None = "1MB", *, leaked: Size | None = 0, allow_incomp
     Garbage is collected before each.
 
     Args:
-        growth: The most by which used memory may grow, in bytes or as in "10MB". None is no limit.
+        growth: The most by which used memory may grow, in bytes or as in "10MB"; 10 kB at least. None is no limit.
         leaked: Likewise for memory that nothing refers to any more.
         allow_incomplete: Whether it may pass though parts of the process could not be seen.
 
@@ -87,9 +88,11 @@ def _excess(limit: Limit, step: Step) -> str:
         rows = [row for it in step.devices if it.name == limit.device for row in it.retainers]
     else:
         rows = [*step.leaks] if limit.option == "leaked" else [*step.retainers, *step.owners]
-    rows = sorted((row for row in rows if row.bytes > 0), key=lambda row: -row.bytes)[:MOST_NAMED]
     # Beside the cause there is always some noise.
-    places = [f"{_native.size(row.bytes)} in {row.name}" for row in rows if row.bytes * 10 >= rows[0].bytes]
+    causes = sorted((row for row in rows if row.bytes >= limit.growth * LEAST_SHARE), key=lambda row: -row.bytes)
+    places = [f"{_native.size(row.bytes)} in {row.name}" for row in causes[:MOST_NAMED]]
     verb, where = "leaked" if limit.option == "leaked" else "kept", f" on {limit.device}" if limit.device else ""
     excess = f"the block {verb} {_native.size(limit.growth)}{where}, past its budget of {_native.size(limit.limit)}"
-    return f"{excess}: {', '.join(places)}" if places else excess
+    if places:
+        return f"{excess}: {', '.join(places)}"
+    return excess if step.verdict == "none" or limit.option == "leaked" else f"{excess}. {step.conclusion}"

@@ -110,6 +110,10 @@ def test_a_budget_fails_only_on_what_stays_and_names_it(block, message):
     assert ("__main__.maps" in printed) == (block == "hold_a_mapping")
 
 
+def test_a_budget_does_not_count_itself():
+    run_script("import heapcore\nwith heapcore.budget(0): pass")
+
+
 def test_a_fork_sees_shared_memory_too():
     printed = run_script(BUDGETED.replace("splitlines()[0]", "splitlines()"), "hold_a_mapping", "frozen")
     assert "8.4 MB in __main__.maps" in printed and "of a fork" in printed and "different processes" not in printed

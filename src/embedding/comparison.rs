@@ -15,6 +15,9 @@ use crate::render::wording;
 use crate::snapshot::Snapshot;
 use crate::subject::Subject;
 
+/// The least budget for growth: taking the snapshots leaves up to some 7 kB in the interpreter.
+const NOISE: u64 = 10_000;
+
 pub enum Input {
     Opened(Arc<Opened>),
     /// A core or a family's folder, which is open only while it is read.
@@ -93,10 +96,10 @@ impl Budgets {
     }
 
     fn limits(&self) -> Result<Vec<(&'static str, u64, Measure)>> {
-        let all =
-            [("growth", &self.growth, Measure::Kept), ("leaked", &self.leaked, Measure::Leaked)];
-        let given = all.into_iter().filter_map(|(name, text, of)| Some((name, text.as_ref()?, of)));
-        given.map(|(name, text, of)| Ok((name, size(text)?, of))).collect()
+        let parse = |text: &Option<String>| text.as_deref().map(size).transpose();
+        let growth = parse(&self.growth)?.map(|it| ("growth", it.max(NOISE), Measure::Kept));
+        let leaked = parse(&self.leaked)?.map(|it| ("leaked", it, Measure::Leaked));
+        Ok(growth.into_iter().chain(leaked).collect())
     }
 }
 

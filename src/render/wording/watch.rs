@@ -29,7 +29,10 @@ pub fn outlook(outlook: &Outlook) -> (&'static str, String) {
     let (name, first) = match outlook.trend {
         None if outlook.steps < 2 => (
             "uneven",
-            format!("A trend takes two steps, and there was {}.", counted(outlook.steps, "step")),
+            format!(
+                "A trend takes two steps, and this watch had {}.",
+                counted(outlook.steps, "step")
+            ),
         ),
         None => ("uneven", "Too much is missing from a core to tell a trend.".into()),
         Some(Trend::Flat) => ("flat", format!("Memory did not grow in {time}.")),
