@@ -34,7 +34,7 @@ wheel() {
   fi
   install_tools
   maturin build --zig --compatibility manylinux2014 --target "$target" --out "$dist"
-  auditwheel show "$dist"/heapcore-*manylinux2014_"$1".whl
+  auditwheel show "$dist"/heapcore-*_"$1".whl
 }
 
 static() {

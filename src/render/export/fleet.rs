@@ -192,6 +192,9 @@ impl Tables {
                 Tier::Garbage => "garbage",
                 _ => "live",
             });
+            let (owner, dominator) =
+                node.map(|node| (ownership.parent(node), retention.dominator(node))).unzip();
+            let owner_address = owner.and_then(address_of);
             sink(&[
                 Cell::Text(&self.id),
                 block.span.start.into(),
@@ -202,8 +205,9 @@ impl Tables {
                 node.map(|_| Cell::Text(&self.type_names[labels.type_of(block.id).index()])).into(),
                 reachability.map(Cell::Text).into(),
                 node.map(|node| retention.retained(node).bytes).into(),
-                node.and_then(|node| address_of(ownership.parent(node))).into(),
-                node.and_then(|node| address_of(retention.dominator(node))).into(),
+                owner_address.into(),
+                if dominator == owner { owner_address } else { dominator.and_then(address_of) }
+                    .into(),
             ])
         })
     }
