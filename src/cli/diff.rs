@@ -9,8 +9,9 @@ use super::input::{self, Subject};
 use super::{Options, Status};
 use crate::analysis::diff::{Diff, Differ, Moment};
 use crate::analysis::digest::Digest;
-use crate::analysis::gate::{self, GrowthLimit, Measure, Outcome};
-use crate::base::{Error, Result};
+use crate::analysis::family;
+use crate::analysis::gate::{self, GrowthLimit, Measure, Outcome, Unchecked};
+use crate::base::{Context, Error, Result};
 use crate::render::results::DiffResult;
 use crate::render::{Text, wording};
 use crate::repl::Console;
@@ -56,11 +57,17 @@ pub(super) fn run(
 ) -> Result<Status> {
     let (is_gate, mut unchecked) = (arguments.limits().next().is_some(), Vec::new());
     let mut is_complete = true;
-    let diff = compare(&arguments.cores, None, options, console, |snapshot| {
-        unchecked = gate::unchecked(snapshot.image()?);
+    let mut reduce = |snapshot: &Snapshot| {
+        for gap in gate::unchecked(snapshot.image()?) {
+            add_unchecked(&mut unchecked, gap);
+        }
         let digest = Digest::new(snapshot)?;
         is_complete &= !is_gate || digest.soundness.is_complete;
         Ok(digest)
+    };
+    let (inputs, context) = ((&arguments.cores[..], None), options.context());
+    let diff = compare(inputs, (options, &context), console, |subject, earlier, console| {
+        moment(subject, earlier, true, console, &mut reduce)
     })?;
     if is_gate {
         console.say(None, unchecked.iter().map(wording::unchecked));
@@ -82,40 +89,78 @@ pub(super) fn run(
     Ok(outcome.into())
 }
 
-/// Opens one core at a time, and closes it once `reduce` has made its digest. A running process
-/// comes last.
+/// Each runtime once, and the most that any core leaves out.
+fn add_unchecked(all: &mut Vec<Unchecked>, new: Unchecked) {
+    for known in all.iter_mut() {
+        match (*known, new) {
+            (Unchecked::Runtime(one), Unchecked::Runtime(other)) if one == other => return,
+            (Unchecked::LeftOut { bytes: most, .. }, Unchecked::LeftOut { bytes, .. }) => {
+                *known = if bytes > most { new } else { *known };
+                return;
+            }
+            _ => {}
+        }
+    }
+    all.push(new);
+}
+
+/// Opens one core or family at a time, and closes it once `reduce` has made its moment, given the one
+/// before. A running process comes last, with its children if so said.
 pub(super) fn compare(
-    cores: &[PathBuf],
-    pid: Option<u32>,
-    options: &Options,
+    (cores, running): (&[PathBuf], Option<(u32, bool)>),
+    (options, context): (&Options, &Context),
     console: &mut Console,
-    mut reduce: impl FnMut(&Snapshot) -> Result<Digest>,
+    mut reduce: impl FnMut(Subject, Option<&Moment>, &mut Console) -> Result<Moment>,
 ) -> Result<Diff> {
     // A mistyped name should not wait for the work on the cores before it.
     if let Some(absent) = cores.iter().find(|core| core.as_os_str() != "-" && !core.exists()) {
         options.open(absent)?;
     }
-    if let Some(folder) =
-        cores.iter().find(|it| it.is_dir()).filter(|_| !cores.iter().all(|it| it.is_dir()))
-    {
-        return Err(Error::file(
-            folder,
-            "this is a folder; name a core file in it, or only folders",
-        ));
-    }
+    refuse_a_mixture(cores, running.map(|(_, has_children)| has_children))?;
     let mut differ = Differ::default();
-    let (context, are_several) = (options.context(), cores.len() + pid.iter().len() > 1);
+    let mut add = |subject, console: &mut Console| {
+        let moment = reduce(subject, differ.last(), console)?;
+        warn_of_gaps(&moment, console);
+        differ.push(moment);
+        Result::<_>::Ok(())
+    };
     for core in cores {
-        let subject = options.open_any(core, &context)?;
-        differ.push(moment(subject, differ.last(), are_several, console, &mut reduce)?);
+        add(options.open_any(core, context)?, console)?;
     }
-    if let Some(pid) = pid {
-        let subject = options.open_running((pid, false), &context, console)?;
-        differ.push(moment(subject, differ.last(), are_several, console, &mut reduce)?);
+    if let Some(running) = running {
+        add(options.open_running(running, context, console)?, console)?;
     }
     let diff = differ.finish();
     console.say(None, diff.mismatches.iter().map(wording::mismatch));
     Ok(diff)
+}
+
+/// A family compares only with families. `has_children` is of the running process, if there is one.
+fn refuse_a_mixture(cores: &[PathBuf], has_children: Option<bool>) -> Result<()> {
+    let (folders, files): (Vec<_>, Vec<_>) = cores.iter().partition(|it| it.is_dir());
+    let (path, problem) = match (folders.first(), files.first(), has_children) {
+        (Some(folder), Some(_), _) => {
+            (folder, "this is a folder; name a core file in it, or only folders")
+        }
+        (Some(folder), _, Some(false)) => {
+            (folder, "this is a folder; name a core file in it, or add --children")
+        }
+        (_, Some(file), Some(true)) => {
+            (file, "this is one process; name a family's folder, or leave out --children")
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::file(path, problem))
+}
+
+/// What a family's figures lack.
+fn warn_of_gaps(moment: &Moment, console: &mut Console) {
+    let forks = moment.members.iter().filter(|it| it.is_fork).count();
+    let gaps = [
+        moment.has_unknown_copies.then(|| wording::unknown_copies(forks)),
+        family::missing(&moment.members).map(wording::missing_fork),
+    ];
+    console.say(Some(&moment.path.display().to_string()), gaps.into_iter().flatten());
 }
 
 pub(super) fn moment(

@@ -46,6 +46,11 @@ impl Console {
         }
     }
 
+    /// All that was said since the last result.
+    pub fn pending(&self) -> &[String] {
+        &self.pending
+    }
+
     /// For warnings that go with no result.
     pub fn forget_pending(&mut self) {
         self.pending.clear();

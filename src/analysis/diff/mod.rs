@@ -4,6 +4,8 @@ mod causes;
 mod conclusion;
 mod devices;
 mod family;
+mod figures;
+mod history;
 mod moment;
 mod order;
 mod step;
@@ -13,26 +15,17 @@ mod verdict;
 pub use causes::{Cause, CauseKind};
 pub use conclusion::Statement;
 pub use devices::DeviceStep;
+pub use figures::CoreFigures;
+pub use history::{Gauge, History, Layer, Outline};
 pub use moment::Moment;
 pub use order::{Mismatch, MismatchKind};
 pub use step::{DiffStep, Presence, ProcessStep};
 pub use trend::{Course, Trend};
 pub use verdict::{Verdict, floor};
 
-use super::device_figures::DeviceFigures;
-use super::digest::{Digest, Identity};
-use super::footprint::Footprint;
-use crate::base::{Result, Soundness};
+use super::digest::Digest;
+use crate::base::Result;
 use crate::snapshot::Snapshot;
-
-#[derive(Clone, Debug)]
-pub struct CoreFigures {
-    pub identity: Identity,
-    pub footprint: Footprint,
-    pub devices: Vec<DeviceFigures>,
-    pub has_undecoded_devices: bool,
-    pub soundness: Soundness,
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Diff {
@@ -47,22 +40,20 @@ pub struct Diff {
     pub mismatches: Vec<Mismatch>,
 }
 
-impl CoreFigures {
-    fn of(digest: &Digest) -> CoreFigures {
-        CoreFigures {
-            identity: digest.identity.clone(),
-            footprint: digest.footprint.clone(),
-            devices: digest.devices.iter().map(|it| it.figures.clone()).collect(),
-            has_undecoded_devices: digest.has_undecoded_devices,
-            soundness: digest.soundness,
-        }
-    }
-}
-
 impl Diff {
     /// With three cores or more: how the growth goes on.
     pub fn trend(&self) -> Option<Course> {
         trend::course(&self.steps)
+    }
+
+    /// The host's first, and then each device's.
+    pub fn histories(&self) -> Vec<History> {
+        history::all(&self.cores)
+    }
+
+    /// From the first core to the last, in the figure that the latest growth is in.
+    pub fn outline(&self) -> Option<Outline> {
+        history::outline(&self.cores, self.steps.iter().rfind(|it| it.growth > 0))
     }
 }
 
@@ -103,6 +94,7 @@ impl Differ {
         let Some(head) = moment.digests.first() else { return };
         let mut figures = CoreFigures::of(head);
         figures.identity.path = moment.path.clone();
+        figures.family = moment.is_family().then(|| super::family::parts(&moment.members));
         match self.last.as_ref().zip(self.diff.cores.last()) {
             Some((last, earlier)) => {
                 self.diff.mismatches.extend(order::mismatch(&earlier.identity, &figures.identity));

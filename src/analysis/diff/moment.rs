@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::analysis::charge::Charge;
 use crate::analysis::copies::Copies;
 use crate::analysis::digest::Digest;
-use crate::analysis::family::{Family, Member};
+use crate::analysis::family::{Family, FamilyCopies, Member};
 use crate::analysis::forks::{CopiedPages, Prints};
 use crate::analysis::retainers::Holders;
 use crate::base::{Resident, Result};
@@ -18,6 +18,8 @@ pub struct Moment {
     pub digests: Vec<Digest>,
     /// One for each digest, or none unless it is a family.
     pub members: Vec<Member>,
+    /// Some core of the family lacks the bits of its pages.
+    pub has_unknown_copies: bool,
     /// All that a family has copied. For one process, all since its first moment.
     pub(super) copied: Copies,
     /// Likewise the bytes that became its own because the processes that shared them ended.
@@ -28,9 +30,17 @@ pub struct Moment {
 
 impl From<Digest> for Moment {
     fn from(digest: Digest) -> Moment {
-        let (members, copied, bequeathed, shared) = Default::default();
+        let (members, has_unknown_copies, copied, bequeathed, shared) = Default::default();
         let path = digest.identity.path.clone();
-        Moment { path, digests: vec![digest], members, copied, bequeathed, shared }
+        Moment {
+            path,
+            digests: vec![digest],
+            members,
+            has_unknown_copies,
+            copied,
+            bequeathed,
+            shared,
+        }
     }
 }
 
@@ -63,13 +73,22 @@ impl Moment {
     ) -> Result<Moment> {
         let mut digests: Vec<Option<Digest>> = family.members.iter().map(|_| None).collect();
         let copies = family.walk(&mut |index, snapshot, _| {
-            reduce(snapshot).map(|digest| digests[index] = Some(with_its_share(digest)))
+            reduce(snapshot).map(|digest| digests[index] = Some(digest))
         })?;
-        let mut copied = copies.by_children;
+        Ok(Moment::of_walked(family.path, family.members, digests, copies))
+    }
+
+    /// From what a walk of a family gave. The digests are by member.
+    pub fn of_walked(
+        path: PathBuf,
+        members: Vec<Member>,
+        digests: Vec<Option<Digest>>,
+        copies: FamilyCopies,
+    ) -> Moment {
+        let (mut copied, has_unknown_copies) = (copies.by_children, copies.is_incomplete);
         copied.add(copies.by_parents.rows);
-        let (Family { path, members, .. }, digests) =
-            (family, digests.into_iter().flatten().collect());
-        Ok(Moment { path, digests, members, copied, bequeathed: 0, shared: None })
+        let digests = digests.into_iter().flatten().map(with_its_share).collect();
+        Moment { path, digests, members, has_unknown_copies, copied, bequeathed: 0, shared: None }
     }
 
     pub fn is_family(&self) -> bool {

@@ -5,5 +5,5 @@ mod members;
 mod why;
 
 pub use groups::Group;
-pub use members::{Family, Member, missing};
-pub use why::{FamilyPart, FamilyWhy, SMALLEST_LEAK, diagnose};
+pub use members::{Family, FamilyCopies, Member, missing};
+pub use why::{FamilyPart, FamilyWhy, SMALLEST_LEAK, diagnose, diagnose_by, parts};

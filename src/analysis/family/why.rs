@@ -52,16 +52,25 @@ pub struct FamilyWhy {
 }
 
 /// `done` is given each core once its analysis is over.
-pub fn diagnose(mut family: Family, mut done: impl FnMut(&Snapshot)) -> Result<FamilyWhy> {
+pub fn diagnose(family: Family, mut done: impl FnMut(&Snapshot)) -> Result<FamilyWhy> {
+    diagnose_by(family, &mut |_, snapshot, is_chosen| {
+        is_chosen.then(|| why::diagnose(snapshot)).transpose().inspect(|_| done(snapshot))
+    })
+}
+
+/// It is given each member's index and core, and gives the diagnosis if the member is chosen for one.
+type Examiner<'e> = dyn FnMut(usize, &Snapshot, bool) -> Result<Option<Why>> + 'e;
+
+/// For a caller that wants more of each core, since a family is walked only once.
+pub fn diagnose_by(mut family: Family, examine: &mut Examiner<'_>) -> Result<FamilyWhy> {
     let mut groups = groups::of(&family.members);
     let mut whys = Vec::<(usize, Why)>::new();
     let copies = family.walk(&mut |index, snapshot, inheritance| {
-        let mut chosen = groups.iter_mut().take(MOST_LOOKED_INTO + 1);
-        if let Some(group) = chosen.find(|it| it.spokesman == index) {
-            whys.push((index, why::diagnose(snapshot)?));
+        let chosen = groups.iter_mut().take(MOST_LOOKED_INTO + 1).find(|it| it.spokesman == index);
+        if let Some((why, group)) = examine(index, snapshot, chosen.is_some())?.zip(chosen) {
+            whys.push((index, why));
             group.own = if index > 0 { own_retainers(snapshot, inheritance)? } else { Vec::new() };
         }
-        done(snapshot);
         Ok(())
     })?;
     let Family { path, members, .. } = family;
@@ -87,7 +96,8 @@ pub fn diagnose(mut family: Family, mut done: impl FnMut(&Snapshot)) -> Result<F
     Ok(FamilyWhy { path, head, members, groups, resident, parts, copies, leaks, findings })
 }
 
-fn parts(members: &[Member]) -> Vec<(FamilyPart, u64)> {
+/// There is at least one member.
+pub fn parts(members: &[Member]) -> Vec<(FamilyPart, u64)> {
     let sum = |members: &[Member], part: fn(&Member) -> u64| {
         members.iter().map(part).fold(0, u64::saturating_add)
     };

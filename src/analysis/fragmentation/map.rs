@@ -16,20 +16,24 @@ pub struct HeapMap {
     pub name: ArenaName,
     pub used: Totals,
     pub free: Totals,
-    pub cell_bytes: u64,
     /// The percentage of each cell's block bytes that is in use.
     pub cells: Vec<u8>,
 }
 
-/// The largest first. All of pymalloc's small arenas make one map.
-pub fn maps(image: &ProcessImage, arenas: &[ArenaUse<'_>]) -> Result<Vec<HeapMap>> {
+/// The largest first, and the number and the bytes of the heaps that get none. All of pymalloc's small
+/// arenas make one map.
+pub fn maps(image: &ProcessImage, arenas: &[ArenaUse<'_>]) -> Result<(Vec<HeapMap>, Totals)> {
     let is_pool = |usage: &ArenaUse<'_>| usage.allocator == Allocator::Pymalloc;
     let bytes =
         |group: &[ArenaUse<'_>]| group.iter().map(|a| a.used + a.free).sum::<Totals>().bytes;
     let mut groups: Vec<_> = arenas.chunk_by(|a, b| is_pool(a) && is_pool(b)).collect();
-    groups.retain(|group| bytes(group) > 0 && group.iter().any(|usage| usage.arena.is_some()));
+    groups.retain(|group| bytes(group) > 0);
+    let all: Totals = groups.iter().map(|group| Totals::one(bytes(group))).sum();
+    groups.retain(|group| group.iter().any(|usage| usage.arena.is_some()));
     groups.order_by_key(|group| std::cmp::Reverse(bytes(group)));
-    groups.into_iter().take(MOST_MAPS).map(|group| map(image, group)).collect()
+    groups.truncate(MOST_MAPS);
+    let unmapped = all.less(groups.iter().map(|group| Totals::one(bytes(group))).sum());
+    Ok((groups.into_iter().map(|group| map(image, group)).collect::<Result<_>>()?, unmapped))
 }
 
 fn map(image: &ProcessImage, group: &[ArenaUse<'_>]) -> Result<HeapMap> {
@@ -66,7 +70,6 @@ fn map(image: &ProcessImage, group: &[ArenaUse<'_>]) -> Result<HeapMap> {
         },
         used: group.iter().map(|usage| usage.used).sum(),
         free: group.iter().map(|usage| usage.free).sum(),
-        cell_bytes,
         cells: cells.into_iter().map(percent).collect(),
     })
 }

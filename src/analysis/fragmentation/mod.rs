@@ -28,15 +28,21 @@ impl<'a> Fragmentation<'a> {
         Ok(Fragmentation { arenas, findings })
     }
 
+    /// Of the arenas that have free memory.
     pub fn table(&self) -> Table {
+        let mut table = self.table_of_all();
+        table.rows.retain(|row| row.totals.count > 0);
+        table
+    }
+
+    pub fn table_of_all(&self) -> Table {
         let row = |arena: &ArenaUse<'_>| {
             let mut row = Row::new(Subject::Arena(arena.name()), arena.free);
             (row.details.used, row.details.trimmable) =
                 (Some(arena.used.bytes), Some(arena.trimmable));
             row
         };
-        let rows = self.arenas.iter().filter(|arena| arena.free.count > 0).map(row);
-        let mut table = Table::new(Topic::FreeMemory, rows);
+        let mut table = Table::new(Topic::FreeMemory, self.arenas.iter().map(row));
         table.remarks.push(findings::summary(&self.arenas));
         table.remarks.extend(self.findings.iter().cloned().map(Remark::Finding));
         table

@@ -22,9 +22,24 @@ use crate::objects::{Keeper, TypeId, TypeKind};
 
 impl Holders<'_> {
     pub fn tree(self) -> Result<Tree> {
+        self.whole_tree(false)
+    }
+
+    /// As [`Holders::tree`], for one who reads its counts: a map's keys are never counted with its
+    /// values. That takes a look at each key.
+    pub fn tree_with_keys_apart(self) -> Result<Tree> {
+        let mut tree = self.whole_tree(true)?;
+        if self.paths.image.context().hides_values {
+            tree.forget_values();
+        }
+        Ok(tree)
+    }
+
+    fn whole_tree(self, parts_keys_from_values: bool) -> Result<Tree> {
         let holdings =
             &if self.is_weighed { Holdings::new(self)? } else { Holdings::with_unwritten(self)? };
         let mut builder = TreeBuilder::new(holdings, Purpose::Compare);
+        builder.sorter.parts_keys_from_values = parts_keys_from_values;
         builder.add_top();
         builder.open_largest(policy::MOST_BRANCHES)?;
         let samples: Vec<_> = builder.drafts.into_iter().map(|draft| draft.sample).collect();

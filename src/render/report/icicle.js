@@ -1,49 +1,53 @@
 
 // Each box is as wide as the memory that its path holds, and lies below the path that holds it.
-function showIcicle() {
-  const ROW_HEIGHT = 30, MOST_ROWS = 9, NARROWEST = 0.003, NARROWEST_LABELLED = 0.03, NARROWEST_SIZED = 0.11;
-  const branches = data.branches, top = branches[0];
-  for (const branch of branches) {
-    branch.children = [];
-    branch.above = branch === top ? null : branches[branch.parent];
-    branch.path = (branch.above?.path ?? "") + branch.step;
-    branch.above?.children.push(branch);
-  }
-  const label = (branch) => (branch === top ? "used heap" : branch.step.trim());
-  let boxes, zoomed;
+// `open` is asked for each zoom, with the branch to focus and the event.
+function icicle(open, describe) {
+  const MOST_ROWS = 9, NARROWEST = 0.006;
+  const node = html("div", { id: "icicle", role: "group", tabindex: -1, "aria-label": "Memory by the path that holds it" });
+  const cuts = note();
+  let boxes, zoomed, rows, isCutBelow;
 
-  function describe(branch) {
-    const facts = [`${size(branch.bytes)} in ${number(branch.count)} blocks`, `${percent(branch.bytes, top.bytes)} of the used heap`];
-    if (branch.members > 1) facts.push(`${number(branch.members)} of this path`);
-    else if (branch.retained < 0.99 * branch.bytes) facts.push(`${size(branch.bytes - branch.retained)} shared with other holders`);
-    if (branch.type) facts.push(branch.type);
-    byId("detail").replaceChildren(html("b", { class: "path" }, branch.path || label(top)), "  " + facts.join(" · "));
-  }
+  const placed = (left, bytes, row) => `left:${(100 * left) / zoomed.bytes}%;width:${(100 * bytes) / zoomed.bytes}%;--row:${row}`;
+  const isWide = (bytes) => bytes > 0 && bytes >= NARROWEST * zoomed.bytes;
 
-  // Returns the number of rows that it needed.
-  function place(branch, left, row) {
-    const width = branch === zoomed ? 1 : branch.bytes / zoomed.bytes;
-    if (!(width >= NARROWEST) || row === MOST_ROWS) return row;
-    const box = html("button", {
-      type: "button",
-      class: `path ${branch.tier}`,
+  function boxOf(branch, style) {
+    const amount = marked(size)(branch.bytes, branch);
+    return button({
+      class: `${branch.tone}${branch.estimated ? " estimated" : ""}`,
       tabindex: -1,
-      style: `left:${100 * left}%;width:${100 * width}%;top:${row * ROW_HEIGHT}px`,
-      "aria-label": `${branch.path || label(top)}, ${size(branch.bytes)}`,
-      onclick: () => zoom(branch === zoomed ? branch.above ?? top : branch, branch),
-      onmouseenter: () => describe(branch),
+      style,
+      "aria-label": `${pathOf(branch)}, ${amount}`,
+      onclick: (event) => open(branch === zoomed ? branch.above : branch, branch, event),
+      // A box that a zoom puts under a resting pointer is not the one that the reader chose.
+      onmousemove: () => describe(branch),
       onfocus: () => enter(branch),
       onkeydown: (event) => move(event, branch),
-    });
-    if (width >= NARROWEST_LABELLED) box.append(label(branch));
-    if (width >= NARROWEST_SIZED) box.append(html("span", {}, " " + size(branch.bytes)));
-    boxes.set(branch, box);
-    let rows = row + 1;
-    for (const child of branch.children) {
-      rows = Math.max(rows, place(child, left, row + 1));
-      left += child.bytes / zoomed.bytes;
+    }, html("span", {}, branch.name, html("span", { class: "amount" }, ` ${amount}`)));
+  }
+
+  // Those that are too narrow share a box, which leads to their parent.
+  function boxOfSmall(small, left, row) {
+    const bytes = sum(small, (it) => it.bytes), { above } = small[0], words = `${number(small.length)} smaller`;
+    const title = `${words}: ${marked(size)(bytes, { estimated: small.some((it) => it.estimated) })}`;
+    const onclick = (event) => open(above, above, event, true);
+    return isWide(bytes) && button({ class: "small", tabindex: -1, style: placed(left, bytes, row), title, onclick }, html("span", {}, words));
+  }
+
+  function place(branch, left, row) {
+    boxes.set(branch, boxOf(branch, row ? placed(left, branch.bytes, row) : "left:0;width:100%;--row:0"));
+    const wide = branch.children.filter((it) => isWide(it.bytes)), small = branch.children.filter((it) => !isWide(it.bytes));
+    rows = Math.max(rows, row + 1);
+    if (row + 1 === MOST_ROWS) {
+      isCutBelow ||= wide.length > 0;
+      return boxes.get(branch);
     }
-    return rows;
+    const below = wide.map((child) => {
+      left += child.bytes;
+      return place(child, left - child.bytes, row + 1);
+    });
+    const rest = small.length > 0 && boxOfSmall(small, left, row + 1);
+    if (rest) rows = Math.max(rows, row + 2);
+    return [boxes.get(branch), below, rest];
   }
 
   // The picture is one stop for the Tab key.
@@ -53,25 +57,22 @@ function showIcicle() {
   }
 
   function move(event, branch) {
-    const siblings = branch.above?.children ?? [], at = siblings.indexOf(branch);
-    const targets = { ArrowUp: branch.above, ArrowDown: branch.children[0], ArrowLeft: siblings[at - 1], ArrowRight: siblings[at + 1] };
-    if (event.key === "Escape") zoom(zoomed.above ?? top, zoomed);
-    else if (event.key in targets) boxes.get(targets[event.key])?.focus();
-    else return;
+    const drawn = (it) => (it?.children ?? []).filter((child) => boxes.has(child));
+    const siblings = drawn(branch.above), at = siblings.indexOf(branch);
+    const targets = { ArrowUp: branch.above, ArrowDown: drawn(branch)[0], ArrowLeft: siblings[at - 1], ArrowRight: siblings[at + 1] };
+    // Alt with an arrow is the browser's Back or Forward.
+    if (!(event.key in targets) || event.altKey || event.metaKey || event.ctrlKey) return;
+    boxes.get(targets[event.key])?.focus();
     event.preventDefault();
   }
 
-  function zoom(branch, focused) {
-    [zoomed, boxes] = [branch, new Map()];
-    byId("icicle").style.height = `${place(branch, 0, 0) * ROW_HEIGHT}px`;
-    byId("icicle").replaceChildren(...boxes.values());
-    const crumbs = [];
-    for (let at = branch; at; at = at.above) crumbs.unshift(at);
-    const crumb = (at) => html("button", { type: "button", class: "path", onclick: () => zoom(at, at) }, label(at));
-    byId("crumbs").replaceChildren(...crumbs.map(crumb));
+  function draw(branch, focused) {
+    [zoomed, boxes, rows, isCutBelow] = [branch, new Map(), 0, false];
+    refill(node, place(branch, 0, 0)).style.setProperty("--rows", rows);
+    cuts.textContent = isCutBelow ? `Only ${MOST_ROWS} levels are drawn; zoom in to see those below.` : "";
     enter(branch);
     if (focused) (boxes.get(focused) ?? boxes.get(branch)).focus();
   }
 
-  zoom(top, null);
+  return { node: [node, cuts], draw };
 }

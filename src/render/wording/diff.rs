@@ -28,10 +28,31 @@ pub fn verdict(verdict: Verdict) -> &'static str {
 }
 
 pub fn step_conclusion(statements: &[Statement]) -> String {
-    statements.iter().map(sentence).collect::<Vec<_>>().join(" ")
+    sentences(statements, Account::Whole)
 }
 
-fn sentence(statement: &Statement) -> String {
+/// For a page that gives the whole change itself. The causes leave out overhead, and what shrank or
+/// hardly grew, so their sum would contradict that.
+pub fn step_causes(statements: &[Statement]) -> String {
+    sentences(statements, Account::MainCauses)
+}
+
+/// One statement of [`step_causes`], to follow other words.
+pub(super) fn main_clause(statement: &Statement) -> String {
+    clause(statement, Account::MainCauses)
+}
+
+#[derive(Clone, Copy)]
+enum Account {
+    Whole,
+    MainCauses,
+}
+
+fn sentences(statements: &[Statement], account: Account) -> String {
+    statements.iter().map(|it| sentence(it, account)).collect::<Vec<_>>().join(" ")
+}
+
+fn sentence(statement: &Statement, account: Account) -> String {
     match *statement {
         Statement::Obscured { writable } => format!(
             "Too much is missing from a core to tell where memory went. Writable memory {} by {}.",
@@ -43,19 +64,9 @@ fn sentence(statement: &Statement) -> String {
             let what = if is_used { "used" } else { "touched" };
             format!("No growth to speak of; {what} memory fell by {}.", size(bytes))
         }
-        Statement::Growth { total, ref causes } => match &causes[..] {
-            [only @ Cause { kind: CauseKind::Leak { .. }, .. }] => {
-                format!("The growth is a leak: {}.", cause(only))
-            }
-            [only] => format!("The growth is {}.", cause(only)),
-            _ => {
-                let mut told: Vec<String> = causes.iter().map(cause).collect();
-                let last = told.pop().unwrap_or_default();
-                format!("Of {} of growth, there is {}; and {last}.", size(total), told.join("; "))
-            }
-        },
+        Statement::Growth { total, ref causes } => growth(total, causes, account),
         Statement::On(ref device, ref told) => {
-            format!("On {}, {}", device.as_deref().unwrap_or("the host"), clause(told))
+            format!("On {}, {}", device.as_deref().unwrap_or("the host"), clause(told, account))
         }
         Statement::In { pid, others, ref told } => {
             let others = (others.count > 0).then(|| {
@@ -63,7 +74,7 @@ fn sentence(statement: &Statement) -> String {
             });
             format!(
                 "In process {pid}, {}{}.",
-                clause(told).trim_end_matches('.'),
+                clause(told, account).trim_end_matches('.'),
                 others.unwrap_or_default()
             )
         }
@@ -139,9 +150,27 @@ fn sentence(statement: &Statement) -> String {
     }
 }
 
+fn growth(total: u64, causes: &[Cause], account: Account) -> String {
+    let (one, several) = match account {
+        Account::Whole => ("The growth is", format!("Of {} of growth, there is", size(total))),
+        Account::MainCauses => ("The main cause is", "The main causes are".into()),
+    };
+    match causes {
+        [only @ Cause { kind: CauseKind::Leak { .. }, .. }] => {
+            format!("{one} a leak: {}.", cause(only))
+        }
+        [only] => format!("{one} {}.", cause(only)),
+        _ => {
+            let mut told: Vec<String> = causes.iter().map(cause).collect();
+            let last = told.pop().unwrap_or_default();
+            format!("{several} {}; and {last}.", told.join("; "))
+        }
+    }
+}
+
 /// A sentence that follows other words.
-fn clause(statement: &Statement) -> String {
-    let told = sentence(statement);
+fn clause(statement: &Statement, account: Account) -> String {
+    let told = sentence(statement, account);
     let (first, rest) = told.split_at(1);
     first.to_lowercase() + rest
 }

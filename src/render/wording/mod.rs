@@ -7,6 +7,7 @@ mod diff;
 mod families;
 mod findings;
 mod free_memory;
+mod history;
 mod languages;
 mod leads;
 mod leaks;
@@ -21,12 +22,13 @@ mod why;
 pub use blocks::{annotation, description, evidence, signature_source, status};
 pub use data_frames::frame;
 pub use devices::{device_conclusion, device_description, device_status};
-pub use diff::{step_conclusion, trend, verdict};
+pub use diff::{step_causes, step_conclusion, trend, verdict};
 pub use families::{
     absentee, cgroup, copied_caption, copied_place, family_conclusion, family_part,
     main_copy_cause, member, missing_fork, pids, spokesman, unknown_copies, unseen_children,
 };
 pub use findings::{Advice, advice, doubt};
+pub use history::{gauge, headline, layer};
 pub use languages::setup;
 pub use leads::{change_of_length, guess, heaviest, lead, sample, with_facts};
 pub use places::{greeting, location, owner, process, redirected};
