@@ -16,7 +16,7 @@ fn take_all(pid: u32, folder: &Path) {
     assert_eq!(outcome.status, 0, "{outcome:?}");
 }
 
-fn workers(version: &str, mode: &str) -> Cores {
+pub fn workers(version: &str, mode: &str) -> Cores {
     Workload::script(&python(version), "forks/workers.py").args([mode]).cores_by(take_all)
 }
 

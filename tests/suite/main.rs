@@ -40,6 +40,7 @@ mod python_module;
 mod r_heap;
 mod ranges;
 mod reader;
+mod report;
 mod restless;
 mod running;
 mod runtimes;

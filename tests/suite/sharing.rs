@@ -24,16 +24,12 @@ fn export(core: &Path, format: &str, output: &Path, options: &[&str]) {
 }
 
 #[apply(trial)]
-fn the_report_works_in_a_browser_and_keeps_secrets_unless_asked() {
-    let (chromium, python) = (tool("chromium"), toolbox("readers/bin/python"));
+fn the_report_keeps_secrets_unless_asked() {
     let cores = hoard();
     let (empty, full, page) = (cores.core("empty"), cores.core("full"), cores.file("page.html"));
     assert_eq!(heapcore(&[&"report", &empty, &full, &"-o", &page]).status, 0);
     let html = fs::read_to_string(&page).unwrap();
     assert!(html.len() < 5_000_000 && !html.contains(SECRET) && !html.contains("hoard.py"));
-    output_of(
-        Command::new(python).arg(fixture("readers/browse_report.py")).arg(chromium).arg(&page),
-    );
 
     assert_eq!(heapcore(&[&"report", &full, &"-o", &page, &"--include-values"]).status, 0);
     let html = fs::read_to_string(&page).unwrap();

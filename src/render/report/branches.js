@@ -1,18 +1,18 @@
 
-// Links the branches of a picture into a tree, and returns its top.
-function treeOf({ device, branches }) {
-  const top = branches[0];
+// The branches of a picture, linked into a tree whose top is the first.
+function treeOf({ device, branches: flat }) {
+  const branches = flat.map((it) => ({ ...it })), top = branches[0];
   branches.forEach((branch, index) => {
     const above = index ? branches[branch.parent] : null;
     const name = above ? branch.step.trim() : device ? `allocated on ${device}` : "used heap";
     Object.assign(branch, { index, above, top, name, children: [], path: above ? above.path + branch.step : "" });
     above?.children.push(branch);
   });
-  return top;
+  return branches;
 }
 
 const pathOf = (branch) => branch.path || branch.name;
-const marked = (format) => (value, branch) => (branch.estimated ? "~" : "") + format(value);
+const marked = (format) => (value, branch) => (branch.estimated ? `~${format(Number(value.toPrecision(3)))}` : format(value));
 
 // The objects at a path are not its blocks, which are those of all that they hold too.
 function membersOf(branch) {
@@ -41,7 +41,7 @@ function branchTable(branch, open) {
   const rest = branch.bytes - sum(branch.children, (it) => it.bytes), isEstimate = branch.children.some((it) => it.estimated);
   const columns = [["bytes", "bytes", (bytes, row) => marked(size)(bytes, row ?? { estimated: isEstimate })], ["count", "blocks", marked(number)]];
   return [
-    table({ owner: branch, key: "children", heading: "below it", columns, caption, first: 6, none: "The picture goes no further here." }).node,
+    table({ owner: branch, key: "children", heading: "path", columns, caption, first: 6, none: "The picture goes no further here." }).node,
     rest > 0 && branch.children.length > 0 &&
       note(`The other ${isEstimate ? "~" : ""}${size(rest)} is in `, branch.above && "its own blocks, or in ", "paths that were too small to follow."),
   ];

@@ -3,6 +3,8 @@
 const MOST_NAMED_CORES = 5;
 
 const totalAt = (chart, core) => sum(chart.layers, (layer) => layer.bytes[core]);
+// The host's chart is of a whole family, and a device's only of the parent.
+const nameOf = (chart) => (chart === data.growth.charts[0] ? chart.name : ofParent(chart.name));
 const swatch = (name) => html("span", { class: `swatch ${toneOf(name)}` });
 
 // One stacked column for each core.
@@ -35,5 +37,7 @@ function legendOf(chart, last) {
 }
 
 function figureOf(chart, names) {
-  return html("figure", {}, html("h3", {}, chart.name), columnsOf(chart, names), legendOf(chart, names.length - 1));
+  return html("figure", {}, html("h3", {}, nameOf(chart)), columnsOf(chart, names), legendOf(chart, names.length - 1),
+    chart.layers.some((it) => it.name === "the rest of RSS") &&
+      note("The parts are counted in whole pages, as diff does. The table of RSS below divides the small ones a little differently."));
 }

@@ -10,7 +10,7 @@ function accountOf(chart, at) {
   if (!parts.length && chart !== data.growth.charts[0]) return null;
   parts.sort((a, b) => Math.abs(b.bytes) - Math.abs(a.bytes));
   const part = ({ name, bytes }) => html("span", { class: "part" }, swatch(name), `${change(bytes)} ${name}`);
-  return html("p", { class: "account" }, `${chart.name}: `, html("b", {}, change(sum(parts, (it) => it.bytes))),
+  return html("p", { class: "account" }, `${nameOf(chart)}: `, html("b", {}, change(sum(parts, (it) => it.bytes))),
     html("span", { class: "faint" }, parts.map(part)));
 }
 
@@ -26,15 +26,18 @@ function stepItem(step, at) {
 function tablesOfStep(step) {
   const changes = (noun) => [["bytes", "change", change], ["count", noun, signed(number)]];
   const spec = (title, key, heading, columns, owner = step) => ({ title, owner, key, heading, columns, first: 6 });
-  const member = (it) => ({ ...it, name: `${it.pid} ${it.name}`, remark: it.state === "stayed" ? it.conclusion : it.state });
+  const member = (it) => processRow(it, it.name, it.state === "stayed" ? `verdict: ${it.verdict}` : it.state);
   // A family's step has a device once for each process that uses it.
   const onDevice = (device) => spec(`On ${device.name}`, "retainers", "retainer", changes("blocks"), device);
   const host = [
     spec("Retainers", "retainers", "retainer", changes("blocks")),
-    spec("Types", "types", "type", changes("count")),
+    spec("Types", "types", "type", changes("instances")),
     spec("Leaks", "leaks", "leak headed by", changes("blocks")),
     spec("Tasks", "tasks", "where they wait", changes("tasks")),
     spec("Mappings", "owners", "owner", changes("ranges")),
+    spec("Block sizes", "sizes", "size", changes("blocks")),
+    spec("Allocators", "allocators", "allocator", changes("blocks")),
+    spec("Ranges", "ranges", "use", changes("ranges")),
     spec("Processes", "processes", "process", KERNEL_FIGURES.map((it) => [...it, change]), { ...step, processes: step.processes?.map(member) }),
   ];
   const copies = [spec("Copied", "copied", "variable", COPIES)], devices = (step.devices ?? []).map(onDevice);
@@ -62,7 +65,9 @@ function changesByStep() {
 function growth() {
   if (!data.growth) return null;
   const LATEST = 3, { charts, names, steps } = data.growth;
+  const rise = (chart) => totalAt(chart, names.length - 1) - totalAt(chart, 0);
+  const figures = [...charts].sort((a, b) => rise(b) - rise(a)).map((chart) => figureOf(chart, names));
   const list = html("div", {}, html("h3", {}, steps.length > 1 ? "Each step, the latest first" : "The step"),
     foldedList(html("ul", { id: "steps" }), steps.map(stepItem).reverse(), LATEST, "step"), omission(data.growth, "steps", "step"));
-  return [section("growth", "Growth", pair(html("div", {}, charts.map((chart) => figureOf(chart, names))), list)), changesByStep()];
+  return [section("growth", "Growth", pair(html("div", {}, figures), list)), changesByStep()];
 }

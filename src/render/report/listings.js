@@ -23,7 +23,7 @@ function tables() {
   const specs = [
     { title: "Retainers", owner: why, key: "retainers", heading: "retainer", columns: AMOUNTS,
       about: ["A ", term("retainer"), " is a variable or field at which memory accumulates. Rows do not overlap, and the smallest holders have none."] },
-    { title: "Types", owner: why, key: "types", heading: "type", columns: [bytes, resident, ["count", "count", number], ["retained", "retained", size]],
+    { title: "Types", owner: why, key: "types", heading: "type", columns: [bytes, resident, ["count", "instances", number], ["retained", "retained", size]],
       about: ["Bytes are the objects' own, and ", term("retained"), " adds all that only they keep alive. ", data.typed] },
     { title: "Mappings", owner: data, key: "mappings", heading: "owner", columns: [["real", data.hasResidency ? "resident" : "touched", size], bytes, ranges],
       about: "Memory outside the allocators, by the object that points at it." },

@@ -14,7 +14,7 @@ function maps() {
   if (!data.maps.length) return null;
   return section("maps", ofParent("Used and free memory in each heap"),
     data.freeMemory && html("p", {}, prose(data.freeMemory)),
-    note(html("span", { class: "part" }, swatch("live"), "used"), html("span", { class: "part" }, swatch("free"), term("free")), "Addresses rise from left to right."),
+    note(html("span", { class: "part" }, swatch("live"), "used"), html("span", { class: "part" }, swatch("free"), term("free")), "Addresses rise from left to right. Blocks count in full here, even where their pages were never written."),
     foldedList(html("div", {}), data.maps.map(mapOf), FIRST, "map"),
     omission(data, "maps", "map"),
     count > 0 && note(`Another ${size(bytes)} has no map, since it lies in no arena or in a small one. The table of arenas has it.`));

@@ -1,34 +1,32 @@
 
 // A tree of parts that add up. A column is a heading and a part's figure; the first gives the bars and the shares.
 function partsTable(top, columns) {
-  const FIRST_PARTS = 4, figure = columns[0][1], all = figure(top);
+  const FIRST_PARTS = 4, SMALLEST_SHARE = 0.01, figure = columns[0][1], all = figure(top);
 
   function line(part, depth, name = term(part.name)) {
-    const bar = !part.parts?.length && figure(part) > 0 &&
-      html("div", { class: `bar ${toneOf(part.name)}`, style: `width:${(100 * figure(part)) / Math.max(all, 1)}%` });
-    return html("tr", { class: part.parts?.length > 0 && "whole" },
+    const bar = { class: `bar ${toneOf(part.name)}`, style: `--share:${(100 * figure(part)) / Math.max(all, 1)}%` };
+    return html("tr", part.parts?.length ? { class: "whole" } : bar,
       html("td", { class: "name", style: `--depth:${depth}` }, name),
       columns.map(([, of], at) => html("td", { class: "number" }, (at ? sizeIfAny : size)(of(part)))),
-      html("td", { class: "number share" }, percent(figure(part), all)),
-      html("td", { class: "gauge" }, bar));
+      html("td", { class: "number share" }, percent(figure(part), all)));
   }
 
   // Files and kinds of mappings may be many. The parts of the heap, which are terms, are always shown.
   function lines(part, depth) {
     const parts = part.parts ?? [], named = parts.filter((it) => !TERMS.has(termOf(it.name)));
-    const small = named.sort((a, b) => figure(b) - figure(a)).slice(FIRST_PARTS);
-    const folded = new Set(small.length > 1 ? small : []), below = (its) => its.flatMap((it) => lines(it, depth + 1));
+    const small = named.sort((a, b) => figure(b) - figure(a)).filter((it, at) => at >= FIRST_PARTS || figure(it) < SMALLEST_SHARE * all);
+    const folded = new Set(small), below = (its) => its.flatMap((it) => lines(it, depth + 1));
     const shown = [line(part, depth), ...below(parts.filter((it) => !folded.has(it)))];
     if (!folded.size) return shown;
     const totals = Object.keys(small[0]).filter((key) => typeof small[0][key] === "number").map((key) => [key, sum(small, (it) => it[key])]);
-    const unfold = button({ class: "link", onclick: () => rest.replaceWith(...below(small)) }, `${number(small.length)} more`);
+    const unfold = button({ class: "link", onclick: () => rest.replaceWith(...below(small)) }, `${number(small.length)} ${small.length < parts.length ? "more" : "small"}`);
     const rest = line({ name: "", ...Object.fromEntries(totals) }, depth + 1, unfold);
     return [...shown, rest];
   }
 
   const headings = html("tr", {}, html("td", {}), columns.map(([name]) => html("th", { class: "number", scope: "col" }, term(name))),
-    html("th", { class: "number share", scope: "col" }, "share"), html("td", { class: "gauge" }));
-  return html("table", { class: "parts" }, html("thead", {}, headings), html("tbody", {}, lines(top, 0)));
+    html("th", { class: "number share", scope: "col" }, "share"));
+  return html("table", { class: columns.length > 2 ? "parts crowded" : "parts" }, html("thead", {}, headings), html("tbody", {}, lines(top, 0)));
 }
 
 function memory() {

@@ -12,10 +12,11 @@ function ignoreRepeatedClicks() {
 
 // The picture of the host or of a device. Each zoom is an entry in the browser's history.
 function picture() {
-  const tops = data.pictures.map(treeOf);
+  const trees = data.pictures.map(treeOf), tops = trees.map(([top]) => top);
   const crumbs = html("nav", { id: "crumbs", "aria-label": "Zoom" }), detail = html("div", { id: "detail", "aria-live": "polite" });
   const below = html("div", {}), lost = html("div", {});
   const list = html("details", { id: "branches", open: matchMedia("(max-width: 640px)").matches && "" }, html("summary", {}, "As a list"), below);
+  const first = tops[data.pictures.findIndex((it) => it.device === data.why.findings[0]?.device)] ?? tops[0];
   let zoomed, described;
 
   function describe(branch) {
@@ -43,7 +44,7 @@ function picture() {
   // After a reload the file may be another report.
   function remembered() {
     const [place, index] = history.state?.of === data.process ? history.state.zoom : [];
-    return data.pictures[place]?.branches[index] ?? tops[0];
+    return trees[place]?.[index] ?? first;
   }
 
   function onkeydown(event) {
@@ -52,9 +53,9 @@ function picture() {
 
   const drawing = icicle(open, describe);
   const places = tops.map((top, at) => button({ onclick: (event) => open(top, top, event) }, data.pictures[at].device ?? "Host"));
-  const tones = new Set(data.pictures.flatMap((it) => it.branches.map((branch) => branch.tone)));
+  const tones = new Set(trees.flat().map((branch) => branch.tone));
   const colours = ["live", "garbage", "leaked", "held by leaks"].filter((name) => tones.has(toneOf(name)));
-  const hasEstimates = data.pictures.some((it) => it.branches.some((branch) => branch.estimated));
+  const hasEstimates = trees.flat().some((branch) => branch.estimated);
   addEventListener("popstate", () => show(remembered(), zoomed));
   show(remembered(), null);
   return html("section", { id: "picture", onkeydown }, html("h2", {}, ofParent("What holds it")),

@@ -38,5 +38,5 @@ function footer() {
   return html("footer", {}, note(
     `Made by heapcore ${data.version}. `,
     data.hasValues ? "It includes keys, samples and arguments from the process." : "Keys, samples and arguments from the process are left out.",
-    lost > 0 && ` To stay small, it leaves out ${counted(lost, "row")} in all, which why --json and diff --json have.`));
+    lost > 0 && ` To stay small, it leaves out ${counted(lost, "row")} of its longest lists.`));
 }

@@ -16,7 +16,7 @@ function captionOf(row) {
     row.example && `one is at ${row.example}`,
     row.remark,
   ].filter(isPresent);
-  return [code(row.name), facts.length > 0 && [" ", html("span", { class: "faint" }, facts.join(", "))], leadsOf(row)];
+  return [code(row.name), facts.length > 0 && [" ", html("span", { class: "faint" }, `(${facts.join(", ")})`)], leadsOf(row)];
 }
 
 const searchedIn = (row) => [row.name, row.type, row.remark, ...LEADS.map(([key]) => row[key])].join(" ").toLowerCase();
@@ -70,7 +70,7 @@ function table({ owner, key, heading, columns, first = 10, caption = captionOf, 
   const headings = [["name", heading], ...columns].map(headingOf);
   const node = html("div", { class: "listing" },
     about && note(about),
-    html("table", { class: "rows" }, html("thead", {}, html("tr", {}, headings.map(([, cell]) => cell))), body),
+    html("table", { class: "rows" }, html("thead", { class: all.length === 1 && "of-one" }, html("tr", {}, headings.map(([, cell]) => cell))), body),
     html("p", { class: "faint tally" }, status, more),
     omission(owner, key, "row", writeWeight));
   draw();
@@ -80,6 +80,9 @@ function table({ owner, key, heading, columns, first = 10, caption = captionOf, 
 // A table under a heading, unless it has no rows.
 const titledTable = (title, spec) => spec.owner[spec.key]?.length > 0 && html("div", {}, html("h3", {}, title), table(spec).node);
 
+// The `shared` of a process is the kernel's, and not that of a retainer.
+const processRow = ({ shared, ...process }, program, remark) => ({ ...process, name: `${process.pid} ${program}`, remark });
+
 const AMOUNTS = [["bytes", "bytes", size], ["resident", "resident", size], ["count", "blocks", number]];
 const KERNEL_FIGURES = [["pss", "PSS"], ["rss", "RSS"], ["private", "private"]];
-const COPIES = [["bytes", "copied", size], ["count", "blocks", number], ["cause", "cause", String]];
+const COPIES = [["bytes", "copied", size], ["count", "blocks", (count) => count && number(count)], ["cause", "cause", String]];

@@ -41,6 +41,7 @@ const TERMS = new Map(Object.entries({
   "still shared since a fork": ["Pages that the parent and its children have in common. They are counted once.", "free"],
   swap: ["Pages that the kernel has moved to disk."],
   "the children's own": ["What the children allocated after the fork.", "overhead"],
+  "the rest of RSS": ["What is resident beyond the writable memory: mostly code and mapped files, which the kernel can drop.", "files"],
   "tied to": ["Libraries, functions, constants or classes that a sample of these blocks points at. It hints at who made them."],
   touched: ["Pages that hold more than zeros, and used blocks unless the core shows that they were never written. It stands for real memory where the core does not record what was resident."],
   trimmable: ["Free memory that malloc_trim(0) would give back to the system."],

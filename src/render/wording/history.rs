@@ -30,19 +30,19 @@ pub fn layer(layer: Layer) -> &'static str {
         Layer::Overhead => "overhead",
         Layer::Undecoded => "not decoded",
         Layer::OutsideAllocators => "stacks and mappings",
-        Layer::Files => "code and mapped files",
+        Layer::Files => "the rest of RSS",
         Layer::Cached => "cached",
         Layer::Family(part) => family_part(part),
     }
 }
 
 /// The trend with its variable, and then the change in the measure of a chart. Where no one variable
-/// is behind a trend, or there is no trend yet, the causes of the last step follow.
+/// is behind a trend, or there is no trend yet, the main causes of the last step follow.
 pub fn headline(diff: &Diff) -> String {
     let course = diff.trend();
     let is_steady = course.as_ref().is_some_and(|it| it.trend == Some(Trend::Steady));
     let causes = diff.steps.last().and_then(|last| match &course {
-        None => Some(step_causes(&last.conclusion)),
+        None => Some(step_causes(last.conclusion.get(..1)?)),
         Some(course) if course.last == 0 || (is_steady && course.place.is_some()) => None,
         Some(_) => Some(format!("In the last step, {}", main_clause(last.conclusion.first()?))),
     });

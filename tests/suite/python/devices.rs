@@ -16,11 +16,11 @@ use crate::capture;
 use crate::damage_plan::program_headers;
 use crate::support::{Cores, Outcome, Workload, fixture, heapcore, hex, python, toolbox};
 
-const NEWEST: &str = "2.16.0";
+pub const NEWEST: &str = "2.16.0";
 const EXPANDABLE: (&str, &str) = ("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True");
 const HISTORY: (&str, &str) = ("HISTORY", "1");
 
-fn with_torch(release: &str, script: &str) -> Workload {
+pub fn with_torch(release: &str, script: &str) -> Workload {
     let folder = toolbox(&format!("torch-{release}"));
     let workload = Workload::new(python("3.11")).args(["-B", "-Wignore"]).args([fixture(script)]);
     let workload =

@@ -1,7 +1,7 @@
 //! Python objects, against what each process says of itself.
 
 mod data_frames;
-mod devices;
+pub mod devices;
 mod hunts;
 mod libraries;
 mod platforms;

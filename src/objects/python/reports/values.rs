@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
 use crate::base::Addr;
 use crate::heap::Block;
 use crate::notation::{Literal, Segment, Step};
@@ -53,8 +55,11 @@ impl Values for Python {
 
     fn keys_like_values(&self, map: Value) -> Option<(Step, Vec<Addr>)> {
         let (py, items) = (&self.py, || self.py.items(map.address));
-        let key_type = py.type_of(items().next()?.key);
-        let are_alike = items().take(FIRST_ENTRIES).any(|it| py.type_of(it.value) == key_type);
+        // Keys are otherwise known by the types that they have in the first entries.
+        let key_types: FxHashSet<Addr> =
+            items().take(FIRST_ENTRIES).map(|it| py.type_of(it.key)).collect();
+        let is_like_a_key = |object| key_types.contains(&py.type_of(object));
+        let are_alike = items().any(|it| is_like_a_key(it.value) || !is_like_a_key(it.key));
         are_alike.then(|| (PYTHON.step([KEY]), items().map(|it| it.key).collect()))
     }
 
