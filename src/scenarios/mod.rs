@@ -3,6 +3,7 @@
 mod conclusion_tests;
 mod gate_tests;
 mod growth_tests;
+mod headline_tests;
 mod move_tests;
 mod retainer_tests;
 mod rival_tests;

@@ -16,12 +16,16 @@ fn trend(steps: &[u64]) -> Option<Trend> {
 }
 
 /// A first core, and one after each step.
-fn cores(steps: &[fn(&mut ToyProgram)]) -> (Option<&'static str>, String) {
+pub(super) fn run(steps: &[fn(&mut ToyProgram)]) -> Vec<ToyProgram> {
     let mut programs = vec![ToyProgram::new().then(|program| program.hold("settings", 1000))];
     for step in steps {
         programs.push(programs[programs.len() - 1].then(step));
     }
-    let result = diff(&programs.iter().collect::<Vec<_>>());
+    programs
+}
+
+fn cores(steps: &[fn(&mut ToyProgram)]) -> (Option<&'static str>, String) {
+    let result = diff(&run(steps).iter().collect::<Vec<_>>());
     (result.trend, result.conclusion.unwrap_or_default())
 }
 

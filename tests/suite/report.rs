@@ -7,9 +7,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::capture::take;
 use crate::families::workers;
-use crate::python::devices::{NEWEST, with_torch};
 use crate::support::*;
 
 /// Asked for first, so that no core is taken in vain.
@@ -54,10 +52,8 @@ fn a_growing_service_and_a_family_read_true_in_a_browser() {
     browse(browser, visits);
 }
 
-#[apply(trial)]
-fn a_gpu_has_its_growth_its_figures_and_its_picture() {
+/// For the tests of devices, since a core of PyTorch takes long to make.
+pub fn browse_report_of(kind: &str, cores: &Cores, names: &[&str], said: &str) {
     let browser = browser();
-    let cores = with_torch(NEWEST, "python/cuda/hoarder.py").cores_by(take);
-    let page = report(&cores, &["before", "after"]);
-    browse(browser, json!([{"kind": "gpu", "page": page, "said": cores.output}]));
+    browse(browser, json!([{"kind": kind, "page": report(cores, names), "said": said}]));
 }

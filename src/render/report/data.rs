@@ -19,6 +19,8 @@ pub struct PageData<'a> {
     version: &'static str,
     has_values: bool,
     has_residency: bool,
+    /// Of the last core.
+    is_reliable: bool,
     core: String,
     process: String,
     warnings: Vec<&'a String>,
@@ -100,6 +102,7 @@ impl<'a> PageData<'a> {
             version: env!("CARGO_PKG_VERSION"),
             has_values,
             has_residency: why.conclusion.has_residency,
+            is_reliable: diff.cores.last().is_some_and(|it| it.soundness.is_reliable),
             core: diff.cores.last().map_or(&why.identity, |it| &it.identity).name(),
             process: wording::identity(&why.identity),
             warnings: warnings.iter().filter(|it| seen.insert(*it)).collect(),

@@ -19,7 +19,7 @@ function stepItem(step, at) {
   return html("li", {}, html("h4", {}, stepName(at)),
     data.growth.charts.map((chart) => accountOf(chart, at)),
     html("p", { class: "causes" }, prose(step.conclusion)),
-    !step.reliable && html("p", { class: "doubt" }, "A core is incomplete or damaged, so this step is unreliable."),
+    !step.reliable && html("p", { class: "doubt" }, "A core is incomplete or damaged, so the figures of this step are unreliable."),
     step.verdict === "copied" && kernel && note("As the kernel counts: ", joined(kernel, ", ")));
 }
 

@@ -6,6 +6,7 @@ function leaks() {
   if (!rows.length && !devices.length) return null;
   return section("leaks", ofParent("Leaks"),
     note("Blocks that nothing refers to, by their likely cause. A row has the blocks that head a leak, with all that those lead to."),
+    !data.isReliable && html("p", { class: "doubt" }, "The core is incomplete or damaged, so these may be no leaks, and others may be missing."),
     rows.length > 0 && table(spec(data.leaks)).node,
     remarks.map((remark) => note(prose(remark))),
     devices.map((it) => titledTable(`On ${it.device}`, spec(it))));

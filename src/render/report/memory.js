@@ -15,13 +15,19 @@ function partsTable(top, columns) {
   function lines(part, depth) {
     const parts = part.parts ?? [], named = parts.filter((it) => !TERMS.has(termOf(it.name)));
     const small = named.sort((a, b) => figure(b) - figure(a)).filter((it, at) => at >= FIRST_PARTS || figure(it) < SMALLEST_SHARE * all);
-    const folded = new Set(small), below = (its) => its.flatMap((it) => lines(it, depth + 1));
-    const shown = [line(part, depth), ...below(parts.filter((it) => !folded.has(it)))];
-    if (!folded.size) return shown;
+    const below = (its) => its.flatMap((it) => lines(it, depth + 1));
+    const unfold = (row, ...rows) => () => row.replaceWith(...rows, ...below(small));
+    if (!small.length) return [line(part, depth), ...below(parts)];
+    const link = button({ class: "link" }, small.length < parts.length ? `${number(small.length)} more` : `(${counted(small.length, "part")})`);
+    if (small.length === parts.length) {
+      const whole = line({ ...part, parts: [] }, depth, [term(part.name), " ", link]);
+      link.onclick = unfold(whole, line(part, depth));
+      return [whole];
+    }
     const totals = Object.keys(small[0]).filter((key) => typeof small[0][key] === "number").map((key) => [key, sum(small, (it) => it[key])]);
-    const unfold = button({ class: "link", onclick: () => rest.replaceWith(...below(small)) }, `${number(small.length)} ${small.length < parts.length ? "more" : "small"}`);
-    const rest = line({ name: "", ...Object.fromEntries(totals) }, depth + 1, unfold);
-    return [...shown, rest];
+    const rest = line({ name: "", ...Object.fromEntries(totals) }, depth + 1, link);
+    link.onclick = unfold(rest);
+    return [line(part, depth), ...below(parts.filter((it) => !small.includes(it))), rest];
   }
 
   const headings = html("tr", {}, html("td", {}), columns.map(([name]) => html("th", { class: "number", scope: "col" }, term(name))),

@@ -2,7 +2,7 @@
 function header() {
   const names = data.growth?.names;
   const extent = names && ` · the last of ${names.length}, from ${names[0]}`;
-  return html("header", {}, html("div", {}, html("h1", {}, data.core), note(data.process, extent)), themeButton());
+  return html("header", {}, html("h1", {}, data.core), themeButton(), note(data.process, extent));
 }
 
 // With several cores the growth comes first: what piles up in a variable is no leak, but is what the reader looks for.

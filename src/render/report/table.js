@@ -19,6 +19,12 @@ function captionOf(row) {
   return [code(row.name), facts.length > 0 && [" ", html("span", { class: "faint" }, `(${facts.join(", ")})`)], leadsOf(row)];
 }
 
+// What follows a figure where the table has no columns.
+function unitOf(heading, value) {
+  if (typeof value !== "number" || heading === "bytes" || heading === "change") return null;
+  return Math.abs(value) === 1 ? heading.replace(/s$/, "") : heading;
+}
+
 const searchedIn = (row) => [row.name, row.type, row.remark, ...LEADS.map(([key]) => row[key])].join(" ").toLowerCase();
 
 // The rows of `owner[key]`, to sort and to search. A column is a row's key, a heading and how to write the value; one
@@ -39,7 +45,7 @@ function table({ owner, key, heading, columns, first = 10, caption = captionOf, 
 
   function line(row) {
     const cell = ([field, label, write]) =>
-      html("td", { class: "number", "data-label": label }, isPresent(row[field]) && write(row[field], row) || null);
+      html("td", { class: "number", "data-label": label, "data-unit": unitOf(label, row[field]) }, isPresent(row[field]) && write(row[field], row) || null);
     return html("tr", {}, html("td", { class: "name" }, caption(row)), columns.map(cell));
   }
 

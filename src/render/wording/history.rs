@@ -2,7 +2,8 @@
 
 use super::diff::{main_clause, step_causes, trend};
 use super::families::family_part;
-use crate::analysis::diff::{Course, Diff, Gauge, Layer, Outline, Trend};
+use crate::analysis::diff::{Course, Diff, Gauge, Layer, Outline, Statement, Trend, Verdict};
+use crate::analysis::paths::Path;
 use crate::base::units::size;
 
 /// The subject of a sentence.
@@ -42,11 +43,14 @@ pub fn headline(diff: &Diff) -> String {
     let course = diff.trend();
     let is_steady = course.as_ref().is_some_and(|it| it.trend == Some(Trend::Steady));
     let causes = diff.steps.last().and_then(|last| match &course {
+        None if last.verdict == Verdict::None => Some(step_causes(&[Statement::NoGrowth])),
         None => Some(step_causes(last.conclusion.get(..1)?)),
-        Some(course) if course.last == 0 || (is_steady && course.place.is_some()) => None,
+        Some(course) if course.last == 0 || (is_steady && variable(course).is_some()) => None,
         Some(_) => Some(format!("In the last step, {}", main_clause(last.conclusion.first()?))),
     });
-    let outline = diff.outline();
+    // What a core lacks passes for touched memory.
+    let is_spoilt = diff.steps.iter().any(|it| it.verdict == Verdict::Unknown && !it.is_reliable);
+    let outline = diff.outline().filter(|_| !is_spoilt);
     let sentences = [
         course.as_ref().map(tendency),
         outline.as_ref().map(|it| change(it, is_steady)),
@@ -61,11 +65,16 @@ pub fn headline(diff: &Diff) -> String {
     sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
+/// A row such as `(leaked)` is better told by its cause.
+fn variable(course: &Course) -> Option<&Path> {
+    course.place.as_ref().filter(|path| path.root.is_specific())
+}
+
 fn tendency(course: &Course) -> String {
     match course.trend {
         Some(Trend::Steady) => {
             let device = course.device.iter().map(|name| format!(" on {name}"));
-            let place = course.place.iter().map(|path| format!(", each time most in {path}"));
+            let place = variable(course).map(|path| format!(", most of all in {path}"));
             let whereabouts: String = device.chain(place).collect();
             format!("The growth is steady{whereabouts}, with no sign of levelling off.")
         }

@@ -14,13 +14,14 @@ use serde_json::Value;
 use super::{ask, number, rewrite, row};
 use crate::capture;
 use crate::damage_plan::program_headers;
+use crate::report::browse_report_of;
 use crate::support::{Cores, Outcome, Workload, fixture, heapcore, hex, python, toolbox};
 
-pub const NEWEST: &str = "2.16.0";
+const NEWEST: &str = "2.16.0";
 const EXPANDABLE: (&str, &str) = ("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True");
 const HISTORY: (&str, &str) = ("HISTORY", "1");
 
-pub fn with_torch(release: &str, script: &str) -> Workload {
+fn with_torch(release: &str, script: &str) -> Workload {
     let folder = toolbox(&format!("torch-{release}"));
     let workload = Workload::new(python("3.11")).args(["-B", "-Wignore"]).args([fixture(script)]);
     let workload =
@@ -241,11 +242,19 @@ fn expandable_segments_agree_too_and_need_no_binaries() {
     rewrite(&cores.core("books"), &[(b"/torch/lib/", b"/torch/lob/")]);
     let buffers = &ask(&cores.core("books"), ["summarize buffers /device cuda:0"])[0];
     assert_eq!(row(buffers, "__main__.losses[10].grad_fn.<Node>")["bytes"], 512 * 4096 * 4);
+    browse_report_of("gpus", &cores, &["books"], &cores.output);
 }
 
 #[apply(trial)]
 fn each_fault_of_a_training_loop_gets_its_verdict_device_and_variable() {
     check_loops(NEWEST);
+}
+
+#[apply(trial)]
+#[ignore = "scripts/torch-matrix.sh"]
+fn the_report_charts_the_growth_on_a_device() {
+    let cores = with_torch(NEWEST, "python/cuda/hoarder.py").cores_by(capture::take);
+    browse_report_of("growing gpu", &cores, &["before", "after"], &cores.output);
 }
 
 fn check_release(release: &str) {

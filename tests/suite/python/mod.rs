@@ -1,7 +1,7 @@
 //! Python objects, against what each process says of itself.
 
 mod data_frames;
-pub mod devices;
+mod devices;
 mod hunts;
 mod libraries;
 mod platforms;
