@@ -2,6 +2,13 @@
 // The branches of a picture, linked into a tree whose top is the first.
 function treeOf({ device, branches: flat }) {
   const branches = flat.map((it) => ({ ...it })), top = branches[0];
+  const all = data.why.devices?.find((it) => it.name === device);
+  // No path leads to these blocks, but the top is all that is allocated.
+  if (all?.ownerless) {
+    const bytes = all.ownerless, count = Math.max(0, all.count - top.count);
+    branches.push({ parent: 0, step: "(no owner found)", tone: "live", members: 1, count, bytes, retained: bytes });
+    Object.assign(top, { bytes: top.bytes + bytes, count: top.count + count });
+  }
   branches.forEach((branch, index) => {
     const above = index ? branches[branch.parent] : null;
     const name = above ? branch.step.trim() : device ? `allocated on ${device}` : "used heap";
