@@ -1,9 +1,9 @@
 //! What a front end looks at: one process, or a family.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::analysis::family::Family;
-use crate::base::{Context, Result};
+use crate::base::{Context, Error, Result};
 use crate::capture::cores_in;
 use crate::snapshot::Snapshot;
 use crate::symbols::Search;
@@ -32,4 +32,22 @@ impl Subject {
             Subject::Family(family) => family.into_snapshots(),
         }
     }
+}
+
+/// A family compares only with families. `has_children` is of the running process, if there is one.
+pub fn refuse_a_mixture(cores: &[PathBuf], has_children: Option<bool>) -> Result<()> {
+    let (folders, files): (Vec<_>, Vec<_>) = cores.iter().partition(|it| it.is_dir());
+    let (path, problem) = match (folders.first(), files.first(), has_children) {
+        (Some(folder), Some(_), _) => {
+            (folder, "this is a folder; name a core file in it, or only folders")
+        }
+        (Some(folder), _, Some(false)) => {
+            (folder, "this is a folder; name a core file in it, or add --children")
+        }
+        (_, Some(file), Some(true)) => {
+            (file, "this is one process; name a family's folder, or leave out --children")
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::file(path, problem))
 }

@@ -9,13 +9,13 @@ use super::input::{self, Subject};
 use super::{Options, Status};
 use crate::analysis::diff::{Diff, Differ, Moment};
 use crate::analysis::digest::Digest;
-use crate::analysis::family;
 use crate::analysis::gate::{self, GrowthLimit, Measure, Outcome, Unchecked};
-use crate::base::{Context, Error, Result};
+use crate::base::{Context, Result};
 use crate::render::results::DiffResult;
 use crate::render::{Text, wording};
 use crate::repl::Console;
 use crate::snapshot::Snapshot;
+use crate::subject::refuse_a_mixture;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -120,7 +120,8 @@ pub(super) fn compare(
     let mut differ = Differ::default();
     let mut add = |subject, console: &mut Console| {
         let moment = reduce(subject, differ.last(), console)?;
-        warn_of_gaps(&moment, console);
+        let gaps = wording::family_gaps(&moment.members, moment.has_unknown_copies);
+        console.say(Some(&moment.path.display().to_string()), gaps);
         differ.push(moment);
         Result::<_>::Ok(())
     };
@@ -133,34 +134,6 @@ pub(super) fn compare(
     let diff = differ.finish();
     console.say(None, diff.mismatches.iter().map(wording::mismatch));
     Ok(diff)
-}
-
-/// A family compares only with families. `has_children` is of the running process, if there is one.
-fn refuse_a_mixture(cores: &[PathBuf], has_children: Option<bool>) -> Result<()> {
-    let (folders, files): (Vec<_>, Vec<_>) = cores.iter().partition(|it| it.is_dir());
-    let (path, problem) = match (folders.first(), files.first(), has_children) {
-        (Some(folder), Some(_), _) => {
-            (folder, "this is a folder; name a core file in it, or only folders")
-        }
-        (Some(folder), _, Some(false)) => {
-            (folder, "this is a folder; name a core file in it, or add --children")
-        }
-        (_, Some(file), Some(true)) => {
-            (file, "this is one process; name a family's folder, or leave out --children")
-        }
-        _ => return Ok(()),
-    };
-    Err(Error::file(path, problem))
-}
-
-/// What a family's figures lack.
-fn warn_of_gaps(moment: &Moment, console: &mut Console) {
-    let forks = moment.members.iter().filter(|it| it.is_fork).count();
-    let gaps = [
-        moment.has_unknown_copies.then(|| wording::unknown_copies(forks)),
-        family::missing(&moment.members).map(wording::missing_fork),
-    ];
-    console.say(Some(&moment.path.display().to_string()), gaps.into_iter().flatten());
 }
 
 pub(super) fn moment(

@@ -55,9 +55,7 @@ pub(super) fn run(
 fn of_family(family: Family, console: &mut Console) -> Result<Status> {
     let mut told = Vec::new();
     let why = family::diagnose(family, |snapshot| input::warn(snapshot, true, &mut told, console))?;
-    let forks = why.members.iter().filter(|it| it.is_fork).count();
-    console.say(None, why.copies.is_incomplete.then(|| wording::unknown_copies(forks)));
-    console.say(None, family::missing(&why.members).map(wording::missing_fork));
+    console.say(None, wording::family_gaps(&why.members, why.copies.is_incomplete));
     console.show_with(|text| text.family(&why), || FamilyResult::new(&why))?;
     Ok(Status::Done)
 }

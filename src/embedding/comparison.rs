@@ -13,7 +13,7 @@ use crate::base::{Cancellation, Error, Result};
 use crate::render::results::{DiffResult, FamilyResult};
 use crate::render::wording;
 use crate::snapshot::Snapshot;
-use crate::subject::Subject;
+use crate::subject::{Subject, refuse_a_mixture};
 
 /// The least budget for growth: taking the snapshots leaves up to some 7 kB in the interpreter.
 const NOISE: u64 = 10_000;
@@ -40,9 +40,7 @@ pub fn why(path: &Path, settings: &Settings, cancellation: &Cancellation) -> Res
         Subject::Family(family) => {
             let mut warnings = Vec::new();
             let why = family::diagnose(family, |it| warnings.extend(named_warnings(it, false)))?;
-            let forks = why.members.iter().filter(|it| it.is_fork).count();
-            warnings.extend(why.copies.is_incomplete.then(|| wording::unknown_copies(forks)));
-            warnings.extend(family::missing(&why.members).map(wording::missing_fork));
+            warnings.extend(wording::family_gaps(&why.members, why.copies.is_incomplete));
             Reply::new(FamilyResult::new(&why), &warnings, |it| it.family(&why))
         }
     }
@@ -56,7 +54,10 @@ pub fn diff(
     cancellation: &Cancellation,
 ) -> Result<Reply> {
     let limits = budgets.limits()?;
-    require_alike(inputs)?;
+    if inputs.len() < 2 {
+        return Err(Error::command("a diff needs two cores or more"));
+    }
+    refuse_a_mixture(&inputs.iter().map(Input::path).collect::<Result<Vec<_>>>()?, None)?;
     let (search, context) = settings.apply(cancellation)?;
     let (mut differ, mut warnings, mut is_complete) = (Differ::default(), Vec::new(), true);
     let mut reduce = |snapshot: &Snapshot| {
@@ -65,6 +66,7 @@ pub fn diff(
         is_complete &= limits.is_empty() || digest.soundness.is_complete;
         Ok(digest)
     };
+    let mut gaps = Vec::new();
     for input in inputs {
         let mut alone =
             |snapshot: &Snapshot| Moment::of(snapshot, reduce(snapshot)?, differ.last());
@@ -74,10 +76,13 @@ pub fn diff(
                 Subject::Process(snapshot) => alone(&snapshot),
                 Subject::Family(family) => Moment::of_family(family, &mut reduce),
             },
-        };
-        differ.push(moment?);
+        }?;
+        let named = |gap| format!("{}: {gap}", moment.path.display());
+        gaps.extend(wording::family_gaps(&moment.members, moment.has_unknown_copies).map(named));
+        differ.push(moment);
     }
     let diff = differ.finish();
+    warnings.extend(gaps);
     warnings.extend(diff.mismatches.iter().map(wording::mismatch));
     let budget = |&(name, limit, measure)| GrowthLimit::all(name, limit, measure, &diff);
     let budgets: Vec<GrowthLimit> = limits.iter().flat_map(budget).collect();
@@ -103,17 +108,12 @@ impl Budgets {
     }
 }
 
-fn require_alike(inputs: &[Input]) -> Result<()> {
-    let folders = inputs.iter().filter_map(|input| match input {
-        Input::Path(path) if path.is_dir() => Some(path),
-        _ => None,
-    });
-    match folders.collect::<Vec<_>>()[..] {
-        _ if inputs.len() < 2 => Err(Error::command("a diff needs two cores or more")),
-        ref all @ [first, ..] if all.len() < inputs.len() => {
-            Err(Error::file(first, "this is a folder; name a core file in it, or only folders"))
+impl Input {
+    fn path(&self) -> Result<PathBuf> {
+        match self {
+            Input::Opened(core) => core.with(|snapshot| Ok(snapshot.dump.path.clone())),
+            Input::Path(path) => Ok(path.clone()),
         }
-        _ => Ok(()),
     }
 }
 

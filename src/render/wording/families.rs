@@ -4,7 +4,7 @@ use super::languages;
 use super::leads::{change_of_length, with_facts};
 use super::why::leak_state;
 use crate::analysis::copies::{CopiedRow, CopyCause};
-use crate::analysis::family::{FamilyPart, FamilyWhy, Member, SMALLEST_LEAK};
+use crate::analysis::family::{self, FamilyPart, FamilyWhy, Member, SMALLEST_LEAK};
 use crate::analysis::finding::Processes;
 use crate::analysis::why::LeakState;
 use crate::base::units::{counted, first_few, percent, size};
@@ -178,17 +178,18 @@ pub fn unseen_children(pid: u32, count: usize) -> String {
     format!("process {pid} has {children}, which --children would include")
 }
 
-pub fn unknown_copies(forks: usize) -> String {
-    format!(
-        "the kernel gave no bits for pages, so what was copied by {} is not known",
-        counted(forks as u64, "fork")
-    )
-}
-
-pub fn missing_fork(missing: Vec<u32>) -> String {
-    format!(
-        "the family shares pages with {}, of which it has no core, so their part is in no total and \
-         copies of their pages are not seen",
-        pids(missing.into_iter())
-    )
+/// What a family's figures lack.
+pub fn family_gaps(members: &[Member], has_unknown_copies: bool) -> impl Iterator<Item = String> {
+    let forks = counted(members.iter().filter(|it| it.is_fork).count() as u64, "fork");
+    let unknown = has_unknown_copies.then(|| {
+        format!("the kernel gave no bits for pages, so what was copied by {forks} is not known")
+    });
+    let missing = family::missing(members).map(|missing| {
+        format!(
+            "the family shares pages with {}, of which it has no core, so their part is in no total and \
+             copies of their pages are not seen",
+            pids(missing.into_iter())
+        )
+    });
+    unknown.into_iter().chain(missing)
 }

@@ -24,8 +24,8 @@ pub use data_frames::frame;
 pub use devices::{device_conclusion, device_description, device_status};
 pub use diff::{step_causes, step_conclusion, trend, verdict};
 pub use families::{
-    absentee, cgroup, copied_caption, copied_place, family_conclusion, family_part,
-    main_copy_cause, member, missing_fork, pids, spokesman, unknown_copies, unseen_children,
+    absentee, cgroup, copied_caption, copied_place, family_conclusion, family_gaps, family_part,
+    main_copy_cause, member, pids, spokesman, unseen_children,
 };
 pub use findings::{Advice, advice, doubt};
 pub use history::{gauge, headline, layer};
