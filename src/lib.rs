@@ -14,6 +14,8 @@
 //! ```
 
 #![cfg_attr(not(feature = "embedding"), warn(missing_docs))]
+// Some code serves only `embedding`. The lints run with that, and so find what is really dead.
+#![cfg_attr(not(feature = "embedding"), allow(dead_code, unused_imports))]
 
 mod allocators;
 mod analysis;
@@ -27,10 +29,6 @@ mod dump;
 #[cfg(feature = "embedding")]
 #[doc(hidden)]
 pub mod embedding;
-// So that what only it uses is not called dead.
-#[cfg(not(feature = "embedding"))]
-#[allow(dead_code, unused_imports)]
-mod embedding;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod graph;
