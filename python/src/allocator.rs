@@ -123,7 +123,7 @@ unsafe impl dlmalloc::Allocator for Segments {
     }
 
     fn page_size(&self) -> usize {
-        rustix::param::page_size()
+        own_memory::page_size()
     }
 }
 

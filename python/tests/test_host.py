@@ -122,6 +122,19 @@ for spare in range(1, 200, 6):
     assert printed.startswith("refused") and printed.endswith("__main__.registry.sessions\n")
 
 
+def test_it_starts_on_a_kernel_without_pr_get_auxv():
+    # The filter fails each call whose first argument is that option, as Linux did before 6.4.
+    run_script("""
+import ctypes, signal, struct
+code = [(0x20, 0, 0, 16), (0x15, 0, 1, 0x41555856), (6, 0, 0, 0x50016), (6, 0, 0, 0x7FFF0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in code))
+prctl = lambda option, *rest: ctypes.CDLL(None).prctl(option, *rest, *[ctypes.c_long(0)] * 3)
+assert prctl(38, ctypes.c_long(1)) == prctl(22, ctypes.c_long(2), struct.pack("HP", 4, ctypes.addressof(code))) == 0
+signal.alarm(60)
+import heapcore
+""")
+
+
 def test_the_command_has_the_programs_exit_statuses(shop):
     assert command("--version").stdout == f"heapcore {heapcore.__version__}\n"
     assert [command(*words).returncode for words in (["check", shop["late"]], ["why"], ["mcp", "-x"])] == [1, 2, 2]

@@ -22,12 +22,18 @@ static REGISTER: [[AtomicU64; 2]; MOST_MAPPINGS] =
 #[derive(Debug)]
 pub struct Own<M: Deref<Target = [u8]>>(M);
 
+/// Before Linux 6.4, rustix allocates to find this out.
+pub fn page_size() -> usize {
+    // SAFETY: it has no conditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
 /// `start` is that of a whole mapping of `len` bytes.
 pub fn enter(start: *const u8, len: usize) {
     // The mark also keeps the kernel from merging it with a mapping of the program's.
     // SAFETY: this advice changes no byte.
     let _ = unsafe { madvise(start.cast_mut().cast(), len, Advice::LinuxDontDump) };
-    let (start, page) = (start.addr() as u64, rustix::param::page_size() as u64);
+    let (start, page) = (start.addr() as u64, page_size() as u64);
     let takes = |it: &&[AtomicU64; 2]| {
         it[0].load(Ordering::Relaxed) == 0
             && it[0].compare_exchange(0, start, Ordering::AcqRel, Ordering::Relaxed).is_ok()
