@@ -8,7 +8,7 @@ use crate::base::{Caveat, Context, Result, Soundness};
 use crate::declared::Declarations;
 use crate::devices::{self, Devices};
 use crate::dump::Dump;
-use crate::graph::{DeviceHolders, Graph, Leaks, Ownership, Referrers, Retention, Sharing};
+use crate::graph::{Children, DeviceHolders, Graph, Leaks, Ownership, Referrers, Retention};
 use crate::heap::{self, Heap, Ranges};
 use crate::objects::{Objects, ProcessImage, RECOGNISERS, Recogniser, Type};
 use crate::symbols::{Search, Symbols};
@@ -27,7 +27,7 @@ pub struct Snapshot {
     referrers: Stage<Referrers>,
     ownership: Stage<Ownership>,
     retention: Stage<Retention>,
-    sharing: Stage<Sharing>,
+    children: Stage<Children>,
     device_holders: Stage<DeviceHolders>,
 }
 
@@ -71,7 +71,7 @@ impl Snapshot {
     pub fn of(dump: Dump, search: &Search) -> Snapshot {
         let dump = Arc::new(dump);
         let symbols = Arc::new(Symbols::new(Arc::clone(&dump), search.clone()));
-        let (heap, image, objects, graph, leaks, referrers, ownership, retention, sharing) =
+        let (heap, image, objects, graph, leaks, referrers, ownership, retention, children) =
             Default::default();
         Snapshot {
             dump,
@@ -87,7 +87,7 @@ impl Snapshot {
             referrers,
             ownership,
             retention,
-            sharing,
+            children,
         }
     }
 
@@ -139,9 +139,8 @@ impl Snapshot {
         self.retention.or_compute(|| Retention::new(self.image()?, self.ownership()?))
     }
 
-    pub fn sharing(&self) -> Result<&Sharing> {
-        let compute = || Sharing::new(&self.dump.context, self.ownership()?, self.retention()?);
-        self.sharing.or_compute(compute)
+    pub fn children(&self) -> Result<&Children> {
+        self.children.or_compute(|| Ok(Children::new(self.ownership()?)))
     }
 
     pub fn device_holders(&self) -> Result<&DeviceHolders> {

@@ -10,7 +10,7 @@ pub const DOUBLE_FREE: &str = "double free";
 /// The state of the block that starts at `address`, among sorted, disjoint runs.
 pub fn state_at(runs: &mut [Run], address: Addr) -> Option<&mut State> {
     let run = &mut runs[Span::search(runs, address, Run::span)?];
-    let index = run.search(address).filter(|index| run.block(*index).start == address)?;
+    let index = run.find(address).filter(|index| run.block(*index).start == address)?;
     Some(&mut run.states[index])
 }
 

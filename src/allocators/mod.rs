@@ -13,6 +13,7 @@ mod pymalloc;
 mod r;
 mod radix;
 mod run;
+mod starts;
 mod statics;
 mod tcmalloc;
 mod undecoded;
@@ -21,7 +22,8 @@ use busy::is_at_work_on;
 pub use busy::{is_waiting, words_at_hand};
 pub use instance::{Allocator, Arena, Claim, Instance, Role};
 use run::Frame;
-pub use run::{Probe, Run, State};
+pub use run::{Run, State};
+pub use starts::Probe;
 pub use undecoded::unknown_malloc;
 
 use crate::base::Result;
@@ -50,7 +52,9 @@ const DECODERS: &[Decoder] = &[
 pub fn decode(dump: &Dump) -> Result<Vec<Instance>> {
     let mut instances = Vec::new();
     for decoder in DECODERS {
-        let found = decoder(dump, &instances)?;
+        let mut found = decoder(dump, &instances)?;
+        let mut runs = found.iter_mut().flat_map(|instance| &mut instance.runs);
+        runs.try_for_each(|run| run.shelve(&dump.context))?;
         instances.extend(found);
     }
     Ok(instances)

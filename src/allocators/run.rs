@@ -1,12 +1,14 @@
 //! Blocks that lie side by side, and the lookup from an address to one of them.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 
-use crate::base::{Addr, Column, Context, Result, Span};
+use super::starts::{Probe, Starts};
+use crate::base::{Addr, Column, Context, Result, Span, Totals};
 
 /// Whole vectors of zeros and ones whose sum fits in a byte.
 const BYTE_SUM_TERMS: usize = 224;
+/// Fewer blocks are found by binary search.
+const FEWEST_INDEXED: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
@@ -19,6 +21,7 @@ pub enum State {
 }
 
 impl State {
+    #[inline(always)]
     pub fn is_free(self) -> bool {
         matches!(self, State::Free | State::Cached)
     }
@@ -31,7 +34,7 @@ pub struct Run {
     /// From `base` to the end of the last block.
     len: u64,
     spacing: Spacing,
-    pub states: Vec<State>,
+    pub states: Column<State>,
     /// The [`super::Arena::address`] of its arena, or 0 if it has none.
     pub arena: Addr,
 }
@@ -39,8 +42,15 @@ pub struct Run {
 #[derive(Debug)]
 enum Spacing {
     Slab { stride: u64, size: u64 },
-    Packed { bounds: Column<u32>, gap: u32, starts: OnceLock<Starts> },
-    Framed { stride: u64, frames: Box<[Frame]> },
+    Packed(Box<Packing>),
+    Framed { stride: u64, frames: Column<Frame> },
+}
+
+#[derive(Debug)]
+struct Packing {
+    bounds: Column<u32>,
+    gap: u32,
+    starts: Option<Starts>,
 }
 
 /// Where in its slot a block lies.
@@ -55,7 +65,7 @@ impl Run {
     pub fn slab(base: Addr, stride: u64, size: u64, states: Vec<State>) -> Run {
         let stride = stride.max(size).max(1);
         let len = stride.saturating_mul(states.len() as u64).saturating_sub(stride - size);
-        Run { base, len, spacing: Spacing::Slab { stride, size }, states, arena: 0 }
+        Run { base, len, spacing: Spacing::Slab { stride, size }, states: states.into(), arena: 0 }
     }
 
     pub fn single(base: Addr, size: u64, state: State) -> Run {
@@ -76,20 +86,34 @@ impl Run {
     ) -> Result<Run> {
         debug_assert_eq!(bounds.len(), states.len() + 1);
         let len = bounds.last().map_or(0, |end| end.saturating_sub(gap)).into();
-        let spacing = Spacing::Packed {
-            bounds: Column::from_vec(context, bounds)?,
-            gap,
-            starts: OnceLock::new(),
-        };
+        let starts = (states.len() >= FEWEST_INDEXED).then(|| Starts::new(context, &bounds));
+        let (bounds, states) =
+            (Column::copied(context, &bounds)?, Column::copied(context, &states)?);
+        let spacing =
+            Spacing::Packed(Box::new(Packing { bounds, gap, starts: starts.transpose()? }));
         Ok(Run { base, len, spacing, states, arena: 0 })
     }
 
     /// A slot every `stride` bytes, each with a block that fills part of it.
-    pub fn framed(base: Addr, stride: u64, frames: Box<[Frame]>, states: Vec<State>) -> Run {
+    pub fn framed(base: Addr, stride: u64, frames: Vec<Frame>, states: Vec<State>) -> Run {
         debug_assert_eq!(frames.len(), states.len());
         let last = frames.last().map_or(0, |last| u64::from(last.offset) + u64::from(last.size));
         let len = stride.saturating_mul(frames.len().saturating_sub(1) as u64).saturating_add(last);
-        Run { base, len, spacing: Spacing::Framed { stride, frames }, states, arena: 0 }
+        Run {
+            base,
+            len,
+            spacing: Spacing::Framed { stride, frames: frames.into() },
+            states: states.into(),
+            arena: 0,
+        }
+    }
+
+    /// Brings its tables under the memory limit.
+    pub fn shelve(&mut self, context: &Context) -> Result<()> {
+        if let Spacing::Framed { frames, .. } = &mut self.spacing {
+            frames.shelve(context)?;
+        }
+        self.states.shelve(context)
     }
 
     pub fn in_arena(self, arena: Addr) -> Run {
@@ -106,9 +130,9 @@ impl Run {
     pub fn block(&self, index: usize) -> Span {
         let (offset, size) = match &self.spacing {
             Spacing::Slab { stride, size } => (stride.saturating_mul(index as u64), *size),
-            Spacing::Packed { bounds, gap, .. } => {
-                let bounds = &bounds[index..index + 2];
-                (bounds[0].into(), (bounds[1] - bounds[0] - gap).into())
+            Spacing::Packed(packing) => {
+                let bounds = &packing.bounds[index..index + 2];
+                (bounds[0].into(), (bounds[1] - bounds[0] - packing.gap).into())
             }
             Spacing::Framed { stride, frames } => {
                 let Frame { offset, size } = frames[index];
@@ -124,6 +148,55 @@ impl Run {
         if let Spacing::Slab { size, .. } = self.spacing { size } else { self.block(index).len() }
     }
 
+    /// The size of all its blocks, if it is a slab.
+    #[inline(always)]
+    pub fn common_size(&self) -> Option<u64> {
+        if let Spacing::Slab { size, .. } = self.spacing { Some(size) } else { None }
+    }
+
+    /// Whether each block starts and ends where a word does.
+    pub fn has_whole_words(&self, word: u64) -> bool {
+        let steps = match &self.spacing {
+            Spacing::Slab { stride, size } => stride | size,
+            Spacing::Packed(packing) => packing.gap.into(),
+            Spacing::Framed { .. } => return false,
+        };
+        (self.base | steps).is_multiple_of(word)
+    }
+
+    /// Calls `visit` with the index, the usable bytes and the state of each block. It is much quicker
+    /// than [`Run::block`] for each, if `visit` is inlined.
+    #[inline(always)]
+    pub fn each(&self, mut visit: impl FnMut(usize, Span, State)) {
+        let (base, states) = (self.base, self.states.iter().enumerate());
+        if let Spacing::Packed(packing) = &self.spacing {
+            let (mut start, gap) = (0, packing.gap);
+            for ((index, state), next) in states.zip(&packing.bounds[1..]) {
+                let address = base.wrapping_add(start.into());
+                let end = address.wrapping_add((next - start - gap).into());
+                visit(index, Span { start: address, end }, *state);
+                start = *next;
+            }
+        } else {
+            for (index, state) in states {
+                visit(index, self.block(index), *state);
+            }
+        }
+    }
+
+    /// The used blocks, and the free ones.
+    pub fn totals(&self) -> [Totals; 2] {
+        let ((count, bytes), all) = (self.measure(State::is_free), self.states.len() as u64);
+        let used = match &self.spacing {
+            Spacing::Slab { size, .. } => size.saturating_mul(all - count),
+            Spacing::Packed(packing) => {
+                self.len - all.saturating_sub(1) * u64::from(packing.gap) - bytes
+            }
+            Spacing::Framed { .. } => self.measure(|state| !state.is_free()).1,
+        };
+        [Totals { count: all - count, bytes: used }, Totals { count, bytes }]
+    }
+
     /// The usable bytes of all blocks whose state is wanted, and their number.
     pub fn measure(&self, wanted: impl Fn(State) -> bool) -> (u64, u64) {
         // Sums of bytes fill the vector registers best.
@@ -131,22 +204,23 @@ impl Run {
         let count = self.states.chunks(BYTE_SUM_TERMS).map(|part| u64::from(in_part(part))).sum();
         let bytes = match &self.spacing {
             Spacing::Slab { size, .. } => size.saturating_mul(count),
-            Spacing::Packed { bounds, gap, .. } => {
-                let blocks = bounds.iter().zip(&bounds[1..]).zip(&self.states);
+            Spacing::Packed(packing) => {
+                let Packing { bounds, gap, .. } = &**packing;
+                let blocks = bounds.iter().zip(&bounds[1..]).zip(&*self.states);
                 let sizes = blocks.map(
                     |((start, end), state)| if wanted(*state) { end - start - gap } else { 0 },
                 );
                 sizes.sum::<u32>().into()
             }
             Spacing::Framed { frames, .. } => {
-                let blocks = frames.iter().zip(&self.states).filter(|(_, state)| wanted(**state));
+                let blocks = frames.iter().zip(&*self.states).filter(|(_, state)| wanted(**state));
                 blocks.map(|(frame, _)| u64::from(frame.size)).sum()
             }
         };
         (count, bytes)
     }
 
-    /// The index of the block that holds `address`. The first call builds an index.
+    /// The index of the block that holds `address`.
     #[inline(always)]
     pub fn find(&self, address: Addr) -> Option<usize> {
         self.probe(address, 0)?.finish().map(|index| index as usize)
@@ -169,18 +243,16 @@ impl Run {
                 let within = (offset % stride).wrapping_sub(frame.offset.into());
                 (within < frame.size.into()).then(|| Probe::finished(first + index as u32))
             }
-            Spacing::Packed { bounds, gap, starts } => {
-                Some(starts.get_or_init(|| Starts::new(bounds)).probe(offset as u32, *gap, first))
-            }
+            Spacing::Packed(packing) => match &packing.starts {
+                Some(starts) => Some(starts.probe(offset as u32, packing.gap, first)),
+                None => Some(Probe::finished(first + self.bisect(&packing.bounds, offset)?)),
+            },
         }
     }
 
-    /// As [`Run::find`], by binary search: for a few lookups that would not repay the index.
-    pub fn search(&self, address: Addr) -> Option<usize> {
-        let Spacing::Packed { bounds, .. } = &self.spacing else { return self.find(address) };
-        let offset = Some(address.wrapping_sub(self.base)).filter(|offset| *offset < self.len)?;
+    fn bisect(&self, bounds: &[u32], offset: u64) -> Option<u32> {
         let index = bounds.partition_point(|start| u64::from(*start) <= offset) - 1;
-        self.block(index).contains(address).then_some(index)
+        self.block(index).contains(self.base.saturating_add(offset)).then_some(index as u32)
     }
 
     /// A run of some of these blocks. `blocks` is not empty.
@@ -188,13 +260,13 @@ impl Run {
         let (base, states) = (self.block(blocks.start).start, self.states[blocks.clone()].to_vec());
         let run = match &self.spacing {
             Spacing::Slab { stride, size } => Run::slab(base, *stride, *size, states),
-            Spacing::Packed { bounds, gap, .. } => {
-                let bounds = &bounds[blocks.start..=blocks.end];
+            Spacing::Packed(packing) => {
+                let bounds = &packing.bounds[blocks.start..=blocks.end];
                 Run::packed(
                     context,
                     base,
                     bounds.iter().map(|bound| bound - bounds[0]).collect(),
-                    *gap,
+                    packing.gap,
                     states,
                 )?
             }
@@ -207,79 +279,6 @@ impl Run {
     }
 }
 
-/// A bit for each place where a block could start, with a running count every 32 bits, so that
-/// one cache line and a population count give a block's index.
-#[derive(Debug)]
-struct Starts {
-    granule_shift: u32,
-    cells: Vec<Cell>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Cell {
-    bits: u32,
-    before: u32,
-}
-
-impl Starts {
-    fn new(bounds: &[u32]) -> Starts {
-        let granule_shift = bounds.iter().fold(16, |all, bound| all | bound).trailing_zeros();
-        let last = bounds.last().map_or(0, |end| end >> granule_shift);
-        let mut cells = vec![Cell::default(); last as usize / 32 + 1];
-        for granule in bounds.iter().map(|bound| bound >> granule_shift) {
-            cells[granule as usize / 32].bits |= 1 << (granule % 32);
-        }
-        let mut before = 0;
-        for cell in &mut cells {
-            cell.before = before;
-            before += cell.bits.count_ones();
-        }
-        Starts { granule_shift, cells }
-    }
-
-    #[inline]
-    fn probe(&self, offset: u32, gap: u32, first: u32) -> Probe<'_> {
-        // Looking `gap` bytes ahead lands on a new start exactly when `offset` is in a header.
-        let granule = (offset + gap) >> self.granule_shift;
-        let is_header_if_set = offset >> self.granule_shift != granule;
-        Probe {
-            cell: &self.cells[granule as usize / 32],
-            first,
-            bit: (granule % 32) as u8,
-            is_header_if_set,
-        }
-    }
-}
-
-/// A lookup with all done but the read that is likely to miss the cache. Finishing many in a row
-/// lets their misses overlap.
-#[derive(Clone, Copy)]
-pub struct Probe<'a> {
-    cell: &'a Cell,
-    first: u32,
-    bit: u8,
-    is_header_if_set: bool,
-}
-
-impl Probe<'_> {
-    #[inline]
-    fn finished(index: u32) -> Self {
-        Probe { cell: &Cell { bits: 0, before: 1 }, first: index, bit: 0, is_header_if_set: false }
-    }
-
-    /// Brings what the probes will read into the cache, in a loop short enough to run far ahead.
-    pub fn preload(probes: &[Option<Probe<'_>>]) {
-        std::hint::black_box(probes.iter().flatten().fold(0, |all, probe| all ^ probe.cell.bits));
-    }
-
-    #[inline]
-    pub fn finish(self) -> Option<u32> {
-        let up_to_here = self.cell.bits << (31 - self.bit);
-        let in_header = (up_to_here >> 31 == 1) & self.is_header_if_set;
-        (!in_header).then_some(self.first + self.cell.before + up_to_here.count_ones() - 1)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -287,11 +286,11 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..Default::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 24, ..Default::default() })]
 
         #[test]
         fn the_index_agrees_with_a_linear_search(
-            granules in prop::collection::vec(2..70u32, 1..30),
+            granules in prop::collection::vec(2..40u32, 1..2 * FEWEST_INDEXED),
             granule in prop::sample::select(vec![8u32, 16]),
             gap in prop::sample::select(vec![0u32, 4, 8]),
         ) {
@@ -303,8 +302,10 @@ mod tests {
             for address in 0x1000..run.span().end + 32 {
                 let expected = (0..granules.len()).find(|index| run.block(*index).contains(address));
                 prop_assert_eq!(run.find(address), expected);
-                prop_assert_eq!(run.search(address), expected);
             }
+            let mut blocks = Vec::new();
+            run.each(|index, span, _| blocks.push((index, span)));
+            prop_assert!(blocks.into_iter().eq((0..granules.len()).map(|index| (index, run.block(index)))));
         }
     }
 }

@@ -122,8 +122,7 @@ pub fn frames(snapshot: &Snapshot, limit: usize) -> Result<Table> {
         objects.offering(|it| it.buffers).any(|(_, it)| it.is_data_frame(labels, TypeId(kind)))
     };
     let wanted: Vec<bool> = (0..labels.types().len() as u32).map(is_frame).collect();
-    let ids =
-        (0..labels.column.len()).filter(|id| wanted[labels.column[*id] as usize]).map(AllocId::at);
+    let ids = labels.ids_of(wanted).map(AllocId::at);
     let mut found: Vec<_> = ids.filter_map(|id| Some((id, ownership.node(id)?))).collect();
     if found.is_empty() {
         return Ok(Table::new(Topic::Frames, []));

@@ -99,17 +99,25 @@ impl Blocks {
         let page = dump.page_size();
         for placed in shard.runs {
             let (run, allocator) = (&placed.run, placed.allocator as usize);
-            let mut shares = [false, true].map(|is_free| {
-                let (count, bytes) = run.measure(|state| state.is_free() == is_free);
-                Share::whole(Totals { count, bytes })
-            });
-            for (index, state) in run.states.iter().enumerate() {
-                let (span, side) = (run.block(index), usize::from(state.is_free()));
-                self.by_size[SizeClass::of(span.len()).index()][side] += Totals::one(span.len());
-                if span.len() >= page {
-                    let measure = if state.is_free() { Share::of } else { Share::of_used };
-                    shares[side] += Share { totals: Totals::default(), ..measure(dump, span) };
+            let totals = run.totals();
+            let (mut shares, by_size) = (totals.map(Share::whole), &mut self.by_size[..]);
+            match run.common_size().filter(|size| *size < page) {
+                Some(size) => {
+                    let sides = &mut by_size[SizeClass::of(size).index()];
+                    *sides = [sides[0] + totals[0], sides[1] + totals[1]];
                 }
+                None => run.each(
+                    #[inline(always)]
+                    |_, span, state| {
+                        let side = usize::from(state.is_free());
+                        by_size[SizeClass::of(span.len()).index()][side] += Totals::one(span.len());
+                        if span.len() >= page {
+                            let measure = if state.is_free() { Share::of } else { Share::of_used };
+                            shares[side] +=
+                                Share { totals: Totals::default(), ..measure(dump, span) };
+                        }
+                    },
+                ),
             }
             let [used, free] = shares;
             self.live += used;

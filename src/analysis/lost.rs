@@ -12,9 +12,9 @@ const SMALLEST_SORTED: u64 = 64 << 10;
 pub(super) const LEAKED_ON_A_DEVICE: [Tier; 2] = [Tier::HeldByLeaks, Tier::Leaked];
 
 pub(super) fn leaks(holders: Holders<'_>) -> Result<Vec<Cluster>> {
-    let Holders { paths, graph, sharing, .. } = holders;
+    let Holders { paths, graph, children, .. } = holders;
     let root = paths.ownership.nodes_after(Tier::Uncertain).next();
-    let heads = root.into_iter().flat_map(|root| sharing.children(paths.ownership, root));
+    let heads = root.into_iter().flat_map(|root| children.of(paths.ownership, root));
     let mut groups = heads.filter_map(|node| {
         let totals = holders.held(node);
         Some(LeakGroup { head: paths.ownership.block(node)?, totals })
@@ -26,7 +26,7 @@ pub(super) fn leaks(holders: Holders<'_>) -> Result<Vec<Cluster>> {
 /// Of garbage, or of what only weak references lead to. There are none unless that is much.
 pub(super) fn in_tier(holders: Holders<'_>, tier: Tier) -> Result<Vec<Cluster>> {
     let paths = holders.paths;
-    let roots = holders.sharing.roots.iter().filter(|root| paths.ownership.tier(**root) == tier);
+    let roots = holders.children.roots.iter().filter(|root| paths.ownership.tier(**root) == tier);
     if roots.map(|root| holders.held(*root)).sum::<Totals>().bytes < SMALLEST_SORTED {
         return Ok(Vec::new());
     }

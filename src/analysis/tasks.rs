@@ -87,7 +87,7 @@ pub fn by_station(holders: Holders<'_>, fewest_threads: usize) -> Result<Vec<(St
         let bytes = holders.retention.retained(*node).bytes;
         groups[*group].1.bytes = groups[*group].1.bytes.wrapping_add(bytes);
         let above = std::iter::successors(Some(*node), |at| {
-            (*at != Node::TOP).then(|| holders.retention.dominator(*at))
+            (*at != Node::TOP).then(|| holders.paths.ownership.dominator(*at))
         });
         if let Some(outer) = above.skip(1).take(DEEPEST_NESTING).find_map(|at| claims.get(&at)) {
             groups[*outer].1.bytes = groups[*outer].1.bytes.wrapping_sub(bytes);
@@ -111,7 +111,7 @@ fn is_local(holders: Holders<'_>, node: Node) -> bool {
 fn is_held_by_task(holders: Holders<'_>, own: u64, node: Node) -> bool {
     let (heap, ownership) = (&holders.paths.image.heap, holders.paths.ownership);
     let own = heap.find(own).and_then(|id| ownership.node(id));
-    is_local(holders, node) || own.is_some_and(|own| holders.retention.dominator(own) == node)
+    is_local(holders, node) || own.is_some_and(|own| holders.paths.ownership.dominator(own) == node)
 }
 
 /// An index in the threads.

@@ -1,14 +1,17 @@
 //! How much of the heap has a type, and whose debug information would add most.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use rustc_hash::FxHashMap;
 
 use super::paths::Paths;
 use super::retainers::Holders;
 use super::{Subject, Table};
-use crate::base::{Addr, Column, Result, Span};
+use crate::base::{Addr, BitSet, Span, parallel};
 use crate::dump::Module;
 use crate::graph::{Holder, Node, Tier};
-use crate::heap::Shard;
+use crate::heap::{AllocId, Shard};
 use crate::objects::{Evidence, ProcessImage, TypeId};
 use crate::symbols::is_the_programs;
 
@@ -29,7 +32,7 @@ pub struct TypedShare {
     pub missing: Option<(Module, u64)>,
 }
 
-pub fn of(holders: Holders<'_>, types: &Table) -> Result<TypedShare> {
+pub fn of(holders: Holders<'_>, types: &Table) -> TypedShare {
     let bytes = |has_type: bool| {
         let rows =
             types.rows.iter().filter(|row| matches!(row.subject, Subject::Name(_)) == has_type);
@@ -40,33 +43,35 @@ pub fn of(holders: Holders<'_>, types: &Table) -> Result<TypedShare> {
     let mut share = TypedShare { typed, used: typed + untyped, missing: None };
     if untyped >= least {
         let modules = &holders.paths.image.dump.modules;
-        let owners = modules_by_node(holders, share.used)?;
-        let by_module =
-            untyped_by_module(holders.paths, &owners, untyped / SAMPLE).into_iter().enumerate();
+        let (owners, sample) = parallel::join(
+            || modules_by_node(holders, share.used),
+            || untyped_sample(holders.paths, untyped / SAMPLE),
+        );
+        let by_module = by_module(holders.paths, &owners, sample).into_iter().enumerate();
         let lacking = by_module.filter(|(at, bytes)| {
             *bytes >= least && lacks_types(holders.paths.image, &modules[*at])
         });
         share.missing =
             lacking.max_by_key(|(_, bytes)| *bytes).map(|(at, bytes)| (modules[at].clone(), bytes));
     }
-    Ok(share)
+    share
 }
 
 fn lacks_types(image: &ProcessImage, module: &Module) -> bool {
     is_the_programs(module) && image.symbols.debug_info(module.span.start).is_none()
 }
 
-/// For each node, 1 more than the index of the nearest module above it: one that has the variable or
-/// the frame, that defines an object's class, or that a large holder points into.
-fn modules_by_node(holders: Holders<'_>, used: u64) -> Result<Column<u16>> {
-    let Paths { image, objects, ownership } = holders.paths;
+fn module_number(image: &ProcessImage, address: Addr) -> Option<usize> {
     let modules = &image.dump.modules;
-    let number = |address: Addr| {
-        let at = Span::search(modules, address, |module| module.span)?;
-        u16::try_from(at + 1).ok().filter(|_| is_the_programs(&modules[at]))
-    };
-    let mut column = Column::<u16>::zeroed(image.context(), ownership.len())?;
-    let (owners, mut frames) = (&mut column[..], BTreeMap::new());
+    Span::search(modules, address, |module| module.span).filter(|at| is_the_programs(&modules[*at]))
+}
+
+/// The nodes that a module answers for, with its index. It has the variable or the frame, defines an
+/// object's class, or is what a large holder points into.
+fn modules_by_node(holders: Holders<'_>, used: u64) -> FxHashMap<Node, usize> {
+    let Paths { image, objects, ownership } = holders.paths;
+    let number = |address| module_number(image, address);
+    let (mut owners, mut frames) = (FxHashMap::default(), BTreeMap::new());
     for anchor in holders.graph.anchors.iter().rev() {
         let node = ownership
             .node(anchor.target)
@@ -81,63 +86,91 @@ fn modules_by_node(holders: Holders<'_>, used: u64) -> Result<Column<u16>> {
                 .skip_while(|it| it.stack.end <= address)
                 .find_map(|it| number(it.instruction))
         };
-        owners[node.index()] =
-            number(address).or_else(&mut in_a_frame).unwrap_or(owners[node.index()]);
+        owners.extend(number(address).or_else(&mut in_a_frame).map(|module| (node, module)));
     }
     let definers: Vec<_> =
         objects.labels.types().iter().map(|it| number(it.extension?.destructor)).collect();
-    let (has_definers, mut searched) = (definers.iter().any(Option::is_some), 0);
-    let end =
-        ownership.nodes_after(Tier::Transient).next().map_or(ownership.len() as u32, |node| node.0);
-    for node in (1..end).map(Node) {
-        let Some(id) = ownership.block(node) else { continue };
-        let mut owner = Some(owners[node.index()])
-            .filter(|it| *it != 0)
-            .unwrap_or(owners[ownership.parent(node).index()]);
-        if has_definers {
-            owner = definers[objects.labels.type_of(id).index()].unwrap_or(owner);
-        }
-        if searched < MOST_SEARCHED
-            && holders.retention.retained(node).bytes >= used / SHARE_OF_A_HANDLE
-        {
-            let start = Span::sized(image.heap.block(id).span.start, SEARCHED_BYTES)
-                .intersect(image.heap.block(id).span);
-            let mut words = image
-                .dump
-                .memory
-                .view(start)
-                .words()
-                .take_while(|_| objects.labels.info(id).evidence < Evidence::Shape);
-            let is_lacking = |it: &u16| lacks_types(image, &modules[usize::from(*it) - 1]);
-            (owner, searched) = (
-                words.find_map(|(_, word)| number(word).filter(is_lacking)).unwrap_or(owner),
-                searched + 1,
-            );
-        }
-        owners[node.index()] = owner;
+    for id in objects.labels.ids_of(definers.iter().map(Option::is_some).collect()).map(AllocId::at)
+    {
+        owners.extend(ownership.node(id).zip(definers[objects.labels.type_of(id).index()]));
     }
-    Ok(column)
+    for (node, id) in large_holders(holders, used / SHARE_OF_A_HANDLE) {
+        let block = image.heap.block(id).span;
+        let start =
+            image.dump.memory.view(Span::sized(block.start, SEARCHED_BYTES).intersect(block));
+        let mut words =
+            start.words().take_while(|_| objects.labels.info(id).evidence < Evidence::Shape);
+        let is_lacking = |it: &usize| lacks_types(image, &image.dump.modules[*it]);
+        owners.extend(
+            words.find_map(|(_, word)| number(word).filter(is_lacking)).map(|it| (node, it)),
+        );
+    }
+    owners
 }
 
-/// By module, from a sample with one block in every `stride` bytes.
-fn untyped_by_module(
-    Paths { image, objects, ownership }: Paths<'_>,
-    owners: &[u16],
-    stride: u64,
-) -> Vec<u64> {
+/// The first blocks that retain so much.
+fn large_holders(holders: Holders<'_>, least: u64) -> Vec<(Node, AllocId)> {
+    let (ownership, mut found) = (holders.paths.ownership, Vec::new());
+    let is_large = |node: &Node| holders.held(*node).bytes >= least;
+    let mut pending: BinaryHeap<_> = holders.children.roots.iter().copied().map(Reverse).collect();
+    while let Some(Reverse(node)) = pending.pop().filter(|_| found.len() < MOST_SEARCHED) {
+        let id = ownership.block(node).filter(|_| holders.retention.retained(node).bytes >= least);
+        found.extend(id.map(|id| (node, id)));
+        pending.extend(holders.children.of(ownership, node).filter(is_large).map(Reverse));
+    }
+    found
+}
+
+/// One untyped block in every `stride` bytes, with the bytes that it stands for.
+fn untyped_sample(Paths { image, objects, ownership }: Paths<'_>, stride: u64) -> Vec<(Node, u64)> {
     let types = objects.labels.types();
     let is_nameless: Vec<bool> =
         types.iter().map(|it| it.name == types[TypeId::UNRECOGNIZED.index()].name).collect();
-    let (mut bytes, mut passed) = (vec![0u64; image.dump.modules.len() + 1], 0);
-    for block in image.heap.shards().into_iter().flat_map(Shard::blocks) {
-        passed += block.span.len()
-            * u64::from(
-                !block.state.is_free() & is_nameless[objects.labels.type_of(block.id).index()],
+    parallel::flat_map(image.heap.shards(), |shard: Shard<'_>| {
+        let (mut sample, mut passed) = (Vec::new(), 0u64);
+        for placed in shard.runs {
+            let kinds = &objects.labels.column[placed.first as usize..];
+            placed.run.each(
+                #[inline(always)]
+                |index, span, state| {
+                    let counts = !state.is_free() & is_nameless[kinds[index] as usize];
+                    passed = passed.saturating_add(span.len() * u64::from(counts));
+                    if passed >= stride {
+                        let node = ownership.node(AllocId(placed.first + index as u32));
+                        sample.push((node.unwrap_or(Node::TOP), std::mem::take(&mut passed)));
+                    }
+                },
             );
-        if passed >= stride {
-            let owner = ownership.node(block.id).map_or(0, |node| owners[node.index()]);
-            bytes[usize::from(owner)] += std::mem::take(&mut passed);
+        }
+        sample.last_mut().into_iter().for_each(|(_, bytes)| *bytes = bytes.saturating_add(passed));
+        sample
+    })
+}
+
+/// Gives each of the sample to the nearest module above it. Ways that meet go on as one.
+fn by_module(
+    Paths { image, ownership, .. }: Paths<'_>,
+    owners: &FxHashMap<Node, usize>,
+    sample: Vec<(Node, u64)>,
+) -> Vec<u64> {
+    let end = ownership.nodes_after(Tier::Transient).next();
+    let has_owner: BitSet = owners.keys().map(|node| node.index()).collect();
+    let mut all = vec![0u64; image.dump.modules.len()];
+    let mut ways: BinaryHeap<_> =
+        sample.into_iter().filter(|(it, _)| end.is_none_or(|end| *it < end)).collect();
+    while let Some((mut node, mut bytes)) = ways.pop().filter(|(node, _)| *node != Node::TOP) {
+        while let Some((_, more)) = ways.peek().filter(|(other, _)| *other == node) {
+            bytes = bytes.saturating_add(*more);
+            ways.pop();
+        }
+        let next = ways.peek().map_or(Node::TOP, |(other, _)| *other);
+        while node > next && !has_owner.contains(node.index()) {
+            node = ownership.parent(node);
+        }
+        match owners.get(&node) {
+            Some(module) => all[*module] = all[*module].saturating_add(bytes),
+            None => ways.push((node, bytes)),
         }
     }
-    bytes.split_off(1)
+    all
 }

@@ -4,9 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::retainers::Holders;
 use super::{Row, Subject, Table, Topic, share};
+use crate::base::machine::{SCATTER_LEAD, prefetch_item};
 use crate::base::{BitSet, Column, Result, Totals, parallel};
 use crate::graph::Node;
-use crate::heap::{AllocId, Block, Shard};
+use crate::heap::{AllocId, Shard};
 use crate::notation::sizes::{self, SizeClass};
 use crate::objects::TypeKind;
 
@@ -18,20 +19,34 @@ const ABSORBED: u32 = 1 << 30;
 const KIND: u32 = ABSORBED - 1;
 /// The memory of [`Lineages`] is emptied at this size.
 const MOST_REMEMBERED: usize = 1 << 20;
+/// So many of the steps from one standing to the next are at hand.
+const RECENT: usize = 1 << 12;
 const NODES_AT_A_TIME: usize = 1 << 16;
 
 /// Of all used blocks, or only of those that `under` has.
 pub fn table(holders: Holders<'_>, under: Option<&BitSet>) -> Result<Table> {
     let kinds = Kinds::new(holders, under);
-    let mut column = kinds.by_node(holders)?;
-    let totals = kinds.tally(holders, &column)?;
+    let by_node = || {
+        let mut column = kinds.by_node(holders)?;
+        let mut census = Census::new(kinds.names.len());
+        census.take(holders, &mut column);
+        Result::<_>::Ok((column, census))
+    };
+    let (by_node, by_size) = parallel::join(by_node, || kinds.tally_unrecognized(holders));
+    let (column, Census { mut totals, retained, standings, .. }) = by_node?;
+    totals[UNRECOGNIZED as usize] = Totals::default();
+    totals.extend(by_size?);
     let away = share::absences(holders.paths.image).map(|blocks| {
         let mut away = vec![0; totals.len()];
-        let wanted = blocks.filter(|(block, _)| kinds.is_wanted(block.id));
-        wanted.for_each(|(block, bytes)| away[kinds.row_of(holders, &column, block).0] += bytes);
+        for (block, bytes) in blocks.filter(|(block, _)| kinds.is_wanted(block.id)) {
+            let node = holders.paths.ownership.node(block.id).unwrap_or(Node::TOP);
+            away[match standings[column[node.index()] as usize].kind & KIND {
+                UNRECOGNIZED => kinds.names.len() + SizeClass::of(block.span.len()).index(),
+                kind => kind as usize,
+            }] += bytes;
+        }
         away
     });
-    let retained = retained(holders, &mut column, kinds.names.len());
     let known = kinds.names.iter().map(|name| Subject::Name((*name).into()));
     let subjects = known.chain(SizeClass::all().map(|class| Subject::Unrecognized(Some(class))));
     let rows = subjects.zip(totals).enumerate().map(|(index, (subject, totals))| {
@@ -70,62 +85,47 @@ impl<'a> Kinds<'a> {
     }
 
     fn by_node(&self, holders: Holders<'_>) -> Result<Column<u32>> {
-        let (ownership, labels) = (holders.paths.ownership, &holders.paths.objects.labels);
-        let mut column = Column::<u32>::zeroed(holders.paths.image.context(), ownership.len())?;
-        let kinds = &mut column[..];
-        parallel::try_map(kinds.chunks_mut(NODES_AT_A_TIME).enumerate(), |(number, kinds)| {
-            for (node, slot) in ((number * NODES_AT_A_TIME) as u32..).map(Node).zip(kinds) {
-                let kind = ownership
-                    .block(node)
-                    .filter(|id| self.is_wanted(*id))
-                    .map(|id| self.of_type[labels.type_of(id).index()]);
+        let (items, labels) =
+            (holders.paths.ownership.items(), &holders.paths.objects.labels.column[..]);
+        let mut column = Column::<u32>::zeroed(holders.paths.image.context(), items.len())?;
+        let parts = column.chunks_mut(NODES_AT_A_TIME).zip(items.chunks(NODES_AT_A_TIME));
+        parallel::try_map(parts, |(kinds, items)| {
+            for (at, &item) in items.iter().enumerate() {
+                prefetch_item(labels, *items.get(at + SCATTER_LEAD).unwrap_or(&item) as usize);
+                let kind = self.of_type[*labels.get(item as usize).unwrap_or(&0) as usize];
                 // Pages that are never written cost nothing.
-                if let Some(kind) = kind.filter(|kind| *kind != UNRECOGNIZED) {
-                    *slot = kind;
+                if kind != UNRECOGNIZED && self.is_wanted(AllocId(item)) {
+                    kinds[at] = kind;
                 }
             }
             holders.paths.image.context().check()
         })?;
-        for node in 1..kinds.len() {
-            if kinds[node] & STORAGE != 0 {
-                // Storage that no known object holds keeps a row of its own.
-                let holder = kinds[ownership.parent(Node(node as u32)).index()];
-                if holder & STORAGE == 0 && holder != UNRECOGNIZED {
-                    kinds[node] = holder | ABSORBED;
-                }
-            }
-        }
         Ok(column)
     }
 
-    /// The rows are the kinds, and after those the classes of size. Also gives the block's kind.
-    #[inline(always)]
-    fn row_of(&self, holders: Holders<'_>, by_node: &[u32], block: Block) -> (usize, u32) {
-        let (ownership, labels) = (holders.paths.ownership, &holders.paths.objects.labels);
-        let mut kind = self.of_type[labels.type_of(block.id).index()];
-        if kind & STORAGE != 0 {
-            kind = ownership.node(block.id).map_or(kind, |node| by_node[node.index()]);
-        }
-        match kind {
-            UNRECOGNIZED => (self.names.len() + SizeClass::of(block.span.len()).index(), kind),
-            kind => ((kind & KIND) as usize, kind),
-        }
-    }
-
-    /// By row.
-    fn tally(&self, holders: Holders<'_>, by_node: &[u32]) -> Result<Vec<Totals>> {
-        let empty = || vec![Totals::default(); self.names.len() + sizes::CLASSES];
-        let shards = holders.paths.image.heap.shards();
+    /// By class of size.
+    fn tally_unrecognized(&self, holders: Holders<'_>) -> Result<Vec<Totals>> {
+        let (image, labels) = (holders.paths.image, &holders.paths.objects.labels.column[..]);
+        let empty = || vec![Totals::default(); sizes::CLASSES];
         let add = |mut totals: Vec<Totals>, shard: &Shard<'_>| {
-            shard.blocks().for_each(|block| {
-                let ((row, kind), size) = (self.row_of(holders, by_node, block), block.span.len());
-                // Adding zeros is quicker than guessing which blocks are free.
-                let used = u64::from(!block.state.is_free() & self.is_wanted(block.id));
-                totals[row] +=
-                    Totals { count: used * u64::from(kind & ABSORBED == 0), bytes: used * size };
-            });
-            holders.paths.image.context().check().map(|()| totals)
+            for placed in shard.runs {
+                let (labels, totals) = (&labels[placed.first as usize..], &mut totals[..]);
+                placed.run.each(
+                    #[inline(always)]
+                    |index, span, state| {
+                        if self.of_type[labels[index] as usize] == UNRECOGNIZED {
+                            // Adding zeros is quicker than guessing which blocks are free.
+                            let is_wanted = self.is_wanted(AllocId(placed.first + index as u32));
+                            let count = u64::from(!state.is_free() & is_wanted);
+                            totals[SizeClass::of(span.len()).index()] +=
+                                Totals { count, bytes: count * span.len() };
+                        }
+                    },
+                );
+            }
+            image.context().check().map(|()| totals)
         };
+        let shards = image.heap.shards();
         let parts =
             parallel::try_map(parallel::shares(&shards), |it| it.iter().try_fold(empty(), add))?;
         let sum = |a: Vec<Totals>, b| a.into_iter().zip(b).map(|(a, b)| a + b).collect();
@@ -133,24 +133,98 @@ impl<'a> Kinds<'a> {
     }
 }
 
-/// The bytes that each kind retains. An instance that another of its kind dominates adds nothing.
-/// It overwrites each node's kind with its lineage.
-fn retained(holders: Holders<'_>, column: &mut [u32], kinds: usize) -> Vec<u64> {
-    let (mut bytes, mut lineages) = (vec![0u64; kinds], Lineages::default());
-    for node in (1..column.len() as u32).map(Node) {
-        let above = column[holders.retention.dominator(node).index()];
-        let own = column[node.index()];
-        let kind = own & KIND;
-        let lineage = if own == UNRECOGNIZED { above } else { lineages.with(above, kind) };
-        if lineage != above {
-            let size = holders.retention.retained(node).bytes;
-            bytes[kind as usize] = bytes[kind as usize].saturating_add(size);
-        }
-        if lineage != own {
-            column[node.index()] = lineage;
+/// All that the nodes below a node need to know of it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Standing {
+    kind: u32,
+    lineage: u32,
+}
+
+/// What follows from a node's own kind, and from the standings of its parent and its dominator.
+#[derive(Clone, Copy, Default)]
+struct Outcome {
+    causes: [u32; 3],
+    standing: u32,
+    row: u32,
+    parents_row: u32,
+    is_instance: bool,
+    /// None of its kind dominates it.
+    is_outermost: bool,
+}
+
+/// One pass over the nodes, for the totals of each kind and the bytes that it retains.
+struct Census {
+    totals: Vec<Totals>,
+    retained: Vec<u64>,
+    standings: Vec<Standing>,
+    numbers: FxHashMap<Standing, u32>,
+    lineages: Lineages,
+}
+
+impl Census {
+    fn new(kinds: usize) -> Census {
+        Census {
+            totals: vec![Totals::default(); kinds],
+            retained: vec![0; kinds],
+            standings: vec![Standing::default()],
+            numbers: [(Standing::default(), 0)].into_iter().collect(),
+            lineages: Lineages::default(),
         }
     }
-    bytes
+
+    /// It overwrites each node's kind with the number of its standing.
+    fn take(&mut self, holders: Holders<'_>, column: &mut [u32]) {
+        let (ownership, mut recent) = (holders.paths.ownership, vec![Outcome::default(); RECENT]);
+        let above = ownership.parents().iter().zip(ownership.dominators());
+        for (at, (parent, dominator)) in above.enumerate().skip(1) {
+            let causes @ [own, parent, dominator] =
+                [column[at], column[*parent as usize], column[*dominator as usize]];
+            if own | parent | dominator == 0 {
+                continue;
+            }
+            let hash = own.wrapping_mul(97) ^ parent.wrapping_mul(13) ^ dominator << 6;
+            let slot = &mut recent[hash as usize % RECENT];
+            if (slot.causes[0] ^ own) | (slot.causes[1] ^ parent) | (slot.causes[2] ^ dominator)
+                != 0
+            {
+                *slot = self.outcome(causes);
+            }
+            column[at] = slot.standing;
+            // A block's own bytes are what it holds, less what its children do.
+            let (node, row) = (Node(at as u32), slot.row as usize);
+            let (held, totals) = (holders.held(node).bytes, &mut self.totals[..]);
+            totals[row].count += u64::from(slot.is_instance);
+            totals[row].bytes = totals[row].bytes.wrapping_add(held);
+            let parents = &mut totals[slot.parents_row as usize].bytes;
+            *parents = parents.wrapping_sub(held);
+            let retained = holders.retention.retained(node).bytes * u64::from(slot.is_outermost);
+            self.retained[row] = self.retained[row].saturating_add(retained);
+        }
+    }
+
+    #[cold]
+    fn outcome(&mut self, causes @ [own, parent, dominator]: [u32; 3]) -> Outcome {
+        let (holder, above) =
+            (self.standings[parent as usize].kind, self.standings[dominator as usize].lineage);
+        // Storage that no known object holds keeps a row of its own.
+        let is_absorbed = own & STORAGE != 0 && holder & STORAGE == 0 && holder != UNRECOGNIZED;
+        let kind = if is_absorbed { holder | ABSORBED } else { own };
+        let lineage =
+            if kind == UNRECOGNIZED { above } else { self.lineages.with(above, kind & KIND) };
+        let standing = *self.numbers.entry(Standing { kind, lineage }).or_insert_with(|| {
+            self.standings.push(Standing { kind, lineage });
+            self.standings.len() as u32 - 1
+        });
+        let (row, parents_row) = (kind & KIND, holder & KIND);
+        Outcome {
+            causes,
+            standing,
+            row,
+            parents_row,
+            is_instance: !is_absorbed,
+            is_outermost: lineage != above,
+        }
+    }
 }
 
 /// Numbers the sets of kinds that occur among a node's dominators. 0 is the empty set.

@@ -27,6 +27,10 @@ impl Budget {
         Budget { left: Arc::new(AtomicU64::new(limit / 100 * TABLE_PERCENT)) }
     }
 
+    pub fn left(&self) -> u64 {
+        self.left.load(Ordering::Relaxed)
+    }
+
     pub fn reserve(&self, bytes: u64) -> Option<Reservation> {
         let take = |left: u64| left.checked_sub(bytes);
         self.left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).ok()?;

@@ -1,123 +1,145 @@
 //! A large array that lives in memory while the budget lasts, and in an unlinked file after that.
 
-use std::io;
 use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 
-use bytemuck::Pod;
-use memmap2::{Advice, MmapMut};
-use rustix::fs::{FallocateFlags, fallocate};
-use rustix::io::Errno;
+use bytemuck::Zeroable;
 
-use super::budget::Reservation;
-use super::own_memory::Own;
-use super::{Context, Error, Result, address_space, output};
+use super::slab::{ALIGNMENT, Slab};
+use super::{Context, Result, parallel};
 
-/// Smaller columns stay in memory whatever the budget: a file for each would cost more.
-const SMALLEST_SPILL: usize = 64 << 10;
-/// Larger columns ask for huge pages, since they are read at random.
-const HUGE_PAGE: usize = 2 << 20;
+const COPIED_AT_A_TIME: usize = 1 << 19;
 
 #[derive(Debug)]
 pub struct Column<T> {
-    store: Store<T>,
-    _reservation: Option<Reservation>,
+    /// A part of the slab that no other column has, or without a slab a leaked box.
+    values: NonNull<[T]>,
+    slab: Option<Arc<Slab>>,
 }
 
-#[derive(Debug)]
-enum Store<T> {
-    Owned(Vec<T>),
-    Mapped(Own<MmapMut>),
-}
+// SAFETY: it owns its values, as a box does.
+unsafe impl<T: Send> Send for Column<T> {}
+unsafe impl<T: Sync> Sync for Column<T> {}
 
-impl<T: Pod> Column<T> {
-    pub fn zeroed(context: &Context, len: usize) -> Result<Column<T>> {
-        let bytes = len.saturating_mul(size_of::<T>());
-        if bytes < HUGE_PAGE {
-            return Column::from_vec(context, vec![T::zeroed(); len]);
-        }
-        let reservation = context.budget.reserve(bytes as u64);
-        let map = if reservation.is_some() { map_memory(bytes)? } else { map_file(bytes)? };
-        Ok(Column { store: Store::Mapped(Own::new(map)), _reservation: reservation })
+impl<T: Copy> Column<T> {
+    /// Pages that are never written cost nothing.
+    pub fn zeroed(context: &Context, len: usize) -> Result<Column<T>>
+    where
+        T: Zeroable,
+    {
+        Ok(Column::on_a_slab(context, len)?.unwrap_or_else(|| vec![T::zeroed(); len].into()))
     }
 
-    pub fn from_vec(context: &Context, mut values: Vec<T>) -> Result<Column<T>> {
-        let bytes = size_of_val(values.as_slice());
-        let reservation = context.budget.reserve(bytes as u64);
-        let store = if reservation.is_some() || bytes < SMALLEST_SPILL {
-            values.shrink_to_fit();
-            Store::Owned(values)
-        } else {
-            let mut map = map_file(bytes)?;
-            map.copy_from_slice(bytemuck::cast_slice(&values));
-            Store::Mapped(Own::new(map))
+    pub fn copied(context: &Context, values: &[T]) -> Result<Column<T>> {
+        Ok(Column::copied_to_a_slab(context, values)?.unwrap_or_else(|| values.to_vec().into()))
+    }
+
+    /// Brings a column that was made from a vector under the budget.
+    pub fn shelve(&mut self, context: &Context) -> Result<()> {
+        if self.slab.is_none()
+            && let Some(copy) = Column::copied_to_a_slab(context, self)?
+        {
+            *self = copy;
+        }
+        Ok(())
+    }
+
+    fn copied_to_a_slab(context: &Context, values: &[T]) -> Result<Option<Column<T>>> {
+        // SAFETY: it has room for just these.
+        let fill = |it: &Column<T>| unsafe {
+            it.values.cast::<T>().as_ptr().copy_from_nonoverlapping(values.as_ptr(), values.len());
         };
-        Ok(Column { store, _reservation: reservation })
+        Ok(Column::on_a_slab(context, values.len())?.inspect(fill))
+    }
+
+    /// Its bytes are zeros, which may not be values.
+    fn on_a_slab(context: &Context, len: usize) -> Result<Option<Column<T>>> {
+        const { assert!(align_of::<T>() <= ALIGNMENT) };
+        let taken = context.shelf.take(&context.budget, len.saturating_mul(size_of::<T>()))?;
+        Ok(taken.map(|(start, slab)| Column {
+            values: NonNull::slice_from_raw_parts(start.cast(), len),
+            slab: Some(slab),
+        }))
     }
 }
 
-fn map_memory(bytes: usize) -> Result<MmapMut> {
-    let map = MmapMut::map_anon(bytes).map_err(|cause| {
-        let mend = address_space::limit().map_or("lower --memory-limit", |_| address_space::MEND);
-        Error::Resource(format!("cannot allocate {bytes} bytes: {cause}; {mend}"))
-    })?;
-    // Only a hint: a kernel without huge pages refuses it.
-    let _ = map.advise(Advice::HugePage);
-    Ok(map)
+impl Column<u32> {
+    pub fn copied_by_all(context: &Context, values: &[u32]) -> Result<Column<u32>> {
+        let mut copy = Column::zeroed(context, values.len())?;
+        let parts = copy.chunks_mut(COPIED_AT_A_TIME).zip(values.chunks(COPIED_AT_A_TIME));
+        parallel::map(parts, |(to, from)| to.copy_from_slice(from));
+        Ok(copy)
+    }
+
+    /// For threads that write all over it.
+    pub fn shared(&mut self) -> &[AtomicU32] {
+        // SAFETY: the two types are laid out alike, and nothing else can use the column meanwhile.
+        unsafe { &*(self.values.as_ptr() as *const [AtomicU32]) }
+    }
 }
 
-fn map_file(bytes: usize) -> Result<MmapMut> {
-    let map = || -> io::Result<MmapMut> {
-        output::require_size_limit(bytes as u64)?;
-        let file = tempfile::tempfile()?;
-        // Claiming the blocks now makes a full disk an error here, not a SIGBUS later.
-        match fallocate(&file, FallocateFlags::empty(), 0, bytes as u64) {
-            Err(Errno::OPNOTSUPP) => {
-                io::copy(&mut io::Read::take(io::repeat(0), bytes as u64), &mut &file)?;
-            }
-            outcome => outcome?,
-        }
-        // SAFETY: the file has no name, so nothing else can change it while it is mapped.
-        unsafe { MmapMut::map_mut(&file) }
-    };
-    map().map_err(|cause| {
-        let mend = match cause.kind() {
-            io::ErrorKind::OutOfMemory => address_space::MEND,
-            io::ErrorKind::FileTooLarge => "raise `ulimit -f` or --memory-limit",
-            _ => "free some space, set TMPDIR to a larger disk or raise --memory-limit",
-        };
-        let folder = std::env::temp_dir();
-        Error::Resource(format!(
-            "cannot spill {bytes} bytes to {}: {cause}; {mend}",
-            folder.display()
-        ))
-    })
+impl<T> From<Vec<T>> for Column<T> {
+    fn from(values: Vec<T>) -> Column<T> {
+        Column { values: Box::leak(values.into_boxed_slice()).into(), slab: None }
+    }
 }
 
 impl<T> Default for Column<T> {
     fn default() -> Column<T> {
-        Column { store: Store::Owned(Vec::new()), _reservation: None }
+        Vec::new().into()
     }
 }
 
-impl<T: Pod> Deref for Column<T> {
-    type Target = [T];
-
-    #[inline(always)]
-    fn deref(&self) -> &[T] {
-        match &self.store {
-            Store::Owned(values) => values,
-            // A map is aligned and of whole values. A panic here would keep its callers from inlining.
-            Store::Mapped(map) => bytemuck::try_cast_slice(map).unwrap_or_default(),
+impl<T> Drop for Column<T> {
+    fn drop(&mut self) {
+        if self.slab.is_none() {
+            // SAFETY: see `values`.
+            drop(unsafe { Box::from_raw(self.values.as_ptr()) });
         }
     }
 }
 
-impl<T: Pod> DerefMut for Column<T> {
+impl<T> Deref for Column<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        // SAFETY: see `values`.
+        unsafe { self.values.as_ref() }
+    }
+}
+
+impl<T> DerefMut for Column<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
-        match &mut self.store {
-            Store::Owned(values) => values,
-            Store::Mapped(map) => bytemuck::try_cast_slice_mut(map).unwrap_or_default(),
+        // SAFETY: see `values`.
+        unsafe { self.values.as_mut() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::Budget;
+
+    #[test]
+    fn columns_keep_their_values_apart_in_memory_and_in_files() {
+        for limit in [0, 8 << 20, 1 << 30] {
+            let context = Context { budget: Budget::new(limit), ..Context::default() };
+            let values = |number: u32| vec![number; (number * number % 20_011) as usize];
+            let mut columns = Vec::new();
+            for number in 0..600 {
+                let mut passing = Column::<u8>::zeroed(&context, number as usize).unwrap();
+                assert!(passing.iter().all(|byte| *byte == 0));
+                passing.fill(0xff);
+                columns.push(Column::copied(&context, &values(number)).unwrap());
+            }
+            assert!((0..).zip(&columns).all(|(number, column)| column[..] == values(number)));
+            assert!(columns[599].slab.is_some());
+            drop(columns);
+            assert_eq!(context.budget.left(), Budget::new(limit).left());
         }
     }
 }

@@ -1,8 +1,11 @@
 //! What the caller decides about the work on a core. Nothing of it is global, so that one program
 //! can run several analyses that know nothing of each other.
 
+use std::sync::Arc;
+
 use super::budget::Budget;
 use super::progress::Progress;
+use super::slab::Shelf;
 use super::{Cancellation, Result, Suspension};
 
 /// Its clones share their cancellation and their budget.
@@ -11,6 +14,7 @@ pub struct Context {
     pub cancellation: Cancellation,
     pub suspension: Suspension,
     pub budget: Budget,
+    pub shelf: Arc<Shelf>,
     /// Whether long steps draw a bar on standard error.
     pub shows_progress: bool,
     /// Whether `why`, `diff` and `summarize leaks` leave out the process's data.

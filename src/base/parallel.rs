@@ -75,6 +75,11 @@ pub fn join<A: Send, B: Send>(
     results.0.zip(results.1).expect("both have run")
 }
 
+/// Runs `work` on a thread of the pool, from where many short parallel steps are quicker to start.
+pub fn inside<R: Send>(work: impl FnOnce() -> R + Send) -> R {
+    join(work, || ()).0
+}
+
 fn run_both(first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
     rayon::join(first, second);
 }

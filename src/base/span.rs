@@ -11,22 +11,27 @@ pub struct Span {
 }
 
 impl Span {
+    #[inline(always)]
     pub fn new(start: Addr, end: Addr) -> Span {
         Span { start, end: end.max(start) }
     }
 
+    #[inline(always)]
     pub fn sized(start: Addr, len: u64) -> Span {
         Span { start, end: start.saturating_add(len) }
     }
 
+    #[inline(always)]
     pub fn len(self) -> u64 {
         self.end.saturating_sub(self.start)
     }
 
+    #[inline(always)]
     pub fn is_empty(self) -> bool {
         self.end <= self.start
     }
 
+    #[inline(always)]
     pub fn contains(self, address: Addr) -> bool {
         self.start <= address && address < self.end
     }
@@ -39,6 +44,7 @@ impl Span {
         !self.intersect(other).is_empty()
     }
 
+    #[inline(always)]
     pub fn intersect(self, other: Span) -> Span {
         Span::new(self.start.max(other.start), self.end.min(other.end))
     }

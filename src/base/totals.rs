@@ -22,11 +22,13 @@ pub struct Change {
 }
 
 impl Totals {
+    #[inline(always)]
     pub(crate) fn one(bytes: u64) -> Totals {
         Totals { count: 1, bytes }
     }
 
     /// As much of `part` is taken away as there is.
+    #[inline(always)]
     pub(crate) fn less(self, part: Totals) -> Totals {
         Totals {
             count: self.count.saturating_sub(part.count),
@@ -38,6 +40,7 @@ impl Totals {
 impl Add for Totals {
     type Output = Totals;
 
+    #[inline(always)]
     fn add(self, other: Totals) -> Totals {
         Totals {
             count: self.count.saturating_add(other.count),
@@ -47,6 +50,7 @@ impl Add for Totals {
 }
 
 impl AddAssign for Totals {
+    #[inline(always)]
     fn add_assign(&mut self, other: Totals) {
         *self = *self + other;
     }

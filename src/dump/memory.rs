@@ -262,6 +262,14 @@ impl Memory {
         }
     }
 
+    /// Whether `view`, which is of this memory, lies in one hole of the file, and so is all zeros.
+    #[inline]
+    pub fn is_hole(&self, view: View<'_>) -> bool {
+        let offset = view.bytes.as_ptr().addr().wrapping_sub(self.image.bytes.as_ptr().addr());
+        let (holes, span) = (self.holes(), Span::sized(offset as u64, view.bytes.len() as u64));
+        Span::search(holes, span.start, |hole| *hole).is_some_and(|at| holes[at].covers(span))
+    }
+
     /// The bytes of `span` that lie in holes of the file.
     pub fn bytes_in_holes(&self, span: Span) -> u64 {
         let stored = self.pieces(span).map(|piece| piece.span().len()).sum::<u64>();

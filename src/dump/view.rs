@@ -1,5 +1,7 @@
 //! A stretch of the process's memory that the core holds, read without further searching.
 
+use crate::base::bits::Ones;
+use crate::base::machine::{self, GROUP};
 use crate::base::{Addr, Span, align_up};
 
 #[derive(Clone, Copy, Debug)]
@@ -10,6 +12,7 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
+    #[inline(always)]
     pub fn span(&self) -> Span {
         Span::sized(self.start, self.bytes.len() as u64)
     }
@@ -25,7 +28,7 @@ impl<'a> View<'a> {
     }
 
     /// As [`View::clip`], but only if this view has all of `span`.
-    #[inline]
+    #[inline(always)]
     pub fn part(&self, span: Span) -> Option<View<'a>> {
         Some(View { start: span.start, bytes: self.slice(span.start, span.len())?, ..*self })
     }
@@ -60,7 +63,7 @@ impl<'a> View<'a> {
         self.array(address).map(u64::from_le_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn word(&self, address: Addr) -> Option<u64> {
         if self.word_size == 8 { self.u64(address) } else { self.u32(address).map(u64::from) }
     }
@@ -70,6 +73,27 @@ impl<'a> View<'a> {
         let bytes = self.clip(Span::sized(address, limit));
         let len = memchr::memchr(0, bytes.bytes).filter(|_| bytes.start == address)?;
         Some(&bytes.bytes[..len])
+    }
+
+    /// Calls `found` with the address and the value of each aligned word whose value is in `range`.
+    #[inline(always)]
+    pub fn each_word_in(self, range: Span, mut found: impl FnMut(Addr, u64)) {
+        if self.word_size != 8 {
+            let narrow = self.words().filter(|(_, word)| range.contains(*word));
+            return narrow.for_each(|(at, word)| found(at, word));
+        }
+        let mut start = align_up(self.start, 8);
+        let bytes = self.bytes.get(start.wrapping_sub(self.start) as usize..).unwrap_or_default();
+        for words in bytes.as_chunks().0.chunks(GROUP) {
+            let passed = match words.try_into() {
+                Ok(group) => machine::within(group, range.start, range.len()),
+                Err(_) => machine::within_one_by_one(words, range.start, range.len()),
+            };
+            for index in Ones(passed) {
+                found(start + 8 * index as u64, u64::from_le_bytes(words[index]));
+            }
+            start = start.wrapping_add(8 * GROUP as u64);
+        }
     }
 
     /// Every aligned word, with its address.

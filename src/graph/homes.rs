@@ -19,7 +19,7 @@ impl Homes {
         Homes { housed: pairs.iter().map(|(_, id)| id.index()).collect(), pairs }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_one(&self, block: AllocId) -> bool {
         self.housed.contains(block.index())
     }

@@ -48,7 +48,7 @@ impl Leaks {
     /// The leaks that no other leak points at.
     pub fn unreferenced(&self, edges: &Edges) -> BitSet {
         let mut unreferenced = self.leaked.clone();
-        for edge in self.leaked.ones().flat_map(|id| edges.from(AllocId::at(id))) {
+        for edge in self.leaked.ones().flat_map(|id| edges.from(AllocId::at(id)).iter()) {
             unreferenced.remove(edge.block().index());
         }
         unreferenced

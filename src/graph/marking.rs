@@ -1,11 +1,12 @@
 //! Walks the graph for a runtime's collector.
 
-use super::Graph;
-use super::walk::spread;
+use super::edges::{Mark, Marks};
+use super::walk::{spread, spread_by};
+use super::{Graph, Holder};
 use crate::allocators::Allocator;
 use crate::base::{Addr, BitSet, Result};
 use crate::heap::{AllocId, Heap};
-use crate::objects::Reach;
+use crate::objects::{Kept, Reach, Scope};
 
 pub(super) struct Marker<'a> {
     pub heap: &'a Heap,
@@ -20,6 +21,23 @@ impl Reach for Marker<'_> {
             Some(known) => Ok(known.clone()),
             None => Ok(self.graph.outside(&self.graph.anchored(|_| true)?)),
         }
+    }
+
+    fn kept(&self) -> Result<Kept> {
+        let Graph { anchors, named, edges, live, .. } = self.graph;
+        let mut all = BitSet::with_capacity(live.len());
+        if self.unrooted.is_some() {
+            return Ok(Kept { all, bordering: Vec::new() });
+        }
+        let variables = anchors.iter().filter(|anchor| match anchor.holder {
+            Holder::Named(at) => matches!(named[at as usize].scope, Scope::Global | Scope::Frame),
+            _ => false,
+        });
+        let sure = Marks::of(Mark::Sure);
+        spread_by((edges, sure), &mut all, variables.map(|anchor| anchor.target.0), |_| {})?;
+        let leaving = edges.marked(sure.others(), |id| !all[id.index()]).into_iter();
+        let bordering = leaving.map(|(source, _)| source).filter(|id| all[id.index()]).collect();
+        Ok(Kept { all, bordering })
     }
 
     fn unmarked(&self, allocator: Allocator, roots: &[Addr]) -> Result<Vec<AllocId>> {

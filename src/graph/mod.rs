@@ -1,6 +1,7 @@
 //! Who points at whom, what is reachable, and what each block keeps alive.
 
 mod anchors;
+mod children;
 mod device_holders;
 mod dominators;
 mod doubts;
@@ -15,13 +16,14 @@ mod retention;
 mod root_finder;
 mod roots;
 mod scanner;
-mod sharing;
+mod tallies;
 mod walk;
 
 pub use anchors::{Anchor, AnchorKind, Holder};
+pub use children::Children;
 pub use device_holders::DeviceHolders;
 pub use doubts::{Doubt, Uncertain};
-pub use edges::{Edge, Edges};
+pub use edges::{Edge, Edges, Row};
 pub use leaks::{LeakGroup, Leaks};
 pub use ownership::{Node, Ownership};
 pub use reach::Graph;
@@ -30,4 +32,3 @@ pub use retention::Retention;
 pub use root_finder::{RootFinder, static_root};
 pub use roots::{Root, Tier};
 pub use scanner::{Pointer, Scanner, slices};
-pub use sharing::Sharing;

@@ -1,11 +1,9 @@
 //! All edges and anchors, and what they reach.
 
-use rayon::prelude::*;
-
+use super::edges::{Mark, Marks};
 use super::homes::Homes;
 use super::{Anchor, AnchorKind, Edges, Scanner, anchors, walk};
-use crate::base::{BitSet, Result};
-use crate::heap::AllocId;
+use crate::base::{BitSet, Result, bits};
 use crate::objects::{Hold, NamedRoot, Objects, ProcessImage};
 
 pub struct Graph {
@@ -21,7 +19,7 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(image: &ProcessImage, objects: &Objects) -> Result<Graph> {
-        let live = image.heap.select(|placed, index| !placed.run.states[index].is_free());
+        let live = image.heap.used();
         let scanner = Scanner::new(image, objects);
         let targets = scanner.targets(&live);
         let edges = Edges::scan(&scanner, &targets)?;
@@ -38,33 +36,14 @@ impl Graph {
 
     /// The blocks that have [`Hold::Doubtful`] references, and an owner besides.
     pub(super) fn better_owned(&self) -> BitSet {
-        let held = |hold: Hold, among: &(dyn Fn(AllocId) -> bool + Sync)| -> BitSet {
-            let edges = self.edges.shards().flat_map_iter(|edges| {
-                let mut ids: Vec<_> = edges
-                    .iter()
-                    .filter(|edge| edge.hold() == hold)
-                    .map(|edge| edge.block())
-                    .filter(|id| among(*id))
-                    .collect();
-                ids.sort_unstable();
-                ids.dedup();
-                ids
-            });
-            let anchors =
-                self.anchors.iter().filter(|anchor| anchor.hold == hold && among(anchor.target));
-            edges
-                .collect::<Vec<_>>()
-                .into_iter()
-                .chain(anchors.map(|anchor| anchor.target))
-                .map(AllocId::index)
-                .collect()
+        let held = |marks: Marks, hold: Hold, among: &BitSet| -> BitSet {
+            let is_among = |id: u32| bits::has(among.as_slice(), id as usize);
+            let anchors = self.anchors.iter().filter(|it| it.hold == hold && is_among(it.target.0));
+            let ids = self.edges.targets(marks, is_among).into_iter();
+            ids.chain(anchors.map(|it| it.target.0)).map(|id| id as usize).collect()
         };
-        let doubted = held(Hold::Doubtful, &|_| true);
-        if doubted.is_clear() {
-            doubted
-        } else {
-            held(Hold::Owning, &|id| doubted.contains(id.index()))
-        }
+        let doubted = held(Marks::of(Mark::Doubtful), Hold::Doubtful, &self.live);
+        if doubted.is_clear() { doubted } else { held(Marks::OWNING, Hold::Owning, &doubted) }
     }
 
     /// The blocks in use that are not among `ids`.

@@ -1,13 +1,15 @@
 //! The edges into every block, for queries that ask about many.
 
-use super::{Edge, Graph};
+use super::edges::Mark;
+use super::{Graph, Row};
 use crate::base::{Column, Context, Result};
 use crate::heap::AllocId;
 
 pub struct Referrers {
-    /// Where each block's row starts in `edges`, and where the last one ends.
+    /// Where each block's row starts in `ids`, and where the last one ends.
     starts: Column<u64>,
-    edges: Column<Edge>,
+    ids: Column<u32>,
+    marks: Column<Mark>,
 }
 
 impl Referrers {
@@ -15,7 +17,7 @@ impl Referrers {
         let all_edges = || {
             let sources = graph.live.ones().map(AllocId::at);
             sources
-                .flat_map(|source| graph.edges.from(source).iter().map(move |edge| (source, *edge)))
+                .flat_map(|source| graph.edges.from(source).iter().map(move |edge| (source, edge)))
         };
         // Counted two places up, so that filling the rows leaves each start in its place.
         let mut starts = Column::<u64>::zeroed(context, graph.live.len() + 2)?;
@@ -27,18 +29,19 @@ impl Referrers {
             *cursor = total;
         }
         context.check()?;
-        let mut edges = Column::zeroed(context, total as usize)?;
-        let slots = &mut edges[..];
+        let mut ids = Column::zeroed(context, total as usize)?;
+        let mut marks = Column::zeroed(context, total as usize)?;
         all_edges().for_each(|(source, edge)| {
             let cursor = &mut cursors[edge.block().index()];
-            slots[*cursor as usize] = Edge::new(source, edge.hold());
+            (ids[*cursor as usize], marks[*cursor as usize]) = (source.0, edge.mark);
             *cursor += 1;
         });
-        Ok(Referrers { starts, edges })
+        Ok(Referrers { starts, ids, marks })
     }
 
     /// In the order of their sources, and a source may come more than once.
-    pub fn to(&self, target: AllocId) -> &[Edge] {
-        &self.edges[self.starts[target.index()] as usize..self.starts[target.index() + 1] as usize]
+    pub fn to(&self, target: AllocId) -> Row<'_> {
+        let row = self.starts[target.index()] as usize..self.starts[target.index() + 1] as usize;
+        Row { ids: &self.ids[row.clone()], marks: &self.marks[row], usual: Mark::default() }
     }
 }

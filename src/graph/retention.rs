@@ -1,83 +1,95 @@
-//! What each block and root keeps alive: all that would go if it went.
+//! What each block and root keeps alive, and what lies below it in the tree of shortest paths.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Node, Ownership, dominators};
+use super::tallies::Tallies;
+use super::{Node, Ownership};
+use crate::base::machine::{SCATTER_LEAD, prefetch_item};
 use crate::base::{Column, Context, Result, Totals, parallel};
 use crate::objects::ProcessImage;
 
 pub struct Retention {
-    dominators: Arc<Column<u32>>,
-    counts: Column<u32>,
-    bytes: Column<u64>,
+    retained: Arc<Tallies>,
+    held: Arc<Tallies>,
 }
 
 impl Retention {
     pub fn new(image: &ProcessImage, ownership: &Ownership) -> Result<Retention> {
-        let (context, heap) = (image.context(), &image.heap);
-        let own_sizes = || {
-            let (mut counts, mut bytes) = (
-                Column::zeroed(context, ownership.len())?,
-                Column::zeroed(context, ownership.len())?,
-            );
-            let sizes = &mut bytes[..];
-            heap.blocks().for_each(|block| {
-                if let Some(node) = ownership.node(block.id) {
-                    sizes[node.index()] = block.span.len();
-                }
-            });
-            for (node, count) in (0..).zip(counts.iter_mut()) {
-                *count = u32::from(ownership.block(Node(node)).is_some());
+        let context = image.context();
+        let mut column = Column::<u32>::zeroed(context, ownership.len())?;
+        let cells = column.shared();
+        let large = parallel::flat_map(image.heap.shards(), |shard| {
+            let mut large = Vec::new();
+            for placed in shard.runs {
+                let nodes = &ownership.nodes()[placed.first as usize..];
+                placed.run.each(
+                    #[inline(always)]
+                    |index, span, _| {
+                        prefetch_item(
+                            cells,
+                            *nodes.get(index + SCATTER_LEAD).unwrap_or(&0) as usize,
+                        );
+                        match Tallies::cell(span.len()) {
+                            Some(cell) => cells[nodes[index] as usize].store(cell, Relaxed),
+                            None => large.push((Node(nodes[index]), span.len())),
+                        }
+                    },
+                );
             }
-            Result::Ok((counts, bytes))
-        };
-        let (dominators, sizes): (_, Result<_>) = parallel::join(
-            || dominators::immediate(context, ownership.parents(), &ownership.cross_edges),
-            own_sizes,
-        );
-        let (counts, bytes) = sizes?;
-        Ok(Retention::summed(Arc::new(dominators?), counts, bytes))
+            large
+        });
+        // The free blocks went there, which is quicker than guessing which they are.
+        column[Node::TOP.index()] = 0;
+        let large = large.into_iter().filter(|(node, _)| *node != Node::TOP);
+        Retention::summed(context, ownership, column, large)
     }
 
-    /// The same dominators, with other things in place of the blocks' own bytes.
+    /// With other things in place of the blocks' own bytes.
     pub fn weighed(
-        &self,
         context: &Context,
+        ownership: &Ownership,
         weights: impl Iterator<Item = (Node, u64)>,
     ) -> Result<Retention> {
-        let len = self.dominators.len();
-        let (mut counts, mut bytes) =
-            (Column::<u32>::zeroed(context, len)?, Column::<u64>::zeroed(context, len)?);
-        for (node, size) in weights {
-            counts[node.index()] += 1;
-            bytes[node.index()] = bytes[node.index()].saturating_add(size);
-        }
-        Ok(Retention::summed(Arc::clone(&self.dominators), counts, bytes))
+        Retention::summed(context, ownership, Column::zeroed(context, ownership.len())?, weights)
     }
 
     fn summed(
-        dominators: Arc<Column<u32>>,
-        mut counts: Column<u32>,
-        mut bytes: Column<u64>,
-    ) -> Retention {
-        let (count_of, bytes_of) = (&mut counts[..], &mut bytes[..]);
-        for (node, dominator) in dominators.iter().enumerate().skip(1).rev() {
-            count_of[*dominator as usize] += count_of[node];
-            bytes_of[*dominator as usize] =
-                bytes_of[node].saturating_add(bytes_of[*dominator as usize]);
+        context: &Context,
+        ownership: &Ownership,
+        cells: Column<u32>,
+        further: impl Iterator<Item = (Node, u64)>,
+    ) -> Result<Retention> {
+        let (mut own, parents) = (Tallies::new(cells), ownership.parents());
+        for (node, bytes) in further {
+            own.add(context, node.index(), Totals::one(bytes))?;
         }
-        Retention { dominators, counts, bytes }
-    }
-
-    /// The nearest node through which every owning path to `node` passes. It comes before `node`.
-    #[inline]
-    pub fn dominator(&self, node: Node) -> Node {
-        Node(self.dominators[node.index()])
+        if ownership.dominators() == parents {
+            let held = Arc::new(own.summed(context, parents)?);
+            return Ok(Retention { retained: Arc::clone(&held), held });
+        }
+        let copy = own.copy(context)?;
+        let (retained, held) = parallel::join(
+            || own.summed(context, ownership.dominators()),
+            || copy.summed(context, parents),
+        );
+        Ok(Retention { retained: Arc::new(retained?), held: Arc::new(held?) })
     }
 
     /// The node's own block and all that it dominates.
     #[inline(always)]
     pub fn retained(&self, node: Node) -> Totals {
-        Totals { count: self.counts[node.index()].into(), bytes: self.bytes[node.index()] }
+        self.retained.get(node.index())
+    }
+
+    /// The node's own block and all that lies below it.
+    #[inline(always)]
+    pub fn held(&self, node: Node) -> Totals {
+        self.held.get(node.index())
+    }
+
+    /// What it holds without retaining it.
+    pub fn shared(&self, node: Node) -> Totals {
+        self.held(node).less(self.retained(node))
     }
 }

@@ -1,6 +1,9 @@
 //! Reads the references of a block: exactly where a model knows its type, blindly elsewhere.
 
-use crate::base::{Addr, BitSet, Span};
+use std::ops::Range;
+
+use crate::base::machine::prefetch_item;
+use crate::base::{Addr, BitSet, Span, bits};
 use crate::dump::View;
 use crate::heap::{AllocId, Block};
 use crate::objects::{Hold, Objects, Owners, ProcessImage, References};
@@ -17,10 +20,15 @@ pub(super) struct Targets<'a> {
 }
 
 impl Targets<'_> {
-    /// Brings the bits of scattered blocks into the cache, which a huge heap's sets outgrow.
-    pub fn preload(&self, ids: &[u32]) {
-        let bits = |id: usize| self.live.contains(id) ^ self.judged.contains(id);
-        std::hint::black_box(ids.iter().fold(false, |all, id| all ^ bits(*id as usize)));
+    #[inline(always)]
+    pub fn prefetch(&self, id: u32) {
+        prefetch_item(self.live.as_slice(), id as usize / bits::WORD);
+        prefetch_item(self.judged.as_slice(), id as usize / bits::WORD);
+    }
+
+    #[inline(always)]
+    pub fn is_judged(&self, id: u32) -> bool {
+        bits::has(self.judged.as_slice(), id as usize)
     }
 }
 
@@ -34,7 +42,9 @@ pub struct Pointer {
 pub struct Scanner<'a> {
     pub image: &'a ProcessImage,
     pub objects: &'a Objects,
-    extent: Span,
+    pub(super) extent: Span,
+    /// By type.
+    pub(super) is_leaf: Vec<bool>,
     /// The allocators' own blocks, in order. Their pointers keep nothing alive.
     pub(super) bookkeeping: Vec<AllocId>,
 }
@@ -44,11 +54,18 @@ impl<'a> Scanner<'a> {
         let addresses = image.heap.instances.iter().flat_map(|instance| &instance.bookkeeping);
         let mut bookkeeping: Vec<_> = addresses.filter_map(|at| image.heap.find(*at)).collect();
         bookkeeping.sort_unstable();
-        Scanner { image, objects, extent: image.heap.extent(), bookkeeping }
+        let is_leaf = objects.labels.types().iter().map(|info| info.is_leaf).collect();
+        Scanner { image, objects, extent: image.heap.extent(), is_leaf, bookkeeping }
     }
 
     pub fn is_bookkeeping(&self, id: AllocId) -> bool {
         self.bookkeeping.binary_search(&id).is_ok()
+    }
+
+    #[inline]
+    pub(super) fn has_bookkeeping(&self, ids: Range<usize>) -> bool {
+        let next = self.bookkeeping.partition_point(|id| id.index() < ids.start);
+        self.bookkeeping.get(next).is_some_and(|id| id.index() < ids.end)
     }
 
     /// Replaces the content of `out` with what `block` refers to.
@@ -56,22 +73,12 @@ impl<'a> Scanner<'a> {
     pub(super) fn references(&self, block: Block, out: &mut References) {
         out.exact.clear();
         out.blind.clear();
+        out.are_counted = false;
         let kind = self.objects.labels.type_of(block.id);
         match self.objects.model(kind) {
             Some(model) => model.references(&self.objects.labels, block, kind, out),
             None => out.blind.push(block.span),
         }
-    }
-
-    /// Calls `found` with the address and value of each word that is in the heap's range.
-    #[inline(always)]
-    pub(super) fn candidates(&self, view: View<'_>, mut found: impl FnMut(Addr, Addr)) {
-        let (low, len) = (self.extent.start, self.extent.len());
-        view.words().for_each(|(holder, word)| {
-            if word.wrapping_sub(low) < len {
-                found(holder, word);
-            }
-        });
     }
 
     /// How a pointer that was found blindly holds its target, if at all.
@@ -99,41 +106,35 @@ impl<'a> Scanner<'a> {
         let labels = &self.objects.labels;
         let judges: Vec<bool> = labels.types().iter().map(|info| info.judges_pointers).collect();
         let (kinds, has_judges) = (&labels.column[..], judges.contains(&true));
-        let judged = self.image.heap.select(|placed, index| {
-            (has_judges && judges[kinds[placed.first as usize + index] as usize])
-                | (placed.run.size(index) > DEEP)
-        });
+        let judged = self.image.heap.select(
+            #[inline(always)]
+            |placed, index| {
+                (has_judges && judges[kinds[placed.first as usize + index] as usize])
+                    | (placed.run.size(index) > DEEP)
+            },
+        );
         Targets { live, judged }
-    }
-
-    /// As [`Scanner::judge`], without a look at the blocks that need none.
-    #[inline]
-    pub(super) fn hold(
-        &self,
-        targets: &Targets<'_>,
-        holder: Addr,
-        pointer: Addr,
-        target: AllocId,
-    ) -> Option<Hold> {
-        if targets.judged[target.index()] {
-            self.judge(holder, pointer, target)
-        } else {
-            Some(Hold::Owning)
-        }
     }
 
     /// The live blocks that the words of `view` refer to, with each word's address.
     pub(super) fn scan(&self, view: View<'_>, targets: &Targets<'_>) -> Vec<(Addr, AllocId, Hold)> {
-        let mut found = Vec::new();
-        self.candidates(view, |holder, pointer| {
-            if let Some(target) =
-                self.image.heap.find(pointer).filter(|id| targets.live[id.index()])
-            {
-                found.extend(
-                    self.hold(targets, holder, pointer, target).map(|hold| (holder, target, hold)),
-                );
+        let (mut probes, mut found) = (Vec::new(), Vec::new());
+        view.each_word_in(self.extent, |holder, pointer| {
+            if let Some(probe) = self.image.heap.probe(pointer) {
+                probe.prefetch();
+                probes.push((holder, pointer, probe));
             }
         });
+        for (holder, pointer, probe) in probes {
+            let Some(id) = probe.finish().filter(|id| targets.live[*id as usize]) else { continue };
+            let target = AllocId(id);
+            let hold = if targets.is_judged(id) {
+                self.judge(holder, pointer, target)
+            } else {
+                Some(Hold::Owning)
+            };
+            found.extend(hold.map(|hold| (holder, target, hold)));
+        }
         found
     }
 
@@ -149,7 +150,7 @@ impl<'a> Scanner<'a> {
         let mut pointers: Vec<Pointer> =
             references.exact.iter().filter_map(|(to, hold)| link(*to, *hold)).collect();
         for piece in references.blind.iter().flat_map(|span| self.image.dump.memory.pieces(*span)) {
-            self.candidates(piece, |holder, pointer| {
+            piece.each_word_in(self.extent, |holder, pointer| {
                 let judged = |link: Pointer| {
                     Some(Pointer { hold: self.judge(holder, pointer, link.target.id)?, ..link })
                 };

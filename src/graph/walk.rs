@@ -1,7 +1,8 @@
 //! Breadth-first reachability, without recursion.
 
-use super::Edges;
-use crate::base::{BitSet, Result, parallel};
+use super::edges::{Edges, Marks};
+use crate::base::bits::{Ones, WORD};
+use crate::base::{BitSet, Result, machine, parallel};
 use crate::heap::AllocId;
 
 /// A level with at least this share of all ids repays a pass over a set of them.
@@ -15,6 +16,16 @@ pub(super) fn spread(
     edges: &Edges,
     seen: &mut BitSet,
     seeds: impl IntoIterator<Item = u32>,
+    visit: impl FnMut(AllocId),
+) -> Result<()> {
+    spread_by((edges, Marks::ALL), seen, seeds, visit)
+}
+
+/// As [`spread`], by the edges that have one of some marks.
+pub(super) fn spread_by(
+    (edges, marks): (&Edges, Marks),
+    seen: &mut BitSet,
+    seeds: impl IntoIterator<Item = u32>,
     mut visit: impl FnMut(AllocId),
 ) -> Result<()> {
     let mut level: Vec<u32> = seeds.into_iter().filter(|id| !seen.put(*id as usize)).collect();
@@ -24,14 +35,15 @@ pub(super) fn spread(
         if level.len() > WIDE_LEVEL.max(seen.len() / WIDE_LEVEL) {
             edges.context.check()?;
             // Read back from a set, the next level is in order, and so its rows are read in order.
-            let mut found = targets_of(edges, &level, seen.len());
+            let mut found = targets_of((edges, marks), &level, seen.len());
             found.difference_with(seen);
             seen.union_with(&found);
-            next.extend(found.ones().map(|id| id as u32));
+            list(&found, &mut next);
         } else {
-            let targets =
-                level.iter().flat_map(|id| edges.from(AllocId(*id))).map(|edge| edge.block().0);
-            next.extend(targets.filter(|target| !seen.put(*target as usize)));
+            for id in &level {
+                let followed = edges.from(AllocId(*id)).iter().filter(|edge| marks.has(edge.mark));
+                next.extend(followed.map(|edge| edge.block.0).filter(|id| !seen.put(*id as usize)));
+            }
         }
         level.clear();
         std::mem::swap(&mut level, &mut next);
@@ -39,14 +51,49 @@ pub(super) fn spread(
     Ok(())
 }
 
-fn targets_of(edges: &Edges, sources: &[u32], ids: usize) -> BitSet {
+/// Threads each list a part of the set.
+fn list(set: &BitSet, ids: &mut Vec<u32>) {
+    let parts: Vec<_> = parallel::shares(set.as_slice()).collect();
+    let counts =
+        parallel::map(&parts, |words| words.iter().map(|it| it.count_ones() as usize).sum());
+    ids.resize(counts.iter().sum(), 0);
+    let (mut rest, mut first) = (&mut ids[..], 0);
+    let tasks = parts.into_iter().zip(counts).map(|(words, count): (_, usize)| {
+        first += words.len();
+        (first - words.len(), words, rest.split_off_mut(..count).unwrap_or_default())
+    });
+    parallel::map(tasks, |(first, words, ids)| {
+        let mut len = 0;
+        for (number, word) in (first..).zip(words) {
+            for bit in Ones(*word as u64) {
+                (ids[len], len) = ((number * WORD + bit) as u32, len + 1);
+            }
+        }
+    });
+}
+
+fn targets_of((edges, marks): (&Edges, Marks), sources: &[u32], ids: usize) -> BitSet {
     let parts =
         sources.chunks(sources.len().div_ceil(rayon::current_num_threads().min(MOST_PARTS)));
     let found = parallel::map(parts, |part| {
         let mut found = BitSet::with_capacity(ids);
-        part.iter()
-            .flat_map(|id| edges.from(AllocId(*id)))
-            .for_each(|edge| found.insert(edge.block().index()));
+        let words = found.as_mut_slice();
+        machine::at_its_best(
+            #[inline(always)]
+            || {
+                edges.from_each(
+                    part,
+                    #[inline(always)]
+                    |_, row, kinds| {
+                        let are_all_followed = marks.covers(kinds);
+                        for (at, id) in row.ids.iter().enumerate() {
+                            let bit = usize::from(are_all_followed || marks.has(row.edge(at).mark));
+                            words[*id as usize / WORD] |= bit << (*id as usize % WORD);
+                        }
+                    },
+                )
+            },
+        );
         found
     });
     found

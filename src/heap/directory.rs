@@ -53,7 +53,11 @@ impl Directory {
     pub fn find<'a>(&self, runs: &'a [PlacedRun], address: Addr) -> Option<&'a PlacedRun> {
         let region = *self.regions.get((address >> REGION_SHIFT) as usize).filter(|r| **r != 0)?;
         let first = self.slots[slot(region, address)].checked_sub(1)?;
-        runs[first as usize..].iter().find(|placed| address < placed.run.span().end)
+        let mut later = &runs[first as usize..];
+        while later.first()?.run.span().end <= address {
+            later = &later[1..];
+        }
+        later.first()
     }
 }
 
@@ -73,7 +77,7 @@ fn slot_shift(parts: &[(u32, Span)]) -> u32 {
     spreads.fold(roomy, u64::min).max(1 << FINEST_SHIFT).ilog2()
 }
 
-#[inline]
+#[inline(always)]
 fn slot(region: u64, address: Addr) -> usize {
     let (table, shift) = (region >> SHIFT_BITS, region % (1 << SHIFT_BITS));
     (table + ((address % (1 << REGION_SHIFT)) >> shift)) as usize

@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 
 pub use block::{Block, PlacedRun, Shard};
 use directory::Directory;
-pub use id::{AllocId, TaggedId};
+pub use id::AllocId;
 pub use ranges::{
     MAPPED_FILE, Ranges, Region, SHARED_MEMORY, Usage, is_shared_memory, unclaimed_bytes,
 };
@@ -82,7 +82,7 @@ impl Heap {
         let first = self.runs.partition_point(|placed| placed.run.span().end <= span.start);
         let runs = self.runs[first..].iter().take_while(move |it| it.run.span().start < span.end);
         runs.flat_map(move |placed| {
-            let from = placed.run.search(span.start).unwrap_or(0);
+            let from = placed.run.find(span.start).unwrap_or(0);
             let blocks = (from..placed.run.states.len()).map(|index| placed.block(index));
             blocks.take_while(move |block| block.span.start < span.end)
         })
@@ -110,8 +110,11 @@ impl Heap {
                     while index < indexes.end {
                         let bit = placed.first as usize + index - start;
                         let end = indexes.end.min(index + WORD - bit % WORD);
-                        words[bit / WORD] |=
-                            pack(index..end, |at| test(placed, at)) << (bit % WORD);
+                        words[bit / WORD] |= pack(
+                            index..end,
+                            #[inline(always)]
+                            |at| test(placed, at),
+                        ) << (bit % WORD);
                         index = end;
                     }
                 }
@@ -172,6 +175,14 @@ impl Heap {
         self.probe(address)?.finish().map(AllocId)
     }
 
+    /// The ids of the blocks that are not free.
+    pub fn used(&self) -> BitSet {
+        self.select(
+            #[inline(always)]
+            |placed, index| !placed.run.states[index].is_free(),
+        )
+    }
+
     /// Begins [`Heap::find`].
     #[inline(always)]
     pub fn probe(&self, address: Addr) -> Option<Probe<'_>> {
@@ -198,7 +209,12 @@ impl Heap {
 
     #[inline(always)]
     fn run_near(&self, address: Addr) -> Option<&PlacedRun> {
-        self.directory.get_or_init(|| Directory::new(&self.runs)).find(&self.runs, address)
+        self.directory.get().unwrap_or_else(|| self.build_directory()).find(&self.runs, address)
+    }
+
+    #[cold]
+    fn build_directory(&self) -> &Directory {
+        self.directory.get_or_init(|| Directory::new(&self.runs))
     }
 
     pub fn caveats(&self) -> impl Iterator<Item = &Caveat> {

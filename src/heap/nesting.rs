@@ -25,7 +25,7 @@ pub(super) fn flatten(
             spans[position + 1..].iter().take_while(|guest| guest.start < spans[position].end);
         let mut hosts: Vec<usize> = guests
             .filter_map(|guest| {
-                placed.run.search(guest.start).filter(|host| placed.run.block(*host).covers(*guest))
+                placed.run.find(guest.start).filter(|host| placed.run.block(*host).covers(*guest))
             })
             .collect();
         hosts.dedup();

@@ -10,7 +10,7 @@ pub const CLASSES: usize = EXACT as usize + 1 + u64::BITS as usize - FIRST_POWER
 pub struct SizeClass(usize);
 
 impl SizeClass {
-    #[inline]
+    #[inline(always)]
     pub fn of(size: u64) -> SizeClass {
         SizeClass(match size <= EXACT {
             true => size as usize,
@@ -23,7 +23,7 @@ impl SizeClass {
         (0..CLASSES).map(SizeClass)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn index(self) -> usize {
         self.0
     }

@@ -114,9 +114,18 @@ pub trait Collector {
     }
 }
 
-/// What the graph can tell a collector. Each answer walks all of it, so a runtime whose counts can tell
-/// by themselves should not ask.
+/// Blocks that are surely no garbage.
+pub struct Kept {
+    pub all: BitSet,
+    /// Those of them that point at any other block.
+    pub bordering: Vec<AllocId>,
+}
+
+/// What the graph can tell a collector. Each answer walks all of it.
 pub trait Reach {
+    /// What counted references lead to from the program's variables.
+    fn kept(&self) -> Result<Kept>;
+
     /// The used blocks that nothing outside the heap leads to.
     fn unrooted(&self) -> Result<BitSet>;
 

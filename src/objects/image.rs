@@ -46,8 +46,7 @@ impl ProcessImage {
                 .is_some_and(|it| libraries.iter().any(|start| it.name().starts_with(start))),
         };
         let wanted: Vec<bool> = labels.types().iter().map(may_be).collect();
-        let kinds = if wanted.contains(&true) { &labels.column[..] } else { &[] };
-        self.heap.blocks_of((0..kinds.len()).filter(move |id| wanted[kinds[*id] as usize]))
+        self.heap.blocks_of(labels.ids_of(wanted))
     }
 
     /// The path of the file that is mapped at an address, unless that is a module or shared memory.

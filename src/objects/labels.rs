@@ -36,7 +36,7 @@ impl Labels {
         (!info.is_nameless).then_some(&info.name)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn type_of(&self, id: AllocId) -> TypeId {
         TypeId(self.column[id.index()])
     }
@@ -44,6 +44,20 @@ impl Labels {
     #[inline(always)]
     pub fn info(&self, id: AllocId) -> &Type {
         &self.types[self.type_of(id).index()]
+    }
+
+    /// The ids of the blocks whose type is wanted, in order. `wanted` is by [`TypeId`].
+    pub fn ids_of(&self, wanted: Vec<bool>) -> impl Iterator<Item = usize> {
+        const GLANCE: usize = 256;
+        let bounds = wanted.iter().position(|it| *it).zip(wanted.iter().rposition(|it| *it));
+        let (low, high) = bounds.map_or((0, 0), |(low, high)| (low as u32, high as u32));
+        let kinds = if bounds.is_some() { &self.column[..] } else { &[] };
+        let may_have = move |(_, kinds): &(usize, &[u32])| {
+            kinds.iter().fold(false, |any, kind| any | (kind.wrapping_sub(low) <= high - low))
+        };
+        let parts = kinds.chunks(GLANCE).enumerate().filter(may_have);
+        let ids = parts.flat_map(|(number, part)| number * GLANCE..number * GLANCE + part.len());
+        ids.filter(move |id| wanted[kinds[*id] as usize])
     }
 
     /// Labels a block, unless the label that it has rests on evidence as good.

@@ -17,8 +17,8 @@ mod typed;
 mod types;
 
 pub use capabilities::{
-    Buffers, Capabilities, Collector, Counts, Declared, Duplicates, Headers, Reach, Setup, Sites,
-    Tasks, Values,
+    Buffers, Capabilities, Collector, Counts, Declared, Duplicates, Headers, Kept, Reach, Setup,
+    Sites, Tasks, Values,
 };
 pub use cpp::{LONG_STRING, SignatureReader};
 pub use facts::{CollectorFact, Fact, LeakCause, SetupFact, Variant};

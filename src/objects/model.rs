@@ -28,6 +28,9 @@ pub struct References {
     pub exact: Vec<(Addr, Hold)>,
     /// Bytes to scan for anything that looks like a pointer.
     pub blind: Vec<Span>,
+    /// The exact ones that own are in reference counts, or as sure: their targets live as long as
+    /// this block does.
+    pub are_counted: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -90,8 +90,7 @@ fn in_a_large_container(
     let blocks = resolver.blocks(&resolver.look_up(&path[..at])?);
     let only =
         blocks.first().filter(|_| blocks.len() == 1).and_then(|block| ownership.node(block.id));
-    let is_large =
-        |node: &Node| holders.sharing.children(ownership, *node).nth(MANY_ELEMENTS).is_some();
+    let is_large = |node: &Node| holders.children.of(ownership, *node).nth(MANY_ELEMENTS).is_some();
     Ok(only.filter(is_large).map(|container| (container, onward)))
 }
 
@@ -114,8 +113,8 @@ pub(super) fn under(scope: Scope<'_>, path: &str) -> Result<BitSet> {
     let snapshot = scope.snapshot;
     let (holders, resolver) = (Holders::of(snapshot)?, Resolver::new(snapshot)?);
     let nodes = dig::nodes_of(holders, &meanings(snapshot, &resolver, path)?);
-    let ids = holders.retained_by(&nodes).0;
-    let shared = nodes.iter().map(|node| holders.sharing.shared(*node)).sum::<Totals>().bytes;
+    let ids = holders.retained_by(&nodes);
+    let shared = nodes.iter().map(|node| holders.retention.shared(*node)).sum::<Totals>().bytes;
     if shared > nodes.iter().map(|node| holders.retention.retained(*node)).sum::<Totals>().bytes {
         let warning = format!(
             "`{path}` shares {} more with other holders, which `/under` leaves out",

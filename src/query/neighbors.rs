@@ -51,13 +51,13 @@ impl<'a> Neighbors<'a> {
                 if self.scans.replace(self.scans.get().saturating_add(1))
                     < SCANS_BEFORE_REVERSING =>
             {
-                self.followed(&self.snapshot.graph()?.edges.to(block.id), |_| block.id)?
+                self.followed(self.snapshot.graph()?.edges.to(block.id).into_iter(), |_| block.id)?
             }
             Side::Incoming => {
-                self.followed(self.snapshot.referrers()?.to(block.id), |_| block.id)?
+                self.followed(self.snapshot.referrers()?.to(block.id).iter(), |_| block.id)?
             }
             Side::Outgoing if !block.state.is_free() => {
-                self.followed(self.snapshot.graph()?.edges.from(block.id), Edge::block)?
+                self.followed(self.snapshot.graph()?.edges.from(block.id).iter(), Edge::block)?
             }
             Side::Outgoing | Side::FreeOutgoing => {
                 let targets = self.pointers(block)?.into_iter().map(|pointer| pointer.target);
@@ -85,12 +85,16 @@ impl<'a> Neighbors<'a> {
         Ok(pointers)
     }
 
-    fn followed(&self, edges: &[Edge], target: impl Fn(Edge) -> AllocId) -> Result<Vec<AllocId>> {
+    fn followed(
+        &self,
+        edges: impl Iterator<Item = Edge>,
+        target: impl Fn(Edge) -> AllocId,
+    ) -> Result<Vec<AllocId>> {
         let labels = &self.snapshot.objects()?.labels;
-        let is_followed = |edge: &&Edge| {
-            self.follows(edge.hold(), || labels.info(target(**edge)).pattern.is_some())
+        let is_followed = |edge: &Edge| {
+            self.follows(edge.hold(), || labels.info(target(*edge)).pattern.is_some())
         };
-        Ok(edges.iter().filter(is_followed).map(|edge| edge.block()).collect())
+        Ok(edges.filter(is_followed).map(|edge| edge.block()).collect())
     }
 
     /// Where a pattern says which references are favored, a stale one is never among them.

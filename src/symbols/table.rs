@@ -15,13 +15,13 @@ const GNU_HASH_HEADER_LEN: u64 = 16;
 
 struct Entry {
     span: Span,
-    name: usize,
+    name: u32,
+    is_global: bool,
 }
 
 #[derive(Default)]
 pub struct Table {
     strings: Bytes,
-    /// Of aliases, the most public comes last.
     entries: Vec<Entry>,
     thread_locals: Vec<Entry>,
 }
@@ -71,21 +71,22 @@ impl Table {
             matches!(symbol.st_type(), STT_OBJECT | STT_FUNC | STT_GNU_IFUNC | STT_TLS)
                 && !matches!(symbol.st_shndx as u32, SHN_UNDEF | SHN_ABS)
         };
-        let mut symbols: Vec<Sym> =
-            Symtab::parse(symbols, 0, count, context).ok()?.iter().filter(is_defined).collect();
-        // Names lie all over the strings, so each is looked at only once.
-        symbols.sort_by_cached_key(|symbol| {
-            let is_plain = strings.get(symbol.st_name) != Some(&b'_');
-            (symbol.st_value, is_plain, symbol.st_bind() == STB_GLOBAL)
-        });
-        let entries = |is_thread_local, bias: u64| {
-            let chosen =
-                symbols.iter().filter(|symbol| (symbol.st_type() == STT_TLS) == is_thread_local);
-            let span =
-                |symbol: &Sym| Span::sized(symbol.st_value.wrapping_add(bias), symbol.st_size);
-            chosen.map(|symbol| Entry { span: span(symbol), name: symbol.st_name }).collect()
-        };
-        Some(Table { entries: entries(false, bias), thread_locals: entries(true, 0), strings })
+        let (mut entries, mut thread_locals) = (Vec::with_capacity(count), Vec::new());
+        for symbol in Symtab::parse(symbols, 0, count, context).ok()?.iter().filter(is_defined) {
+            let is_thread_local = symbol.st_type() == STT_TLS;
+            let (list, bias) =
+                if is_thread_local { (&mut thread_locals, 0) } else { (&mut entries, bias) };
+            let span = Span::sized(symbol.st_value.wrapping_add(bias), symbol.st_size);
+            list.push(Entry {
+                span,
+                name: symbol.st_name as u32,
+                is_global: symbol.st_bind() == STB_GLOBAL,
+            });
+        }
+        for list in [&mut entries, &mut thread_locals] {
+            list.sort_by_key(|entry| entry.span.start);
+        }
+        Some(Table { entries, thread_locals, strings })
     }
 
     pub fn at(&self, address: Addr) -> Option<Symbol<'_>> {
@@ -94,7 +95,8 @@ impl Table {
 
     /// It reads every name.
     pub fn named(&self, name: &str) -> Option<Addr> {
-        let is_it = |entry: &&Entry| until_nul(&self.strings, entry.name) == name.as_bytes();
+        let is_it =
+            |entry: &&Entry| until_nul(&self.strings, entry.name as usize) == name.as_bytes();
         Some(self.entries.iter().find(is_it)?.span.start)
     }
 
@@ -105,8 +107,14 @@ impl Table {
 
     fn among(&self, entries: &[Entry], address: Addr) -> Option<Symbol<'_>> {
         let before = &entries[..entries.partition_point(|e| e.span.start <= address)];
-        let entry = before.iter().rev().take(NESTED_SYMBOLS).find(|e| e.span.contains(address))?;
-        Some(Symbol { span: entry.span, mangled: until_nul(&self.strings, entry.name) })
+        let starts = before.chunk_by(|one, other| one.span.start == other.span.start);
+        // Of aliases the most public wins. Names lie all over the strings, so only these are looked at.
+        let publicity =
+            |it: &&Entry| (self.strings.get(it.name as usize) != Some(&b'_'), it.is_global);
+        let entry = starts.rev().take(NESTED_SYMBOLS).find_map(|aliases| {
+            aliases.iter().filter(|it| it.span.contains(address)).max_by_key(publicity)
+        })?;
+        Some(Symbol { span: entry.span, mangled: until_nul(&self.strings, entry.name as usize) })
     }
 }
 

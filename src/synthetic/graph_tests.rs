@@ -38,7 +38,7 @@ impl Answers {
     }
 
     fn dominator(&self, block: Addr) -> Node {
-        self.0.retention().unwrap().dominator(self.node(block))
+        self.0.ownership().unwrap().dominator(self.node(block))
     }
 
     fn retained(&self, block: Addr) -> Totals {

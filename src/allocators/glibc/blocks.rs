@@ -37,7 +37,7 @@ impl Blocks {
 
     pub fn holding(&self, address: Addr) -> Option<Block> {
         let run = &self.runs[self.run_at(address)?.0];
-        Some(Block::of(run, run.search(address)?))
+        Some(Block::of(run, run.find(address)?))
     }
 
     pub fn starting_at(&self, address: Addr) -> Option<Block> {

@@ -59,12 +59,10 @@ fn set_states(chunks: Chunks, blocks: &mut Blocks, lists: &[List]) -> Vec<Odd> {
     let (groups, strays): (Vec<_>, Vec<_>) =
         parallel::map(lists.chunks(group_len).enumerate(), sort).into_iter().unzip();
     let mark_run = |(number, run): (usize, &mut Run)| {
-        let count: usize = groups.iter().map(|entries| entries[number].len()).sum();
-        let (is_few, start) = (count * 32 < run.states.len(), run.span().start);
-        let mut oddities = Vec::new();
+        let (start, mut oddities) = (run.span().start, Vec::new());
         for (offset, index) in groups.iter().flat_map(|entries| &entries[number]) {
             let (member, index) = (start + u64::from(*offset), *index as usize);
-            let block = if is_few { run.search(member) } else { run.find(member) };
+            let block = run.find(member);
             if let Err(oddity) = set_state(chunks, run, block, member, &lists[index]) {
                 oddities.push((index, member, oddity));
             }

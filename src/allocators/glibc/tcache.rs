@@ -117,11 +117,16 @@ pub fn find(dump: &Dump, chunks: Chunks, blocks: &Blocks, firsts: &[Addr]) -> Ve
         is_evident.then_some(tcache)
     };
     let of_run = |run: &Run| {
-        let has_size = |index: &usize| {
-            let Span { start, end } = run.block(*index);
-            (end - start).wrapping_sub(least) < most - least
-        };
-        let sized = (0..run.states.len()).filter(has_size).map(|index| Block::of(run, index));
+        let mut sized = Vec::new();
+        run.each(
+            #[inline(always)]
+            |index, span, _| {
+                if span.len().wrapping_sub(least) < most - least {
+                    sized.push(index);
+                }
+            },
+        );
+        let sized = sized.into_iter().map(|index| Block::of(run, index));
         sized.filter(|block| !block.state.is_free()).filter_map(recognise).collect::<Vec<_>>()
     };
     let mut found: Vec<Tcache> = parallel::flat_map(&blocks.runs, of_run);

@@ -3,7 +3,7 @@
 use super::chunk::{FLAGS, PREV_INUSE};
 use super::segment::Segment;
 use crate::allocators::{Run, State};
-use crate::base::{Addr, Result, Span, align_down};
+use crate::base::{Addr, Result, Span, align_down, machine};
 
 /// The extent of a run, which is the unit of parallel work in every later stage.
 pub const WINDOW: u64 = 4 << 20;
@@ -54,6 +54,7 @@ fn hop<const WORD: usize>(bytes: &[u8], stop: usize, forbidden: u64) -> (Vec<u32
     let (mut offset, mut head) = (0, header_at(0).map_or(0, |(_, head)| head));
     while offset < stop {
         let size = head & !FLAGS;
+        machine::prefetch_beyond(&bytes[offset.min(bytes.len())..]);
         if head & forbidden != 0 || !(4 * WORD as u64..LARGE).contains(&size) {
             break;
         }

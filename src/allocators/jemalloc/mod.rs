@@ -68,9 +68,18 @@ fn decode_copy(dump: &Dump, module: &Module) -> Result<Instance> {
         Contents::Unsound if is_in_flight(extent) => extent.as_free(),
         contents => contents,
     };
-    let contents =
-        parallel::try_map(&extents, |extent| progress.advance(1).map(|()| contents_of(extent)));
-    let unsound = add_extents(&mut instance, &extents, contents?);
+    let shelved = |extent| {
+        let mut contents = contents_of(extent);
+        if let Contents::Blocks(run) = &mut contents {
+            run.shelve(&dump.context)?;
+        }
+        Ok(contents)
+    };
+    let contents = parallel::try_map(parallel::shares(&extents), |share| {
+        progress.advance(share.len() as u64)?;
+        share.iter().map(shelved).collect::<Result<Vec<_>>>()
+    });
+    let unsound = add_extents(&mut instance, &extents, contents?.into_iter().flatten());
     instance.claim(rest_of_huge_pages(dump, &extents, &layout), UNUSED, Role::Reserve);
     if lost || unsound {
         let message = "some of jemalloc's extents are damaged or not in the core, and are left out";
@@ -119,7 +128,11 @@ fn rest_of_huge_pages(dump: &Dump, extents: &[Extent], layout: &ExtentLayout) ->
 }
 
 /// Returns whether any extent was unsound.
-fn add_extents(instance: &mut Instance, extents: &[Extent], contents: Vec<Contents>) -> bool {
+fn add_extents(
+    instance: &mut Instance,
+    extents: &[Extent],
+    contents: impl Iterator<Item = Contents>,
+) -> bool {
     let mut arenas = BTreeMap::<u64, (Addr, Vec<Span>)>::new();
     let (mut occupied, mut purged, mut unsound) = (Vec::new(), Vec::new(), Vec::new());
     for (extent, contents) in extents.iter().zip(contents) {

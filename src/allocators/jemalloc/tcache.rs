@@ -146,7 +146,7 @@ fn storage_table(dump: &Dump, thread_pointer: Addr) -> Option<Span> {
 fn find_bins(memory: &Memory, window: Span, base: &[Span], runs: &[Run]) -> Vec<Bin> {
     let used_block = |at| {
         let run = &runs[Span::search(runs, at, Run::span)?];
-        run.search(at).filter(|index| run.states[*index] == State::Used).map(|at| run.block(at))
+        run.find(at).filter(|index| run.states[*index] == State::Used).map(|at| run.block(at))
     };
     let follows = |before: &Bin, after: &Bin| {
         after.field - before.field == BIN

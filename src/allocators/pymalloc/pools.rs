@@ -58,7 +58,7 @@ fn unused_pools(dump: &Dump, geometry: &Geometry, arena: &ArenaObject, span: Spa
 
 /// An overflow comes from the used block just below the damage.
 fn blame(damage: Corruption, before: Option<&Run>, run: &Run) -> Corruption {
-    let below = match run.search(damage.address) {
+    let below = match run.find(damage.address) {
         Some(index) if index > 0 => Some((run, index - 1)),
         _ if damage.kind == BROKEN_HEADER => before.map(|run| (run, run.states.len() - 1)),
         _ => None,

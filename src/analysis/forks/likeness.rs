@@ -129,7 +129,7 @@ impl<'a> Likeness<'a> {
     fn table_of(&self, container: Node) -> Option<Span> {
         let Paths { image, objects, ownership } = self.parent.paths;
         let children =
-            self.parent.sharing.children(ownership, container).filter_map(|it| ownership.block(it));
+            self.parent.children.of(ownership, container).filter_map(|it| ownership.block(it));
         let storage = children.filter(|id| objects.labels.info(*id).kind == TypeKind::Storage);
         let spans = ownership
             .block(container)

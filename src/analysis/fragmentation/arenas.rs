@@ -1,18 +1,21 @@
 //! The used and the free memory of each arena.
 
 use std::collections::BTreeMap;
+use std::hint::select_unpredictable;
 
-use crate::allocators::{Allocator, Arena, State};
+use crate::allocators::{Allocator, Arena, Run, State};
 use crate::analysis::ArenaName;
 use crate::analysis::share::Share;
-use crate::base::{Addr, Result, Span, Totals, align_down, align_up};
+use crate::base::{Addr, Result, Span, Totals, align_down, align_up, parallel};
 use crate::dump::Dump;
+use crate::heap::PlacedRun;
 use crate::objects::ProcessImage;
 
 /// The default size from which glibc maps a block by itself.
 pub(super) const MMAP_THRESHOLD: u64 = 128 << 10;
 /// `malloc_trim` spares a free chunk's links: two pairs of pointers.
 const LINK_WORDS: u64 = 4;
+const SHARDS_AT_A_TIME: usize = 256;
 
 pub struct ArenaUse<'a> {
     pub allocator: Allocator,
@@ -60,7 +63,7 @@ impl ArenaUse<'_> {
     }
 }
 
-pub(super) fn measure(image: &ProcessImage) -> Result<Vec<ArenaUse<'_>>> {
+pub(super) fn measure<'a>(image: &'a ProcessImage) -> Result<Vec<ArenaUse<'a>>> {
     let ProcessImage { dump, heap, .. } = image;
     let empty = |allocator, arena| {
         let (used, free, trimmable, free_pages, top, in_wide_gaps) = Default::default();
@@ -74,26 +77,51 @@ pub(super) fn measure(image: &ProcessImage) -> Result<Vec<ArenaUse<'_>>> {
         let entry = |arena| empty(instance.allocator, Some(arena));
         arenas.extend(instance.arenas.iter().map(|a| ((instance.allocator, a.address), entry(a))));
     }
-    for placed in heap.runs() {
+    let (word, page) = (dump.memory.word_size(), dump.page_size());
+    for shards in heap.shards().chunks(SHARDS_AT_A_TIME) {
         image.context().check()?;
-        let (run, allocator) = (&placed.run, placed.allocator);
-        let key = Some((allocator, run.arena)).filter(|key| arenas.contains_key(key));
-        let entry = arenas.entry(key.unwrap_or((allocator, 0)));
-        let (usage, gap) = entry.or_insert_with(|| empty(allocator, None));
-        let totals = |(count, bytes)| Totals { count, bytes };
-        usage.used += totals(run.measure(|state| !state.is_free()));
-        usage.free += totals(run.measure(State::is_free));
-        // A block in a thread's cache merges with nothing.
-        let free = (0..run.states.len()).filter(|index| run.states[*index] == State::Free);
-        for span in free.take_while(|_| allocator == Allocator::Glibc).map(|index| run.block(index))
-        {
-            if span.start.wrapping_sub(gap.end) > dump.memory.word_size() {
-                usage.add_gap(dump, *gap);
-                gap.start = span.start;
+        let measure = |placed: &'a PlacedRun| {
+            let gaps = (placed.allocator == Allocator::Glibc).then(|| gaps(&placed.run, page));
+            (placed, placed.run.totals(), gaps.unwrap_or_default())
+        };
+        let measured = parallel::map(shards, |it| it.runs.iter().map(measure).collect::<Vec<_>>());
+        for (placed, [used, free], gaps) in measured.into_iter().flatten() {
+            let allocator = placed.allocator;
+            let key = Some((allocator, placed.run.arena)).filter(|key| arenas.contains_key(key));
+            let entry = arenas.entry(key.unwrap_or((allocator, 0)));
+            let (usage, gap) = entry.or_insert_with(|| empty(allocator, None));
+            (usage.used, usage.free) = (usage.used + used, usage.free + free);
+            for span in gaps {
+                if span.start.wrapping_sub(gap.end) > word {
+                    usage.add_gap(dump, *gap);
+                    gap.start = span.start;
+                }
+                gap.end = span.end;
             }
-            gap.end = span.end;
         }
     }
     arenas.values_mut().for_each(|(usage, gap)| usage.add_gap(dump, *gap));
     Ok(arenas.into_values().map(|(usage, _)| usage).collect())
+}
+
+/// The stretches of free chunks that have a page, or that may go on in the next run or the last. A
+/// block in a thread's cache merges with nothing.
+fn gaps(run: &Run, page: u64) -> Vec<Span> {
+    let (mut gaps, mut gap, first) = (Vec::new(), Span::default(), run.span().start);
+    run.each(
+        #[inline(always)]
+        |_, span, state| {
+            let is_free = state == State::Free;
+            if ((gap.end - gap.start >= page) | (gap.start == first)) && !is_free && !gap.is_empty()
+            {
+                gaps.push(gap);
+            }
+            // A gap that has ended is all zeros, which takes no guess at the state.
+            let start = select_unpredictable(gap.end == 0, span.start, gap.start);
+            let kept = u64::from(is_free).wrapping_neg();
+            gap = Span { start: start & kept, end: span.end.max(start) & kept };
+        },
+    );
+    gaps.extend((!gap.is_empty()).then_some(gap));
+    gaps
 }

@@ -1,6 +1,7 @@
 //! The few live blocks that keep much free memory from going back to the system.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use crate::allocators::Allocator;
 use crate::analysis::finding::{BlockKind, Pinned};
@@ -89,23 +90,30 @@ impl Pins {
         allocator: Allocator,
         span: Span,
     ) {
-        let (mut live, mut used, mut free) = (Vec::new(), 0u64, 0u64);
-        let shard = Shard { runs: runs_within(heap, span) };
-        let end = shard.ids().end;
-        for block in shard.blocks() {
-            if block.state.is_free() && block.allocator == allocator {
-                free = free.saturating_add(block.span.len());
-            } else {
-                used = used.saturating_add(block.span.len());
-                live.extend((used <= STRETCH / SPARSE && !block.state.is_free()).then_some(block));
-            }
-            if used.saturating_add(free) >= STRETCH || block.id.index() + 1 == end {
-                if used > 0 && used <= (free / SPARSE).min(STRETCH / SPARSE) {
-                    self.add(labels, free, live.iter().copied());
-                }
-                live.clear();
-                (used, free) = (0, 0);
-            }
+        let runs = runs_within(heap, span);
+        let (Range { start: mut first, end }, mut used, mut all) =
+            (Shard { runs }.ids(), 0u64, 0u64);
+        let mut sparse = Vec::new();
+        for placed in runs {
+            let is_own = placed.allocator == allocator;
+            placed.run.each(
+                #[inline(always)]
+                |index, span, state| {
+                    used = used.wrapping_add(span.len() * u64::from(!(state.is_free() & is_own)));
+                    all = all.saturating_add(span.len());
+                    let next = placed.first as usize + index + 1;
+                    if all >= STRETCH || next == end {
+                        let free = all.saturating_sub(used);
+                        if used > 0 && used <= (free / SPARSE).min(STRETCH / SPARSE) {
+                            sparse.push((first..next, free));
+                        }
+                        (first, used, all) = (next, 0, 0);
+                    }
+                },
+            );
+        }
+        for (ids, free) in sparse {
+            self.add(labels, free, heap.blocks_of(ids).filter(|block| !block.state.is_free()));
         }
     }
 

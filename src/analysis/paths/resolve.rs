@@ -8,7 +8,7 @@ use super::Paths;
 use super::follow::Follower;
 use crate::base::units::first_few;
 use crate::base::{Addr, Error, Order, Result, closest};
-use crate::graph::{Graph, Holder, Node, Root, RootFinder, Sharing};
+use crate::graph::{Children, Graph, Holder, Node, Root, RootFinder};
 use crate::heap::{Block, Heap};
 use crate::notation::{Language, NATIVE, Segment, Step, parse, segment_starts, without_calls};
 use crate::objects::{Declared, RootName, Scope, Selected};
@@ -40,7 +40,7 @@ type Starts<'t> = BTreeMap<&'t str, Vec<(Step, Addr)>>;
 pub struct Resolver<'a> {
     paths: Paths<'a>,
     graph: &'a Graph,
-    sharing: &'a Sharing,
+    children: &'a Children,
     languages: Vec<&'static Language>,
     /// `[*]` means no more elements of one container than this.
     pub breadth: usize,
@@ -71,7 +71,7 @@ impl<'a> Resolver<'a> {
         Ok(Resolver {
             paths,
             graph: snapshot.graph()?,
-            sharing: snapshot.sharing()?,
+            children: snapshot.children()?,
             languages: paths.objects.languages(),
             breadth: usize::MAX,
         })
@@ -331,8 +331,8 @@ impl<'a> Resolver<'a> {
 
     /// The blocks that a root, or a part of it, was the first to claim.
     fn seeds(&self, root: Node) -> impl Iterator<Item = Block> {
-        let (ownership, sharing) = (self.paths.ownership, self.sharing);
-        let children = move |node| sharing.children(ownership, node);
+        let (ownership, children) = (self.paths.ownership, self.children);
+        let children = move |node| children.of(ownership, node);
         let below = children(root).flat_map(move |child| {
             let inner = ownership.block(child).is_none().then(|| children(child));
             [child].into_iter().chain(inner.into_iter().flatten())

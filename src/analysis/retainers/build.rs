@@ -148,7 +148,7 @@ impl<'a> TreeBuilder<'a> {
     fn add_top(&mut self) {
         self.add(0, Root::Top.into(), self.group_of([Node::TOP].into_iter()));
         if self.queue.pop().is_some() || matches!(self.purpose, Purpose::Compare) {
-            let roots = self.by_shape(self.holdings.holders.sharing.roots.clone());
+            let roots = self.by_shape(self.holdings.holders.children.roots.clone());
             self.add_children(0, roots, policy::MOST_ROOTS);
         }
     }

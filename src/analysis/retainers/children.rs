@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::holdings::{Holdings, Size};
 use super::policy::{
@@ -279,18 +279,29 @@ impl ChildSorter<'_> {
 
     /// The largest few.
     fn classes(&self, children: impl Iterator<Item = Node>) -> Vec<(TypeId, Class)> {
-        let mut classes = BTreeMap::new();
+        // With the bytes of each one's largest.
+        let (mut found, mut places) = (Vec::<(TypeId, Class, u64)>::new(), FxHashMap::default());
         for child in children {
-            let size = self.holdings.size(child);
-            let empty = Class { largest: child, members: 0, size: Size::default() };
-            let class = classes.entry(self.kind(child)).or_insert(empty);
+            let (size, kind) = (self.holdings.size(child), self.kind(child));
+            let place = match places.get(&kind) {
+                Some(place) => *place,
+                None => {
+                    found.push((
+                        kind,
+                        Class { largest: child, members: 0, size: Size::default() },
+                        0,
+                    ));
+                    *places.entry(kind).or_insert(found.len() - 1)
+                }
+            };
+            let (_, class, most) = &mut found[place];
             (class.members, class.size) = (class.members + 1, class.size + size);
-            if size.held.bytes > self.holdings.bytes(class.largest) {
-                class.largest = child;
+            if size.held.bytes > *most {
+                (class.largest, *most) = (child, size.held.bytes);
             }
         }
-        let mut classes: Vec<_> = classes.into_iter().collect();
-        classes.order_by_key(|(_, class)| Reverse(class.size.held.bytes));
+        let mut classes: Vec<_> = found.into_iter().map(|(kind, class, _)| (kind, class)).collect();
+        classes.order_by_key(|(kind, class)| (Reverse(class.size.held.bytes), *kind));
         classes.truncate(MOST_TYPES);
         classes
     }

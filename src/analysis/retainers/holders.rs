@@ -3,7 +3,7 @@
 use crate::analysis::data_frames::FrameSummary;
 use crate::analysis::paths::Paths;
 use crate::base::{BitSet, Result, Totals};
-use crate::graph::{Graph, Node, Retention, Sharing};
+use crate::graph::{Children, Graph, Node, Retention};
 use crate::heap::AllocId;
 use crate::snapshot::Snapshot;
 
@@ -13,8 +13,8 @@ pub struct Holders<'a> {
     pub paths: Paths<'a>,
     pub graph: &'a Graph,
     pub retention: &'a Retention,
-    pub sharing: &'a Sharing,
-    /// The last two are those of a [`Weighed`].
+    pub children: &'a Children,
+    /// The retention is that of a [`Weighed`].
     pub is_weighed: bool,
 }
 
@@ -22,7 +22,6 @@ pub struct Holders<'a> {
 pub struct Weighed<'a> {
     plain: Holders<'a>,
     retention: Retention,
-    sharing: Sharing,
 }
 
 impl<'a> Weighed<'a> {
@@ -31,18 +30,14 @@ impl<'a> Weighed<'a> {
         weights: impl Iterator<Item = (Node, u64)>,
     ) -> Result<Weighed<'a>> {
         let context = plain.paths.image.context();
-        let retention = plain.retention.weighed(context, weights)?;
-        let sharing = Sharing::new(context, plain.paths.ownership, &retention)?;
-        Ok(Weighed { plain, retention, sharing })
+        Ok(Weighed {
+            plain,
+            retention: Retention::weighed(context, plain.paths.ownership, weights)?,
+        })
     }
 
     pub fn holders(&self) -> Holders<'_> {
-        Holders {
-            retention: &self.retention,
-            sharing: &self.sharing,
-            is_weighed: true,
-            ..self.plain
-        }
+        Holders { retention: &self.retention, is_weighed: true, ..self.plain }
     }
 }
 
@@ -52,7 +47,7 @@ impl Holders<'_> {
             paths: Paths::of(snapshot)?,
             graph: snapshot.graph()?,
             retention: snapshot.retention()?,
-            sharing: snapshot.sharing()?,
+            children: snapshot.children()?,
             is_weighed: false,
         })
     }
@@ -60,7 +55,7 @@ impl Holders<'_> {
     /// What lies below a node in the tree of shortest paths.
     #[inline(always)]
     pub fn held(self, node: Node) -> Totals {
-        self.retention.retained(node) + self.sharing.shared(node)
+        self.retention.held(node)
     }
 
     pub fn frame(self, node: Node) -> Option<FrameSummary> {
@@ -75,41 +70,42 @@ impl Holders<'_> {
 
     /// The bytes that `nodes` retain, each once, and the further ones that they share with others.
     pub fn retained_together(self, nodes: &[Node]) -> (u64, u64) {
-        let (heap, shared) =
-            (&self.paths.image.heap, nodes.iter().map(|it| self.sharing.shared(*it)));
+        let size = |at| self.paths.image.heap.block(AllocId::at(at)).span.len();
         let retained = match nodes {
             [] => 0,
             [only] => self.retention.retained(*only).bytes,
-            _ => self
-                .retained_by(nodes)
-                .0
-                .ones()
-                .map(|at| heap.block(AllocId::at(at)).span.len())
-                .sum(),
+            _ => self.retained_by(nodes).ones().map(size).sum(),
         };
-        (retained, shared.sum::<Totals>().bytes)
+        (retained, nodes.iter().map(|it| self.retention.shared(*it)).sum::<Totals>().bytes)
     }
 
-    /// The ids of the blocks that any of `holders` retains, and whether its own tier has another way
-    /// to one. A root retains what its objects do.
-    pub fn retained_by(self, holders: &[Node]) -> (BitSet, bool) {
-        let (ownership, retention) = (self.paths.ownership, self.retention);
-        let [mut nodes, mut roots] = [(); 2].map(|()| BitSet::with_capacity(ownership.len()));
-        let (mut ids, mut is_aliased) = (BitSet::with_capacity(self.paths.image.heap.len()), false);
-        nodes.extend(holders.iter().map(|node| node.index()));
+    /// The ids of the blocks that any of `holders` retains. A root retains what its objects do.
+    pub fn retained_by(self, holders: &[Node]) -> BitSet {
+        let ownership = self.paths.ownership;
+        let mut nodes = BitSet::with_capacity(ownership.len());
+        let mut ids = BitSet::with_capacity(self.paths.image.heap.len());
+        nodes.extend(self.with_objects(holders).into_iter().map(Node::index));
         let first = holders.iter().min().map_or(u32::MAX, |node| node.0);
         for node in (first..ownership.len() as u32).map(Node) {
-            let (parent, dominator) = (ownership.parent(node), retention.dominator(node));
-            let is_object = nodes[node.index()] || roots[parent.index()];
-            if is_object || nodes[dominator.index()] {
-                is_aliased |= is_object && dominator != parent && !nodes[dominator.index()];
+            if nodes[node.index()] || nodes[ownership.dominator(node).index()] {
                 nodes.insert(node.index());
-                match ownership.block(node) {
-                    Some(id) => ids.insert(id.index()),
-                    None => roots.insert(node.index()),
-                }
+                ids.extend(ownership.block(node).map(AllocId::index));
             }
         }
-        (ids, is_aliased)
+        ids
+    }
+
+    /// With the children of each root, and those of its parts.
+    pub(super) fn with_objects(self, holders: &[Node]) -> Vec<Node> {
+        let (ownership, mut all, mut next) = (self.paths.ownership, holders.to_vec(), 0);
+        while let Some(&node) = all.get(next) {
+            match ownership.block(node) {
+                None if node == Node::TOP => all.extend(&self.children.roots),
+                None => all.extend(self.children.of(ownership, node)),
+                Some(_) => {}
+            }
+            next += 1;
+        }
+        all
     }
 }

@@ -52,12 +52,16 @@ impl Size {
 impl Add for Size {
     type Output = Size;
 
+    #[inline(always)]
     fn add(self, other: Size) -> Size {
         Size {
             held: self.held + other.held,
             retained: self.retained + other.retained,
             unwritten: self.unwritten.saturating_add(other.unwritten),
-            away: [0, 1].map(|at| self.away[at].saturating_add(other.away[at])),
+            away: [
+                self.away[0].saturating_add(other.away[0]),
+                self.away[1].saturating_add(other.away[1]),
+            ],
         }
     }
 }
@@ -79,10 +83,9 @@ impl<'a> Holdings<'a> {
         Ok(Holdings { unwritten: unwritten_below(holders.paths)?, ..Holdings::new(holders)? })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn size(&self, node: Node) -> Size {
-        let retained = self.holders.retention.retained(node);
-        let held = retained + self.holders.sharing.shared(node);
+        let (retained, held) = (self.holders.retention.retained(node), self.holders.held(node));
         let unwritten = self.unwritten.get(node.index()).copied().unwrap_or(0);
         Size {
             held,
@@ -92,9 +95,9 @@ impl<'a> Holdings<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self, node: Node) -> u64 {
-        self.size(node).held.bytes
+        self.holders.held(node).bytes
     }
 
     #[inline(always)]
@@ -103,13 +106,14 @@ impl<'a> Holdings<'a> {
         ownership.block(node).map_or(TypeId::UNRECOGNIZED, |id| objects.labels.type_of(id))
     }
 
+    #[inline(always)]
     pub(super) fn member(&self, node: Node, weight: f64) -> Member {
         Member { node, bytes: self.bytes(node), weight }
     }
 
     /// The children of a root or a block in the tree of shortest paths.
     pub fn children(&self, node: Node) -> impl Iterator<Item = Node> + Clone + use<'a> {
-        self.holders.sharing.children(self.holders.paths.ownership, node)
+        self.holders.children.of(self.holders.paths.ownership, node)
     }
 }
 
@@ -148,7 +152,7 @@ fn away_below(holders: Holders<'_>) -> Result<Column<[u64; 2]>> {
     own.for_each(|(node, bytes)| below[node.index()] = [bytes; 2]);
     for node in (1..ownership.len() as u32).rev().map(Node) {
         if let [held @ (1..), retained] = below[node.index()] {
-            let (parent, dominator) = (ownership.parent(node), holders.retention.dominator(node));
+            let (parent, dominator) = (ownership.parent(node), ownership.dominator(node));
             below[parent.index()][0] = below[parent.index()][0].saturating_add(held);
             below[dominator.index()][1] = below[dominator.index()][1].saturating_add(retained);
         }

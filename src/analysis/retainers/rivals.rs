@@ -4,8 +4,8 @@
 use super::Holders;
 use super::policy::SHARE_OF_A_RIVAL;
 use crate::analysis::finding::Rivals;
-use crate::base::Result;
-use crate::graph::{Anchor, AnchorKind, Holder, Node, Tier};
+use crate::base::{BitSet, Result};
+use crate::graph::{Anchor, AnchorKind, Holder, Node, Ownership, Tier};
 use crate::heap::AllocId;
 use crate::objects::Hold;
 use crate::symbols::is_c_library;
@@ -16,19 +16,60 @@ enum Source<'a> {
     Block(Node),
 }
 
+/// The nodes that some nodes dominate, found out only for those that are asked about.
+struct Retained<'a> {
+    ownership: &'a Ownership,
+    first: Node,
+    known: BitSet,
+    inside: BitSet,
+}
+
+impl<'a> Retained<'a> {
+    fn new(ownership: &'a Ownership, holders: &[Node]) -> Retained<'a> {
+        let mut inside = BitSet::with_capacity(ownership.len());
+        inside.extend(holders.iter().map(|it| it.index()));
+        let first = holders.iter().copied().min().unwrap_or(Node::TOP);
+        Retained { ownership, first, known: inside.clone(), inside }
+    }
+
+    fn has(&mut self, mut node: Node) -> bool {
+        let mut end = node;
+        while end > self.first && !self.known[end.index()] {
+            end = self.ownership.dominator(end);
+        }
+        let is_inside = self.inside[end.index()];
+        while node != end {
+            self.known.insert(node.index());
+            self.inside.set(node.index(), is_inside);
+            node = self.ownership.dominator(node);
+        }
+        is_inside
+    }
+
+    fn has_block(&mut self, id: AllocId) -> bool {
+        self.ownership.node(id).is_some_and(|node| self.has(node))
+    }
+}
+
 impl Holders<'_> {
     pub fn rivals(self, holder: Node) -> Result<Rivals> {
         let (image, ownership, graph) = (self.paths.image, self.paths.ownership, self.graph);
-        let (mut held, is_aliased) = self.retained_by(&[holder]);
+        let objects = self.with_objects(&[holder]);
+        let mut held = Retained::new(ownership, &objects);
+        let is_aliased = objects.iter().any(|it| {
+            ownership.dominator(*it) != ownership.parent(*it) && !held.has(ownership.dominator(*it))
+        });
         let tier = ownership.tier(holder);
         let holds = |hold| matches!(hold, Hold::Owning | Hold::Doubtful);
         let mut entries: Vec<(Source<'_>, Tier, AllocId)> = Vec::new();
-        for anchor in graph.anchors.iter().filter(|it| holds(it.hold) && held[it.target.index()]) {
+        for anchor in graph.anchors.iter().filter(|it| holds(it.hold) && held.has_block(it.target))
+        {
             entries.push((Source::Anchor(anchor), anchor.tier(image, graph), anchor.target));
         }
         for node in ownership.nodes_after(tier) {
-            let edges = ownership.block(node).into_iter().flat_map(|id| graph.edges.from(id));
-            let entering = edges.filter(|edge| holds(edge.hold()) && held[edge.block().index()]);
+            let edges =
+                ownership.block(node).into_iter().flat_map(|id| graph.edges.from(id).iter());
+            let entering = edges.filter(|edge| holds(edge.hold()) && held.has_block(edge.block()));
             entries
                 .extend(entering.map(|it| (Source::Block(node), ownership.tier(node), it.block())));
         }
@@ -48,11 +89,11 @@ impl Holders<'_> {
             Source::Block(_) => other.is_live(),
         };
         let notable = self.retention.retained(holder).bytes / SHARE_OF_A_RIVAL;
+        let mut passed = BitSet::with_capacity(image.heap.len());
         for (source, _, first) in entries.iter().filter(is_credible) {
             let (mut pending, mut bytes) = (vec![*first], 0);
             while let Some(id) = pending.pop().filter(|_| bytes <= notable) {
-                if held.contains(id.index()) {
-                    held.remove(id.index());
+                if held.has_block(id) && !passed.put(id.index()) {
                     bytes += image.heap.block(id).span.len();
                     let edges = graph.edges.from(id).iter().filter(|edge| holds(edge.hold()));
                     pending.extend(edges.map(|edge| edge.block()));

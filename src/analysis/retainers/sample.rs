@@ -12,6 +12,7 @@ pub(super) struct Member {
 }
 
 impl Member {
+    #[inline(always)]
     pub fn mass(&self) -> f64 {
         self.bytes as f64 * self.weight
     }
@@ -32,7 +33,7 @@ impl Sampler {
         Sampler { stride, kept: Vec::new(), waiting: None, passed: 0.0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn offer(&mut self, member: Member) {
         if member.mass() >= self.stride {
             self.kept.push(member);

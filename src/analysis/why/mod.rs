@@ -63,7 +63,7 @@ impl Why {
             leaked: footprint.blocks.leaked.totals.bytes,
             ranges: footprint.ranges.clone(),
             types: digest.types.clone(),
-            typed: typed_share::of(Holders::of(snapshot)?, &digest.types)?,
+            typed: typed_share::of(Holders::of(snapshot)?, &digest.types),
             owners: digest.owners.clone(),
             conclusion: conclusion::conclude(footprint, resident.as_ref(), digest.soundness),
             findings: findings::of(

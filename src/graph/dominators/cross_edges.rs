@@ -1,8 +1,10 @@
 //! The owning edges that are not in the breadth-first tree.
 
+use crate::base::machine::{SCATTER_LEAD, prefetch_item};
 use crate::base::{Column, Context, Result, parallel};
 
-pub(super) const CHUNK: usize = 1 << 18;
+const CHUNK: usize = 1 << 18;
+const PIECE: usize = 1 << 12;
 
 /// Pairs of source and target, in the order of their sources.
 #[derive(Default)]
@@ -13,20 +15,22 @@ pub struct CrossEdges {
 
 impl CrossEdges {
     #[inline(always)]
-    pub fn push(&mut self, context: &Context, source: u32, target: u32) -> Result<()> {
-        self.last.push([source, target]);
-        if self.last.len() == CHUNK {
-            self.full.push(Column::from_vec(
-                context,
-                std::mem::replace(&mut self.last, Vec::with_capacity(CHUNK)),
-            )?);
+    pub fn extend(&mut self, context: &Context, mut edges: &[[u32; 2]]) -> Result<()> {
+        while let Some(fitting) = edges.split_off(..CHUNK - self.last.len()) {
+            self.last.extend_from_slice(fitting);
+            self.full.push(Column::copied(context, &self.last)?);
+            self.last.clear();
         }
+        self.last.extend_from_slice(edges);
         Ok(())
     }
 
     pub fn renumber_targets(&mut self, numbers: &[u32]) {
         parallel::map(self.chunks_mut(), |chunk| {
-            chunk.iter_mut().for_each(|[_, target]| *target = numbers[*target as usize])
+            for at in 0..chunk.len() {
+                prefetch_item(numbers, chunk.get(at + SCATTER_LEAD).map_or(0, |it| it[1] as usize));
+                chunk[at][1] = numbers[chunk[at][1] as usize];
+            }
         });
     }
 
@@ -42,7 +46,11 @@ impl CrossEdges {
     }
 
     pub(super) fn chunks(&self) -> impl Iterator<Item = &[[u32; 2]]> {
-        self.full.iter().map(|chunk| &chunk[..]).chain([&self.last[..]])
+        self.full
+            .iter()
+            .map(|chunk| &chunk[..])
+            .chain([&self.last[..]])
+            .flat_map(|it| it.chunks(PIECE))
     }
 
     pub(super) fn len(&self) -> usize {

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::openssl;
 use super::part::{Claim, Part, Parts};
+use super::rtti::Rtti;
 use super::signatures::{Sharing, Signed, Targets};
 use super::survey::each_open;
 use crate::allocators::State;
@@ -79,15 +80,22 @@ impl Signatures {
         let is_open = labels.open_to(Evidence::Runtime);
         let scan = |shard: Shard<'_>| {
             let mut seen = Sightings::default();
-            each_open(image, labels, &is_open, shard, |index, block, view| {
-                if block.span.len() >= openssl::SMALLEST {
-                    seen.note_openssl(image, block.id, view);
-                }
-                let word = view.word(view.start).unwrap_or(0);
-                if targets.may_hold(word) {
-                    seen.note_signature(&targets, index, word, view);
-                }
-            });
+            each_open(
+                image,
+                labels,
+                &is_open,
+                shard,
+                #[inline(always)]
+                |index, block, view| {
+                    if block.span.len() >= openssl::SMALLEST {
+                        seen.note_openssl(image, block.id, view);
+                    }
+                    let word = view.word(view.start).unwrap_or(0);
+                    if targets.may_hold(word) {
+                        seen.note_signature(&targets, index, word, view);
+                    }
+                },
+            );
             progress.advance(1)?;
             Ok(seen)
         };
@@ -96,13 +104,12 @@ impl Signatures {
         let mut words: Vec<_> = sightings.iter().flat_map(|seen| &seen.words).collect();
         words.sort_unstable();
         words.dedup_by_key(|(word, ..)| *word);
-        let mut known = BTreeMap::new();
-        for &(word, is_writable, example) in words {
+        let rtti = Rtti::new(image);
+        let known = parallel::try_map(words, |&(word, is_writable, example)| {
             image.context().check()?;
-            known.extend(
-                Signed::read(image, word, is_writable, example).map(|signed| (word, signed)),
-            );
-        }
+            Ok(Signed::read(&rtti, word, is_writable, example).map(|signed| (word, signed)))
+        });
+        let known = known?.into_iter().flatten().collect();
         Ok(Signatures { sightings, known })
     }
 
@@ -144,7 +151,9 @@ impl Signatures {
                 labels.offer(id, label);
             }
             let mut by_code = [None; Part::ALL.len()];
-            for (index, &code) in shard.ids().zip(&parts.codes[shard.ids()]) {
+            let codes = &parts.codes[shard.ids()];
+            let has_parts = codes.iter().fold(0, |any, code| any | code) != 0;
+            for (index, &code) in shard.ids().zip(if has_parts { codes } else { &[] }) {
                 let part = Part::from_code(code);
                 if part != Part::None && is_open(labels.column[index]) {
                     let add = || type_of(labels, Kind::Unsigned(part));

@@ -73,7 +73,10 @@ impl<'a> Probe<'a> {
     #[inline]
     pub fn scan(&self, view: View<'_>, starts: Span, found: &mut Found) {
         let single_bucket = SINGLE_BUCKET_FIELD * self.word;
-        view.clip(starts).words().for_each(|(at, pointer)| {
+        let starts = view.clip(starts);
+        let own = Span::sized(starts.start, starts.span().len() + single_bucket);
+        let range = Span::new(self.extent.start.min(own.start), self.extent.end.max(own.end));
+        starts.each_word_in(range, |at, pointer| {
             if self.may_be_block(pointer) || pointer == at.wrapping_add(single_bucket) {
                 self.header(view, at, found);
             }

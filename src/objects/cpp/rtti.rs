@@ -1,6 +1,8 @@
 //! Reads a class's name and bases from the Itanium ABI's run-time type information.
 
-use rustc_hash::FxHashSet;
+use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::Addr;
 use crate::objects::ProcessImage;
@@ -15,9 +17,15 @@ const VMI_FLAGS: u32 = 0x1f;
 
 pub struct Rtti<'a> {
     pub image: &'a ProcessImage,
+    /// Many classes share their bases.
+    names_of_bases: Mutex<FxHashMap<Addr, Option<String>>>,
 }
 
 impl Rtti<'_> {
+    pub fn new(image: &ProcessImage) -> Rtti<'_> {
+        Rtti { image, names_of_bases: Mutex::default() }
+    }
+
     fn word(&self, base: Addr, index: i64) -> Option<u64> {
         let offset = index * self.image.dump.memory.word_size() as i64;
         self.image.symbols.word(base.checked_add_signed(offset)?)
@@ -61,7 +69,8 @@ impl Rtti<'_> {
         let (mut pending, mut seen, mut names) = (vec![info], FxHashSet::default(), Vec::new());
         while let Some(info) = pending.pop().filter(|_| seen.len() < MOST_BASES) {
             for base in self.direct_bases(info).into_iter().filter(|base| seen.insert(*base)) {
-                names.extend(self.name(base).map(|(name, _)| name));
+                let mut known = self.names_of_bases.lock().unwrap_or_else(PoisonError::into_inner);
+                names.extend(known.entry(base).or_insert_with(|| Some(self.name(base)?.0)).clone());
                 pending.push(base);
             }
         }

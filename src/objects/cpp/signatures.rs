@@ -67,21 +67,26 @@ impl Targets {
 
 /// Reads single blocks' signatures, for answers that need no pass over the whole heap.
 pub struct SignatureReader<'a> {
-    image: &'a ProcessImage,
+    rtti: Rtti<'a>,
     targets: Targets,
     known: FxHashMap<Addr, Option<Signature>>,
 }
 
 impl<'a> SignatureReader<'a> {
     pub fn new(image: &'a ProcessImage) -> SignatureReader<'a> {
-        SignatureReader { image, targets: Targets::new(image), known: FxHashMap::default() }
+        SignatureReader {
+            rtti: Rtti::new(image),
+            targets: Targets::new(image),
+            known: FxHashMap::default(),
+        }
     }
 
     pub fn of(&mut self, block: Block) -> Option<&Signature> {
         let start = block.span.start;
-        let word = self.image.dump.memory.word(start).filter(|_| block.state == State::Used)?;
+        let word =
+            self.rtti.image.dump.memory.word(start).filter(|_| block.state == State::Used)?;
         let is_writable = self.targets.may_hold(word).then(|| self.targets.find(word))??;
-        let read = || Signed::read(self.image, word, is_writable, start)?.info.signature;
+        let read = || Signed::read(&self.rtti, word, is_writable, start)?.info.signature;
         self.known.entry(word).or_insert_with(read).as_ref()
     }
 }
@@ -131,15 +136,15 @@ impl Sharing {
 impl Signed {
     /// `example` is a block that starts with `address`.
     pub fn read(
-        image: &ProcessImage,
+        rtti: &Rtti<'_>,
         address: Addr,
         is_writable: bool,
         example: Addr,
     ) -> Option<Signed> {
         use SignatureSource::{VtableFromBinary, VtableFromSymdefs};
-        let rtti = Rtti { image };
+        let image = rtti.image;
         let type_info = rtti.type_info(address);
-        let (name, source) = identify(image, address, type_info, is_writable)?;
+        let (name, source) = identify(rtti, address, type_info, is_writable)?;
         let is_vtable =
             type_info.is_some() || matches!(source, VtableFromSymdefs | VtableFromBinary);
         let class = name.as_deref().filter(|_| is_vtable);
@@ -194,13 +199,13 @@ fn object_offset(image: &ProcessImage, is_llvm: bool) -> u64 {
 }
 
 fn identify(
-    image: &ProcessImage,
+    rtti @ Rtti { image, .. }: &Rtti<'_>,
     address: Addr,
     type_info: Option<Addr>,
     is_writable: bool,
 ) -> Option<(Option<String>, SignatureSource)> {
     use SignatureSource::*;
-    match type_info.and_then(|info| Rtti { image }.name(info)) {
+    match type_info.and_then(|info| rtti.name(info)) {
         Some((name, true)) if is_writable => return Some((Some(name), WritableVtableFromCore)),
         Some((name, true)) => return Some((Some(name), VtableFromCore)),
         Some((name, false)) => return Some((Some(name), VtableFromBinary)),

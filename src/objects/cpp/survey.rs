@@ -5,7 +5,8 @@ use super::nodes::NodeLook;
 use super::part::{Claim, LINKED, OF_LLVM, Part, Parts};
 use super::probe::{Found, Probe};
 use crate::allocators::State;
-use crate::base::{Result, Span, parallel};
+use crate::base::bits::{Ones, WORD, pack};
+use crate::base::{Result, Span, machine, parallel};
 use crate::dump::View;
 use crate::heap::{Block, Shard};
 use crate::objects::{Evidence, Labels, ProcessImage};
@@ -28,13 +29,22 @@ pub fn each_open<'a>(
     let (memory, shard_start) = (&image.dump.memory, shard.ids().start);
     for placed in shard.runs {
         let (view, first) = (memory.view(placed.run.span()), placed.first as usize);
-        for (index, (state, kind)) in
-            placed.run.states.iter().zip(&labels.column[first..]).enumerate()
-        {
-            if *state == State::Used && is_open[*kind as usize] {
-                let block = placed.block(index);
+        // Zeros are no part of anything.
+        if view.span() == placed.run.span() && memory.is_hole(view) {
+            continue;
+        }
+        let kinds = &labels.column[first..];
+        for start in (0..placed.run.states.len()).step_by(WORD) {
+            let wanted = pack(
+                start..placed.run.states.len().min(start + WORD),
+                #[inline(always)]
+                |at| (placed.run.states[at] == State::Used) & is_open[kinds[at] as usize],
+            );
+            for at in Ones(wanted as u64) {
+                let block = placed.block(start + at);
                 let bytes = view.part(block.span).unwrap_or_else(|| memory.view(block.span));
-                visit(first + index - shard_start, block, bytes);
+                machine::prefetch_beyond(bytes.bytes);
+                visit(first + start + at - shard_start, block, bytes);
             }
         }
     }

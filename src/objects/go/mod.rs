@@ -69,7 +69,7 @@ pub(super) fn recognise(
         let role = if placed.allocator == Allocator::Go { Role::Unknown } else { Role::Stack };
         let has_pointers = span.is_some_and(|span| span.has_pointers && !span.is_manual);
         let label = walk.roles.label(walk.labels, &walk.types, role, has_pointers);
-        let slots = walk.labels.column[placed.first as usize..].iter_mut().zip(&placed.run.states);
+        let slots = walk.labels.column[placed.first as usize..].iter_mut().zip(&*placed.run.states);
         slots.filter(|(_, state)| !state.is_free()).for_each(|(slot, _)| *slot = label.0);
     }
     let mut roots = GoRoots::find(&mut walk, &mut variables)?;

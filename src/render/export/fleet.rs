@@ -193,7 +193,7 @@ impl Tables {
                 _ => "live",
             });
             let (owner, dominator) =
-                node.map(|node| (ownership.parent(node), retention.dominator(node))).unzip();
+                node.map(|node| (ownership.parent(node), ownership.dominator(node))).unzip();
             let owner_address = owner.and_then(address_of);
             sink(&[
                 Cell::Text(&self.id),

@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::base::bits::{self, Ranks};
 use crate::base::{Addr, BitSet, Column, Result, Span, parallel};
-use crate::heap::{AllocId, Block, Shard, TaggedId};
+use crate::heap::{AllocId, Shard};
 use crate::objects::python::reading::{RefCount, flag, gc_bit};
 use crate::objects::python::state::Python;
 use crate::objects::python::types::{Object, ReferenceKind, StorageKind};
@@ -15,24 +16,37 @@ const ALIVE: u32 = u32::MAX >> 1;
 /// Marks a count that leaves out some references, as a free-threaded build's may.
 const PARTIAL: u32 = 1 << 31;
 /// The tags of edges. This one is in its target's count.
-const COUNTED: u8 = 0;
+const COUNTED: u32 = 0;
 /// It keeps its target alive without being in its count.
-const UNCOUNTED: u8 = 1;
+const UNCOUNTED: u32 = 1;
 /// It was found by scanning, and may be a borrowed pointer.
-const GUESSED: u8 = 2;
+const GUESSED: u32 = 2;
+
+/// The blocks that are looked at.
+#[derive(Clone, Copy)]
+pub struct Suspects<'a> {
+    pub all: &'a BitSet,
+    /// Those among these are alive, and are there only for what they point at.
+    pub kept: &'a BitSet,
+    /// A partial count is believed only of these.
+    pub unrooted: &'a BitSet,
+}
+
+/// An id and a tag.
+type Edge = [u32; 2];
 
 /// The tracked objects of one shard, with their references to containers.
 struct TrackedShard {
     first: usize,
     /// An id, its reference count, and where its edges end.
     objects: Column<[u32; 3]>,
-    edges: Column<TaggedId>,
+    edges: Column<Edge>,
     /// Those that `gc.freeze()` marked, in a free-threaded build.
     frozen: Vec<AllocId>,
 }
 
 impl TrackedShard {
-    fn edges_of(&self, place: usize) -> &[TaggedId] {
+    fn edges_of(&self, place: usize) -> &[Edge] {
         let start = place.checked_sub(1).map_or(0, |before| self.objects[before][2]);
         &self.edges[start as usize..self.objects[place][2] as usize]
     }
@@ -41,7 +55,8 @@ impl TrackedShard {
 struct ContainerEdges<'a> {
     python: &'a Python,
     labels: &'a Labels,
-    edges: Vec<TaggedId>,
+    suspects: &'a BitSet,
+    edges: Vec<Edge>,
 }
 
 impl Visitor for ContainerEdges<'_> {
@@ -53,13 +68,14 @@ impl Visitor for ContainerEdges<'_> {
             ReferenceKind::Weak | ReferenceKind::Ignored => return,
         };
         let is_container = |id: &AllocId| {
-            self.python
-                .class_for(self.labels.type_of(*id))
-                .is_some_and(|class| class.has(flag::HAVE_GC))
+            self.suspects[id.index()]
+                && self
+                    .python
+                    .class_for(self.labels.type_of(*id))
+                    .is_some_and(|class| class.has(flag::HAVE_GC))
         };
-        self.edges.extend(
-            self.python.heap.find(target).filter(is_container).map(|id| TaggedId::new(id, mark)),
-        );
+        self.edges
+            .extend(self.python.heap.find(target).filter(is_container).map(|id| [id.0, mark]));
     }
 
     #[inline]
@@ -70,43 +86,45 @@ impl Visitor for ContainerEdges<'_> {
         self.edges.extend(
             words
                 .filter_map(|(_, word)| self.python.object_id(self.labels, word))
-                .map(|id| TaggedId::new(id, GUESSED)),
+                .filter(|id| self.suspects[id.index()])
+                .map(|id| [id.0, GUESSED]),
         );
     }
 }
 
 impl Python {
-    /// In address order. A partial count is believed only of an object in `unrooted`.
+    /// In address order.
     pub fn unreachable(
         &self,
         labels: &Labels,
-        among: &BitSet,
-        unrooted: &BitSet,
+        suspects: Suspects<'_>,
         frozen: &[Addr],
     ) -> Result<GarbageReport> {
         let shards = self.heap.shards();
         let progress = self.py.context().progress("finding Python garbage", shards.len() as u64);
         let in_shard =
-            |shard| progress.advance(1).and_then(|()| self.tracked(labels, shard, among, unrooted));
+            |shard| progress.advance(1).and_then(|()| self.tracked(labels, shard, suspects));
         let shards = parallel::try_map(shards, in_shard)?;
         if shards.iter().all(|shard| shard.objects.is_empty()) {
             return Ok(GarbageReport::default());
         }
 
-        // For each block, the references from tracked objects, and its place in its shard.
-        let mut found: Column<[u32; 2]> = Column::zeroed(self.py.context(), self.heap.len())?;
+        // For each suspect, the references from tracked objects, and its place in its shard.
+        let mut found: Column<[u32; 2]> =
+            Column::zeroed(self.py.context(), suspects.all.count_ones(..))?;
+        let ranks = Ranks::new(suspects.all);
         let (mut unreached, mut guessed) =
             (BitSet::with_capacity(self.heap.len()), BitSet::with_capacity(self.heap.len()));
         for shard in &shards {
             for (place, [id, ..]) in (0..).zip(shard.objects.iter()) {
-                found[*id as usize][1] = place;
+                found[ranks.of(*id as usize)][1] = place;
                 unreached.insert(*id as usize);
             }
-            for edge in shard.edges.iter().filter(|edge| edge.tag() != UNCOUNTED) {
-                let references = &mut found[edge.id().index()][0];
+            for &[id, tag] in shard.edges.iter().filter(|[_, tag]| *tag != UNCOUNTED) {
+                let references = &mut found[ranks.of(id as usize)][0];
                 *references = references.saturating_add(1);
-                if edge.tag() == GUESSED {
-                    guessed.insert(edge.id().index());
+                if tag == GUESSED {
+                    guessed.insert(id as usize);
                 }
             }
         }
@@ -115,8 +133,10 @@ impl Python {
             unreached.remove(seed);
             while let Some(id) = pending.pop() {
                 let shard = &shards[shards.partition_point(|shard| shard.first <= id) - 1];
-                for target in
-                    shard.edges_of(found[id][1] as usize).iter().map(|edge| edge.id().index())
+                for target in shard
+                    .edges_of(found[ranks.of(id)][1] as usize)
+                    .iter()
+                    .map(|[id, _]| *id as usize)
                 {
                     if unreached.contains(target) {
                         unreached.remove(target);
@@ -127,7 +147,7 @@ impl Python {
         };
         // More references than its count means a wrong guess, so that object is left alive too.
         for [id, count, _] in shards.iter().flat_map(|shard| shard.objects.iter()) {
-            let references = found[*id as usize][0];
+            let references = found[ranks.of(*id as usize)][0];
             let is_explained = *count == references || count ^ PARTIAL <= references;
             if !is_explained && unreached.contains(*id as usize) {
                 spread(&mut unreached, *id as usize);
@@ -160,23 +180,15 @@ impl Python {
         &self,
         labels: &Labels,
         shard: Shard,
-        among: &BitSet,
-        unrooted: &BitSet,
+        Suspects { all, kept, unrooted }: Suspects<'_>,
     ) -> Result<TrackedShard> {
         let mut frozen = Vec::new();
         let (mut objects, mut list) =
-            (Vec::new(), ContainerEdges { python: self, labels, edges: Vec::new() });
-        let is_wanted = |block: &Block| {
-            among.contains(block.id.index())
-                && self
-                    .class_for(labels.type_of(block.id))
-                    .is_some_and(|class| class.has(flag::HAVE_GC))
+            (Vec::new(), ContainerEdges { python: self, labels, suspects: all, edges: Vec::new() });
+        let is_container = |id: &usize| {
+            self.class_for(labels.type_of(AllocId::at(*id))).is_some_and(|it| it.has(flag::HAVE_GC))
         };
-        let has_any = among.contains_any_in_range(shard.ids());
-        for block in if has_any { shard } else { Shard { runs: &[] } }.blocks() {
-            if !is_wanted(&block) {
-                continue;
-            }
+        for block in self.heap.blocks_of(bits::ones_in(all, shard.ids()).filter(is_container)) {
             let is_tracked = |object: &Object| {
                 self.py.is_tracked(object.view, object.address, self.classes.headers.gc)
             };
@@ -187,6 +199,7 @@ impl Python {
             }
             let fit = |count: u64| count.min(ALIVE.into()) as u32;
             let count = match self.py.count(object.view, object.address) {
+                _ if kept.contains(block.id.index()) => ALIVE,
                 RefCount::Is(count) => fit(count),
                 RefCount::Deferred(count) if unrooted.contains(block.id.index()) => {
                     fit(count) | PARTIAL
@@ -197,8 +210,8 @@ impl Python {
         }
         Ok(TrackedShard {
             first: shard.ids().start,
-            objects: Column::from_vec(self.py.context(), objects)?,
-            edges: Column::from_vec(self.py.context(), list.edges)?,
+            objects: Column::copied(self.py.context(), &objects)?,
+            edges: Column::copied(self.py.context(), &list.edges)?,
             frozen,
         })
     }

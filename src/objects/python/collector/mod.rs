@@ -5,6 +5,8 @@ mod dying;
 mod garbage;
 mod generations;
 
+use garbage::Suspects;
+
 use super::reading::flag;
 use super::state::Python;
 use super::types::Shape;
@@ -22,7 +24,12 @@ impl Collector for Python {
         let collector = collectors.first().map(|it| self.collector_facts(*it)).unwrap_or_default();
         let unrooted =
             if self.py.runtime.is_free_threaded() { reach.unrooted()? } else { BitSet::new() };
-        Ok(GarbageReport { collector, ..self.unreachable(labels, among, &unrooted, &frozen)? })
+        // Most objects are plainly alive, and need no second visit.
+        let (kept, mut among) = (reach.kept()?, among.clone());
+        among.difference_with(&kept.all);
+        among.extend(kept.bordering.iter().map(|id| id.index()));
+        let suspects = Suspects { all: &among, kept: &kept.all, unrooted: &unrooted };
+        Ok(GarbageReport { collector, ..self.unreachable(labels, suspects, &frozen)? })
     }
 
     fn looks_into(&self, labels: &Labels, block: Block) -> bool {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::allocators::{Allocator, Instance};
-use crate::base::{Addr, Column, Result, Span, parallel};
+use crate::base::{Addr, Column, Result, Span, machine, parallel};
 use crate::heap::{AllocId, Block, PlacedRun, Shard};
 use crate::objects::python::reading::flag;
 use crate::objects::python::state::Python;
@@ -31,7 +31,7 @@ struct StorageClaimer<'a> {
 }
 
 impl StorageClaimer<'_> {
-    #[inline]
+    #[inline(always)]
     fn claim(&mut self, address: Addr, kind: StorageKind) {
         if let Some(block) = self.python.heap.used_block_at(address)
             && let Some(label) = self.python.roles.of_storage_kind(kind)
@@ -83,7 +83,7 @@ impl Python {
                 let label = column.get_mut((*id as usize).wrapping_sub(first));
                 label.map(|label| self.apply(label, TypeId(*kind), &is_open)).is_none()
             });
-            Ok((Column::from_vec(self.py.context(), std::mem::take(&mut claims.storage))?, claims))
+            Ok((Column::copied(self.py.context(), &std::mem::take(&mut claims.storage))?, claims))
         };
         let found = parallel::try_map(shards, in_shard)?;
 
@@ -117,7 +117,7 @@ impl Python {
 
     /// An owner's word counts for more than the look of a block, unless its pointer may be borrowed.
     /// `is_open` tells which labels of other models give way to the runtime's word.
-    #[inline]
+    #[inline(always)]
     fn apply(&self, label: &mut u32, kind: TypeId, is_open: &[bool]) {
         let before = TypeId(*label);
         let is_allowed = match (self.roles.role(kind), self.roles.role(before)) {
@@ -176,6 +176,7 @@ impl Python {
                 continue;
             }
             let view = run.part(block.span).unwrap_or_else(|| self.block_view(block));
+            machine::prefetch_beyond(view.bytes);
             let kind = match self.recognise_object(view) {
                 Some((index, object, true)) => {
                     claimer.is_module = object.class.shape == Shape::Module;

@@ -45,6 +45,7 @@ impl Python {
             return self.add_storage_edges(block, kind, out);
         };
         let object = self.object_of(class, block);
+        out.are_counted = true;
         self.visit(object, &mut GraphEdges { python: self, labels, out });
         if matches!(class.shape, Shape::Generator | Shape::Frame) && self.is_running(object) {
             // Its variables are roots, whose names are better than a path through a scheduler.

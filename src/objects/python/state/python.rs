@@ -88,9 +88,7 @@ impl Python {
     ) -> impl Iterator<Item = ObjectInBlock<'a>> + 'a {
         let passes = |(kind, info)| self.class_for(TypeId(kind)).is_some_and(|it| test(it, info));
         let wanted: Vec<bool> = (0..).zip(labels.types()).map(passes).collect();
-        let kinds = if wanted.contains(&true) { &labels.column[..] } else { &[] };
-        let ids = kinds.iter().enumerate().filter(move |(_, kind)| wanted[**kind as usize]);
-        let blocks = self.heap.blocks_of(ids.map(|(id, _)| id));
+        let blocks = self.heap.blocks_of(labels.ids_of(wanted));
         blocks.filter_map(|block| Some((block.id, self.object(labels, block)?)))
     }
 

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use super::state::Walk;
-use crate::allocators::Probe;
+
 use crate::base::{Addr, Span};
 use crate::heap::Block;
 
@@ -20,7 +20,10 @@ impl Walk<'_> {
         pointers: impl Iterator<Item = Addr> + Clone,
     ) -> Vec<Option<Block>> {
         let program = self.program;
-        Probe::preload(&Vec::from_iter(pointers.clone().map(|it| program.heap.probe(it))));
+        Vec::from_iter(pointers.clone().map(|it| program.heap.probe(it)))
+            .iter()
+            .flatten()
+            .for_each(|probe| probe.prefetch());
         let blocks: Vec<_> = pointers.map(|pointer| program.used_block(pointer)).collect();
         self.typing.preload(self.labels, &blocks);
         blocks
