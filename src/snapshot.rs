@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::allocators;
-use crate::base::{Caveat, Context, Result, Soundness};
+use crate::base::{Caveat, Context, Result, Soundness, address_space};
 use crate::declared::Declarations;
 use crate::devices::{self, Devices};
 use crate::dump::Dump;
@@ -136,7 +136,14 @@ impl Snapshot {
     }
 
     pub fn retention(&self) -> Result<&Retention> {
-        self.retention.or_compute(|| Retention::new(self.image()?, self.ownership()?))
+        self.retention.or_compute(|| {
+            let (image, ownership) = (self.image()?, self.ownership()?);
+            // This is the peak, and malloc still has the work lists of all stages before it.
+            if image.context().is_the_program {
+                address_space::give_back_free_memory();
+            }
+            Retention::new(image, ownership)
+        })
     }
 
     pub fn children(&self) -> Result<&Children> {

@@ -17,11 +17,14 @@ impl Subject {
     /// A folder with no core in it gets the error of any other path that is none.
     pub fn open(path: &Path, search: &Search, context: &Context) -> Result<Subject> {
         let cores = if path.is_dir() { cores_in(path)? } else { Vec::new() };
-        let open = |core: &Path| Snapshot::open(core, search, context);
         if cores.is_empty() {
-            return Ok(Subject::Process(Box::new(open(path)?)));
+            return Ok(Subject::Process(Box::new(Snapshot::open(path, search, context)?)));
         }
-        let snapshots = cores.iter().map(|core| open(core)).collect::<Result<_>>()?;
+        let search = search.for_several();
+        let snapshots = cores
+            .iter()
+            .map(|core| Snapshot::open(core, &search, context))
+            .collect::<Result<_>>()?;
         Family::new(path.into(), snapshots).map(Subject::Family)
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::starts::{Probe, Starts};
-use crate::base::{Addr, Column, Context, Result, Span, Totals};
+use crate::base::{Addr, Column, Context, Result, Span, Totals, machine};
 
 /// Whole vectors of zeros and ones whose sum fits in a byte.
 const BYTE_SUM_TERMS: usize = 224;
@@ -184,9 +184,30 @@ impl Run {
         }
     }
 
+    /// Raises the flags of those among some blocks that have more than `size` bytes.
+    pub fn flag_larger(&self, indexes: Range<usize>, size: u64, flags: &mut [bool]) {
+        match &self.spacing {
+            Spacing::Slab { size: own, .. } if *own <= size => {}
+            Spacing::Packed(packing) => {
+                let bounds = &packing.bounds[indexes.start..=indexes.end];
+                let most = u32::try_from(size + u64::from(packing.gap)).unwrap_or(u32::MAX);
+                for ((flag, start), next) in flags.iter_mut().zip(bounds).zip(&bounds[1..]) {
+                    *flag |= next - start > most;
+                }
+            }
+            _ => flags.iter_mut().zip(indexes).for_each(|(flag, at)| *flag |= self.size(at) > size),
+        }
+    }
+
     /// The used blocks, and the free ones.
     pub fn totals(&self) -> [Totals; 2] {
-        let ((count, bytes), all) = (self.measure(State::is_free), self.states.len() as u64);
+        let ((count, bytes), all) = (
+            machine::at_its_best(
+                #[inline(always)]
+                || self.measure(State::is_free),
+            ),
+            self.states.len() as u64,
+        );
         let used = match &self.spacing {
             Spacing::Slab { size, .. } => size.saturating_mul(all - count),
             Spacing::Packed(packing) => {
@@ -198,6 +219,7 @@ impl Run {
     }
 
     /// The usable bytes of all blocks whose state is wanted, and their number.
+    #[inline(always)]
     pub fn measure(&self, wanted: impl Fn(State) -> bool) -> (u64, u64) {
         // Sums of bytes fill the vector registers best.
         let in_part = |part: &[State]| part.iter().map(|it| u8::from(wanted(*it))).sum::<u8>();

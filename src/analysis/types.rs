@@ -175,10 +175,9 @@ impl Census {
     /// It overwrites each node's kind with the number of its standing.
     fn take(&mut self, holders: Holders<'_>, column: &mut [u32]) {
         let (ownership, mut recent) = (holders.paths.ownership, vec![Outcome::default(); RECENT]);
-        let above = ownership.parents().iter().zip(ownership.dominators());
-        for (at, (parent, dominator)) in above.enumerate().skip(1) {
+        for (at, [parent, dominator]) in ownership.above().enumerate() {
             let causes @ [own, parent, dominator] =
-                [column[at], column[*parent as usize], column[*dominator as usize]];
+                [column[at], column[parent as usize], column[dominator as usize]];
             if own | parent | dominator == 0 {
                 continue;
             }

@@ -6,14 +6,24 @@ use super::BitSet;
 
 pub const WORD: usize = usize::BITS as usize;
 
-/// A bit for each of at most [`WORD`] indexes, the first lowest.
+/// A bit for each of [`WORD`] flags, the first lowest.
 #[inline(always)]
-pub fn pack(indexes: Range<usize>, test: impl Fn(usize) -> bool) -> usize {
+pub fn pack(flags: &[bool; WORD]) -> usize {
+    /// Multiplying by it brings the lowest bits of eight bytes together in the top one.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
     let mut bits = 0;
-    for index in indexes.rev() {
-        bits = bits << 1 | usize::from(test(index));
+    for (number, eight) in bytemuck::cast_slice::<_, u8>(flags).as_chunks().0.iter().enumerate() {
+        bits |= ((u64::from_le_bytes(*eight).wrapping_mul(GATHER) >> 56) as usize) << (8 * number);
     }
     bits
+}
+
+/// The bits of a set for 1 to [`WORD`] indexes, the first lowest.
+#[inline(always)]
+pub fn part(set: &BitSet, indexes: Range<usize>) -> usize {
+    let (words, at) = (set.as_slice(), indexes.start / WORD);
+    let both = (*words.get(at + 1).unwrap_or(&0) as u128) << WORD | words[at] as u128;
+    (both >> (indexes.start % WORD)) as usize & usize::MAX >> (WORD - indexes.len())
 }
 
 /// The places of the bits that are set, the lowest first.
@@ -36,11 +46,23 @@ pub fn has(words: &[usize], index: usize) -> bool {
     words.get(index / WORD).is_some_and(|word| word >> (index % WORD) & 1 != 0)
 }
 
+/// Adds the members of `other`, each higher by `offset`.
+pub fn insert_all(set: &mut BitSet, offset: usize, other: &BitSet) {
+    let (words, mut carried) = (&mut set.as_mut_slice()[offset / WORD..], 0);
+    for (word, more) in words.iter_mut().zip(other.as_slice().iter().chain([&0])) {
+        let both = (*more as u128) << (offset % WORD);
+        *word |= both as usize | std::mem::replace(&mut carried, (both >> WORD) as usize);
+    }
+}
+
 /// The members of a set that are in a range.
 pub fn ones_in(set: &BitSet, range: Range<usize>) -> impl Iterator<Item = usize> {
-    let words = (range.start / WORD..range.end.div_ceil(WORD)).map(|at| (at, set.as_slice()[at]));
-    let ones = words.flat_map(|(at, word)| Ones(word as u64).map(move |bit| at * WORD + bit));
-    ones.filter(move |member| range.contains(member))
+    // A set may be shorter than the heap.
+    let end = range.end.min(set.len());
+    let starts = (range.start..end).step_by(WORD);
+    starts.flat_map(move |start| {
+        Ones(part(set, start..end.min(start + WORD)) as u64).map(move |bit| start + bit)
+    })
 }
 
 /// Numbers the members of a set from 0.
@@ -60,5 +82,32 @@ impl Ranks<'_> {
     pub fn of(&self, member: usize) -> usize {
         let lower = self.words[member / WORD] & ((1 << (member % WORD)) - 1);
         (self.before[member / WORD] + lower.count_ones()) as usize
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn words_at_a_time_agree_with_bits_at_a_time(
+            flags in prop::collection::vec(any::<bool>(), WORD..300), offset in 0..200usize, len in 1..=WORD,
+        ) {
+            let members = || (0..flags.len()).filter(|at| flags[*at]);
+            let mut set = BitSet::with_capacity(offset + flags.len());
+            insert_all(&mut set, offset, &members().collect());
+            prop_assert!(set.ones().eq(members().map(|at| at + offset)));
+            let first = members().take_while(|at| *at < len);
+            prop_assert!(Ones(part(&set, offset..offset + len) as u64).eq(first.clone()));
+            prop_assert!(ones_in(&set, offset..offset + len).eq(first.map(|at| at + offset)));
+            prop_assert_eq!(pack(flags.first_chunk().unwrap()), part(&set, offset..offset + WORD));
+            let ranks = Ranks::new(&set);
+            prop_assert!(set.ones().enumerate().all(|(rank, member)| ranks.of(member) == rank));
+        }
     }
 }

@@ -7,10 +7,10 @@ use std::sync::atomic::AtomicU32;
 
 use bytemuck::Zeroable;
 
-use super::slab::{ALIGNMENT, Slab};
+use super::slab::{ALIGNMENT, HUGE_PAGE, Slab};
 use super::{Context, Result, parallel};
 
-const COPIED_AT_A_TIME: usize = 1 << 19;
+const IN_A_PAGE: usize = HUGE_PAGE / size_of::<u32>();
 
 #[derive(Debug)]
 pub struct Column<T> {
@@ -68,9 +68,30 @@ impl<T: Copy> Column<T> {
 impl Column<u32> {
     pub fn copied_by_all(context: &Context, values: &[u32]) -> Result<Column<u32>> {
         let mut copy = Column::zeroed(context, values.len())?;
-        let parts = copy.chunks_mut(COPIED_AT_A_TIME).zip(values.chunks(COPIED_AT_A_TIME));
+        let parts = copy.chunks_mut(IN_A_PAGE).zip(values.chunks(IN_A_PAGE));
         parallel::map(parts, |(to, from)| to.copy_from_slice(from));
         Ok(copy)
+    }
+
+    /// Turns each value into its exclusive or with that of `base`. Where the two agree for long, it then
+    /// takes no memory.
+    pub fn into_differences(mut self, base: &[u32]) -> Column<u32> {
+        let slab = self.slab.clone();
+        parallel::map(
+            self.chunks_mut(IN_A_PAGE).zip(base.chunks(IN_A_PAGE)).enumerate(),
+            |(page, (own, base))| {
+                let mut any = 0;
+                for (value, base) in own.iter_mut().zip(base) {
+                    *value ^= base;
+                    any |= *value;
+                }
+                if let Some(slab) = slab.as_ref().filter(|_| any == 0 && own.len() == IN_A_PAGE) {
+                    // SAFETY: so large a column starts its slab, so these are the zeros just seen.
+                    unsafe { slab.release(page * HUGE_PAGE..(page + 1) * HUGE_PAGE) };
+                }
+            },
+        );
+        self
     }
 
     /// For threads that write all over it.

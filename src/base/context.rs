@@ -19,6 +19,8 @@ pub struct Context {
     pub shows_progress: bool,
     /// Whether `why`, `diff` and `summarize leaks` leave out the process's data.
     pub hides_values: bool,
+    /// Whether the process is heapcore's own, so that it may tell malloc what to do.
+    pub is_the_program: bool,
 }
 
 impl Context {

@@ -1,11 +1,12 @@
 //! The mappings that columns lie in: memory while the budget lasts, and unlinked files after that.
 
 use std::io;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use memmap2::{Advice, MmapMut};
+use memmap2::{Advice, MmapMut, UncheckedAdvice};
 use rustix::fs::{FallocateFlags, fallocate};
 use rustix::io::Errno;
 
@@ -13,7 +14,7 @@ use super::budget::{Budget, Reservation};
 use super::own_memory::Own;
 use super::{Error, Result, address_space, output};
 
-const HUGE_PAGE: usize = 2 << 20;
+pub const HUGE_PAGE: usize = 2 << 20;
 /// A shared slab has this share of all that was asked for, so that a huge heap needs few mappings.
 const SHARE_OF_A_SLAB: usize = 16;
 /// The first small columns stay with malloc, as far as this share of the budget and these bounds go.
@@ -25,7 +26,7 @@ pub const ALIGNMENT: usize = 8;
 pub struct Slab {
     start: NonNull<u8>,
     len: usize,
-    _map: Own<MmapMut>,
+    map: Own<MmapMut>,
     _reservation: Option<Reservation>,
 }
 
@@ -34,13 +35,24 @@ unsafe impl Send for Slab {}
 unsafe impl Sync for Slab {}
 
 impl Slab {
+    /// Gives back the memory of some whole pages.
+    ///
+    /// # Safety
+    /// They are all zeros, which is how they will read again.
+    pub unsafe fn release(&self, bytes: Range<usize>) {
+        // Only a hint.
+        let _ = unsafe {
+            self.map.unchecked_advise_range(UncheckedAdvice::DontNeed, bytes.start, bytes.len())
+        };
+    }
+
     fn new(budget: &Budget, bytes: usize) -> Result<Arc<Slab>> {
         let len = bytes.checked_next_multiple_of(HUGE_PAGE).unwrap_or(bytes);
         let reservation = budget.reserve(len as u64);
         let mut map =
             Own::new(if reservation.is_some() { map_memory(len) } else { map_file(len) }?);
         let start = NonNull::from(&mut map[..]).cast();
-        Ok(Arc::new(Slab { start, len, _map: map, _reservation: reservation }))
+        Ok(Arc::new(Slab { start, len, map, _reservation: reservation }))
     }
 }
 

@@ -125,8 +125,9 @@ pub(super) fn compare(
         differ.push(moment);
         Result::<_>::Ok(())
     };
+    let search = options.search().for_several();
     for core in cores {
-        add(options.open_any(core, context)?, console)?;
+        add(Subject::open(core, &search, context)?, console)?;
     }
     if let Some(running) = running {
         add(options.open_running(running, context, console)?, console)?;

@@ -75,6 +75,7 @@ impl Options {
             budget: self.memory_limit.map_or_else(Budget::default, |it| Budget::new(it.as_u64())),
             shows_progress: !self.quiet && std::io::stderr().is_terminal(),
             hides_values: self.no_values,
+            is_the_program: true,
             ..Context::default()
         }
     }

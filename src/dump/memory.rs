@@ -14,9 +14,9 @@ use crate::base::{Addr, Span, align_down, align_up};
 
 /// Shorter spans are read without asking where the file's holes are.
 const SMALLEST_SPARSE_SPAN: u64 = 64 << 10;
-/// [`Memory::around`] keeps a guess for each megabyte of addresses, modulo the slots.
-const GUESS_SHIFT: u32 = 20;
-const GUESS_SLOTS: usize = 512;
+/// [`Memory::around`] keeps a guess for each 64 KiB of addresses, modulo the slots.
+const GUESS_SHIFT: u32 = 16;
+const GUESS_SLOTS: usize = 2048;
 /// Smaller holes are read like data.
 const SMALLEST_HOLE: u64 = 32 << 10;
 const PAGE: u64 = 0x1000;
@@ -142,7 +142,10 @@ impl Memory {
             static GUESSES: [Cell<usize>; GUESS_SLOTS] = const { [const { Cell::new(0) }; _] };
         }
         let slot = (address >> GUESS_SHIFT) as usize % GUESS_SLOTS;
-        let guess = self.extents.get(GUESSES.with(|guesses| guesses[slot].get()));
+        let guess = self.extents.get(GUESSES.with(
+            #[inline(always)]
+            |guesses| guesses[slot].get(),
+        ));
         if let Some(extent) = guess.filter(|extent| extent.span.contains(address)) {
             return Some(self.extent_view(extent));
         }
@@ -236,7 +239,7 @@ impl Memory {
         self.around(address)?.c_string(address, limit)
     }
 
-    #[inline]
+    #[inline(always)]
     fn extent_view(&self, extent: &Extent) -> View<'_> {
         let bytes = &self.image.bytes[extent.offset as usize..][..extent.span.len() as usize];
         View { start: extent.span.start, bytes, word_size: self.word_size }

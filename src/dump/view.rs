@@ -18,7 +18,7 @@ impl<'a> View<'a> {
     }
 
     /// The part of this view that lies in `span`.
-    #[inline]
+    #[inline(always)]
     pub fn clip(&self, span: Span) -> View<'a> {
         self.part(span).unwrap_or_else(|| {
             let span = self.span().intersect(span);
@@ -33,32 +33,32 @@ impl<'a> View<'a> {
         Some(View { start: span.start, bytes: self.slice(span.start, span.len())?, ..*self })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn slice(&self, address: Addr, len: u64) -> Option<&'a [u8]> {
         self.bytes.get(address.wrapping_sub(self.start) as usize..)?.get(..len as usize)
     }
 
-    #[inline]
+    #[inline(always)]
     fn array<const N: usize>(&self, address: Addr) -> Option<[u8; N]> {
         self.bytes.get(address.wrapping_sub(self.start) as usize..)?.first_chunk().copied()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn u8(&self, address: Addr) -> Option<u8> {
         self.array(address).map(u8::from_le_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn u16(&self, address: Addr) -> Option<u16> {
         self.array(address).map(u16::from_le_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn u32(&self, address: Addr) -> Option<u32> {
         self.array(address).map(u32::from_le_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn u64(&self, address: Addr) -> Option<u64> {
         self.array(address).map(u64::from_le_bytes)
     }
@@ -97,7 +97,7 @@ impl<'a> View<'a> {
     }
 
     /// Every aligned word, with its address.
-    #[inline]
+    #[inline(always)]
     pub fn words(self) -> impl Iterator<Item = (Addr, u64)> + 'a {
         let start = align_up(self.start, self.word_size);
         let bytes = self.bytes.get(start.wrapping_sub(self.start) as usize..).unwrap_or_default();

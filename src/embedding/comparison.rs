@@ -59,6 +59,7 @@ pub fn diff(
     }
     refuse_a_mixture(&inputs.iter().map(Input::path).collect::<Result<Vec<_>>>()?, None)?;
     let (search, context) = settings.apply(cancellation)?;
+    let search = search.for_several();
     let (mut differ, mut warnings, mut is_complete) = (Differ::default(), Vec::new(), true);
     let mut reduce = |snapshot: &Snapshot| {
         let digest = Digest::new(snapshot)?;

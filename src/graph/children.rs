@@ -24,15 +24,16 @@ impl Children {
         ownership: &'a Ownership,
         node: Node,
     ) -> impl Iterator<Item = Node> + Clone + use<'a> {
+        let is_block = ownership.block(node).is_some();
         let around = self.around(ownership, node).map(Node);
         around.filter(
             #[inline(always)]
-            move |child| ownership.parent(*child) == node,
+            move |child| is_block || ownership.parent(*child) == node,
         )
     }
 
     /// Nodes that include all its children. For a block they are just those.
-    pub fn around(&self, ownership: &Ownership, node: Node) -> Range<u32> {
+    fn around(&self, ownership: &Ownership, node: Node) -> Range<u32> {
         if ownership.block(node).is_none() {
             return self.seeds.get(&node).cloned().unwrap_or_default();
         }

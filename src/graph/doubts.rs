@@ -1,6 +1,6 @@
 //! Blocks that no root reaches, and that may yet be in use: mostly, the core caught a thread at work.
 
-use super::walk::spread;
+use super::walk::spread_and_weigh;
 use super::{AnchorKind, Graph};
 use crate::allocators::{is_waiting, words_at_hand};
 use crate::base::{Addr, BitSet, Result, Span, Totals};
@@ -53,9 +53,8 @@ pub(super) fn find(
     ];
     for (doubt, mut heads) in suspects {
         heads.retain(|id| graph.live[id.index()] && !reached[id.index()]);
-        let mut totals = Totals::default();
-        let measure = |id| totals += Totals::one(image.heap.block(id).span.len());
-        spread(&graph.edges, reached, heads.iter().map(|id| id.0), measure)?;
+        let measure = |id| Totals::one(image.heap.block(id).span.len());
+        let totals = spread_and_weigh(&graph.edges, reached, heads.iter().map(|id| id.0), measure)?;
         found.extend((totals.count > 0).then_some(Uncertain { doubt, heads, totals }));
     }
     Ok(found)

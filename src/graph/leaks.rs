@@ -1,7 +1,7 @@
 //! The live blocks that nothing reaches, and the blocks that head them.
 
 use super::marking::Marker;
-use super::walk::spread;
+use super::walk::{spread, spread_and_weigh};
 use super::{Edges, Graph, Uncertain, doubts};
 use crate::base::{BitSet, Result, Totals};
 use crate::heap::{AllocId, Heap};
@@ -29,7 +29,7 @@ impl Leaks {
         for (_, collector) in objects.offering(|it| it.collector).filter(|_| !unrooted.is_clear()) {
             let report = collector.garbage(&objects.labels, &unrooted, &reach)?;
             let ids = report.objects.iter().chain(&report.frozen);
-            spread(&graph.edges, &mut reached, ids.map(|id| id.0), |_| {})?;
+            spread(&graph.edges, &mut reached, ids.map(|id| id.0))?;
         }
         Leaks::beyond(image, objects, graph, reached)
     }
@@ -73,13 +73,12 @@ impl Leaks {
         for id in self.leaked.ones() {
             if !seen[id] {
                 starts.push(id as u32);
-                spread(edges, &mut seen, [id as u32], |_| {})?;
+                spread(edges, &mut seen, [id as u32])?;
             }
         }
         let (mut seen, mut groups) = (not_leaked, Vec::new());
         for head in starts.into_iter().rev() {
-            let mut totals = Totals::default();
-            spread(edges, &mut seen, [head], |id| totals += weight(id))?;
+            let totals = spread_and_weigh(edges, &mut seen, [head], &weight)?;
             if totals.count > 0 {
                 groups.push(LeakGroup { head: AllocId(head), totals });
             }

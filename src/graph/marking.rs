@@ -34,16 +34,17 @@ impl Reach for Marker<'_> {
             _ => false,
         });
         let sure = Marks::of(Mark::Sure);
-        spread_by((edges, sure), &mut all, variables.map(|anchor| anchor.target.0), |_| {})?;
+        spread_by((edges, sure), &mut all, variables.map(|anchor| anchor.target.0), None)?;
         let leaving = edges.marked(sure.others(), |id| !all[id.index()]).into_iter();
         let bordering = leaving.map(|(source, _)| source).filter(|id| all[id.index()]).collect();
         Ok(Kept { all, bordering })
     }
 
     fn unmarked(&self, allocator: Allocator, roots: &[Addr]) -> Result<Vec<AllocId>> {
-        let mut seen = self.heap.select(|placed, _| placed.allocator != allocator);
+        let mut seen =
+            self.heap.select(&|placed, _, flags| flags.fill(placed.allocator != allocator));
         let seeds = roots.iter().filter_map(|root| self.heap.used_block_at(*root));
-        spread(&self.graph.edges, &mut seen, seeds.map(|block| block.id.0), |_| {})?;
+        spread(&self.graph.edges, &mut seen, seeds.map(|block| block.id.0))?;
         Ok(self.graph.outside(&seen).ones().map(AllocId::at).collect())
     }
 }

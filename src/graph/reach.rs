@@ -57,7 +57,7 @@ impl Graph {
     pub fn anchored(&self, wanted: impl Fn(AnchorKind) -> bool) -> Result<BitSet> {
         let mut seen = BitSet::with_capacity(self.live.len());
         let points = self.anchor_points(wanted);
-        walk::spread(&self.edges, &mut seen, points.ones().map(|id| id as u32), |_| {})?;
+        walk::spread(&self.edges, &mut seen, points.ones().map(|id| id as u32))?;
         Ok(seen)
     }
 }

@@ -1,6 +1,5 @@
 //! What each block and root keeps alive, and what lies below it in the tree of shortest paths.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::tallies::Tallies;
@@ -10,8 +9,9 @@ use crate::base::{Column, Context, Result, Totals, parallel};
 use crate::objects::ProcessImage;
 
 pub struct Retention {
-    retained: Arc<Tallies>,
-    held: Arc<Tallies>,
+    retained: Tallies,
+    /// Beside those. `None` where nothing is shared.
+    held: Option<Tallies>,
 }
 
 impl Retention {
@@ -60,20 +60,18 @@ impl Retention {
         cells: Column<u32>,
         further: impl Iterator<Item = (Node, u64)>,
     ) -> Result<Retention> {
-        let (mut own, parents) = (Tallies::new(cells), ownership.parents());
+        let (mut own, parents) = (Tallies::new(cells), ownership.parents().iter().copied());
         for (node, bytes) in further {
             own.add(context, node.index(), Totals::one(bytes))?;
         }
-        if ownership.dominators() == parents {
-            let held = Arc::new(own.summed(context, parents)?);
-            return Ok(Retention { retained: Arc::clone(&held), held });
+        if ownership.above().all(|[parent, dominator]| parent == dominator) {
+            return Ok(Retention { retained: own.summed(context, parents)?, held: None });
         }
-        let copy = own.copy(context)?;
-        let (retained, held) = parallel::join(
-            || own.summed(context, ownership.dominators()),
-            || copy.summed(context, parents),
-        );
-        Ok(Retention { retained: Arc::new(retained?), held: Arc::new(held?) })
+        let (copy, dominators) = (own.copy(context)?, ownership.above().map(|[_, it]| it));
+        let (retained, held) =
+            parallel::join(|| own.summed(context, dominators), || copy.summed(context, parents));
+        let retained = retained?;
+        Ok(Retention { held: Some(held?.beside(&retained)), retained })
     }
 
     /// The node's own block and all that it dominates.
@@ -85,7 +83,10 @@ impl Retention {
     /// The node's own block and all that lies below it.
     #[inline(always)]
     pub fn held(&self, node: Node) -> Totals {
-        self.held.get(node.index())
+        match &self.held {
+            Some(held) => held.get_beside(&self.retained, node.index()),
+            None => self.retained(node),
+        }
     }
 
     /// What it holds without retaining it.

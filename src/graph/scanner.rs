@@ -15,6 +15,8 @@ const DEEP: u64 = 0x1100;
 /// What a scan needs to know of every block, as bits, so that most heaps' sets stay in the cache.
 pub(super) struct Targets<'a> {
     pub live: &'a BitSet,
+    /// The live blocks that may refer to any.
+    pub sources: BitSet,
     /// The blocks that a blind pointer may hold in another way than by owning.
     judged: BitSet,
 }
@@ -43,8 +45,6 @@ pub struct Scanner<'a> {
     pub image: &'a ProcessImage,
     pub objects: &'a Objects,
     pub(super) extent: Span,
-    /// By type.
-    pub(super) is_leaf: Vec<bool>,
     /// The allocators' own blocks, in order. Their pointers keep nothing alive.
     pub(super) bookkeeping: Vec<AllocId>,
 }
@@ -54,8 +54,7 @@ impl<'a> Scanner<'a> {
         let addresses = image.heap.instances.iter().flat_map(|instance| &instance.bookkeeping);
         let mut bookkeeping: Vec<_> = addresses.filter_map(|at| image.heap.find(*at)).collect();
         bookkeeping.sort_unstable();
-        let is_leaf = objects.labels.types().iter().map(|info| info.is_leaf).collect();
-        Scanner { image, objects, extent: image.heap.extent(), is_leaf, bookkeeping }
+        Scanner { image, objects, extent: image.heap.extent(), bookkeeping }
     }
 
     pub fn is_bookkeeping(&self, id: AllocId) -> bool {
@@ -103,17 +102,18 @@ impl<'a> Scanner<'a> {
     }
 
     pub(super) fn targets<'t>(&self, live: &'t BitSet) -> Targets<'t> {
-        let labels = &self.objects.labels;
+        let (heap, labels) = (&self.image.heap, &self.objects.labels);
         let judges: Vec<bool> = labels.types().iter().map(|info| info.judges_pointers).collect();
-        let (kinds, has_judges) = (&labels.column[..], judges.contains(&true));
-        let judged = self.image.heap.select(
-            #[inline(always)]
-            |placed, index| {
-                (has_judges && judges[kinds[placed.first as usize + index] as usize])
-                    | (placed.run.size(index) > DEEP)
-            },
-        );
-        Targets { live, judged }
+        let judged = heap.select(&|placed, indexes, flags| {
+            labels.flag(placed.ids(indexes.clone()), &judges, flags);
+            placed.run.flag_larger(indexes, DEEP, flags);
+        });
+        let may_refer: Vec<bool> = labels.types().iter().map(|info| !info.is_leaf).collect();
+        let mut sources = heap
+            .select(&|placed, indexes, flags| labels.flag(placed.ids(indexes), &may_refer, flags));
+        sources.intersect_with(live);
+        self.objects.models().for_each(|model| model.drop_leaves(labels, &mut sources));
+        Targets { live, sources, judged }
     }
 
     /// The live blocks that the words of `view` refer to, with each word's address.

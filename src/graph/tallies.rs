@@ -74,9 +74,13 @@ impl Tallies {
     }
 
     /// Adds to each node all that lies below it in a tree, in which each comes after the one `above` it.
-    pub fn summed(mut self, context: &Context, above: &[u32]) -> Result<Tallies> {
-        for node in (1..above.len()).rev() {
-            let (own, holder) = (self.cells[node], above[node] as usize);
+    pub fn summed(
+        mut self,
+        context: &Context,
+        above: impl DoubleEndedIterator<Item = u32> + ExactSizeIterator,
+    ) -> Result<Tallies> {
+        for (node, holder) in above.enumerate().rev().take_while(|(node, _)| *node > 0) {
+            let (own, holder) = (self.cells[node], holder as usize);
             let before = self.cells[holder];
             let sum = before.wrapping_add(own);
             if (before | own | sum) & SPARE == 0 {
@@ -86,6 +90,16 @@ impl Tallies {
             }
         }
         context.check().map(|()| self)
+    }
+
+    /// Keeps only how it differs from `base`, which [`Tallies::get_beside`] must then be given.
+    pub fn beside(self, base: &Tallies) -> Tallies {
+        Tallies { cells: self.cells.into_differences(&base.cells), ..self }
+    }
+
+    #[inline(always)]
+    pub fn get_beside(&self, base: &Tallies, node: usize) -> Totals {
+        self.totals(self.cells[node] ^ base.cells[node])
     }
 
     pub fn copy(&self, context: &Context) -> Result<Tallies> {
@@ -118,8 +132,9 @@ mod tests {
             for node in (1..nodes.len()).rev() {
                 expected[above[node] as usize] = expected[above[node] as usize] + expected[node];
             }
-            let summed = tallies.copy(&context).unwrap().summed(&context, &above).unwrap();
-            prop_assert_eq!((0..nodes.len()).map(|node| summed.get(node)).collect::<Vec<_>>(), expected);
+            let summed = tallies.copy(&context).unwrap().summed(&context, above.into_iter()).unwrap();
+            let summed = summed.beside(&tallies);
+            prop_assert_eq!((0..nodes.len()).map(|node| summed.get_beside(&tallies, node)).collect::<Vec<_>>(), expected);
         }
     }
 }

@@ -1,108 +1,125 @@
 //! Breadth-first reachability, without recursion.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use super::edges::{Edges, Marks};
-use crate::base::bits::{Ones, WORD};
-use crate::base::{BitSet, Result, machine, parallel};
+use crate::base::bits::WORD;
+use crate::base::{BitSet, Result, Totals, machine, parallel};
 use crate::heap::AllocId;
 
 /// A level with at least this share of all ids repays a pass over a set of them.
 const WIDE_LEVEL: usize = 256;
 /// Each part of a wide level has a set of its own, so there are few.
 const MOST_PARTS: usize = 8;
+const WORDS_AT_A_TIME: usize = 1 << 10;
 
 /// Marks in `seen` the seeds and all that they reach by edges of any kind, stopping at what was
-/// seen before, and calls `visit` once for each newly marked block.
+/// seen before.
 pub(super) fn spread(
     edges: &Edges,
     seen: &mut BitSet,
     seeds: impl IntoIterator<Item = u32>,
-    visit: impl FnMut(AllocId),
 ) -> Result<()> {
-    spread_by((edges, Marks::ALL), seen, seeds, visit)
+    spread_by((edges, Marks::ALL), seen, seeds, None)
 }
 
-/// As [`spread`], by the edges that have one of some marks.
+/// As [`spread`], and gives the sum of the weights of the newly marked blocks.
+pub(super) fn spread_and_weigh(
+    edges: &Edges,
+    seen: &mut BitSet,
+    seeds: impl IntoIterator<Item = u32>,
+    weight: impl Fn(AllocId) -> Totals,
+) -> Result<Totals> {
+    let mut totals = Totals::default();
+    spread_by((edges, Marks::ALL), seen, seeds, Some(&mut |id| totals += weight(AllocId::at(id))))?;
+    Ok(totals)
+}
+
+/// As [`spread`], by the edges that have one of some marks. `visit` gets each newly marked id.
 pub(super) fn spread_by(
     (edges, marks): (&Edges, Marks),
     seen: &mut BitSet,
     seeds: impl IntoIterator<Item = u32>,
-    mut visit: impl FnMut(AllocId),
+    mut visit: Option<&mut dyn FnMut(usize)>,
 ) -> Result<()> {
     let mut level: Vec<u32> = seeds.into_iter().filter(|id| !seen.put(*id as usize)).collect();
-    let mut next = Vec::new();
+    let (mut next, wide) = (Vec::new(), WIDE_LEVEL.max(seen.len() / WIDE_LEVEL));
     while !level.is_empty() {
-        level.iter().for_each(|id| visit(AllocId(*id)));
-        if level.len() > WIDE_LEVEL.max(seen.len() / WIDE_LEVEL) {
-            edges.context.check()?;
-            // Read back from a set, the next level is in order, and so its rows are read in order.
-            let mut found = targets_of((edges, marks), &level, seen.len());
-            found.difference_with(seen);
-            seen.union_with(&found);
-            list(&found, &mut next);
-        } else {
-            for id in &level {
-                let followed = edges.from(AllocId(*id)).iter().filter(|edge| marks.has(edge.mark));
-                next.extend(followed.map(|edge| edge.block.0).filter(|id| !seen.put(*id as usize)));
+        if level.len() > wide {
+            // A level that is a set has its rows read in order.
+            let mut set = BitSet::with_capacity(seen.len());
+            set.extend(level.drain(..).map(|id| id as usize));
+            while machine::at_its_best(
+                #[inline(always)]
+                || count(&set),
+            ) > wide
+            {
+                edges.context.check()?;
+                visit.iter_mut().for_each(|visit| set.ones().for_each(visit));
+                set = targets_of((edges, marks), &set);
+                set.difference_with(seen);
+                seen.union_with(&set);
+            }
+            level.extend(set.ones().map(|id| id as u32));
+        }
+        for id in level.drain(..) {
+            if let Some(visit) = &mut visit {
+                visit(id as usize);
+            }
+            let row = edges.from(AllocId(id));
+            for (at, target) in row.ids.iter().enumerate() {
+                if marks.has(row.edge(at).mark) && !seen.put(*target as usize) {
+                    next.push(*target);
+                }
             }
         }
-        level.clear();
         std::mem::swap(&mut level, &mut next);
     }
     Ok(())
 }
 
-/// Threads each list a part of the set.
-fn list(set: &BitSet, ids: &mut Vec<u32>) {
-    let parts: Vec<_> = parallel::shares(set.as_slice()).collect();
-    let counts =
-        parallel::map(&parts, |words| words.iter().map(|it| it.count_ones() as usize).sum());
-    ids.resize(counts.iter().sum(), 0);
-    let (mut rest, mut first) = (&mut ids[..], 0);
-    let tasks = parts.into_iter().zip(counts).map(|(words, count): (_, usize)| {
-        first += words.len();
-        (first - words.len(), words, rest.split_off_mut(..count).unwrap_or_default())
-    });
-    parallel::map(tasks, |(first, words, ids)| {
-        let mut len = 0;
-        for (number, word) in (first..).zip(words) {
-            for bit in Ones(*word as u64) {
-                (ids[len], len) = ((number * WORD + bit) as u32, len + 1);
-            }
-        }
-    });
+#[inline(always)]
+fn count(set: &BitSet) -> usize {
+    let mut count = 0;
+    for word in set.as_slice() {
+        count += word.count_ones() as usize;
+    }
+    count
 }
 
-fn targets_of((edges, marks): (&Edges, Marks), sources: &[u32], ids: usize) -> BitSet {
-    let parts =
-        sources.chunks(sources.len().div_ceil(rayon::current_num_threads().min(MOST_PARTS)));
-    let found = parallel::map(parts, |part| {
-        let mut found = BitSet::with_capacity(ids);
+fn targets_of((edges, marks): (&Edges, Marks), sources: &BitSet) -> BitSet {
+    let next = AtomicUsize::new(0);
+    let found = parallel::map(0..rayon::current_num_threads().min(MOST_PARTS), |_| {
+        let mut found = BitSet::with_capacity(sources.len());
         let words = found.as_mut_slice();
-        machine::at_its_best(
-            #[inline(always)]
-            || {
-                edges.from_each(
-                    part,
-                    #[inline(always)]
-                    |_, row, kinds| {
-                        let are_all_followed = marks.covers(kinds);
-                        for (at, id) in row.ids.iter().enumerate() {
-                            let bit = usize::from(are_all_followed || marks.has(row.edge(at).mark));
-                            words[*id as usize / WORD] |= bit << (*id as usize % WORD);
-                        }
-                    },
-                )
-            },
-        );
-        found
+        loop {
+            let first = next.fetch_add(WORDS_AT_A_TIME, Ordering::Relaxed);
+            let rest = sources.as_slice().get(first..).unwrap_or_default();
+            let Some(some) = rest.chunks(WORDS_AT_A_TIME).next() else { return found };
+            machine::at_its_best(
+                #[inline(always)]
+                || {
+                    edges.of_set(
+                        (first, some),
+                        #[inline(always)]
+                        |_, row, kinds| {
+                            let are_all_followed = marks.covers(kinds);
+                            for (at, id) in row.ids.iter().enumerate() {
+                                let bit =
+                                    usize::from(are_all_followed || marks.has(row.edge(at).mark));
+                                words[*id as usize / WORD] |= bit << (*id as usize % WORD);
+                            }
+                        },
+                    )
+                },
+            );
+        }
     });
-    found
-        .into_iter()
-        .reduce(|mut all, part| {
-            all |= part;
-            all
-        })
-        .unwrap_or_default()
+    let unite = |mut all: BitSet, part| {
+        all |= part;
+        all
+    };
+    found.into_iter().reduce(unite).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -144,8 +161,8 @@ pub(super) mod tests {
 
         #[test]
         fn spreading_agrees_with_a_naive_search(lists in graphs(2500)) {
-            let (mut seen, mut visits) = (BitSet::with_capacity(lists.len()), 0);
-            spread(&Edges::from_lists(&lists), &mut seen, [0], |_| visits += 1).unwrap();
+            let mut seen = BitSet::with_capacity(lists.len());
+            let visits = spread_and_weigh(&Edges::from_lists(&lists), &mut seen, [0], |_| Totals::one(1)).unwrap().count as usize;
             prop_assert_eq!((0..lists.len()).map(|n| seen[n]).collect::<Vec<_>>(), naive_reach(&lists, 0, None));
             prop_assert_eq!(visits, seen.count_ones(..));
         }

@@ -34,6 +34,11 @@ impl PlacedRun {
         }
     }
 
+    #[inline(always)]
+    pub fn ids(&self, indexes: Range<usize>) -> Range<usize> {
+        self.first as usize + indexes.start..self.first as usize + indexes.end
+    }
+
     #[inline]
     pub fn blocks(&self) -> impl Iterator<Item = Block> {
         Shard { runs: std::slice::from_ref(self) }.blocks()

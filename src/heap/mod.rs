@@ -97,29 +97,19 @@ impl Heap {
         })
     }
 
-    /// The ids of the blocks that pass a test, which is given a run and an index in it.
-    #[inline]
-    pub fn select(&self, test: impl Fn(&PlacedRun, usize) -> bool + Sync) -> BitSet {
+    /// The ids of the blocks that pass a test. It is given a run with some indexes in it, and sets a flag
+    /// for each.
+    pub fn select(&self, test: &(dyn Fn(&PlacedRun, Range<usize>, &mut [bool]) + Sync)) -> BitSet {
+        const WORDS: usize = 1 << 8;
         let mut selected = BitSet::with_capacity(self.len());
-        parallel::map(
-            selected.as_mut_slice().chunks_mut(1 << 10).enumerate(),
-            |(number, words)| {
-                let start = (number << 10) * WORD;
-                for (placed, indexes) in self.runs_in(start..start + words.len() * WORD) {
-                    let mut index = indexes.start;
-                    while index < indexes.end {
-                        let bit = placed.first as usize + index - start;
-                        let end = indexes.end.min(index + WORD - bit % WORD);
-                        words[bit / WORD] |= pack(
-                            index..end,
-                            #[inline(always)]
-                            |at| test(placed, at),
-                        ) << (bit % WORD);
-                        index = end;
-                    }
-                }
-            },
-        );
+        parallel::map(selected.as_mut_slice().chunks_mut(WORDS).enumerate(), |(number, words)| {
+            let (start, mut flags) = (number * WORDS * WORD, [false; WORDS * WORD]);
+            for (placed, indexes) in self.runs_in(start..start + words.len() * WORD) {
+                let ids = placed.ids(indexes.clone());
+                test(placed, indexes, &mut flags[ids.start - start..ids.end - start]);
+            }
+            words.iter_mut().zip(flags.as_chunks().0).for_each(|(word, flags)| *word = pack(flags));
+        });
         selected
     }
 
@@ -177,10 +167,11 @@ impl Heap {
 
     /// The ids of the blocks that are not free.
     pub fn used(&self) -> BitSet {
-        self.select(
-            #[inline(always)]
-            |placed, index| !placed.run.states[index].is_free(),
-        )
+        self.select(&|placed, indexes, flags| {
+            for (flag, state) in flags.iter_mut().zip(&placed.run.states[indexes]) {
+                *flag = !state.is_free();
+            }
+        })
     }
 
     /// Begins [`Heap::find`].

@@ -1,5 +1,7 @@
 //! The table of types, and the type of every block.
 
+use std::ops::Range;
+
 use super::{Evidence, Type, TypeId};
 use crate::base::{Column, Context, Result};
 use crate::heap::AllocId;
@@ -44,6 +46,17 @@ impl Labels {
     #[inline(always)]
     pub fn info(&self, id: AllocId) -> &Type {
         &self.types[self.type_of(id).index()]
+    }
+
+    /// Sets a flag for each of some blocks to what `by_type` has for its type.
+    pub fn flag(&self, ids: Range<usize>, by_type: &[bool], flags: &mut [bool]) {
+        let kinds = &self.column[ids];
+        if kinds.first() == Some(&0) && kinds.iter().fold(0, |all, kind| all | kind) == 0 {
+            return flags.fill(by_type[0]);
+        }
+        for (flag, kind) in flags.iter_mut().zip(kinds) {
+            *flag = by_type[*kind as usize];
+        }
     }
 
     /// The ids of the blocks whose type is wanted, in order. `wanted` is by [`TypeId`].

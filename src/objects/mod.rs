@@ -77,7 +77,7 @@ impl Objects {
         self.models.iter().map(AsRef::as_ref)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn model(&self, kind: TypeId) -> Option<&dyn ObjectModel> {
         Some(self.models[self.model_of[kind.index()]?].as_ref())
     }

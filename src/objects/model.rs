@@ -1,7 +1,7 @@
 //! The core of a language's object model: all that names, `why` and `diff` need.
 
 use super::{Capabilities, Fact, Labels, LeakCause, ProcessImage, TypeId};
-use crate::base::{Addr, Caveat, Result, Span};
+use crate::base::{Addr, BitSet, Caveat, Result, Span};
 use crate::heap::{AllocId, Block};
 use crate::notation::{Language, Step};
 use crate::symbols::Variable;
@@ -106,6 +106,9 @@ pub trait ObjectModel: Send + Sync {
     fn references(&self, _labels: &Labels, block: Block, _kind: TypeId, out: &mut References) {
         out.blind.push(block.span);
     }
+
+    /// Takes out of `ids` further blocks that it knows to have no references, so that they are not read again.
+    fn drop_leaves(&self, _labels: &Labels, _ids: &mut BitSet) {}
 
     /// How a pointer found by blind scanning holds `target`, or `None` if it is no reference.
     /// `holder` is the pointer's own address. Called only for types with `judges_pointers`.

@@ -6,8 +6,8 @@ use super::extend::{Extender, Member};
 use super::neighbors::Neighbors;
 use super::scope::Scope;
 use super::{dig, sets};
-use crate::base::{BitSet, Result, Totals, parallel};
-use crate::heap::Block;
+use crate::base::{BitSet, Result, Totals, bits, parallel};
+use crate::heap::{Block, PlacedRun};
 
 pub(super) fn select<'a>(
     scope: Scope<'a>,
@@ -69,6 +69,17 @@ pub(super) fn count(scope: Scope<'_>, set: BlockSet, query: &Query) -> Result<To
             measured.map(|(count, bytes)| Totals { count, bytes }).sum::<Totals>()
         });
         return Ok(measured.into_iter().sum());
+    }
+    if !looks_at_blocks && let Some(ids) = sets::id_set(scope, set)? {
+        let measure = |placed: &PlacedRun| {
+            let members = bits::ones_in(&ids, placed.ids(0..placed.run.states.len()));
+            members.map(|id| Totals::one(placed.run.size(id - placed.first as usize))).sum()
+        };
+        let measured = parallel::try_map(parallel::shares(scope.snapshot.heap()?.runs()), |runs| {
+            let runs = runs.iter().filter(|run| switches.allows_allocator(run.allocator));
+            scope.snapshot.dump.context.check().map(|()| runs.map(measure).sum::<Totals>())
+        });
+        return Ok(measured?.into_iter().sum());
     }
     let mut totals = Totals::default();
     for_each(scope, set, query, |block| totals += Totals::one(block.span.len()))?;

@@ -44,7 +44,8 @@ pub(super) fn members<'a>(scope: Scope<'a>, set: BlockSet, query: &Query) -> Res
     })
 }
 
-fn id_set(scope: Scope<'_>, set: BlockSet) -> Result<Option<Cow<'_, BitSet>>> {
+/// For the sets that are neither of a state nor of one block.
+pub(super) fn id_set(scope: Scope<'_>, set: BlockSet) -> Result<Option<Cow<'_, BitSet>>> {
     let snapshot = scope.snapshot;
     let of_kind =
         |wanted: Option<AnchorKind>| move |kind| wanted.is_none_or(|wanted| wanted == kind);

@@ -10,6 +10,7 @@ use goblin::elf::program_header::{PT_DYNAMIC, PT_GNU_RELRO, PT_LOAD, PT_TLS};
 use super::dwarf::{DebugInfo, Files};
 use super::elf_file::{ElfFile, Headers};
 use super::locate::{Located, Locator};
+use super::shared::{Shared, or_read};
 use super::table::{Symbol, Table};
 use crate::base::{Addr, Span};
 use crate::dump::{Arch, Dump, Module, View};
@@ -26,8 +27,8 @@ pub struct Binary {
     debug_file: OnceLock<Option<ElfFile>>,
     headers: OnceLock<Option<Headers>>,
     exports: OnceLock<Table>,
-    table: OnceLock<Option<Table>>,
-    debug_info: OnceLock<Option<DebugInfo>>,
+    table: OnceLock<Option<Arc<Table>>>,
+    debug_info: OnceLock<Option<Arc<DebugInfo>>>,
 }
 
 /// What this machine has of a module.
@@ -162,12 +163,19 @@ impl Binary {
         self.exports.get_or_init(|| read().unwrap_or_default())
     }
 
+    fn shared(&self) -> Option<&Shared> {
+        self.locator.as_ref()?.shared.as_deref()
+    }
+
     fn table(&self) -> Option<&Table> {
         let read = || match self.file_that(|file| file.header(".symtab").is_some()) {
-            Some(file) => Table::full(file, self.bias()?),
-            None => Table::full(&self.file()?.mini_debug_file()?, self.bias()?),
+            Some(file) => {
+                let (store, bias) = (self.shared().map(|it| &it.tables), self.bias()?);
+                or_read(store, (&file.path, &self.module, bias), || Table::full(file, bias))
+            }
+            None => Table::full(&self.file()?.mini_debug_file()?, self.bias()?).map(Arc::new),
         };
-        self.table.get_or_init(read).as_ref()
+        self.table.get_or_init(read).as_deref()
     }
 
     pub fn symbol_at(&self, address: Addr) -> Option<Symbol<'_>> {
@@ -195,23 +203,25 @@ impl Binary {
     /// To look for it brings no warning, since most modules have none.
     pub fn debug_info(&self) -> Option<&DebugInfo> {
         if let Some(known) = self.debug_info.get() {
-            return known.as_ref();
+            return known.as_deref();
         }
         let read = || {
             let (locator, binary) = (self.locator.as_ref()?, self.located_file());
             let main = binary
                 .filter(|it| it.has_dwarf())
                 .or_else(|| self.debug_file().filter(|it| it.has_dwarf()))?;
-            Some(DebugInfo::read(&Files {
-                main,
-                supplement: locator.supplement(main),
-                package: &|| locator.package(&self.module, main),
-                split: &|folder, name| locator.split_files(main, folder, name),
-            }))
+            or_read(self.shared().map(|it| &it.debug_info), (&main.path, &self.module, 0), || {
+                Some(DebugInfo::read(&Files {
+                    main,
+                    supplement: locator.supplement(main),
+                    package: &|| locator.package(&self.module, main),
+                    split: &|folder, name| locator.split_files(main, folder, name),
+                }))
+            })
         };
         // Reading is parallel work, for which no thread may wait.
         let read = read();
-        self.debug_info.get_or_init(|| read).as_ref()
+        self.debug_info.get_or_init(|| read).as_deref()
     }
 
     /// The split units that its DWARF lacked, if that was read.

@@ -41,10 +41,10 @@ pub fn type_name(raw: &[u8]) -> Option<String> {
 }
 
 fn cpp(raw: &[u8], options: &DemangleOptions) -> Option<String> {
-    let mut name = Bounded(String::new());
+    let mut name = Bounded(String::with_capacity(2 * raw.len()));
     Symbol::new(raw).ok()?.structured_demangle(&mut name, options).ok()?;
     let mut name = name.0;
-    while let Some(start) = name.find("[abi:") {
+    while let Some(start) = memchr::memmem::find(name.as_bytes(), b"[abi:") {
         name.replace_range(start..=start + name[start..].find(']')?, "");
     }
     Some(name.replace(" >", ">"))

@@ -1,11 +1,13 @@
 //! Where a module's files are looked for, and how a file proves to be of the right build.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use goblin::elf::program_header::{PT_DYNAMIC, PT_LOAD, PT_NOTE};
 
 use super::debuginfod::{Artifact, Debuginfod};
 use super::elf_file::ElfFile;
+use super::shared::Shared;
 use crate::base::Span;
 use crate::base::units::hex;
 use crate::base::{Error, Result};
@@ -21,6 +23,7 @@ const COMPARED_BYTES: u64 = 1 << 20;
 pub struct Search {
     pub sysroots: Vec<PathBuf>,
     pub debuginfod: bool,
+    pub shared: Option<Arc<Shared>>,
 }
 
 impl Search {
@@ -28,7 +31,15 @@ impl Search {
     pub fn under(sysroots: &[PathBuf]) -> Search {
         let inherited = std::env::var_os("CHAP_MODULE_ROOTS").unwrap_or_default();
         let inherited = std::env::split_paths(&inherited).filter(|root| root.is_dir());
-        Search { sysroots: sysroots.iter().cloned().chain(inherited).collect(), debuginfod: false }
+        Search {
+            sysroots: sysroots.iter().cloned().chain(inherited).collect(),
+            ..Search::default()
+        }
+    }
+
+    /// The cores that are opened with it read each binary once, and keep that while any of them or it lasts.
+    pub fn for_several(&self) -> Search {
+        Search { shared: Some(self.shared.clone().unwrap_or_default()), ..self.clone() }
     }
 
     pub fn require_folders(&self) -> Result<()> {
@@ -52,6 +63,7 @@ pub struct Locator {
     /// Folders that may hold files under their bare names: the sysroots and the core's own.
     flat: Vec<PathBuf>,
     pub debuginfod: Option<Debuginfod>,
+    pub shared: Option<Arc<Shared>>,
 }
 
 impl Locator {
@@ -62,6 +74,7 @@ impl Locator {
         Locator {
             roots: and(Some(Path::new("/"))),
             flat: and(dump.path.parent()),
+            shared: search.shared.clone(),
             debuginfod: search
                 .debuginfod
                 .then(|| Debuginfod::from_environment(dump.context.clone())),
@@ -70,7 +83,12 @@ impl Locator {
 
     /// The same search, but it asks no server.
     pub fn offline(&self) -> Locator {
-        Locator { roots: self.roots.clone(), flat: self.flat.clone(), debuginfod: None }
+        Locator {
+            roots: self.roots.clone(),
+            flat: self.flat.clone(),
+            debuginfod: None,
+            shared: None,
+        }
     }
 
     pub fn binary(&self, dump: &Dump, module: &Module) -> Located {

@@ -9,6 +9,7 @@ pub mod dwarf;
 mod elf_file;
 mod locate;
 mod registers;
+mod shared;
 mod symdefs;
 mod table;
 mod unwind;

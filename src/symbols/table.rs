@@ -17,6 +17,8 @@ struct Entry {
     span: Span,
     name: u32,
     is_global: bool,
+    /// Its place in the file's table, which settles ties.
+    number: u32,
 }
 
 #[derive(Default)]
@@ -72,7 +74,8 @@ impl Table {
                 && !matches!(symbol.st_shndx as u32, SHN_UNDEF | SHN_ABS)
         };
         let (mut entries, mut thread_locals) = (Vec::with_capacity(count), Vec::new());
-        for symbol in Symtab::parse(symbols, 0, count, context).ok()?.iter().filter(is_defined) {
+        let symbols = Symtab::parse(symbols, 0, count, context).ok()?;
+        for (number, symbol) in (0..).zip(symbols.iter().filter(is_defined)) {
             let is_thread_local = symbol.st_type() == STT_TLS;
             let (list, bias) =
                 if is_thread_local { (&mut thread_locals, 0) } else { (&mut entries, bias) };
@@ -80,11 +83,12 @@ impl Table {
             list.push(Entry {
                 span,
                 name: symbol.st_name as u32,
+                number,
                 is_global: symbol.st_bind() == STB_GLOBAL,
             });
         }
         for list in [&mut entries, &mut thread_locals] {
-            list.sort_by_key(|entry| entry.span.start);
+            list.sort_unstable_by_key(|entry| entry.span.start);
         }
         Some(Table { entries, thread_locals, strings })
     }
@@ -109,8 +113,9 @@ impl Table {
         let before = &entries[..entries.partition_point(|e| e.span.start <= address)];
         let starts = before.chunk_by(|one, other| one.span.start == other.span.start);
         // Of aliases the most public wins. Names lie all over the strings, so only these are looked at.
-        let publicity =
-            |it: &&Entry| (self.strings.get(it.name as usize) != Some(&b'_'), it.is_global);
+        let publicity = |it: &&Entry| {
+            (self.strings.get(it.name as usize) != Some(&b'_'), it.is_global, it.number)
+        };
         let entry = starts.rev().take(NESTED_SYMBOLS).find_map(|aliases| {
             aliases.iter().filter(|it| it.span.contains(address)).max_by_key(publicity)
         })?;

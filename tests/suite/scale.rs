@@ -31,21 +31,25 @@ fn all_referrers_of_a_popular_block_are_found() {
 }
 
 #[apply(trial)]
-fn answers_depend_on_neither_threads_nor_spilling() {
+fn answers_depend_on_neither_threads_nor_spilling_nor_the_processor() {
+    const QUESTIONS: &str = "why\nlist leaked\nsummarize types";
+    let qemu = tool("qemu-x86_64");
     let workload = Workload::compile("native/native_heap.c", &[]);
     let cores = workload.args(["200000", "0", "7"]).cores();
     let run = |options: &[&str], spill_folder: &str| {
         let mut command = Command::new(HEAPCORE);
-        command
-            .arg(cores.core("native"))
-            .args(["-c", "why\nlist leaked\nsummarize types"])
-            .args(options);
+        command.arg(cores.core("native")).args(["-c", QUESTIONS]).args(options);
         Outcome::of(command.env("TMPDIR", cores.file(spill_folder)))
     };
     let plain = run(&["--threads", "1"], "");
     assert_eq!(plain.status, 0);
     assert_eq!(run(&["--threads", "5"], "").stdout, plain.stdout);
     assert_eq!(run(&["--memory-limit", "1M"], "").stdout, plain.stdout);
+
+    // This processor has neither wide vectors nor an instruction that counts bits.
+    let mut emulated = Command::new(qemu);
+    emulated.args(["-cpu", "qemu64", HEAPCORE]).arg(cores.core("native")).args(["-c", QUESTIONS]);
+    assert_eq!(Outcome::of(&mut emulated).stdout, plain.stdout);
 
     let refused = run(&["--memory-limit", "1M"], "no such folder");
     assert_eq!(refused.status, 2);

@@ -16,6 +16,7 @@ use crate::dump::Fault;
 const TCACHE_COUNTS: u64 = 152;
 /// The lists are sorted in so many parallel parts.
 const GROUPS: usize = 8;
+const SHARE_MANY: usize = 32;
 
 #[derive(Default)]
 pub struct Marked {
@@ -60,6 +61,12 @@ fn set_states(chunks: Chunks, blocks: &mut Blocks, lists: &[List]) -> Vec<Odd> {
         parallel::map(lists.chunks(group_len).enumerate(), sort).into_iter().unzip();
     let mark_run = |(number, run): (usize, &mut Run)| {
         let (start, mut oddities) = (run.span().start, Vec::new());
+        if groups.iter().map(|entries| entries[number].len()).sum::<usize>()
+            > run.states.len() / SHARE_MANY
+        {
+            // Reading its tables in order first is quicker than missing the cache for each member.
+            std::hint::black_box(run.totals());
+        }
         for (offset, index) in groups.iter().flat_map(|entries| &entries[number]) {
             let (member, index) = (start + u64::from(*offset), *index as usize);
             let block = run.find(member);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::row::Mark;
-use super::shard::{SHARD_IDS, Shard};
+use super::shard::{CELL_IDS, Cell, SHARD_IDS, Shard};
 use crate::allocators::Probe;
 use crate::base::bits::{self, Ones};
 use crate::base::{Addr, Order, Result, Span, machine, parallel};
@@ -25,7 +25,7 @@ const LONGEST_STRETCH: u64 = 64 << 10;
 const SHARE_USED: usize = 4;
 const NO_BLOCK: u32 = u32::MAX;
 
-pub fn all(scanner: &Scanner<'_>, targets: &Targets<'_>) -> Result<Vec<Shard>> {
+pub fn all(scanner: &Scanner<'_>, targets: &Targets<'_>, cells: &mut [Cell]) -> Result<Vec<Shard>> {
     let shards = targets.live.len().div_ceil(SHARD_IDS);
     let progress = scanner.image.context().progress("finding references", shards as u64);
     // A huge container is read by one thread, so its shard should not be the last to start. It is
@@ -35,12 +35,12 @@ pub fn all(scanner: &Scanner<'_>, targets: &Targets<'_>) -> Result<Vec<Shard>> {
         runs.map(|(placed, indexes)| placed.run.block(indexes.start).len() / LONG_SPAN).max()
     };
     let largest: Vec<_> = (0..shards).map(largest_block).collect();
-    let mut order: Vec<usize> = (0..shards).collect();
-    order.order_by_key(|shard| (Reverse(largest[*shard]), *shard.min(&(shards - shard))));
-    let scan = |builder: &mut ShardBuilder<'_>, shard| {
+    let mut order: Vec<_> = cells.chunks_mut(SHARD_IDS / CELL_IDS).enumerate().collect();
+    order.order_by_key(|(shard, _)| (Reverse(largest[*shard]), *shard.min(&(shards - shard))));
+    let scan = |builder: &mut ShardBuilder<'_>, (shard, cells): (usize, &mut [Cell])| {
         let rows = machine::at_its_best(
             #[inline(always)]
-            || builder.build(shard * SHARD_IDS),
+            || builder.build(shard * SHARD_IDS, cells),
         )?;
         progress.advance(1)?;
         Ok((shard, rows))
@@ -82,7 +82,7 @@ impl<'a> ShardBuilder<'a> {
     }
 
     #[inline(always)]
-    fn build(&mut self, first: usize) -> Result<Shard> {
+    fn build(&mut self, first: usize, cells: &mut [Cell]) -> Result<Shard> {
         let image = self.scanner.image;
         for (placed, indexes) in image.heap.runs_in(first..first + SHARD_IDS) {
             let view = image.dump.memory.view(placed.run.span());
@@ -101,7 +101,7 @@ impl<'a> ShardBuilder<'a> {
             }
         }
         self.resolve();
-        let shard = Shard::new(image.context(), &self.ends, &self.ids, &self.marks);
+        let shard = Shard::new(image.context(), cells, &self.ends, &self.ids, &self.marks);
         self.ends.fill(0);
         self.ids.clear();
         self.marks.clear();
@@ -111,12 +111,11 @@ impl<'a> ShardBuilder<'a> {
     /// Whether all their words count, and are all that does.
     #[inline(always)]
     fn are_plain(&self, placed: &PlacedRun, indexes: Range<usize>) -> bool {
-        let ids = placed.first as usize + indexes.start..placed.first as usize + indexes.end;
-        let mut kinds = 0;
-        for kind in &self.scanner.objects.labels.column[ids.clone()] {
-            kinds |= kind;
-        }
-        kinds == 0 && !self.scanner.has_bookkeeping(ids)
+        let ids = placed.ids(indexes);
+        let kinds = &self.scanner.objects.labels.column[ids.clone()];
+        kinds.first() == Some(&0)
+            && kinds.iter().fold(0, |all, kind| all | kind) == 0
+            && !self.scanner.has_bookkeeping(ids)
     }
 
     #[inline(always)]
@@ -131,12 +130,7 @@ impl<'a> ShardBuilder<'a> {
             return None;
         }
         let span = Span::new(run.block(indexes.start).start, run.block(indexes.end - 1).end);
-        let used = bits::pack(
-            indexes.clone(),
-            #[inline(always)]
-            |at| !run.states[at].is_free(),
-        )
-        .count_ones();
+        let used = bits::part(self.targets.live, placed.ids(indexes.clone())).count_ones();
         view.part(span).filter(|_| {
             span.len() <= LONGEST_STRETCH && used as usize * SHARE_USED >= indexes.len()
         })
@@ -167,15 +161,9 @@ impl<'a> ShardBuilder<'a> {
         indexes: Range<usize>,
         view: View<'_>,
     ) -> Result<()> {
-        let (scanner, first) = (self.scanner, placed.first as usize);
-        let kinds = &scanner.objects.labels.column[first..];
-        let wanted = bits::pack(
-            indexes.clone(),
-            #[inline(always)]
-            |at| !placed.run.states[at].is_free() & !scanner.is_leaf[kinds[at] as usize],
-        );
-        let has_bookkeeping =
-            wanted != 0 && scanner.has_bookkeeping(first + indexes.start..first + indexes.end);
+        let (scanner, ids) = (self.scanner, placed.ids(indexes.clone()));
+        let wanted = bits::part(&self.targets.sources, ids.clone());
+        let has_bookkeeping = wanted != 0 && scanner.has_bookkeeping(ids);
         let mut references = std::mem::take(&mut self.references);
         for at in Ones(wanted as u64) {
             let block = placed.block(indexes.start + at);
@@ -185,9 +173,16 @@ impl<'a> ShardBuilder<'a> {
             machine::prefetch_beyond(view.slice(block.span.start, 0).unwrap_or_default());
             scanner.references(block, &mut references);
             let source = block.id.0;
-            for &(pointer, hold) in &references.exact {
-                let mark = Mark::of(hold, references.are_counted);
-                self.candidates.push(Candidate { pointer, holder: 0, source, mark });
+            for exact in references.exact.chunks(BATCH) {
+                self.candidates.extend(exact.iter().map(
+                    #[inline(always)]
+                    |&(pointer, hold)| Candidate {
+                        pointer,
+                        holder: 0,
+                        source,
+                        mark: Mark::of(hold, references.are_counted),
+                    },
+                ));
                 self.resolve_if_full();
             }
             for &span in &references.blind {
@@ -209,6 +204,8 @@ impl<'a> ShardBuilder<'a> {
                 self.resolve_if_full();
             }
         }
+        references.exact.clear();
+        references.exact.shrink_to(SHARD_IDS);
         self.references = references;
         Ok(())
     }

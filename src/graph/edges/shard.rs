@@ -2,19 +2,35 @@
 
 use std::ops::Range;
 
+use bytemuck::Zeroable;
+
 use super::row::{Mark, Marks, Row};
-use crate::base::bits::Ones;
+use crate::base::machine::prefetch_item;
 use crate::base::{Column, Context, Error, Result};
 
 pub const SHARD_IDS: usize = 1 << 14;
-const CELL_IDS: usize = u32::BITS as usize;
-const CELL_WORDS: usize = 2 * SHARD_IDS / CELL_IDS;
+pub const CELL_IDS: usize = u32::BITS as usize;
+
+/// For 32 blocks: a bit for each that has a row, and the number of the first such row in its shard.
+#[derive(Clone, Copy, Zeroable)]
+pub struct Cell {
+    pub bits: u32,
+    first: u32,
+}
+
+impl Cell {
+    /// Whether a block has a row, and if so its number.
+    #[inline(always)]
+    pub fn locate(self, id: u32) -> (bool, u32) {
+        let bit = 1 << (id as usize % CELL_IDS);
+        (self.bits & bit != 0, self.first + (self.bits & (bit - 1)).count_ones())
+    }
+}
 
 #[derive(Default)]
 pub struct Shard {
-    /// First a cell for every 32 ids: a bit for each that has a row, and the place of the first such
-    /// row's bound. Then the bounds, which are places in `ids`. Empty if there are no edges.
-    index: Column<u32>,
+    /// Where each row starts in `ids`, and where the last one ends.
+    bounds: Column<u32>,
     ids: Column<u32>,
     marks: Column<Mark>,
     usual: Mark,
@@ -23,27 +39,34 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// `ends` has where each block's row ends in `ids`, or anything less if it has none.
-    pub fn new(context: &Context, ends: &[u32], ids: &[u32], marks: &[Mark]) -> Result<Shard> {
+    /// `ends` has where each block's row ends in `ids`, or anything less if it has none. It fills in
+    /// `cells`.
+    pub fn new(
+        context: &Context,
+        cells: &mut [Cell],
+        ends: &[u32],
+        ids: &[u32],
+        marks: &[Mark],
+    ) -> Result<Shard> {
         let Some(&usual) = marks.first() else { return Ok(Shard::default()) };
         if u32::try_from(ids.len()).is_err() {
             let problem = "neighbouring blocks hold over 4 billion pointers, the limit";
             return Err(Error::Resource(problem.into()));
         }
-        let (mut index, mut bound, mut last) = (vec![0; CELL_WORDS + SHARD_IDS + 2], CELL_WORDS, 0);
-        for (cell, ends) in ends.chunks(CELL_IDS).enumerate() {
-            let (mut bits, first) = (0, bound);
+        let (mut bounds, mut rows, mut last) = (vec![0; SHARD_IDS + 2], 0, 0);
+        for (cell, ends) in cells.iter_mut().zip(ends.as_chunks::<CELL_IDS>().0) {
+            let (mut bits, first) = (0, rows as u32);
             for (bit, end) in ends.iter().enumerate() {
                 let has_row = *end > last;
-                (index[bound + 1], last) = (*end, last.max(*end));
-                (bits, bound) = (bits | u32::from(has_row) << bit, bound + usize::from(has_row));
+                (bounds[rows + 1], last) = (*end, last.max(*end));
+                (bits, rows) = (bits | u32::from(has_row) << bit, rows + usize::from(has_row));
             }
-            (index[2 * cell], index[2 * cell + 1]) = (bits, first as u32);
+            *cell = Cell { bits, first };
         }
         let is_mixed = marks.iter().fold(false, |any, mark| any | (*mark != usual));
         let marks = if is_mixed { marks } else { &[] };
         Ok(Shard {
-            index: Column::copied(context, &index[..=bound])?,
+            bounds: Column::copied(context, &bounds[..=rows])?,
             ids: Column::copied(context, ids)?,
             marks: Column::copied(context, marks)?,
             usual,
@@ -51,30 +74,14 @@ impl Shard {
         })
     }
 
-    /// What [`Shard::locate`] will read.
     #[inline(always)]
-    pub fn cell(&self, block: usize) -> *const u32 {
-        self.index.as_ptr().wrapping_add(block / CELL_IDS * 2)
-    }
-
-    /// Whether a block has a row, and if so the place of its bounds.
-    #[inline(always)]
-    pub fn locate(&self, block: usize) -> (bool, usize) {
-        let cell = block / CELL_IDS * 2;
-        let Some(&[bits, first]) = self.index.get(cell..cell + 2) else { return (false, 0) };
-        let bit = 1 << (block % CELL_IDS);
-        (bits & bit != 0, (first + (bits & (bit - 1)).count_ones()) as usize)
-    }
-
-    /// What [`Shard::row_at`] will read.
-    #[inline(always)]
-    pub fn bounds(&self, place: usize) -> *const u32 {
-        self.index.as_ptr().wrapping_add(place)
+    pub fn prefetch(&self, row: u32) {
+        prefetch_item(&self.bounds, row as usize);
     }
 
     #[inline(always)]
-    pub fn row_at(&self, place: usize) -> Row<'_> {
-        self.part(self.index[place] as usize..self.index[place + 1] as usize)
+    pub fn row(&self, number: u32) -> Row<'_> {
+        self.part(self.bounds[number as usize] as usize..self.bounds[number as usize + 1] as usize)
     }
 
     pub fn all(&self) -> Row<'_> {
@@ -85,16 +92,5 @@ impl Shard {
     fn part(&self, range: Range<usize>) -> Row<'_> {
         let marks = self.marks.get(range.clone()).unwrap_or_default();
         Row { ids: &self.ids[range], marks, usual: self.usual }
-    }
-
-    /// Each block that has a row, by its place in the shard, with that row.
-    #[inline(always)]
-    pub fn each_row(&self, mut visit: impl FnMut(usize, Row<'_>)) {
-        let cells = self.index.get(..CELL_WORDS).unwrap_or_default().as_chunks().0;
-        for (cell, &[bits, first]) in cells.iter().enumerate() {
-            for (place, bit) in (first as usize..).zip(Ones(bits.into())) {
-                visit(cell * CELL_IDS + bit, self.row_at(place));
-            }
-        }
     }
 }

@@ -2,16 +2,15 @@
 
 use super::row::{Edge, Marks, Row};
 use super::scan;
-use super::shard::{SHARD_IDS, Shard};
-use crate::base::machine::prefetch;
-use crate::base::{Context, Result, parallel};
+use super::shard::{CELL_IDS, Cell, SHARD_IDS, Shard};
+use crate::base::bits::{Ones, WORD};
+use crate::base::machine::{SCATTER_LEAD, prefetch_item};
+use crate::base::{Column, Context, Result, parallel};
 use crate::graph::scanner::{Scanner, Targets};
 use crate::heap::AllocId;
 
-/// The rows of so many scattered blocks are fetched in step, so that their cache misses overlap.
-const IN_STEP: usize = 128;
-
 pub struct Edges {
+    cells: Column<Cell>,
     shards: Vec<Shard>,
     /// For the walks over them.
     pub(in crate::graph) context: Context,
@@ -19,61 +18,81 @@ pub struct Edges {
 
 impl Edges {
     pub(in crate::graph) fn scan(scanner: &Scanner<'_>, targets: &Targets<'_>) -> Result<Edges> {
-        Ok(Edges { shards: scan::all(scanner, targets)?, context: scanner.image.context().clone() })
+        let context = scanner.image.context().clone();
+        let mut cells =
+            Column::zeroed(&context, targets.live.len().next_multiple_of(WORD) / CELL_IDS)?;
+        Ok(Edges { shards: scan::all(scanner, targets, &mut cells)?, cells, context })
     }
 
-    /// With the block's place in it.
     #[inline(always)]
-    fn shard_of(&self, id: u32) -> (&Shard, usize) {
-        (&self.shards[id as usize / SHARD_IDS], id as usize % SHARD_IDS)
+    fn shard_of(&self, id: u32) -> &Shard {
+        &self.shards[id as usize / SHARD_IDS]
     }
 
     /// In no order, and a target may come more than once.
     #[inline(always)]
     pub fn from(&self, source: AllocId) -> Row<'_> {
-        let (shard, block) = self.shard_of(source.0);
-        let (has_row, place) = shard.locate(block);
-        if has_row { shard.row_at(place) } else { Row::default() }
+        let (has_row, row) = self.cells[source.index() / CELL_IDS].locate(source.0);
+        if has_row { self.shard_of(source.0).row(row) } else { Row::default() }
     }
 
-    /// As [`Edges::from`] for many. `visit` gets each row that is not empty, with its source's place in
-    /// `sources`, and with a set that has all its marks.
+    /// As [`Edges::from`] for many scattered blocks, whose cache misses it overlaps. `visit` gets each row
+    /// that is not empty, with its source's place in `sources`, and with a set that has all its marks.
     #[inline(always)]
-    pub(in crate::graph) fn from_each(
+    pub(in crate::graph) fn of_each(
         &self,
         sources: &[u32],
         mut visit: impl FnMut(usize, Row<'_>, Marks),
     ) {
-        let mut found = [[0u32; 2]; IN_STEP + 1];
-        for (first, group) in (0..).step_by(IN_STEP).zip(sources.chunks(IN_STEP)) {
-            let mut count = 0;
-            for (at, id) in group.iter().enumerate() {
-                let (later, block) =
-                    self.shard_of(*sources.get(first + at + IN_STEP).unwrap_or(id));
-                prefetch(later.cell(block));
-                let (shard, block) = self.shard_of(*id);
-                let (has_row, place) = shard.locate(block);
-                found[count] = [at as u32, place as u32];
-                count += usize::from(has_row);
+        let (cells, mut found, mut len) = (&self.cells[..], vec![[0; 3]; sources.len() + 1], 0);
+        for (at, &id) in sources.iter().enumerate() {
+            prefetch_item(
+                cells,
+                *sources.get(at + SCATTER_LEAD).unwrap_or(&id) as usize / CELL_IDS,
+            );
+            let (has_row, row) = cells[id as usize / CELL_IDS].locate(id);
+            found[len] = [at as u32, id, row];
+            len += usize::from(has_row);
+        }
+        let found = &found[..len];
+        for step in 0..len + SCATTER_LEAD {
+            if let Some(&[_, id, row]) = found.get(step) {
+                self.shard_of(id).prefetch(row);
             }
-            for &[at, place] in &found[..count] {
-                prefetch(self.shard_of(group[at as usize]).0.bounds(place as usize));
+            if let Some(&[_, id, row]) = found.get(step.wrapping_sub(SCATTER_LEAD / 2)) {
+                prefetch_item(self.shard_of(id).row(row).ids, 0);
             }
-            for &[at, place] in &found[..count] {
-                prefetch(self.shard_of(group[at as usize]).0.row_at(place as usize).ids.as_ptr());
+            if let Some(&[at, id, row]) = found.get(step.wrapping_sub(SCATTER_LEAD)) {
+                visit(at as usize, self.shard_of(id).row(row), self.shard_of(id).kinds);
             }
-            for &[at, place] in &found[..count] {
-                let shard = self.shard_of(group[at as usize]).0;
-                visit(first + at as usize, shard.row_at(place as usize), shard.kinds);
+        }
+    }
+
+    /// As [`Edges::of_each`], for the members of a set, in their order. `words` are some of the set's,
+    /// from the `first` on, and `visit` gets each source's id.
+    #[inline(always)]
+    pub(in crate::graph) fn of_set(
+        &self,
+        (first, words): (usize, &[usize]),
+        mut visit: impl FnMut(AllocId, Row<'_>, Marks),
+    ) {
+        const CELLS_IN_A_WORD: usize = WORD / CELL_IDS;
+        let cells =
+            self.cells[first * CELLS_IN_A_WORD..].iter().take(words.len() * CELLS_IN_A_WORD);
+        for (number, cell) in cells.enumerate() {
+            let members = words[number / CELLS_IN_A_WORD] >> (number % CELLS_IN_A_WORD * CELL_IDS);
+            for bit in Ones((members as u32 & cell.bits).into()) {
+                let id = (first * WORD + number * CELL_IDS + bit) as u32;
+                let shard = self.shard_of(id);
+                visit(AllocId(id), shard.row(cell.locate(id).1), shard.kinds);
             }
         }
     }
 
     /// The edges into one block, by source. It reads all edges; for many blocks use `Referrers`.
     pub fn to(&self, target: AllocId) -> Vec<Edge> {
-        let has_it = |ids: &[u32]| ids.iter().fold(false, |any, id| any | (*id == target.0));
-        let found = self.search(Marks::ALL, &has_it, &|id| id == target);
-        found.into_iter().map(|(block, edge)| Edge { block, ..edge }).collect()
+        let found = self.marked(Marks::ALL, |id| id == target).into_iter();
+        found.map(|(block, edge)| Edge { block, ..edge }).collect()
     }
 
     /// The edges with one of `marks` whose target is wanted, each with its source, and in their order.
@@ -82,27 +101,24 @@ impl Edges {
         marks: Marks,
         is_wanted: impl Fn(AllocId) -> bool + Sync,
     ) -> Vec<(AllocId, Edge)> {
-        self.search(marks, &|ids| ids.iter().any(|id| is_wanted(AllocId(*id))), &is_wanted)
-    }
-
-    /// It passes over the shards whose targets `may_have` none.
-    fn search(
-        &self,
-        marks: Marks,
-        may_have: &(dyn Fn(&[u32]) -> bool + Sync),
-        is_wanted: &(dyn Fn(AllocId) -> bool + Sync),
-    ) -> Vec<(AllocId, Edge)> {
+        const WORDS: usize = SHARD_IDS / WORD;
         let shards =
             self.shards.iter().enumerate().filter(|(_, it)| !marks.others().covers(it.kinds));
         parallel::flat_map(shards, |(number, shard)| {
-            let mut found = Vec::new();
-            if may_have(shard.all().ids) {
-                shard.each_row(|block, row| {
-                    for edge in row.iter().filter(|it| marks.has(it.mark) && is_wanted(it.block)) {
-                        found.push((AllocId::at(number * SHARD_IDS + block), edge));
-                    }
-                });
+            let (all, mut places, mut found) = (shard.all(), Vec::new(), Vec::new());
+            for at in 0..all.len() {
+                if marks.has(all.edge(at).mark) && is_wanted(all.edge(at).block) {
+                    places.push(at);
+                }
             }
+            let (mut places, mut end) = (places.into_iter().peekable(), 0);
+            let words = if places.peek().is_some() { &[usize::MAX; WORDS][..] } else { &[] };
+            self.of_set((number * WORDS, words), |source, row, _| {
+                end += row.len();
+                while let Some(at) = places.next_if(|at| *at < end) {
+                    found.push((source, all.edge(at)));
+                }
+            });
             found
         })
     }
@@ -135,7 +151,9 @@ impl Edges {
             *end = start + list.len() as u32;
             *end
         });
-        let shard = Shard::new(&context, &ends, &ids, &vec![Default::default(); ids.len()]);
-        Edges { shards: vec![shard.unwrap()], context }
+        let mut cells = Column::zeroed(&context, SHARD_IDS / CELL_IDS).unwrap();
+        let shard =
+            Shard::new(&context, &mut cells, &ends, &ids, &vec![Default::default(); ids.len()]);
+        Edges { cells, shards: vec![shard.unwrap()], context }
     }
 }

@@ -38,7 +38,7 @@ impl Follower<'_> {
         machine::at_its_best(
             #[inline(always)]
             || {
-                self.edges.from_each(
+                self.edges.of_each(
                     sources,
                     #[inline(always)]
                     |at, row, kinds| self.follow_row((first + at) as u32, row, kinds, out),

@@ -65,7 +65,7 @@ impl Ownership {
         }
         builder.grow_from_anchors(image, &mut finder, Tier::Transient)?;
         let (unowned, mut reached) = (builder.unowned(), builder.seen.clone());
-        spread(&graph.edges, &mut reached, unowned.iter().map(|id| id.0), |_| {})?;
+        spread(&graph.edges, &mut reached, unowned.iter().map(|id| id.0))?;
         let leaks = Leaks::beyond(image, objects, graph, reached)?;
         if !unowned.is_empty() {
             builder.grow_held_by_leaks(objects, &leaks.leaked)?;
@@ -278,7 +278,8 @@ impl<'a> OwnershipBuilder<'a> {
             let tier = |node: u32| tree.tiers.partition_point(|(_, first)| *first <= node as usize);
             cross_edges.void(|source, target| tier(source) != tier(target));
         }
-        tree.dominators = dominators::immediate(context, tree.parents(), &cross_edges)?;
+        let dominators = dominators::immediate(context, tree.parents(), &cross_edges)?;
+        tree.dominators = dominators.into_differences(tree.parents());
         Ok(tree)
     }
 }

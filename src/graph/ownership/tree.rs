@@ -32,6 +32,7 @@ pub struct Ownership {
     /// By node: a block's id, or for a root its index after all ids.
     pub(super) items: Column<u32>,
     pub(super) parents: Column<u32>,
+    /// As differences from the parents, which most are.
     pub(super) dominators: Column<u32>,
     /// By block: its node, or 0 for a free block.
     pub(super) nodes: Column<u32>,
@@ -55,9 +56,14 @@ impl Ownership {
         &self.parents[..self.len]
     }
 
-    /// By node.
-    pub fn dominators(&self) -> &[u32] {
-        &self.dominators
+    /// By node: its parent and its dominator.
+    #[inline(always)]
+    pub fn above(&self) -> impl DoubleEndedIterator<Item = [u32; 2]> + ExactSizeIterator {
+        let pairs = self.parents().iter().zip(&*self.dominators);
+        pairs.map(
+            #[inline(always)]
+            |(parent, difference)| [*parent, parent ^ difference],
+        )
     }
 
     /// By node: its block's id, or a number that is no id.
@@ -73,7 +79,7 @@ impl Ownership {
     /// The nearest node through which every owning path to `node` passes. It comes before `node`.
     #[inline(always)]
     pub fn dominator(&self, node: Node) -> Node {
-        Node(self.dominators[node.index()])
+        Node(self.dominators[node.index()] ^ self.parents[node.index()])
     }
 
     #[inline(always)]

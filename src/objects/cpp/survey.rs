@@ -33,14 +33,12 @@ pub fn each_open<'a>(
         if view.span() == placed.run.span() && memory.is_hole(view) {
             continue;
         }
-        let kinds = &labels.column[first..];
-        for start in (0..placed.run.states.len()).step_by(WORD) {
-            let wanted = pack(
-                start..placed.run.states.len().min(start + WORD),
-                #[inline(always)]
-                |at| (placed.run.states[at] == State::Used) & is_open[kinds[at] as usize],
-            );
-            for at in Ones(wanted as u64) {
+        for (start, states) in (0..).step_by(WORD).zip(placed.run.states.chunks(WORD)) {
+            let (mut wanted, kinds) = ([false; WORD], &labels.column[first + start..]);
+            for ((flag, state), kind) in wanted.iter_mut().zip(states).zip(kinds) {
+                *flag = (*state == State::Used) & is_open[*kind as usize];
+            }
+            for at in Ones(pack(&wanted) as u64) {
                 let block = placed.block(start + at);
                 let bytes = view.part(block.span).unwrap_or_else(|| memory.view(block.span));
                 machine::prefetch_beyond(bytes.bytes);

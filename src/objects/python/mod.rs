@@ -38,7 +38,7 @@ use super::{
     Capabilities, Fact, Hold, Labels, LeakCause, ObjectModel, ProcessImage, References, Roots,
     TypeId,
 };
-use crate::base::{Addr, Caveat, Result, parallel};
+use crate::base::{Addr, BitSet, Caveat, Result, parallel};
 use crate::heap::Block;
 use crate::notation::{Language, Step};
 use crate::runtimes::cpython::{Cpython, Unsupported};
@@ -90,6 +90,7 @@ pub(super) fn recognise(
         classes,
         shared_keys: FxHashMap::default(),
         dead: Vec::new(),
+        bare: BitSet::new(),
         running,
         trace_tables: Vec::new(),
         recent_names: RecentNames::default(),
@@ -105,6 +106,18 @@ impl ObjectModel for Python {
 
     fn references(&self, labels: &Labels, block: Block, kind: TypeId, out: &mut References) {
         self.add_edges(labels, block, kind, out);
+    }
+
+    fn drop_leaves(&self, labels: &Labels, ids: &mut BitSet) {
+        // An owner may since have claimed one as its storage.
+        let is_string =
+            |kind| self.class_for(TypeId(kind)).is_some_and(|it| it.shape == Shape::Str);
+        let by_type: Vec<bool> = (0..labels.types().len() as u32).map(is_string).collect();
+        let mut leaves = self
+            .heap
+            .select(&|placed, indexes, flags| labels.flag(placed.ids(indexes), &by_type, flags));
+        leaves.intersect_with(&self.bare);
+        ids.difference_with(&leaves);
     }
 
     fn judge(&self, labels: &Labels, _holder: Addr, pointer: Addr, target: Block) -> Option<Hold> {

@@ -44,14 +44,14 @@ pub trait Visitor {
     /// Words that may or may not be pointers.
     fn opaque(&mut self, span: Span);
 
-    #[inline]
+    #[inline(always)]
     fn counted(&mut self, target: Addr, name: ReferenceName) {
         if target != 0 {
             self.reference(target, ReferenceKind::Counted, name);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn owns(&mut self, address: Addr, kind: impl Into<StorageKind>) {
         if address != 0 {
             self.storage(address, kind.into());

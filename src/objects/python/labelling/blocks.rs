@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::allocators::{Allocator, Instance};
-use crate::base::{Addr, Column, Result, Span, machine, parallel};
+use crate::base::{Addr, BitSet, Column, Result, Span, bits, machine, parallel};
 use crate::heap::{AllocId, Block, PlacedRun, Shard};
 use crate::objects::python::reading::flag;
 use crate::objects::python::state::Python;
@@ -22,12 +22,15 @@ struct ShardClaims {
     shared_keys: FxHashMap<Addr, Option<AllocId>>,
     dead: Vec<AllocId>,
     old_instances: Vec<(AllocId, Addr)>,
+    /// The strings that have no buffer elsewhere, by their places in the shard.
+    bare: BitSet,
 }
 
 struct StorageClaimer<'a> {
     python: &'a Python,
     claims: ShardClaims,
     is_module: bool,
+    has_storage: bool,
 }
 
 impl StorageClaimer<'_> {
@@ -54,6 +57,7 @@ impl Visitor for StorageClaimer<'_> {
 
     #[inline]
     fn storage(&mut self, address: Addr, kind: StorageKind) {
+        self.has_storage = true;
         if kind != Storage::SharedKeys.into() {
             self.claim(address, kind);
         } else if !self.claims.shared_keys.contains_key(&address) {
@@ -79,16 +83,21 @@ impl Python {
             let mut claims = self.label_shard(shard, column, &is_open);
             // Most storage lies near its owner, and need not wait for the other shards.
             let first = shard.ids().start;
-            claims.storage.retain(|[id, kind]| {
-                let label = column.get_mut((*id as usize).wrapping_sub(first));
-                label.map(|label| self.apply(label, TypeId(*kind), &is_open)).is_none()
-            });
+            claims.storage.retain(
+                #[inline(always)]
+                |[id, kind]| {
+                    let label = column.get_mut((*id as usize).wrapping_sub(first));
+                    label.map(|label| self.apply(label, TypeId(*kind), &is_open)).is_none()
+                },
+            );
             Ok((Column::copied(self.py.context(), &std::mem::take(&mut claims.storage))?, claims))
         };
         let found = parallel::try_map(shards, in_shard)?;
 
+        self.bare = BitSet::with_capacity(heap.len());
         let mut old_classes = FxHashMap::default();
-        for (storage, claims) in found {
+        for ((storage, claims), shard) in found.into_iter().zip(heap.shards()) {
+            bits::insert_all(&mut self.bare, shard.ids().start, &claims.bare);
             for [id, kind] in storage.iter() {
                 self.apply(&mut labels.column[*id as usize], TypeId(*kind), &is_open);
             }
@@ -147,11 +156,13 @@ impl Python {
     }
 
     fn label_shard(&self, shard: Shard, column: &mut [u32], is_open: &[bool]) -> ShardClaims {
+        let claims =
+            ShardClaims { bare: BitSet::with_capacity(column.len()), ..Default::default() };
         let mut claimer =
-            StorageClaimer { python: self, claims: ShardClaims::default(), is_module: false };
+            StorageClaimer { python: self, claims, is_module: false, has_storage: false };
         for placed in shard.runs {
-            let labels = &mut column[placed.first as usize - shard.ids().start..];
-            self.label_run(placed, labels, is_open, &mut claimer);
+            let first = placed.first as usize - shard.ids().start;
+            self.label_run(placed, (first, &mut column[first..]), is_open, &mut claimer);
         }
         claimer.claims
     }
@@ -159,7 +170,7 @@ impl Python {
     fn label_run(
         &self,
         placed: &PlacedRun,
-        labels: &mut [u32],
+        (first, labels): (usize, &mut [u32]),
         is_open: &[bool],
         claimer: &mut StorageClaimer,
     ) {
@@ -171,7 +182,8 @@ impl Python {
                 && block.span.len() <= LARGEST_IN_ANY_POOL
                 && self.heap.instances.iter().any(has_pools)
         };
-        for (block, label) in placed.blocks().zip(labels) {
+        for (at, label) in labels[..placed.run.states.len()].iter_mut().enumerate() {
+            let block = placed.block(at);
             if block.state.is_free() || !is_open[*label as usize] {
                 continue;
             }
@@ -179,8 +191,15 @@ impl Python {
             machine::prefetch_beyond(view.bytes);
             let kind = match self.recognise_object(view) {
                 Some((index, object, true)) => {
-                    claimer.is_module = object.class.shape == Shape::Module;
+                    (claimer.is_module, claimer.has_storage) =
+                        (object.class.shape == Shape::Module, false);
                     self.visit(object, claimer);
+                    if object.class.shape == Shape::Str
+                        && object.class.is_exact
+                        && !claimer.has_storage
+                    {
+                        claimer.claims.bare.insert(first + at);
+                    }
                     if object.class.shape == Shape::OldInstance {
                         claimer
                             .claims

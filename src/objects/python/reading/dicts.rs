@@ -25,7 +25,7 @@ impl<'a> DictEntries<'a> {
         self.count
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = DictEntry> + 'a {
         let DictEntries { view, count, stride } = self;
         (1..=count).map(move |number| {
@@ -48,7 +48,7 @@ pub struct Dict {
 }
 
 impl Reader {
-    #[inline]
+    #[inline(always)]
     pub fn dict(&self, view: View, object: Addr) -> Dict {
         let layout = &self.layout;
         let keys = if self.version.0 == 2 { layout.ma_table } else { layout.ma_keys };
@@ -56,7 +56,7 @@ impl Reader {
         Dict { keys: field(keys), values: field(layout.ma_values), mask: field(layout.ma_mask) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn dict_entries(&self, dict: Dict) -> Option<DictEntries<'_>> {
         if self.version.0 == 3 {
             return self.keys_entries(dict.keys);
@@ -65,7 +65,7 @@ impl Reader {
         self.entries(self.around(dict.keys), dict.keys, size, 3)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn keys_entries(&self, keys: Addr) -> Option<DictEntries<'_>> {
         let (layout, view) = (&self.layout, self.memory().around(keys)?);
         let (size, index_bytes, words) = if layout.dk_log2_size == ABSENT {
@@ -88,7 +88,7 @@ impl Reader {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn entries<'a>(
         &self,
         view: View<'a>,
@@ -102,7 +102,7 @@ impl Reader {
     }
 
     /// The values of a split dict or of an instance, each with its key from the shared `entries`.
-    #[inline]
+    #[inline(always)]
     pub fn split_items<'a>(
         &'a self,
         entries: DictEntries<'a>,
@@ -122,7 +122,7 @@ impl Reader {
 
     /// In 3.11 and 3.12 values follow a prefix, and there may be none: their address can be the
     /// end of their block.
-    #[inline]
+    #[inline(always)]
     pub fn values_block(&self, values: Addr) -> Addr {
         if matches!(self.version, (3, 11 | 12)) { values.wrapping_sub(1) } else { values }
     }

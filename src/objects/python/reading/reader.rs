@@ -91,13 +91,13 @@ impl Reader {
         &self.dump.context
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn memory(&self) -> &Memory {
         &self.dump.memory
     }
 
     /// The readable memory around an object, for reading several of its fields with one search.
-    #[inline]
+    #[inline(always)]
     pub fn around(&self, address: Addr) -> View<'_> {
         let nothing = View { start: address, bytes: &[], word_size: self.word };
         self.memory().around(address).unwrap_or(nothing)
@@ -130,7 +130,7 @@ impl Reader {
     }
 
     /// As many of the `count` words at `start` as can be read, with their addresses.
-    #[inline]
+    #[inline(always)]
     pub fn words(&self, start: Addr, count: u64) -> impl Iterator<Item = (Addr, u64)> {
         self.memory().view(Span::sized(start, count.saturating_mul(self.word))).words()
     }
@@ -150,7 +150,7 @@ impl Reader {
         self.field(self.type_of(object), self.layout.tp_flags) & flags != 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn count(&self, view: View, object: Addr) -> RefCount {
         let layout = &self.layout;
         if layout.ob_refcnt == ABSENT {
@@ -237,7 +237,7 @@ impl Reader {
         if is_narrow { 2 } else { 4 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn str_state(&self, view: View, object: Addr) -> StrState {
         let state = view.u32(object.wrapping_add(self.layout.str_state)).unwrap_or(0);
         let bits = state.checked_shr(self.layout.str_kind_bit as u32).unwrap_or(0);
@@ -273,7 +273,7 @@ pub trait ReadField {
 }
 
 impl ReadField for View<'_> {
-    #[inline]
+    #[inline(always)]
     fn field(&self, base: Addr, offset: u64) -> u64 {
         self.word(base.wrapping_add(offset)).unwrap_or(0)
     }

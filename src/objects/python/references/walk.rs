@@ -109,7 +109,7 @@ impl Python {
         align_up(class.basic_size.saturating_add(items.saturating_mul(class.item_size)), py.word)
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit_str<V: Visitor>(&self, object: Object, visitor: &mut V) {
         let (py, layout) = (&self.py, &self.py.layout);
         let state = py.str_state(object.view, object.address);

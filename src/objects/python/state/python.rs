@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::recent_names::RecentNames;
-use crate::base::{Addr, Span};
+use crate::base::{Addr, BitSet, Span};
 use crate::dump::View;
 use crate::heap::{AllocId, Block, Heap, Ranges};
 use crate::objects::python::libraries::LibraryReader;
@@ -30,6 +30,8 @@ pub struct Python {
     pub shared_keys: FxHashMap<AllocId, Addr>,
     /// The objects on free lists.
     pub dead: Vec<AllocId>,
+    /// The blocks that looked like strings with no buffer elsewhere.
+    pub bare: BitSet,
     /// The frames that threads are running.
     pub running: FxHashSet<Addr>,
     pub trace_tables: Vec<TraceTable>,

@@ -37,7 +37,7 @@ impl Python {
     }
 
     /// A C string or structure may lie over an old container, or hold its type where it would.
-    #[inline]
+    #[inline(always)]
     fn has_sound_header(&self, object: Object) -> bool {
         let (py, head) = (&self.py, self.classes.headers.gc);
         let next = object.field(head.wrapping_neg());
@@ -47,7 +47,7 @@ impl Python {
     }
 
     /// `None` if this is no object after all, such as an array whose second pointer is to a type.
-    #[inline]
+    #[inline(always)]
     fn is_alive(&self, object: Object) -> Option<bool> {
         match self.py.count(object.view, object.address) {
             RefCount::Is(1..LOWEST_ADDRESS) => Some(true),
@@ -81,7 +81,7 @@ impl Python {
 }
 
 /// A much larger block only happens to start like an instance.
-#[inline]
+#[inline(always)]
 fn largest_size(class: &Class) -> u64 {
     let varies =
         class.item_size != 0 || class.shape == Shape::Str || class.has(flag::INLINE_VALUES);

@@ -68,6 +68,18 @@ pub struct Classes {
     pub all: Vec<Class>,
     pub headers: BlockHeaders,
     index: FxHashMap<Addr, u32>,
+    /// Most lookups are of words that are no class, or of a few classes. This has the one class that
+    /// falls in each slot, [`NO_CLASS`] or [`SEVERAL`], and is quicker than the map.
+    slots: Box<[u16; SLOTS]>,
+}
+
+const SLOTS: usize = 1 << 16;
+const NO_CLASS: u16 = u16::MAX;
+const SEVERAL: u16 = u16::MAX - 1;
+
+#[inline(always)]
+fn slot_of(class: Addr) -> usize {
+    (class as usize >> 5) % SLOTS
 }
 
 impl Classes {
@@ -81,8 +93,11 @@ impl Classes {
         let known = shapes::identify(py, types, imports, library_classes);
         let mut namer = TypeNamer::new(py, symbols, types, &known, imports);
         let mut index: FxHashMap<Addr, u32> = FxHashMap::default();
-        // Most lookups are of words that are no class. In a sparse table they fail predictably.
-        index.reserve(8 * types.addresses.len());
+        let mut slots = Box::new([NO_CLASS; SLOTS]);
+        for (at, address) in types.addresses.iter().enumerate() {
+            let slot = &mut slots[slot_of(*address)];
+            *slot = if *slot == NO_CLASS { at.min(SEVERAL.into()) as u16 } else { SEVERAL };
+        }
         index.extend(types.addresses.iter().copied().zip(0..));
         let mut all: Vec<Option<Class>> = vec![None; types.addresses.len()];
         for address in &types.addresses {
@@ -109,12 +124,17 @@ impl Classes {
             all: all.into_iter().map(Option::unwrap_or_default).collect(),
             headers: types.headers,
             index,
+            slots,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn index_of(&self, class: Addr) -> Option<usize> {
-        self.index.get(&class).map(|index| *index as usize)
+        match self.slots[slot_of(class)] {
+            NO_CLASS => None,
+            SEVERAL => self.index.get(&class).map(|index| *index as usize),
+            only => (self.all[usize::from(only)].address == class).then_some(only.into()),
+        }
     }
 
     pub fn at(&self, class: Addr) -> Option<&Class> {

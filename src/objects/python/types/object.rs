@@ -15,12 +15,12 @@ pub struct Object<'a> {
 }
 
 impl Object<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn field(&self, offset: u64) -> u64 {
         self.view.field(self.address, offset)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn span(&self, offsets: Span) -> Span {
         let span = Span::sized(self.address.saturating_add(offsets.start), offsets.len());
         span.intersect(self.view.span())

@@ -100,7 +100,7 @@ impl Roles {
             .add_type(Type { bases: vec![instance.name.clone()], ..instance_info(instance, name) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of_storage(&self, storage: Storage) -> TypeId {
         self.storage_labels[storage as usize]
     }
@@ -118,13 +118,13 @@ impl Roles {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of_class(&self, index: usize) -> TypeId {
         TypeId(self.first + (self.storage.len() + index) as u32)
     }
 
     /// `None` for the labels of other models.
-    #[inline]
+    #[inline(always)]
     pub fn role(&self, kind: TypeId) -> Option<Role> {
         let number = kind.0.checked_sub(self.first).filter(|_| kind.0 < self.end)? as usize;
         Some(match number.checked_sub(self.storage.len()) {
