@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Reproduces the figures of docs/performance.md, as Markdown tables.
 
-Needs a C compiler, gcore and CPython 3.11. A `chap` on PATH is timed beside heapcore.
+Needs a C compiler, gcore and CPython 3.11. `cat`, the first release and a `chap` on PATH are timed beside heapcore.
 Cores are kept in --folder, so a second run only measures.
 """
 
@@ -18,6 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests/fixtures"
+FIRST_RELEASE = "48392a3"
 Command = Sequence[str | Path]
 
 
@@ -47,6 +48,12 @@ def peak_memory(command: Command, commands: str = "") -> float:
     return peak / 1e6
 
 
+def medians(commands: Sequence[Command], runs: int) -> list[float]:
+    """They take turns, so that a slow minute of the machine hits all alike."""
+    rounds = [[run(command)[0] for command in commands] for _ in range(runs)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
 def table(*rows: Sequence[str]) -> None:
     for number, row in enumerate(rows):
         print("| " + " | ".join(row) + " |" + ("\n" + "|---" * len(row) + "|" if number == 0 else ""))
@@ -58,13 +65,14 @@ class Bench:
     heapcore: Path
     folder: Path
     python: str
+    torch_python: str | None
     runs: int
 
     def median(self, command: Command, commands: str = "") -> float:
         return statistics.median(run(command, commands)[0] for _ in range(self.runs))
 
-    def core(self, name: str, program: Command, sparse: bool = False) -> Path:
-        """The last core that a program asks for: from gcore, or a sparse one from `heapcore capture`."""
+    def core(self, name: str, program: Command, sparse: bool = False, at: str = "") -> Path:
+        """The last core that a program asks for, or the one named `at`: from gcore, or a sparse one from `capture`."""
         core = self.folder / f"{name}.core"
         if core.exists():
             return core
@@ -73,13 +81,16 @@ class Bench:
         with subprocess.Popen(program, cwd=self.folder, env=environment, stdin=pipe, stdout=pipe, text=True) as child:
             assert child.stdin and child.stdout
             draft = self.folder / f"draft.{child.pid}"
-            for _ in filter(lambda line: line.startswith("SNAP "), child.stdout):
+            for line in filter(lambda line: line.startswith("SNAP "), child.stdout):
                 draft.unlink(missing_ok=True)
                 pid = str(child.pid)
                 if sparse:
                     run([self.heapcore, "capture", pid, "-o", draft])
                 else:
                     run(["gcore", "-o", self.folder / "draft", pid])
+                if line.split()[1] == at:
+                    child.kill()
+                    break
                 print(file=child.stdin, flush=True)
         return draft.rename(core)
 
@@ -90,29 +101,53 @@ class Bench:
     def native(self, nodes: int = 5_000_000) -> Path:
         return self.core(f"native-{nodes}", [self.compiled("native_heap"), str(nodes), "0", "1"])
 
+    def service(self, at: str) -> Path:
+        return self.core(f"python-{at}", [self.python, FIXTURES / "python/python_service.py", "400000"], at=at)
+
+    def first_release(self) -> Path:
+        source = self.folder / FIRST_RELEASE
+        binary = source / "target/release/heapcore"
+        if not binary.exists():
+            source.mkdir(exist_ok=True)
+            run(["git", "-C", ROOT, "archive", FIRST_RELEASE, "-o", source / "source.tar"])
+            run(["tar", "-C", source, "-xf", source / "source.tar"])
+            subprocess.run(
+                ["cargo", "build", "--release", "--locked", "--target-dir", "target"], cwd=source, check=True
+            )
+        return binary
+
     def both(self) -> dict[str, Path]:
-        service = [self.python, str(FIXTURES / "python/python_service.py"), "400000"]
-        cores = {"native": self.native(), "python": self.core("python", service)}
+        cores = {"native": self.native(), "python": self.service("after")}
         for core in cores.values():
             read_file(core)
         return cores
 
     def speed(self) -> None:
-        chap = shutil.which("chap")
+        chap, release, cores = shutil.which("chap"), self.first_release(), self.both()
         if not chap:
-            print("No chap on PATH, so there are no ratios.", file=sys.stderr)
-        rows = [["Core", "Command", "Seconds", "Times chap", "With one thread", "Anonymous MB"]]
-        for name, core in self.both().items():
-            peer = statistics.median(run([chap, core], "count leaked\n")[0] for _ in range(3)) if chap else 0
-            if chap:
-                rows.append([name, "chap", f"{peer:.1f}", "1", "", f"{peak_memory([chap, core], 'count leaked'):.0f}"])
-            reading = statistics.median(read_file(core) for _ in range(self.runs))
-            rows.append([name, "reading the file", f"{reading:.3f}", "", "", ""])
-            for query in ("count used", "summarize writable", "count leaked", "why"):
-                command: Command = [self.heapcore, core, "-c", query]
-                seconds, alone = self.median(command), self.median([*command, "--threads", "1"])
-                ratio, memory = f"{peer / seconds:.0f}" if chap else "", f"{peak_memory(command):.0f}"
-                rows.append([name, f"`{query}`", f"{seconds:.3f}", ratio, f"{alone:.3f}", memory])
+            print("No chap on PATH, so it has no rows.", file=sys.stderr)
+        if self.torch_python:
+            cores["torch"] = self.core("torch", [self.torch_python, FIXTURES / "python/lazy_garbage.py"], at="pinned")
+        then = f"{FIRST_RELEASE}: seconds", "Times as fast"
+        rows = [["Core", "Command", "Seconds", *then, "With one thread", "Anonymous MB", f"{FIRST_RELEASE}: MB"]]
+        for name, core in cores.items():
+            read_file(core)
+            reading = self.median(["sh", "-c", 'cat "$0" >/dev/null', core])
+            rows.append([name, "`cat`", f"{reading:.3f}", *[""] * 5])
+            if chap and name != "torch":
+                # It takes so long that polling its memory does not show.
+                start, memory = time.perf_counter(), peak_memory([chap, core], "count leaked\n")
+                rows.append([name, "chap", f"{time.perf_counter() - start:.1f}", "", "", "", f"{memory:.0f}", ""])
+            questions: dict[str, Command] = {it: [core, "-c", it] for it in ("count used", "count leaked")}
+            questions["why"] = ["why", core]
+            if name == "python":
+                questions["diff"] = ["diff", self.service("before"), core]
+            for title, words in questions.items():
+                pair: list[Command] = [[self.heapcore, *words], [release, *words]]
+                peaks = [f"{peak_memory(command):.0f}" for command in pair]
+                now, before, alone = medians([*pair, [*pair[0], "--threads", "1"]], self.runs)
+                times = f"{now:.3f}", f"{before:.3f}", f"{before / now:.2f}", f"{alone:.3f}"
+                rows.append([name, f"`{title}`", *times, *peaks])
         table(*rows)
 
     def latency(self) -> None:
@@ -153,28 +188,33 @@ class Bench:
         table(*rows)
 
     def scale(self) -> None:
-        small, large = self.native(), self.native(15_000_000)
-        read_file(small), read_file(large)
-        rows = [["Command", "10 M chunks: seconds", "30 M chunks: seconds", "Ratio", "Anonymous MB"]]
+        cores = self.native(1_500_000), self.native(15_000_000)
+        rows = [["Command", "3 M chunks: seconds", "30 M chunks: seconds", "Ratio", "Anonymous MB"]]
         answers = []
-        for query, *options in (["count used"], ["count leaked"], ["why"], ["why", "--memory-limit", "600M"]):
-            before = self.median([self.heapcore, small, "-c", query, *options])
-            command: Command = [self.heapcore, large, "-c", query, *options]
-            memory = peak_memory(command)
-            after, answer = sorted(run(command) for _ in range(3))[1]
-            answers.append(answer)
-            rows.append(
-                [
-                    f"`{' '.join([query, *options])}`",
-                    f"{before:.2f}",
-                    f"{after:.2f}",
-                    f"{after / before:.1f}",
-                    f"{memory:.0f}",
-                ]
-            )
+        for query, *options in (["count used"], ["count leaked"], ["why"], ["why", "--memory-limit", "400M"]):
+            pair: list[Command] = [[self.heapcore, core, "-c", query, *options] for core in cores]
+            answers.append([run(command)[1] for command in pair])
+            small, large = medians(pair, self.runs)
+            figures = f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}", f"{peak_memory(pair[1]):.0f}"
+            rows.append([f"`{' '.join([query, *options])}`", *figures])
         table(*rows)
         if answers[-1] != answers[-2]:
             sys.exit("the memory limit changed the answer")
+
+    def billion(self) -> None:
+        """The blocks that are kept come last, so their ids need more than 30 bits. It needs Debian's libjemalloc2."""
+        lost, kept = 1_100_000_000, 1_000_000
+        program: Command = ["env", "LD_PRELOAD=libjemalloc.so.2", self.compiled("many_blocks"), str(lost), str(kept)]
+        core, rows = self.core("many", program, sparse=True), [["Command", "Blocks", "Seconds", "Anonymous MB"]]
+        for query, truth in ("count used", lost + kept), ("count leaked", lost), ("count staticanchored", kept):
+            command: Command = [self.heapcore, core, "--memory-limit", "4G", "-c", query]
+            seconds, answer = run(command)
+            count = int(answer.split()[0])
+            rows.append([f"`{query}`", f"{count:,}", f"{seconds:.1f}", f"{peak_memory(command):.0f}"])
+            # The C library has blocks of its own, and stale words keep a few of the lost ones.
+            if abs(count - truth) > 20:
+                sys.exit(f"{query} gives {count}, not {truth}")
+        table(*rows)
 
     def shapes(self) -> None:
         rows = [["Shape", "On disk: MB", "`count leaked`: seconds", "`why`: seconds"]]
@@ -210,12 +250,12 @@ class Bench:
         cores = [self.core(f"many-{name}", [*program, "10000000"], sparse=True) for name, program in programs.items()]
         for core in cores:
             read_file(core)
-        rounds = [[run([self.heapcore, "why", core])[0] for core in cores] for _ in range(self.runs)]
+        times = medians([[self.heapcore, "why", core] for core in cores], self.runs)
         rows = [["Language", "Used blocks", "`why`: seconds", "Anonymous MB"]]
-        for name, core, times in zip(programs, cores, zip(*rounds, strict=True), strict=True):
+        for name, core, seconds in zip(programs, cores, times, strict=True):
             blocks = int(run([self.heapcore, core, "-c", "count used"])[1].split()[0])
             memory = peak_memory([self.heapcore, "why", core])
-            rows.append([name, f"{blocks / 1e6:.1f} M", f"{statistics.median(times):.2f}", f"{memory:.0f}"])
+            rows.append([name, f"{blocks / 1e6:.1f} M", f"{seconds:.2f}", f"{memory:.0f}"])
         table(*rows)
 
     def arrow(self) -> None:
@@ -228,9 +268,8 @@ class Bench:
         for name, core in self.both().items():
             export: Command = [self.heapcore, "export", core, "--format", "parquet", "-o", self.folder / "a.parquet"]
             streamed: Command = [self.python, "-c", stream, core]
-            pairs = [(run(streamed)[0], run(export)[0]) for _ in range(self.runs)]
-            medians = [f"{statistics.median(times):.2f}" for times in zip(*pairs)]
-            rows.append([name, f"{int(run(streamed)[1]):,}", *medians])
+            times = [f"{seconds:.2f}" for seconds in medians([streamed, export], self.runs)]
+            rows.append([name, f"{int(run(streamed)[1]):,}", *times])
         table(*rows)
 
     def dwarf(self) -> None:
@@ -247,8 +286,7 @@ class Bench:
                 bare: Command = [self.heapcore, core, "-c", query]
                 pair: list[Command] = [bare, [*bare, "--sysroot", self.folder / "ceph-debug"]]
                 memory = [f"{peak_memory(command):.0f}" for command in pair]
-                rounds = [[run(command)[0] for command in pair] for _ in range(self.runs)]
-                without, typed = (statistics.median(times) for times in zip(*rounds, strict=True))
+                without, typed = medians(pair, self.runs)
                 rows.append([name, f"`{query}`", f"{without:.2f}", f"{typed:.2f}", f"{typed / without:.1f}", *memory])
         table(*rows)
 
@@ -282,6 +320,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "series": Bench.series,
     "shapes": Bench.shapes,
     "scale": Bench.scale,
+    "billion": Bench.billion,
     "languages": Bench.languages,
     "arrow": Bench.arrow,
     "dwarf": Bench.dwarf,
@@ -290,10 +329,13 @@ PARTS: dict[str, Callable[[Bench], None]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", action="append", choices=PARTS, help="one table; `scale` and `dwarf` need 8 GB")
+    parser.add_argument(
+        "--only", action="append", choices=PARTS, help="one table; `scale`, `billion` and `dwarf` need 8 GB"
+    )
     parser.add_argument("--heapcore", type=Path, help="the binary (default: build this checkout)")
     parser.add_argument("--folder", type=Path, default=ROOT / "target/benchmark")
     parser.add_argument("--python", default="python3.11")
+    parser.add_argument("--torch-python", help="one that has PyTorch, for the torch core")
     parser.add_argument("--runs", type=int, default=5)
     arguments = parser.parse_args()
     if not arguments.heapcore:
@@ -301,7 +343,7 @@ def main() -> None:
     arguments.folder.mkdir(parents=True, exist_ok=True)
     heapcore = (arguments.heapcore or ROOT / "target/release/heapcore").resolve()
     python = run([arguments.python, "-c", "import sys; print(sys.executable)"])[1].strip()
-    bench = Bench(heapcore, arguments.folder.resolve(), python, arguments.runs)
+    bench = Bench(heapcore, arguments.folder.resolve(), python, arguments.torch_python, arguments.runs)
     for part in arguments.only or PARTS:
         PARTS[part](bench)
 
