@@ -16,7 +16,7 @@ use crate::base::{Addr, Span, align_down, align_up};
 const SMALLEST_SPARSE_SPAN: u64 = 64 << 10;
 /// [`Memory::around`] keeps a guess for each 64 KiB of addresses, modulo the slots.
 const GUESS_SHIFT: u32 = 16;
-const GUESS_SLOTS: usize = 2048;
+const GUESS_SLOTS: usize = 1024;
 /// Smaller holes are read like data.
 const SMALLEST_HOLE: u64 = 32 << 10;
 const PAGE: u64 = 0x1000;
@@ -139,18 +139,19 @@ impl Memory {
     pub fn around(&self, address: Addr) -> Option<View<'_>> {
         thread_local! {
             /// The extent of the last read near each address. Only guesses, so all cores share them.
-            static GUESSES: [Cell<usize>; GUESS_SLOTS] = const { [const { Cell::new(0) }; _] };
+            /// They are few, since inside Python each thread that ends leaves them in the program's heap.
+            static GUESSES: [Cell<u16>; GUESS_SLOTS] = const { [const { Cell::new(0) }; _] };
         }
         let slot = (address >> GUESS_SHIFT) as usize % GUESS_SLOTS;
         let guess = self.extents.get(GUESSES.with(
             #[inline(always)]
-            |guesses| guesses[slot].get(),
+            |guesses| usize::from(guesses[slot].get()),
         ));
         if let Some(extent) = guess.filter(|extent| extent.span.contains(address)) {
             return Some(self.extent_view(extent));
         }
         let index = self.extent_at(address)?;
-        GUESSES.with(|guesses| guesses[slot].set(index));
+        GUESSES.with(|guesses| guesses[slot].set(index as u16));
         Some(self.extent_view(&self.extents[index]))
     }
 

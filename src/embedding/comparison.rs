@@ -15,8 +15,9 @@ use crate::render::wording;
 use crate::snapshot::Snapshot;
 use crate::subject::{Subject, refuse_a_mixture};
 
-/// The least budget for growth: taking the snapshots leaves up to some 7 kB in the interpreter.
-const NOISE: u64 = 10_000;
+/// The least budget for growth: taking the snapshots leaves some 7 kB in the interpreter, and 4 kB
+/// more for each thread whose stack the C library comes to keep.
+const NOISE: u64 = 30_000;
 
 pub enum Input {
     Opened(Arc<Opened>),
