@@ -66,7 +66,7 @@ def budget(growth: Size | None = "1MB", *, leaked: Size | None = 0, allow_incomp
     Garbage is collected before each.
 
     Args:
-        growth: The most by which used memory may grow, in bytes or as in "10MB"; 10 kB at least. None is no limit.
+        growth: The most by which used memory may grow, in bytes or as in "10MB"; 30 kB at least. None is no limit.
         leaked: Likewise for memory that nothing refers to any more.
         allow_incomplete: Whether it may pass though parts of the process could not be seen.
 

@@ -26,7 +26,7 @@ impl Starts {
         let (cells, mut previous, mut bits) = (&mut column[..], 0, 0);
         for granule in bounds.iter().map(|bound| bound >> granule_shift) {
             // Building the bits in a register spares each bound the wait for the last one's store.
-            bits = bits * u32::from(granule / 32 == previous) | 1 << (granule % 32);
+            bits = (bits * u32::from(granule / 32 == previous)) | 1 << (granule % 32);
             previous = granule / 32;
             cells[previous as usize].bits = bits;
         }

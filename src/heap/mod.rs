@@ -35,6 +35,9 @@ pub struct Heap {
 /// Shards do not depend on the number of threads, so neither does any answer.
 const SHARD_BYTES: u64 = 4 << 20;
 
+/// It is given a run with some indexes in it, and sets a flag for each.
+type Test<'a> = &'a (dyn Fn(&PlacedRun, Range<usize>, &mut [bool]) + Sync);
+
 impl Heap {
     pub fn new(context: &Context, mut instances: Vec<Instance>) -> Result<Heap> {
         let (mut runs, containers) = nesting::flatten(context, &mut instances)?;
@@ -97,9 +100,8 @@ impl Heap {
         })
     }
 
-    /// The ids of the blocks that pass a test. It is given a run with some indexes in it, and sets a flag
-    /// for each.
-    pub fn select(&self, test: &(dyn Fn(&PlacedRun, Range<usize>, &mut [bool]) + Sync)) -> BitSet {
+    /// The ids of the blocks that pass a test.
+    pub fn select(&self, test: Test<'_>) -> BitSet {
         const WORDS: usize = 1 << 8;
         let mut selected = BitSet::with_capacity(self.len());
         parallel::map(selected.as_mut_slice().chunks_mut(WORDS).enumerate(), |(number, words)| {
