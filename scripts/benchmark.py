@@ -65,7 +65,7 @@ class Bench:
     heapcore: Path
     folder: Path
     python: str
-    torch_python: str | None
+    torch_python: str
     runs: int
 
     def median(self, command: Command, commands: str = "") -> float:
@@ -335,7 +335,7 @@ def main() -> None:
     parser.add_argument("--heapcore", type=Path, help="the binary (default: build this checkout)")
     parser.add_argument("--folder", type=Path, default=ROOT / "target/benchmark")
     parser.add_argument("--python", default="python3.11")
-    parser.add_argument("--torch-python", help="one that has PyTorch, for the torch core")
+    parser.add_argument("--torch-python", default="", help="one that has PyTorch, for the torch core")
     parser.add_argument("--runs", type=int, default=5)
     arguments = parser.parse_args()
     if not arguments.heapcore:
