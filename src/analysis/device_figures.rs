@@ -15,6 +15,8 @@ pub struct DeviceFigures {
     pub leaked: Totals,
     pub garbage: Totals,
     pub ownerless: Totals,
+    /// The part of `live` that only weak or stale references lead to.
+    pub unattributed: Totals,
     /// All other blocks.
     pub cached: Totals,
     /// The parts of those that wait for another stream, that lie in private pools, and that

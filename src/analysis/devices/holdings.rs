@@ -79,6 +79,10 @@ impl<'a> OnDevices<'a> {
                     Some(Standing::Garbage) => &mut figures.garbage,
                     Some(Standing::Ownerless) => &mut figures.ownerless,
                 } += Totals::one(size);
+                let tier = self.holder(block).map(|node| self.paths.ownership.tier(node));
+                if tier == Some(Tier::Unattributed) {
+                    figures.unattributed += Totals::one(size);
+                }
                 if is_cached && segment.pool.is_some() {
                     figures.in_pools += size;
                 } else if is_cached

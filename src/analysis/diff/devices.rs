@@ -10,6 +10,7 @@ use crate::analysis::digest::Digest;
 use crate::analysis::leads::{Lead, grown};
 use crate::analysis::retainers::{self, Retainer, policy};
 use crate::base::{Change, Order, Totals};
+use crate::graph::Tier;
 
 /// The books are exact, so fewer bytes than on the host are growth too, if they are so many blocks.
 const FEWEST_BLOCKS: i64 = 8;
@@ -85,13 +86,14 @@ impl DeviceStep {
         for (kind, bytes) in kinds.into_iter().filter(|it| {
             is_large(it.1) || it.0 == first || it.0 == Verdict::Leaked || first == Verdict::Free
         }) {
-            let culprits = kind.culprits(&step.retainers);
+            let mut culprits = kind.culprits(&step.retainers);
+            if step.change(|it| it.unattributed).bytes <= step.hidden_leaks().bytes {
+                culprits.retain(|it| it.tier != Tier::Unattributed);
+            }
             let causes = match kind {
-                Verdict::Leaked => causes::leaks(
-                    step.change(|it| it.leaked),
-                    bytes,
-                    &grown(&before.leaks, &after.leaks),
-                ),
+                Verdict::Leaked => {
+                    causes::leaks(step.leak_growth(), bytes, &grown(&before.leaks, &after.leaks))
+                }
                 Verdict::Garbage => {
                     vec![causes::garbage(bytes, &culprits, &grown(&before.garbage, &after.garbage))]
                 }
@@ -119,13 +121,34 @@ impl DeviceStep {
         step
     }
 
+    /// The leaks that a stale pointer has come to lead to, or if negative has ceased to.
+    fn hidden_leaks(&self) -> Change {
+        let (leaked, stale) = (self.change(|it| it.leaked), self.change(|it| it.unattributed));
+        let moved = |leaked: i64, stale: i64| {
+            let lost = leaked.saturating_neg();
+            stale.clamp(lost.min(0), lost.max(0))
+        };
+        Change { count: moved(leaked.count, stale.count), bytes: moved(leaked.bytes, stale.bytes) }
+    }
+
+    fn leak_growth(&self) -> Change {
+        let mut growth = self.change(|it| it.leaked);
+        growth += self.hidden_leaks();
+        growth
+    }
+
     /// Those that are worth a word, weightiest first.
     fn kinds(&self) -> Vec<(Verdict, i64)> {
         let floor = verdict::floor(self.before.allocated().bytes);
+        let (live, hidden) = (self.change(|it| it.live + it.ownerless), self.hidden_leaks());
+        let used = Change {
+            count: live.count.saturating_sub(hidden.count),
+            bytes: live.bytes.saturating_sub(hidden.bytes),
+        };
         let held = [
-            (Verdict::Leaked, self.change(|it| it.leaked)),
+            (Verdict::Leaked, self.leak_growth()),
             (Verdict::Garbage, self.change(|it| it.garbage)),
-            (Verdict::Used, self.change(|it| it.live + it.ownerless)),
+            (Verdict::Used, used),
         ];
         let is_growth = |change: &Change| {
             change.bytes >= floor || change.bytes > 0 && change.count >= FEWEST_BLOCKS

@@ -3,7 +3,7 @@
 //! A tensor's block is recycled a great many times, so the heap is full of old pointers to it. Where the
 //! known references explain a count, all others are left over.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::autograd::{GraphNode, Meta};
 use super::entries::{Entries, Role, Tie};
@@ -21,6 +21,8 @@ pub(super) struct Census {
     pub entries: Entries,
     /// Each address on a device that a storage owns, with that storage.
     pub on_devices: Vec<(Addr, AllocId)>,
+    /// The tensors' Python objects. Of libtorch's objects, only its own tensor refers to one.
+    pub objects: FxHashSet<AllocId>,
 }
 
 struct Survey<'a> {
@@ -37,9 +39,10 @@ impl Census {
             return Ok(None);
         }
         let entries = Entries::new(image.context(), image.heap.len())?;
-        let census = Census { entries, on_devices: Vec::new() };
+        let census = Census { entries, on_devices: Vec::new(), objects: FxHashSet::default() };
         let mut survey = Survey { image, labels, census };
         let tensors = survey.find_tensors(candidates);
+        survey.census.objects.extend(tensors.iter().filter_map(|it| image.heap.find(it.1.object)));
         image.context().check()?;
         let mut leaves = FxHashMap::default();
         let starts =

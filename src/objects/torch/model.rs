@@ -84,11 +84,10 @@ impl TorchModel {
         let class = memory.word(entry.address).unwrap_or(0);
         let extent = self.image.heap.extent();
         let is_accounted_for = |word| {
-            self.image
-                .heap
-                .find(word)
-                .and_then(|id| self.entry(id))
-                .is_some_and(|it| it.unexplained == 0)
+            self.image.heap.find(word).is_some_and(|id| {
+                self.entry(id).is_some_and(|it| it.unexplained == 0)
+                    || self.census.objects.contains(&id)
+            })
         };
         for span in std::mem::take(&mut out.blind) {
             for (at, word) in memory

@@ -124,14 +124,15 @@ fn check_sites(core: &Path) {
 
 fn check_loops(release: &str) {
     let cores = with_torch(release, "python/cuda/loops.py").cores_by(capture::take);
-    let expected: [(&str, &str, &[&str]); 7] = [
+    let expected: [(&str, &str, &[&str]); 8] = [
         ("healthy", "none", &[]),
         ("keep_the_loss", "used", &["in __main__.losses.", "20 more autograd graphs", ".item()"]),
         ("keep_an_exception", "used", &["in __main__.errors.", "20 more saved exceptions"]),
         ("hold_a_cycle", "garbage", &["__main__.Step.callback", "gc.collect()"]),
-        ("lose_a_decref", "leaked", &["led by torch.Tensor", "Py_DECREF"]),
         ("only_cache", "free", &["no leak", "empty_cache()"]),
         ("keep_the_spent_loss", "used", &["in __main__.history."]),
+        ("lose_a_decref", "leaked", &["led by torch.Tensor", "Py_DECREF"]),
+        ("point_into_leaks", "none", &[]),
     ];
     let names = ["start"].into_iter().chain(expected.iter().map(|it| it.0));
     let mut diff = Command::new(crate::support::HEAPCORE);
@@ -157,6 +158,7 @@ fn check_loops(release: &str) {
         }
         assert!(words.iter().all(|word| conclusion.contains(word)), "{name}: {conclusion}");
     }
+    assert!(diff["steps"][7]["devices"][0]["leaked"]["count"].as_i64() < Some(0));
     // Between steps no graph is alive, and only weak pointers keep the blocks of some nodes.
     assert_eq!(
         ask(&cores.core("healthy"), ["count leaked /minsize 100 /maxsize 400"])[0]["count"],
