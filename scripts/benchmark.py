@@ -204,7 +204,7 @@ class Bench:
     def billion(self) -> None:
         """The blocks that are kept come last, so their ids need more than 30 bits. It needs Debian's libjemalloc2."""
         lost, kept = 1_100_000_000, 1_000_000
-        program: Command = ["env", "LD_PRELOAD=libjemalloc.so.2", self.compiled("many_blocks"), str(lost), str(kept)]
+        program: Command = ["env", "LD_PRELOAD=libjemalloc.so.2", self.compiled("many_blocks"), str(lost), "8", str(kept)]
         core, rows = self.core("many", program, sparse=True), [["Command", "Blocks", "Seconds", "Anonymous MB"]]
         for query, truth in ("count used", lost + kept), ("count leaked", lost), ("count staticanchored", kept):
             command: Command = [self.heapcore, core, "--memory-limit", "4G", "-c", query]

@@ -74,6 +74,13 @@ impl PageTable {
         self.leaves.iter().map(|(leaf, _)| *leaf)
     }
 
+    /// The leaf whose first page starts at `address`.
+    pub fn leaf_from(&self, address: Addr) -> Option<Addr> {
+        let place =
+            self.leaves.binary_search_by_key(&address, |(_, first)| first << self.page_shift);
+        Some(self.leaves[place.ok()?].0.start)
+    }
+
     pub fn is_whole(&self, memory: &Memory) -> bool {
         self.leaves().all(|leaf| memory.around(leaf.start).is_some())
     }

@@ -226,6 +226,15 @@ fn jemalloc_is_decoded_after_most_slabs_were_freed() {
 }
 
 #[apply(trial)]
+fn the_keys_of_jemallocs_tree_hide_no_leak() {
+    // Each block has the first address of some leaf.
+    let workload = Malloc::debian("jemalloc").compile("native/many_blocks.c", &[]);
+    let cores = workload.args(["8", "1073741824", "1000"]).cores_by(crate::capture::take);
+    let (found, _) = count(&cores.core("many"), "leaked");
+    assert!((7..=8).contains(&found), "{found}");
+}
+
+#[apply(trial)]
 fn threads_inside_jemalloc_cause_no_false_leak() {
     for options in
         ["narenas:1,background_thread:true", "tcache:false", "retain:false,dirty_decay_ms:0"]

@@ -85,7 +85,7 @@ fn decode_copy(dump: &Dump, module: &Module) -> Result<Instance> {
         let message = "some of jemalloc's extents are damaged or not in the core, and are left out";
         instance.caveats.push(Caveat::Missing(message.into()));
     }
-    let has_caches = tcache::mark(dump, &pointers, &base, &at_hand, &mut instance)?;
+    let has_caches = tcache::mark(dump, &pointers, (&base, &tree), &at_hand, &mut instance)?;
     instance.facts.push(format!(
         "The jemalloc of {}, found by its radix tree at {:#x}, is laid out as {}, with pages of {} \
          KiB and a quantum of {} bytes. {}",

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::in_flight::AtHand;
+use crate::allocators::radix::PageTable;
 use crate::allocators::{Instance, Run, State, marking, radix};
 use crate::base::{Addr, Result, Span};
 use crate::dump::{Arch, Dump, Memory};
@@ -66,7 +67,7 @@ impl Bin {
 pub fn mark(
     dump: &Dump,
     statics: &[(Addr, Addr)],
-    base: &[Span],
+    (base, tree): (&[Span], &PageTable),
     at_hand: &AtHand,
     instance: &mut Instance,
 ) -> Result<bool> {
@@ -74,6 +75,12 @@ pub fn mark(
     for window in thread_data(dump, statics, base, &instance.runs)? {
         dump.context.check()?;
         bins.extend(find_bins(&dump.memory, window, base, &instance.runs));
+        // A thread remembers leaves of the tree, each after the first address that it serves.
+        let is_a_key = |(at, key): &(Addr, u64)| {
+            tree.leaf_from(*key).is_some_and(|leaf| dump.memory.word_at(*at, 1) == Some(leaf))
+        };
+        let keys = radix::entries(&dump.memory, window).filter(is_a_key);
+        instance.metadata.extend(keys.map(|(at, _)| Span::sized(at, SLOT)));
     }
     for index in 0..bins.len() {
         let unsettled = bins[index].unsettled(bins[..index].last(), at_hand);
