@@ -41,7 +41,7 @@ pub struct Run {
 
 #[derive(Debug)]
 enum Spacing {
-    Slab { stride: u64, size: u64 },
+    Slab { stride: u64, size: u64, inverse: Inverse },
     Packed(Box<Packing>),
     Framed { stride: u64, frames: Column<Frame> },
 }
@@ -51,6 +51,26 @@ struct Packing {
     bounds: Column<u32>,
     gap: u32,
     starts: Option<Starts>,
+}
+
+/// Divides by multiplying, which is exact for numbers of 32 bits. For others it is 0.
+#[derive(Clone, Copy, Debug)]
+struct Inverse(u64);
+
+impl Inverse {
+    fn of(divisor: u64, largest: u64) -> Inverse {
+        let fits = divisor > 1 && u32::try_from(divisor | largest).is_ok();
+        Inverse(if fits { u64::MAX / divisor + 1 } else { 0 })
+    }
+
+    #[inline(always)]
+    fn divide(self, number: u64, divisor: u64) -> u64 {
+        if self.0 == 0 {
+            number / divisor
+        } else {
+            ((u128::from(self.0) * u128::from(number)) >> 64) as u64
+        }
+    }
 }
 
 /// Where in its slot a block lies.
@@ -65,7 +85,13 @@ impl Run {
     pub fn slab(base: Addr, stride: u64, size: u64, states: Vec<State>) -> Run {
         let stride = stride.max(size).max(1);
         let len = stride.saturating_mul(states.len() as u64).saturating_sub(stride - size);
-        Run { base, len, spacing: Spacing::Slab { stride, size }, states: states.into(), arena: 0 }
+        Run {
+            base,
+            len,
+            spacing: Spacing::Slab { stride, size, inverse: Inverse::of(stride, len) },
+            states: states.into(),
+            arena: 0,
+        }
     }
 
     pub fn single(base: Addr, size: u64, state: State) -> Run {
@@ -129,7 +155,7 @@ impl Run {
     #[inline(always)]
     pub fn block(&self, index: usize) -> Span {
         let (offset, size) = match &self.spacing {
-            Spacing::Slab { stride, size } => (stride.saturating_mul(index as u64), *size),
+            Spacing::Slab { stride, size, .. } => (stride.saturating_mul(index as u64), *size),
             Spacing::Packed(packing) => {
                 let bounds = &packing.bounds[index..index + 2];
                 (bounds[0].into(), (bounds[1] - bounds[0] - packing.gap).into())
@@ -157,7 +183,7 @@ impl Run {
     /// Whether each block starts and ends where a word does.
     pub fn has_whole_words(&self, word: u64) -> bool {
         let steps = match &self.spacing {
-            Spacing::Slab { stride, size } => stride | size,
+            Spacing::Slab { stride, size, .. } => stride | size,
             Spacing::Packed(packing) => packing.gap.into(),
             Spacing::Framed { .. } => return false,
         };
@@ -168,18 +194,26 @@ impl Run {
     /// than [`Run::block`] for each, if `visit` is inlined.
     #[inline(always)]
     pub fn each(&self, mut visit: impl FnMut(usize, Span, State)) {
-        let (base, states) = (self.base, self.states.iter().enumerate());
-        if let Spacing::Packed(packing) = &self.spacing {
-            let (mut start, gap) = (0, packing.gap);
-            for ((index, state), next) in states.zip(&packing.bounds[1..]) {
-                let address = base.wrapping_add(start.into());
-                let end = address.wrapping_add((next - start - gap).into());
-                visit(index, Span { start: address, end }, *state);
-                start = *next;
+        let (mut start, states) = (self.base, self.states.iter().enumerate());
+        match &self.spacing {
+            Spacing::Packed(packing) => {
+                let gap = u64::from(packing.gap);
+                for ((index, state), next) in states.zip(&packing.bounds[1..]) {
+                    let next = self.base.wrapping_add((*next).into());
+                    visit(index, Span { start, end: next.wrapping_sub(gap) }, *state);
+                    start = next;
+                }
             }
-        } else {
-            for (index, state) in states {
-                visit(index, self.block(index), *state);
+            Spacing::Slab { stride, size, .. } => {
+                for (index, state) in states {
+                    visit(index, Span::sized(start, *size), *state);
+                    start = start.saturating_add(*stride);
+                }
+            }
+            Spacing::Framed { .. } => {
+                for (index, state) in states {
+                    visit(index, self.block(index), *state);
+                }
             }
         }
     }
@@ -201,45 +235,59 @@ impl Run {
 
     /// The used blocks, and the free ones.
     pub fn totals(&self) -> [Totals; 2] {
-        let ((count, bytes), all) = (
-            machine::at_its_best(
-                #[inline(always)]
-                || self.measure(State::is_free),
-            ),
-            self.states.len() as u64,
-        );
-        let used = match &self.spacing {
-            Spacing::Slab { size, .. } => size.saturating_mul(all - count),
-            Spacing::Packed(packing) => {
-                self.len - all.saturating_sub(1) * u64::from(packing.gap) - bytes
-            }
-            Spacing::Framed { .. } => self.measure(|state| !state.is_free()).1,
-        };
-        [Totals { count: all - count, bytes: used }, Totals { count, bytes }]
+        self.totals_of(0..self.states.len())
     }
 
-    /// The usable bytes of all blocks whose state is wanted, and their number.
-    #[inline(always)]
-    pub fn measure(&self, wanted: impl Fn(State) -> bool) -> (u64, u64) {
-        // Sums of bytes fill the vector registers best.
-        let in_part = |part: &[State]| part.iter().map(|it| u8::from(wanted(*it))).sum::<u8>();
-        let count = self.states.chunks(BYTE_SUM_TERMS).map(|part| u64::from(in_part(part))).sum();
+    /// The same of some blocks.
+    pub fn totals_of(&self, indexes: Range<usize>) -> [Totals; 2] {
+        let free = self.measure(indexes.clone(), State::is_free);
+        let count = indexes.len() as u64;
         let bytes = match &self.spacing {
             Spacing::Slab { size, .. } => size.saturating_mul(count),
             Spacing::Packed(packing) => {
-                let Packing { bounds, gap, .. } = &**packing;
-                let blocks = bounds.iter().zip(&bounds[1..]).zip(&*self.states);
-                let sizes = blocks.map(
-                    |((start, end), state)| if wanted(*state) { end - start - gap } else { 0 },
-                );
-                sizes.sum::<u32>().into()
+                let all = packing.bounds[indexes.end] - packing.bounds[indexes.start];
+                u64::from(all) - count * u64::from(packing.gap)
             }
-            Spacing::Framed { frames, .. } => {
-                let blocks = frames.iter().zip(&*self.states).filter(|(_, state)| wanted(**state));
-                blocks.map(|(frame, _)| u64::from(frame.size)).sum()
-            }
+            Spacing::Framed { .. } => self.measure(indexes, |_| true).bytes,
         };
-        (count, bytes)
+        [Totals { count, bytes }.less(free), free]
+    }
+
+    /// Of those among some blocks whose state is wanted.
+    #[inline(always)]
+    pub fn measure(&self, indexes: Range<usize>, wanted: impl Fn(State) -> bool) -> Totals {
+        let states = &self.states[indexes.clone()];
+        machine::at_its_best(
+            #[inline(always)]
+            || {
+                let (mut count, mut bytes) = (0, 0);
+                // Sums of bytes fill the vector registers best.
+                for part in states.chunks(BYTE_SUM_TERMS) {
+                    let mut in_part = 0u8;
+                    for state in part {
+                        in_part += u8::from(wanted(*state));
+                    }
+                    count += u64::from(in_part);
+                }
+                match &self.spacing {
+                    Spacing::Slab { size, .. } => bytes = size.saturating_mul(count),
+                    Spacing::Packed(packing) => {
+                        let bounds = &packing.bounds[indexes.start..=indexes.end];
+                        let mut sum = 0;
+                        for (at, state) in states.iter().enumerate() {
+                            sum += (bounds[at + 1] - bounds[at]) * u32::from(wanted(*state));
+                        }
+                        bytes = u64::from(sum) - count * u64::from(packing.gap);
+                    }
+                    Spacing::Framed { frames, .. } => {
+                        for (frame, state) in frames[indexes].iter().zip(states) {
+                            bytes += u64::from(frame.size) * u64::from(wanted(*state));
+                        }
+                    }
+                }
+                Totals { count, bytes }
+            },
+        )
     }
 
     /// The index of the block that holds `address`.
@@ -256,8 +304,9 @@ impl Run {
             return None;
         }
         match &self.spacing {
-            Spacing::Slab { stride, size } => {
-                (offset % stride < *size).then(|| Probe::finished(first + (offset / stride) as u32))
+            Spacing::Slab { stride, size, inverse } => {
+                let index = inverse.divide(offset, *stride);
+                (offset - index * stride < *size).then(|| Probe::finished(first + index as u32))
             }
             Spacing::Framed { stride, frames } => {
                 let index = (offset / stride) as usize;
@@ -281,7 +330,7 @@ impl Run {
     pub fn part(&self, context: &Context, blocks: Range<usize>) -> Result<Run> {
         let (base, states) = (self.block(blocks.start).start, self.states[blocks.clone()].to_vec());
         let run = match &self.spacing {
-            Spacing::Slab { stride, size } => Run::slab(base, *stride, *size, states),
+            Spacing::Slab { stride, size, .. } => Run::slab(base, *stride, *size, states),
             Spacing::Packed(packing) => {
                 let bounds = &packing.bounds[blocks.start..=blocks.end];
                 Run::packed(
@@ -309,6 +358,17 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 24, ..Default::default() })]
+
+        #[test]
+        fn a_slab_finds_the_edges_of_its_blocks(size in 1..1u64 << 30, shift in 0..30u32, gap in 0..2u64, count in 1..200usize) {
+            let (size, base) = ((size >> shift).max(1), 0x1000);
+            let run = Run::slab(base, size + gap, size, vec![State::Used; count]);
+            for index in 0..count {
+                let block = run.block(index);
+                prop_assert_eq!([run.find(block.start), run.find(block.end - 1)], [Some(index); 2]);
+                prop_assert_eq!(run.find(block.end), Some(index + 1).filter(|next| gap == 0 && *next < count));
+            }
+        }
 
         #[test]
         fn the_index_agrees_with_a_linear_search(

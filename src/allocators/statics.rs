@@ -1,6 +1,6 @@
 //! Searches the static data of modules, where every allocator keeps the root of its state.
 
-use crate::base::Addr;
+use crate::base::{Addr, Span};
 use crate::dump::{Dump, Module};
 
 /// The modules with at least `bytes` of writable data.
@@ -14,9 +14,8 @@ pub fn modules_with(dump: &Dump, bytes: u64) -> impl Iterator<Item = &Module> {
 pub fn pointers(dump: &Dump, module: &Module, mask: u64) -> Vec<(Addr, Addr)> {
     let mut found = Vec::new();
     for view in module.data.iter().flat_map(|data| dump.memory.pieces(*data)) {
-        view.words().for_each(|(variable, value)| {
+        view.each_word_in(Span::new(u64::from(u16::MAX) + 1, Addr::MAX), |variable, value| {
             if value & mask == 0
-                && value > u64::from(u16::MAX)
                 && !module.span.contains(value)
                 && dump.memory.around(value).is_some()
             {

@@ -57,7 +57,7 @@ impl Annotator {
             Annotator::AllocationAddress => {
                 let target = image.heap.block_at(word)?;
                 let type_name =
-                    (!target.state.is_free()).then(|| labels.info(target.id).name.clone());
+                    (!target.state.is_free()).then(|| labels.info(target.id).name.as_str().into());
                 Some((
                     end,
                     Meaning::Block {

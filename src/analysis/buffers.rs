@@ -137,7 +137,8 @@ pub fn frames(snapshot: &Snapshot, limit: usize) -> Result<Table> {
         let bytes = frame.as_ref().map_or(holders.held(node).bytes, |it| it.bytes);
         let mut row = Row::new(Subject::Retainer(path), Totals::one(bytes));
         row.details.retained = Some(holders.retention.retained(node).bytes);
-        (row.details.type_name, row.details.frame) = (Some(labels.info(id).name.clone()), frame);
+        (row.details.type_name, row.details.frame) =
+            (Some(labels.info(id).name.as_str().into()), frame);
         rows.push(row);
     }
     Ok(Table::new(Topic::Frames, rows))

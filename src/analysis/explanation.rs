@@ -67,7 +67,7 @@ pub fn explain(
         return Ok(None);
     };
     let in_block = |referrer: Block| Referrer::Block {
-        type_name: objects.labels.info(referrer.id).name.clone(),
+        type_name: objects.labels.info(referrer.id).name.as_str().into(),
         address: referrer.span.start,
         path: paths.through(referrer.id, block.id),
     };

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use super::Table;
 use super::share::Share;
+use super::size_census::SizeCensus;
 use crate::allocators::{Allocator, Role};
 use crate::base::{Order, Result, Span, Totals, parallel};
 use crate::dump::Dump;
 use crate::graph::{Ownership, Tier};
 use crate::heap::{Shard, Usage};
-use crate::notation::sizes::{self, SizeClass};
+use crate::notation::sizes;
 use crate::objects::ProcessImage;
 use crate::runtimes::undecoded::Runtime;
 
@@ -53,7 +54,7 @@ pub struct Blocks {
     /// In the order of [`Allocator::ALL`].
     pub used_by: [Totals; Allocator::ALL.len()],
     pub free_in: [Share; Allocator::ALL.len()],
-    /// Used and free blocks by [`SizeClass::index`].
+    /// Used and free blocks by [`sizes::SizeClass::index`].
     pub by_size: Vec<[Totals; 2]>,
 }
 
@@ -77,7 +78,7 @@ impl Blocks {
 
     fn new(image: &ProcessImage, ownership: &Ownership) -> Result<Blocks> {
         let parts = parallel::try_map(image.heap.shards(), |shard| {
-            image.context().check().map(|()| Blocks::empty().add_shard(&image.dump, shard))
+            image.context().check().map(|()| Blocks::of_shard(&image.dump, shard))
         })?;
         let mut blocks = parts.into_iter().fold(Blocks::empty(), Blocks::merge);
         let measure = |tier| -> Share {
@@ -95,36 +96,36 @@ impl Blocks {
     }
 
     /// It takes all used blocks for live.
-    fn add_shard(mut self, dump: &Dump, shard: Shard<'_>) -> Blocks {
-        let page = dump.page_size();
+    fn of_shard(dump: &Dump, shard: Shard<'_>) -> Blocks {
+        let mut all = Blocks::empty();
+        let (page, mut by_size) = (dump.page_size(), SizeCensus::new());
         for placed in shard.runs {
             let (run, allocator) = (&placed.run, placed.allocator as usize);
             let totals = run.totals();
-            let (mut shares, by_size) = (totals.map(Share::whole), &mut self.by_size[..]);
+            let mut shares = totals.map(Share::whole);
             match run.common_size().filter(|size| *size < page) {
                 Some(size) => {
-                    let sides = &mut by_size[SizeClass::of(size).index()];
-                    *sides = [sides[0] + totals[0], sides[1] + totals[1]];
+                    by_size.add(size, false, totals[0].count);
+                    by_size.add(size, true, totals[1].count);
                 }
                 None => run.each(
                     #[inline(always)]
                     |_, span, state| {
-                        let side = usize::from(state.is_free());
-                        by_size[SizeClass::of(span.len()).index()][side] += Totals::one(span.len());
+                        by_size.add(span.len(), state.is_free(), 1);
                         if span.len() >= page {
                             let measure = if state.is_free() { Share::of } else { Share::of_used };
-                            shares[side] +=
+                            shares[usize::from(state.is_free())] +=
                                 Share { totals: Totals::default(), ..measure(dump, span) };
                         }
                     },
                 ),
             }
             let [used, free] = shares;
-            self.live += used;
-            self.used_by[allocator] += used.totals;
-            self.free_in[allocator] += free;
+            all.live += used;
+            all.used_by[allocator] += used.totals;
+            all.free_in[allocator] += free;
         }
-        self
+        Blocks { by_size: by_size.finish(), ..all }
     }
 
     fn merge(mut self, other: Blocks) -> Blocks {

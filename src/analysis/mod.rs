@@ -33,6 +33,7 @@ pub mod resident;
 pub mod retainers;
 pub mod share;
 pub mod sites;
+mod size_census;
 mod station;
 pub mod strings;
 mod table;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::{Row, Subject, Table, Topic, share};
-use crate::allocators::{Allocator, Arena, State};
+use crate::allocators::{Allocator, Arena};
 use crate::base::{Addr, Order, Span, Totals};
 use crate::dump::Dump;
 use crate::heap::{Heap, Region};
@@ -17,7 +17,7 @@ pub fn uses<'a>(image: &ProcessImage, regions: impl Iterator<Item = &'a Region>)
     let mut rows = BTreeMap::new();
     for region in regions {
         let label = image.ranges.label(&image.dump, region.usage);
-        let empty = || Row::new(Subject::Name(label.clone()), Totals::default());
+        let empty = || Row::new(Subject::Name(label.as_str().into()), Totals::default());
         let row = rows.entry(label.clone()).or_insert_with(empty);
         row.totals += Totals::one(region.span.len());
         row.details.add_resident(share::resident_in(&image.dump, region.span));
@@ -102,13 +102,9 @@ pub fn arenas(heap: &Heap, only: Option<Allocator>) -> Vec<ArenaReport> {
         |allocator| only.map_or(allocator != Allocator::Pymalloc, |only| only == allocator);
     let mut totals = FxHashMap::<(Allocator, Addr), [Totals; 2]>::default();
     for placed in heap.runs().iter().filter(|placed| is_wanted(placed.allocator)) {
-        let measured =
-            [placed.run.measure(State::is_free), placed.run.measure(|state| !state.is_free())];
-        for (sum, (count, bytes)) in
-            totals.entry((placed.allocator, placed.run.arena)).or_default().iter_mut().zip(measured)
-        {
-            *sum += Totals { count, bytes };
-        }
+        let [used, free] = placed.run.totals();
+        let sums = totals.entry((placed.allocator, placed.run.arena)).or_default();
+        *sums = [sums[0] + free, sums[1] + used];
     }
     let mut reports = Vec::new();
     for instance in heap.instances.iter().filter(|instance| is_wanted(instance.allocator)) {

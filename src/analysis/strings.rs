@@ -90,7 +90,7 @@ pub fn users(snapshot: &Snapshot) -> Result<StringUsers> {
         let info = &labels.types()[kind.index()];
         report.users.push(StringUser {
             signature: info.signature.as_ref().map(|s| s.address),
-            type_name: info.name.clone(),
+            type_name: info.name.as_str().into(),
             fields,
         });
     }

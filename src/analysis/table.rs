@@ -11,6 +11,7 @@ use crate::allocators::Allocator;
 use crate::base::{Addr, Order, Totals};
 use crate::notation::sizes::SizeClass;
 use crate::notation::{ArraySummary, Literal};
+use crate::objects::TypeName;
 
 /// What a row is about. Rows of two cores match by it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,7 +19,7 @@ pub enum Subject {
     /// chap's pattern, without its `%`.
     Pattern(&'static str),
     /// A type, a signature or the use of a range.
-    Name(String),
+    Name(TypeName),
     /// A signature that has no name.
     Signature(Addr),
     Unrecognized(Option<SizeClass>),
@@ -185,7 +186,16 @@ impl Table {
         self.rows.iter().map(|row| row.totals).sum()
     }
 
+    /// For one who is about to read the name of every row.
+    pub fn prepare_names(&self) {
+        TypeName::prepare(self.rows.iter().filter_map(|row| match &row.subject {
+            Subject::Name(name) => Some(name),
+            _ => None,
+        }));
+    }
+
     pub fn by_subject(&self) -> Vec<(Subject, Totals)> {
+        self.prepare_names();
         self.rows.iter().map(|row| (row.subject.clone(), row.totals)).collect()
     }
 }

@@ -11,7 +11,7 @@ use super::{Subject, Table};
 use crate::base::{Addr, BitSet, Span, parallel};
 use crate::dump::Module;
 use crate::graph::{Holder, Node, Tier};
-use crate::heap::{AllocId, Shard};
+use crate::heap::AllocId;
 use crate::objects::{Evidence, ProcessImage, TypeId};
 use crate::symbols::is_the_programs;
 
@@ -45,7 +45,7 @@ pub fn of(holders: Holders<'_>, types: &Table) -> TypedShare {
         let modules = &holders.paths.image.dump.modules;
         let (owners, sample) = parallel::join(
             || modules_by_node(holders, share.used),
-            || untyped_sample(holders.paths, untyped / SAMPLE),
+            || untyped_sample(holders.paths, untyped),
         );
         let by_module = by_module(holders.paths, &owners, sample).into_iter().enumerate();
         let lacking = by_module.filter(|(at, bytes)| {
@@ -121,30 +121,34 @@ fn large_holders(holders: Holders<'_>, least: u64) -> Vec<(Node, AllocId)> {
     found
 }
 
-/// One untyped block in every `stride` bytes, with the bytes that it stands for.
-fn untyped_sample(Paths { image, objects, ownership }: Paths<'_>, stride: u64) -> Vec<(Node, u64)> {
-    let types = objects.labels.types();
-    let is_nameless: Vec<bool> =
-        types.iter().map(|it| it.name == types[TypeId::UNRECOGNIZED.index()].name).collect();
-    parallel::flat_map(image.heap.shards(), |shard: Shard<'_>| {
-        let (mut sample, mut passed) = (Vec::new(), 0u64);
-        for placed in shard.runs {
-            let kinds = &objects.labels.column[placed.first as usize..];
-            placed.run.each(
-                #[inline(always)]
-                |index, span, state| {
-                    let counts = !state.is_free() & is_nameless[kinds[index] as usize];
-                    passed = passed.saturating_add(span.len() * u64::from(counts));
-                    if passed >= stride {
-                        let node = ownership.node(AllocId(placed.first + index as u32));
-                        sample.push((node.unwrap_or(Node::TOP), std::mem::take(&mut passed)));
-                    }
-                },
-            );
+/// The untyped blocks that lie at evenly spaced addresses, which together stand for `untyped` bytes.
+fn untyped_sample(
+    Paths { image, objects, ownership }: Paths<'_>,
+    untyped: u64,
+) -> Vec<(Node, u64)> {
+    let nameless = &objects.labels.types()[TypeId::UNRECOGNIZED.index()].name;
+    // An odd stride keeps out of step with the blocks.
+    let (stride, mut sample, mut hits) = ((untyped / SAMPLE) | 1, Vec::new(), 0u64);
+    for placed in image.heap.runs() {
+        let span = placed.run.span();
+        let mut probe = span.start.div_ceil(stride);
+        while let Some(address) = probe.checked_mul(stride).filter(|at| *at < span.end) {
+            let block = placed.run.find(address).map(|index| placed.block(index));
+            let inside = block.map_or(1, |it| it.span.end.div_ceil(stride) - probe);
+            let wanted = block.filter(|it| objects.labels.info(it.id).name == *nameless);
+            if let Some(node) = wanted.and_then(|it| ownership.node(it.id)) {
+                sample.push((node, inside));
+                hits += inside;
+            }
+            probe += inside;
         }
-        sample.last_mut().into_iter().for_each(|(_, bytes)| *bytes = bytes.saturating_add(passed));
-        sample
-    })
+    }
+    let mut left = untyped;
+    for (_, weight) in &mut sample {
+        let bytes = (u128::from(left) * u128::from(*weight) / u128::from(hits)) as u64;
+        (left, hits, *weight) = (left - bytes, hits - *weight, bytes);
+    }
+    sample
 }
 
 /// Gives each of the sample to the nearest module above it. Ways that meet go on as one.

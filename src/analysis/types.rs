@@ -3,13 +3,14 @@
 use rustc_hash::FxHashMap;
 
 use super::retainers::Holders;
+use super::size_census::SizeCensus;
 use super::{Row, Subject, Table, Topic, share};
 use crate::base::machine::{SCATTER_LEAD, prefetch_item};
 use crate::base::{BitSet, Column, Result, Totals, parallel};
 use crate::graph::Node;
-use crate::heap::{AllocId, Shard};
+use crate::heap::AllocId;
 use crate::notation::sizes::{self, SizeClass};
-use crate::objects::TypeKind;
+use crate::objects::{TypeKind, TypeName};
 
 /// A kind is an index in [`Kinds::names`]. Its flags say that the block is storage, or that it is
 /// storage which an object of that kind has taken over.
@@ -47,7 +48,7 @@ pub fn table(holders: Holders<'_>, under: Option<&BitSet>) -> Result<Table> {
         }
         away
     });
-    let known = kinds.names.iter().map(|name| Subject::Name((*name).into()));
+    let known = kinds.names.iter().map(|name| Subject::Name((*name).clone()));
     let subjects = known.chain(SizeClass::all().map(|class| Subject::Unrecognized(Some(class))));
     let rows = subjects.zip(totals).enumerate().map(|(index, (subject, totals))| {
         let mut row = Row::new(subject, totals);
@@ -60,7 +61,7 @@ pub fn table(holders: Holders<'_>, under: Option<&BitSet>) -> Result<Table> {
 
 /// Types of one name are one kind.
 struct Kinds<'a> {
-    names: Vec<&'a str>,
+    names: Vec<&'a TypeName>,
     /// By [`crate::objects::TypeId`].
     of_type: Vec<u32>,
     under: Option<&'a BitSet>,
@@ -70,8 +71,8 @@ impl<'a> Kinds<'a> {
     fn new(holders: Holders<'a>, under: Option<&'a BitSet>) -> Kinds<'a> {
         let (mut names, mut kinds) = (Vec::new(), FxHashMap::default());
         let of_type = holders.paths.objects.labels.types().iter().map(|info| {
-            let kind = *kinds.entry(&info.name).or_insert_with(|| {
-                names.push(info.name.as_str());
+            let kind = *kinds.entry(info.name.key()).or_insert_with(|| {
+                names.push(&info.name);
                 names.len() as u32 - 1
             });
             if info.kind == TypeKind::Storage { kind | STORAGE } else { kind }
@@ -81,7 +82,10 @@ impl<'a> Kinds<'a> {
 
     #[inline(always)]
     fn is_wanted(&self, id: AllocId) -> bool {
-        self.under.is_none_or(|ids| ids.contains(id.index()))
+        match self.under {
+            Some(ids) => ids.contains(id.index()),
+            None => true,
+        }
     }
 
     fn by_node(&self, holders: Holders<'_>) -> Result<Column<u32>> {
@@ -106,30 +110,27 @@ impl<'a> Kinds<'a> {
     /// By class of size.
     fn tally_unrecognized(&self, holders: Holders<'_>) -> Result<Vec<Totals>> {
         let (image, labels) = (holders.paths.image, &holders.paths.objects.labels.column[..]);
-        let empty = || vec![Totals::default(); sizes::CLASSES];
-        let add = |mut totals: Vec<Totals>, shard: &Shard<'_>| {
-            for placed in shard.runs {
-                let (labels, totals) = (&labels[placed.first as usize..], &mut totals[..]);
+        let shards = image.heap.shards();
+        let parts = parallel::try_map(parallel::shares(&shards), |shards| {
+            let mut census = SizeCensus::new();
+            for placed in shards.iter().flat_map(|shard| shard.runs) {
+                let (labels, of_type) = (&labels[placed.first as usize..], &self.of_type[..]);
                 placed.run.each(
                     #[inline(always)]
                     |index, span, state| {
-                        if self.of_type[labels[index] as usize] == UNRECOGNIZED {
-                            // Adding zeros is quicker than guessing which blocks are free.
-                            let is_wanted = self.is_wanted(AllocId(placed.first + index as u32));
-                            let count = u64::from(!state.is_free() & is_wanted);
-                            totals[SizeClass::of(span.len()).index()] +=
-                                Totals { count, bytes: count * span.len() };
+                        if of_type[labels[index] as usize] == UNRECOGNIZED
+                            && self.is_wanted(AllocId(placed.first + index as u32))
+                        {
+                            census.add(span.len(), state.is_free(), 1);
                         }
                     },
                 );
+                image.context().check()?;
             }
-            image.context().check().map(|()| totals)
-        };
-        let shards = image.heap.shards();
-        let parts =
-            parallel::try_map(parallel::shares(&shards), |it| it.iter().try_fold(empty(), add))?;
-        let sum = |a: Vec<Totals>, b| a.into_iter().zip(b).map(|(a, b)| a + b).collect();
-        Ok(parts.into_iter().fold(empty(), sum))
+            Ok(census.finish())
+        })?;
+        let sum = |class: usize| parts.iter().map(|part| part[class][0]).sum();
+        Ok((0..sizes::CLASSES).map(sum).collect())
     }
 }
 
@@ -150,6 +151,10 @@ struct Outcome {
     is_instance: bool,
     /// None of its kind dominates it.
     is_outermost: bool,
+    /// Of the nodes that have had it since it came to hand.
+    nodes: u64,
+    held: u64,
+    retained: u64,
 }
 
 /// One pass over the nodes, for the totals of each kind and the bytes that it retains.
@@ -186,22 +191,34 @@ impl Census {
             if (slot.causes[0] ^ own) | (slot.causes[1] ^ parent) | (slot.causes[2] ^ dominator)
                 != 0
             {
-                *slot = self.outcome(causes);
+                self.replace(slot, causes);
             }
             column[at] = slot.standing;
-            // A block's own bytes are what it holds, less what its children do.
-            let (node, row) = (Node(at as u32), slot.row as usize);
-            let (held, totals) = (holders.held(node).bytes, &mut self.totals[..]);
-            totals[row].count += u64::from(slot.is_instance);
-            totals[row].bytes = totals[row].bytes.wrapping_add(held);
-            let parents = &mut totals[slot.parents_row as usize].bytes;
-            *parents = parents.wrapping_sub(held);
-            let retained = holders.retention.retained(node).bytes * u64::from(slot.is_outermost);
-            self.retained[row] = self.retained[row].saturating_add(retained);
+            let node = Node(at as u32);
+            slot.nodes += 1;
+            slot.held = slot.held.wrapping_add(holders.held(node).bytes);
+            slot.retained = slot.retained.wrapping_add(holders.retention.retained(node).bytes);
         }
+        recent.iter().for_each(|outcome| self.book(outcome));
     }
 
     #[cold]
+    fn replace(&mut self, slot: &mut Outcome, causes: [u32; 3]) {
+        self.book(slot);
+        *slot = self.outcome(causes);
+    }
+
+    /// A block's own bytes are what it holds, less what its children do.
+    fn book(&mut self, outcome: &Outcome) {
+        let (row, totals) = (outcome.row as usize, &mut self.totals[..]);
+        totals[row].count += outcome.nodes * u64::from(outcome.is_instance);
+        totals[row].bytes = totals[row].bytes.wrapping_add(outcome.held);
+        let parents = &mut totals[outcome.parents_row as usize].bytes;
+        *parents = parents.wrapping_sub(outcome.held);
+        let retained = outcome.retained * u64::from(outcome.is_outermost);
+        self.retained[row] = self.retained[row].saturating_add(retained);
+    }
+
     fn outcome(&mut self, causes @ [own, parent, dominator]: [u32; 3]) -> Outcome {
         let (holder, above) =
             (self.standings[parent as usize].kind, self.standings[dominator as usize].lineage);
@@ -222,6 +239,7 @@ impl Census {
             parents_row,
             is_instance: !is_absorbed,
             is_outermost: lineage != above,
+            ..Outcome::default()
         }
     }
 }

@@ -66,6 +66,13 @@ impl<T: Copy> Column<T> {
 }
 
 impl Column<u32> {
+    /// As [`Column::zeroed`], for one thread to fill without waiting for fresh pages.
+    pub fn paged_in(context: &Context, len: usize) -> Result<Column<u32>> {
+        let mut column = Column::zeroed(context, len)?;
+        parallel::map(column.chunks_mut(IN_A_PAGE), |page| *std::hint::black_box(&mut page[0]) = 0);
+        Ok(column)
+    }
+
     pub fn copied_by_all(context: &Context, values: &[u32]) -> Result<Column<u32>> {
         let mut copy = Column::zeroed(context, values.len())?;
         let parts = copy.chunks_mut(IN_A_PAGE).zip(values.chunks(IN_A_PAGE));

@@ -13,6 +13,7 @@ use crate::query::{Session, vocabulary};
 use crate::render::Text;
 use crate::render::results::TruncationResult;
 use crate::repl::{Console, Runner, interact};
+use crate::subject::Subject;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -74,8 +75,9 @@ pub(super) fn run(
         ));
     }
     let (context, mut snapshots) = (options.context(), Vec::new());
+    let search = options.search().for_several();
     for core in cores {
-        snapshots.extend(options.open_any(core, &context)?.into_snapshots());
+        snapshots.extend(Subject::open(core, &search, &context)?.into_snapshots());
     }
     if let Some(pid) = running.pid {
         snapshots.extend(

@@ -41,10 +41,6 @@ pub(super) struct Copied {
 }
 
 impl Options {
-    pub(super) fn open_any(&self, path: &Path, context: &Context) -> Result<Subject> {
-        Subject::open(path, &self.search(), context)
-    }
-
     /// For a command that looks once, and then ends.
     pub(super) fn open_running(
         &self,

@@ -38,7 +38,7 @@ pub(super) fn run(
             }
             options.open_running((pid, family.children), &context, console)
         }
-        None => options.open_any(&core.clone().unwrap_or_default(), &context),
+        None => Subject::open(&core.clone().unwrap_or_default(), &options.search(), &context),
     };
     let snapshot = match subject? {
         Subject::Process(snapshot) => snapshot,

@@ -163,8 +163,16 @@ impl Memory {
     /// As much of `span` as can be read from its start, which may be nothing.
     #[inline]
     pub fn view(&self, span: Span) -> View<'_> {
-        let nothing = View { start: span.start, bytes: &[], word_size: self.word_size };
-        self.around(span.start).map_or(nothing, |view| view.clip(span))
+        self.view_in_line(span)
+    }
+
+    /// The same for a hot loop, where a view that is returned through memory stalls the processor.
+    #[inline(always)]
+    pub fn view_in_line(&self, span: Span) -> View<'_> {
+        match self.around(span.start) {
+            Some(view) => view.clip(span),
+            None => View { start: span.start, bytes: &[], word_size: self.word_size },
+        }
     }
 
     /// The end of `mapping` that was dumped, and then cut off with the end of the core.
@@ -192,12 +200,25 @@ impl Memory {
 
     /// Every aligned word of [`Memory::pieces`], with its address.
     pub fn words(&self, span: Span) -> impl Iterator<Item = (Addr, u64)> {
-        self.pieces(span).flat_map(View::words)
+        // Most spans are short, and lie in one piece.
+        let whole = self.around(span.start).and_then(|view| view.part(span));
+        let whole = whole.filter(|_| span.len() < SMALLEST_SPARSE_SPAN);
+        let pieces = whole.is_none().then(|| self.pieces(span));
+        whole.into_iter().chain(pieces.into_iter().flatten()).flat_map(View::words)
     }
 
     /// As [`Memory::words`], for several spans, such as a module's data.
     pub fn words_in(&self, spans: &[Span]) -> impl Iterator<Item = (Addr, u64)> {
         spans.iter().flat_map(|span| self.words(*span))
+    }
+
+    /// Those of [`Memory::words_in`] whose values are in `range`. It is much quicker than a filter.
+    pub fn words_among(&self, spans: &[Span], range: Span) -> Vec<(Addr, u64)> {
+        let mut found = Vec::new();
+        for piece in spans.iter().flat_map(|span| self.pieces(*span)) {
+            piece.each_word_in(range, |at, word| found.push((at, word)));
+        }
+        found
     }
 
     #[inline]
@@ -266,11 +287,14 @@ impl Memory {
         }
     }
 
-    /// Whether `view`, which is of this memory, lies in one hole of the file, and so is all zeros.
-    #[inline]
-    pub fn is_hole(&self, view: View<'_>) -> bool {
-        let offset = view.bytes.as_ptr().addr().wrapping_sub(self.image.bytes.as_ptr().addr());
-        let (holes, span) = (self.holes(), Span::sized(offset as u64, view.bytes.len() as u64));
+    /// Whether all of `span` lies in one hole of the file, and so is zeros.
+    pub fn is_hole(&self, span: Span) -> bool {
+        let holes = self.holes();
+        let Some(bytes) = self.bytes(span.start, span.len()).filter(|_| !holes.is_empty()) else {
+            return false;
+        };
+        let offset = bytes.as_ptr().addr().wrapping_sub(self.image.bytes.as_ptr().addr());
+        let span = Span::sized(offset as u64, span.len());
         Span::search(holes, span.start, |hole| *hole).is_some_and(|at| holes[at].covers(span))
     }
 

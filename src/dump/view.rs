@@ -20,11 +20,9 @@ impl<'a> View<'a> {
     /// The part of this view that lies in `span`.
     #[inline(always)]
     pub fn clip(&self, span: Span) -> View<'a> {
-        self.part(span).unwrap_or_else(|| {
-            let span = self.span().intersect(span);
-            let bytes = self.slice(span.start, span.len()).unwrap_or_default();
-            View { start: span.start, bytes, ..*self }
-        })
+        let span = self.span().intersect(span);
+        let bytes = self.slice(span.start, span.len()).unwrap_or_default();
+        View { start: span.start, bytes, ..*self }
     }
 
     /// As [`View::clip`], but only if this view has all of `span`.
@@ -101,12 +99,27 @@ impl<'a> View<'a> {
     pub fn words(self) -> impl Iterator<Item = (Addr, u64)> + 'a {
         let start = align_up(self.start, self.word_size);
         let bytes = self.bytes.get(start.wrapping_sub(self.start) as usize..).unwrap_or_default();
-        // One half of the chain is empty, which gives each word size a loop of its own.
-        let (wide, narrow) = if self.word_size == 8 { (bytes, &[][..]) } else { (&[][..], bytes) };
-        let wide = wide.as_chunks::<8>().0.iter().enumerate();
-        let narrow = narrow.as_chunks::<4>().0.iter().enumerate();
-        wide.map(move |(i, word)| (start + 8 * i as u64, u64::from_le_bytes(*word))).chain(
-            narrow.map(move |(i, word)| (start + 4 * i as u64, u32::from_le_bytes(*word).into())),
-        )
+        Words(View { start, bytes, ..self })
+    }
+}
+
+/// What is left to read. Written out, since adapters are not inlined.
+struct Words<'a>(View<'a>);
+
+impl Iterator for Words<'_> {
+    type Item = (Addr, u64);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<(Addr, u64)> {
+        let View { start, bytes, word_size } = self.0;
+        let word = self.0.word(start)?;
+        let bytes = &bytes[if word_size == 8 { 8 } else { 4 }..];
+        self.0 = View { start: start.wrapping_add(word_size), bytes, word_size };
+        Some((start, word))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let len = self.0.bytes.len() / self.0.word_size as usize;
+        (len, Some(len))
     }
 }

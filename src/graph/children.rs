@@ -13,23 +13,42 @@ pub struct Children {
     pub roots: Vec<Node>,
 }
 
+/// The children of one node. Written out, since a filter is not inlined.
+#[derive(Clone)]
+pub struct Brood<'a> {
+    nodes: Range<u32>,
+    /// Those of a root lie among others'.
+    root: Option<(Node, &'a Ownership)>,
+}
+
+impl Iterator for Brood<'_> {
+    type Item = Node;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Node> {
+        loop {
+            let node = Node(self.nodes.next()?);
+            match self.root {
+                Some((root, ownership)) if ownership.parent(node) != root => {}
+                _ => return Some(node),
+            }
+        }
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (0, Some(self.nodes.len()))
+    }
+}
+
 impl Children {
     pub fn new(ownership: &Ownership) -> Children {
         let (roots, seeds) = find_roots(ownership);
         Children { seeds, roots }
     }
 
-    pub fn of<'a>(
-        &self,
-        ownership: &'a Ownership,
-        node: Node,
-    ) -> impl Iterator<Item = Node> + Clone + use<'a> {
-        let is_block = ownership.block(node).is_some();
-        let around = self.around(ownership, node).map(Node);
-        around.filter(
-            #[inline(always)]
-            move |child| is_block || ownership.parent(*child) == node,
-        )
+    pub fn of<'a>(&self, ownership: &'a Ownership, node: Node) -> Brood<'a> {
+        let root = ownership.block(node).is_none().then_some((node, ownership));
+        Brood { nodes: self.around(ownership, node), root }
     }
 
     /// Nodes that include all its children. For a block they are just those.

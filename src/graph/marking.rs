@@ -35,8 +35,8 @@ impl Reach for Marker<'_> {
         });
         let sure = Marks::of(Mark::Sure);
         spread_by((edges, sure), &mut all, variables.map(|anchor| anchor.target.0), None)?;
-        let leaving = edges.marked(sure.others(), |id| !all[id.index()]).into_iter();
-        let bordering = leaving.map(|(source, _)| source).filter(|id| all[id.index()]).collect();
+        let leaving = edges.leaving(&all, sure.others()).into_iter();
+        let bordering = leaving.map(|(source, _)| source).collect();
         Ok(Kept { all, bordering })
     }
 

@@ -20,7 +20,7 @@ mod tallies;
 mod walk;
 
 pub use anchors::{Anchor, AnchorKind, Holder};
-pub use children::Children;
+pub use children::{Brood, Children};
 pub use device_holders::DeviceHolders;
 pub use doubts::{Doubt, Uncertain};
 pub use edges::{Edge, Edges, Row};

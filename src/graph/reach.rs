@@ -3,7 +3,7 @@
 use super::edges::{Mark, Marks};
 use super::homes::Homes;
 use super::{Anchor, AnchorKind, Edges, Scanner, anchors, walk};
-use crate::base::{BitSet, Result, bits};
+use crate::base::{BitSet, Result, bits, parallel};
 use crate::objects::{Hold, NamedRoot, Objects, ProcessImage};
 
 pub struct Graph {
@@ -22,8 +22,11 @@ impl Graph {
         let live = image.heap.used();
         let scanner = Scanner::new(image, objects);
         let targets = scanner.targets(&live);
-        let edges = Edges::scan(&scanner, &targets)?;
-        let (anchors, named, homes) = anchors::find(&scanner, &targets)?;
+        let (anchors, edges) = parallel::join(
+            || anchors::find(&scanner, &targets),
+            || Edges::scan(&scanner, &targets),
+        );
+        let ((anchors, named, homes), edges) = (anchors?, edges?);
         Ok(Graph { live, edges, anchors, named, homes })
     }
 

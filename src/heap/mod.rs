@@ -26,6 +26,8 @@ pub struct Heap {
     runs: Vec<PlacedRun>,
     len: u32,
     directory: OnceLock<Directory>,
+    /// The run that has each multiple of [`IDS_IN_A_STEP`].
+    steps: Vec<u32>,
     /// What the decoders reported, less their runs.
     pub instances: Vec<Instance>,
     /// Blocks that host another allocator's runs. They have no id, so no byte counts twice.
@@ -35,14 +37,16 @@ pub struct Heap {
 /// Shards do not depend on the number of threads, so neither does any answer.
 const SHARD_BYTES: u64 = 4 << 20;
 
+const IDS_IN_A_STEP: usize = 1 << 10;
+
 /// It is given a run with some indexes in it, and sets a flag for each.
 type Test<'a> = &'a (dyn Fn(&PlacedRun, Range<usize>, &mut [bool]) + Sync);
 
 impl Heap {
     pub fn new(context: &Context, mut instances: Vec<Instance>) -> Result<Heap> {
         let (mut runs, containers) = nesting::flatten(context, &mut instances)?;
-        let mut len = 0u32;
-        for placed in &mut runs {
+        let (mut len, mut steps) = (0u32, Vec::new());
+        for (number, placed) in (0..).zip(&mut runs) {
             placed.first = len;
             len = u32::try_from(placed.run.states.len() + len as usize)
                 .ok()
@@ -53,8 +57,10 @@ impl Heap {
                         AllocId::LIMIT
                     ))
                 })?;
+            steps.resize((len as usize).div_ceil(IDS_IN_A_STEP), number);
         }
-        Ok(Heap { runs, len, directory: OnceLock::new(), instances, containers })
+        steps.push(runs.len().saturating_sub(1) as u32);
+        Ok(Heap { runs, len, directory: OnceLock::new(), steps, instances, containers })
     }
 
     /// The number of blocks, used or free.
@@ -152,7 +158,9 @@ impl Heap {
 
     #[inline]
     pub fn run_of(&self, id: AllocId) -> &PlacedRun {
-        &self.runs[self.runs.partition_point(|placed| placed.first <= id.0) - 1]
+        let step = id.index() / IDS_IN_A_STEP;
+        let near = &self.runs[self.steps[step] as usize..=self.steps[step + 1] as usize];
+        &near[near.partition_point(|placed| placed.first <= id.0) - 1]
     }
 
     #[inline]

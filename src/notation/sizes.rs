@@ -1,7 +1,7 @@
 //! Classes of block sizes: exact for small blocks, by powers of two for the rest.
 
 /// The largest size that has a class of its own.
-const EXACT: u64 = 1024;
+pub const EXACT: u64 = 1024;
 const FIRST_POWER: usize = EXACT.ilog2() as usize;
 pub const CLASSES: usize = EXACT as usize + 1 + u64::BITS as usize - FIRST_POWER;
 

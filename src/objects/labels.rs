@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Evidence, Type, TypeId};
+use super::{Evidence, Type, TypeId, TypeName};
 use crate::base::{Column, Context, Result};
 use crate::heap::AllocId;
 
@@ -32,6 +32,11 @@ impl Labels {
         &self.types
     }
 
+    /// For one who is about to read the name of every type.
+    pub fn prepare_names(&self) {
+        TypeName::prepare(self.types.iter().flat_map(|it| it.bases.iter().chain([&it.name])));
+    }
+
     /// `None` if nothing is known of what its blocks are.
     pub fn name(&self, kind: TypeId) -> Option<&str> {
         let info = &self.types[kind.index()];
@@ -50,13 +55,24 @@ impl Labels {
 
     /// Sets a flag for each of some blocks to what `by_type` has for its type.
     pub fn flag(&self, ids: Range<usize>, by_type: &[bool], flags: &mut [bool]) {
-        let kinds = &self.column[ids];
-        if kinds.first() == Some(&0) && kinds.iter().fold(0, |all, kind| all | kind) == 0 {
+        if self.are_unrecognized(ids.clone()) {
             return flags.fill(by_type[0]);
         }
-        for (flag, kind) in flags.iter_mut().zip(kinds) {
+        for (flag, kind) in flags.iter_mut().zip(&self.column[ids]) {
             *flag = by_type[*kind as usize];
         }
+    }
+
+    #[inline(always)]
+    pub fn are_unrecognized(&self, ids: Range<usize>) -> bool {
+        let (kinds, mut all) = (&self.column[ids], 0);
+        if kinds.first() != Some(&0) {
+            return false;
+        }
+        for kind in kinds {
+            all |= kind;
+        }
+        all == 0
     }
 
     /// The ids of the blocks whose type is wanted, in order. `wanted` is by [`TypeId`].

@@ -13,6 +13,7 @@ mod python;
 mod r;
 mod reports;
 mod torch;
+mod type_name;
 mod typed;
 mod types;
 
@@ -32,6 +33,7 @@ pub use reports::{
     Author, Buffer, Cells, CodePlace, DataColumn, DataFrame, Duplicate, Element, GarbageReport,
     Header, ReferenceAudit, RuntimeFrame, Selected, Site, Spare, SuspendedTasks,
 };
+pub use type_name::TypeName;
 pub use types::{
     Evidence, Extension, Field, Keeper, Owners, Signature, SignatureSource, Type, TypeId, TypeKind,
     Value,

@@ -30,7 +30,8 @@ pub fn recognise(
     is_foreign.resize(labels.types().len(), false);
     let seed = |kind: u32| {
         let (vtable, class, offset, is_counted) = shapes.object_of(TypeId(kind))?;
-        let named = || image.declared.class(image.dump.module_at(vtable)?.span.start, class);
+        image.symbols.debug_info(vtable)?;
+        let named = || image.declared.class(image.dump.module_at(vtable)?.span.start, &class);
         let ty = if is_counted { named() } else { image.declared.class_of(vtable).or_else(named) }?;
         Some(Seed { value: Typed { address: offset, ty }, is_counted })
     };

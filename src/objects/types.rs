@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::TypeName;
 use crate::base::Addr;
 
 /// An index in the table of types.
@@ -27,7 +28,7 @@ pub struct Value {
 #[derive(Clone, Debug, Default)]
 pub struct Type {
     /// As `summarize types` shows it, such as `__main__.Session`. Types may share a name.
-    pub name: String,
+    pub name: TypeName,
     /// Nothing is known of its blocks, but perhaps their references.
     pub is_nameless: bool,
     pub kind: TypeKind,
@@ -38,7 +39,7 @@ pub struct Type {
     /// The pointers that every value has, by name.
     pub fields: Vec<Field>,
     /// The names of all its base classes, direct or not.
-    pub bases: Vec<String>,
+    pub bases: Vec<TypeName>,
     /// chap's pattern, without its `%`.
     pub pattern: Option<&'static str>,
     /// The first word of its instances, if that is what identifies them.
@@ -62,7 +63,7 @@ pub struct Type {
 
 impl Type {
     pub fn is_a(&self, class: &str) -> bool {
-        self.name == class || self.bases.iter().any(|base| base == class)
+        self.name == *class || self.bases.iter().any(|base| base == class)
     }
 }
 
@@ -134,9 +135,16 @@ pub struct Field {
 #[derive(Clone, Debug)]
 pub struct Signature {
     pub address: Addr,
-    /// As chap spells it, with `_` for spaces.
-    pub name: Option<String>,
+    pub name: Option<TypeName>,
     pub source: SignatureSource,
+}
+
+impl Signature {
+    /// Its name as chap spells it: one word, so that a command can name it.
+    pub fn spelling(&self) -> Option<String> {
+        let name = self.name.as_ref()?.replace("(anonymous namespace)", "(anonymous)");
+        Some(name.replace(", ", ",").replace(" (", "(").replace(' ', "_"))
+    }
 }
 
 /// What a signature points at and where its name came from, for `summarize signatures`.

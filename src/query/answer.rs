@@ -163,7 +163,7 @@ impl KindKey {
             KindKey::Pattern(pattern) => Subject::Pattern(pattern),
             KindKey::Unrecognized => Subject::Unrecognized(None),
             KindKey::Signature(name, address) => {
-                name.clone().map_or(Subject::Signature(*address), Subject::Name)
+                name.as_deref().map_or(Subject::Signature(*address), |it| Subject::Name(it.into()))
             }
         }
     }

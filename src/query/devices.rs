@@ -14,8 +14,7 @@ pub(super) fn summary(snapshot: &Snapshot) -> Result<DeviceSummary> {
     let (all, heap) = (OnDevices::of(snapshot)?, snapshot.heap()?);
     let pinned = [false, true].map(|is_free| {
         let runs = heap.runs().iter().filter(|it| it.allocator == Allocator::Pinned);
-        runs.map(|it| it.run.measure(|state| state.is_free() == is_free).1)
-            .fold(0, u64::saturating_add)
+        runs.map(|it| it.run.totals()[usize::from(is_free)].bytes).fold(0, u64::saturating_add)
     });
     Ok(DeviceSummary {
         devices: all.devices.all.iter().map(|it| all.figures(it)).collect(),

@@ -152,7 +152,7 @@ fn kinds(scope: Scope<'_>, set: BlockSet, query: &Query) -> Result<Vec<KindTotal
 fn kind_key(info: &Type) -> KindKey {
     match (&info.signature, info.pattern) {
         (_, Some(pattern)) => KindKey::Pattern(pattern),
-        (Some(signature), None) => KindKey::Signature(signature.name.clone(), signature.address),
+        (Some(signature), None) => KindKey::Signature(signature.spelling(), signature.address),
         (None, None) => KindKey::Unrecognized,
     }
 }
@@ -205,9 +205,9 @@ fn totals_of<'a>(unit: Unit, query: &Query, uses: Vec<(String, Span)>) -> Option
             Some(Answer::Addresses(Box::new(uses.into_iter().map(|(_, span)| Ok(span.start)))))
         }
         Verb::Summarize => {
-            let rows = uses
-                .into_iter()
-                .map(|(label, span)| (analysis::Subject::Name(label), Totals::one(span.len())));
+            let rows = uses.into_iter().map(|(label, span)| {
+                (analysis::Subject::Name(label.into()), Totals::one(span.len()))
+            });
             Some(Answer::Uses(unit, Table::merged(Topic::Uses, rows), query.switches.top))
         }
         _ => None,

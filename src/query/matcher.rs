@@ -31,6 +31,7 @@ impl<'a> Matcher<'a> {
         if let Some(class) = SizeClass::with_type_name(name) {
             return Ok(Matcher::Unrecognized(labels, class));
         }
+        labels.prepare_names();
         let wanted: Vec<bool> = labels.types().iter().map(|info| is_named(info, name)).collect();
         if !wanted.contains(&true) {
             if let Ok(word) = hex(name) {
@@ -62,14 +63,16 @@ impl<'a> Matcher<'a> {
 
 fn is_named(info: &Type, name: &str) -> bool {
     // chap writes `_` for a space, and no space after a comma.
-    let same = |known: &String| known == name || known.replace(", ", ",").replace(' ', "_") == name;
+    let same = |known: &str| known == name || known.replace(", ", ",").replace(' ', "_") == name;
     match name {
         "-" => info.signature.is_none(),
         "?" => info.signature.is_none() && info.pattern.is_none(),
         _ if name.starts_with('%') => info.pattern == Some(&name[1..]),
         _ => {
-            let signature = info.signature.as_ref().and_then(|signature| signature.name.as_ref());
-            same(&info.name) || signature.is_some_and(same) || info.bases.iter().any(same)
+            let signature = info.signature.as_ref().and_then(|signature| signature.spelling());
+            same(&info.name)
+                || signature.is_some_and(|it| same(&it))
+                || info.bases.iter().any(|it| same(it))
         }
     }
 }

@@ -56,6 +56,13 @@ pub(super) fn count(scope: Scope<'_>, set: BlockSet, query: &Query) -> Result<To
         || !(switches.bounds.is_empty()
             && switches.rules.is_empty()
             && switches.set_operation.is_none());
+    let sum = |measure: &(dyn Fn(&PlacedRun) -> Totals + Sync)| {
+        let parts = parallel::try_map(parallel::shares(scope.snapshot.heap()?.runs()), |runs| {
+            let runs = runs.iter().filter(|run| switches.allows_allocator(run.allocator));
+            scope.snapshot.dump.context.check().map(|()| runs.map(measure).sum::<Totals>())
+        });
+        Ok(parts?.into_iter().sum())
+    };
     if let Some(wanted) = sets::state_test(set).filter(|_| !looks_at_blocks) {
         // A table, because a call for each block would keep the sums from being vectorised.
         use crate::allocators::State::*;
@@ -63,23 +70,15 @@ pub(super) fn count(scope: Scope<'_>, set: BlockSet, query: &Query) -> Result<To
             .map(|state| u8::from(wanted(state)) << state as u8)
             .iter()
             .sum::<u8>();
-        let measured = parallel::map(parallel::shares(scope.snapshot.heap()?.runs()), |runs| {
-            let runs = runs.iter().filter(|run| switches.allows_allocator(run.allocator));
-            let measured = runs.map(|it| it.run.measure(|state| mask >> state as u8 & 1 == 1));
-            measured.map(|(count, bytes)| Totals { count, bytes }).sum::<Totals>()
+        return sum(&|it| {
+            it.run.measure(0..it.run.states.len(), |state| mask >> state as u8 & 1 == 1)
         });
-        return Ok(measured.into_iter().sum());
     }
     if !looks_at_blocks && let Some(ids) = sets::id_set(scope, set)? {
-        let measure = |placed: &PlacedRun| {
+        return sum(&|placed| {
             let members = bits::ones_in(&ids, placed.ids(0..placed.run.states.len()));
             members.map(|id| Totals::one(placed.run.size(id - placed.first as usize))).sum()
-        };
-        let measured = parallel::try_map(parallel::shares(scope.snapshot.heap()?.runs()), |runs| {
-            let runs = runs.iter().filter(|run| switches.allows_allocator(run.allocator));
-            scope.snapshot.dump.context.check().map(|()| runs.map(measure).sum::<Totals>())
         });
-        return Ok(measured?.into_iter().sum());
     }
     let mut totals = Totals::default();
     for_each(scope, set, query, |block| totals += Totals::one(block.span.len()))?;

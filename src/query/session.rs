@@ -140,7 +140,7 @@ impl Session {
                 Answer::Devices(all) => all
                     .devices
                     .into_iter()
-                    .map(|it| (Subject::Name(it.name.clone()), it.allocated()))
+                    .map(|it| (Subject::Name(it.name.as_str().into()), it.allocated()))
                     .collect(),
                 Answer::Uses(_, table, _) | Answer::Table(table, _) => table.by_subject(),
                 _ => {

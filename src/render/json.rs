@@ -150,7 +150,7 @@ fn object(answer: Answer<'_>) -> Result<Object<'_>> {
             let users = report.users.into_iter();
             merged(
                 users
-                    .map(|it| (Subject::Name(it.type_name), it.fields.into_values().sum()))
+                    .map(|it| (Subject::Name(it.type_name.into()), it.fields.into_values().sum()))
                     .collect(),
                 None,
             )

@@ -10,6 +10,7 @@ use rustyline::{CompletionType, Config, Editor};
 use super::Runner;
 use super::completion::Completion;
 use crate::base::{Error, Result};
+use crate::objects::TypeName;
 use crate::query::Session;
 use crate::query::script::Joiner;
 use crate::render::{Text, escape, wording};
@@ -72,6 +73,7 @@ fn prompt(session: &Session) -> String {
 
 fn type_names(session: &Session) -> Vec<String> {
     let types = session.current().snapshot.known_types().iter();
+    TypeName::prepare(types.clone().map(|info| &info.name));
     let mut names: Vec<_> = types.map(|info| escape(&info.name).into_owned()).collect();
     names.sort_unstable();
     names.dedup();

@@ -32,7 +32,7 @@ impl ObjectModel for PairCollector {
 impl Collector for PairCollector {
     fn garbage(&self, labels: &Labels, _: &BitSet, reach: &dyn Reach) -> Result<GarbageReport> {
         let unrooted = reach.unrooted()?;
-        let pairs = unrooted.ones().map(AllocId::at).filter(|id| labels.info(*id).name == "pair");
+        let pairs = unrooted.ones().map(AllocId::at).filter(|id| labels.info(*id).name == *"pair");
         Ok(GarbageReport { objects: pairs.collect(), ..GarbageReport::default() })
     }
 }

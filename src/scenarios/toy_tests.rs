@@ -107,7 +107,7 @@ fn only_better_evidence_replaces_a_label() {
             let kind = labels.add_type(Type { name: name.into(), evidence, ..Type::default() });
             let id = image.heap.blocks().next().unwrap().id;
             labels.offer(id, kind);
-            labelled.push(labels.info(id).name.clone());
+            labelled.push(labels.info(id).name.to_string());
         }
         assert_eq!(labelled, ["first", "better", "better", "best", "best"]);
         Ok(None)

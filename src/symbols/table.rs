@@ -4,6 +4,7 @@ use goblin::container::Ctx;
 use goblin::elf::dynamic::{DT_GNU_HASH, DT_HASH, DT_NULL, DT_STRSZ, DT_STRTAB, DT_SYMTAB};
 use goblin::elf::section_header::{SHN_ABS, SHN_UNDEF};
 use goblin::elf::sym::{STB_GLOBAL, STT_FUNC, STT_GNU_IFUNC, STT_OBJECT, STT_TLS, Sym, Symtab};
+use scroll::Pread;
 
 use super::elf_file::{Bytes, ElfFile, until_nul};
 use crate::base::{Addr, Span};
@@ -13,19 +14,19 @@ use crate::dump::View;
 const NESTED_SYMBOLS: usize = 8;
 const GNU_HASH_HEADER_LEN: u64 = 16;
 
-struct Entry {
-    span: Span,
-    name: u32,
-    is_global: bool,
-    /// Its place in the file's table, which settles ties.
-    number: u32,
-}
+/// A key has a symbol's number in these low bits, and above them as much of its value as tells it
+/// from the others of a module.
+const NUMBER_BITS: u32 = 25;
 
 #[derive(Default)]
 pub struct Table {
+    symbols: Bytes,
     strings: Bytes,
-    entries: Vec<Entry>,
-    thread_locals: Vec<Entry>,
+    context: Ctx,
+    bias: u64,
+    /// Sorted keys. A large library has a million symbols, of which few are ever read.
+    entries: Vec<u64>,
+    thread_locals: Vec<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +40,7 @@ impl Table {
     pub fn full(file: &ElfFile, bias: u64) -> Option<Table> {
         let header = file.header(".symtab")?;
         let strings = file.content(file.sections.get(header.sh_link as usize)?)?;
-        Table::parse(&file.content(header)?, strings, file.headers.context, bias)
+        Table::parse(file.content(header)?, strings, file.headers.context, bias)
     }
 
     /// What a loaded module exports, through its dynamic section. It needs no section headers, so
@@ -64,62 +65,61 @@ impl Table {
         let slice = |address, len| read(address, len)?.slice(address, len);
         let symbols = slice(address(DT_SYMTAB)?, count * Sym::size(context.container) as u64)?;
         let strings = slice(address(DT_STRTAB)?, value(DT_STRSZ)?)?;
-        Table::parse(symbols, strings.to_vec().into(), context, bias)
+        Table::parse(symbols.to_vec().into(), strings.to_vec().into(), context, bias)
     }
 
-    fn parse(symbols: &[u8], strings: Bytes, context: Ctx, bias: u64) -> Option<Table> {
-        let count = symbols.len() / Sym::size(context.container);
-        let is_defined = |symbol: &Sym| {
-            matches!(symbol.st_type(), STT_OBJECT | STT_FUNC | STT_GNU_IFUNC | STT_TLS)
-                && !matches!(symbol.st_shndx as u32, SHN_UNDEF | SHN_ABS)
-        };
+    fn parse(symbols: Bytes, strings: Bytes, context: Ctx, bias: u64) -> Option<Table> {
+        let count = (symbols.len() / Sym::size(context.container)).min(1 << NUMBER_BITS);
         let (mut entries, mut thread_locals) = (Vec::with_capacity(count), Vec::new());
-        let symbols = Symtab::parse(symbols, 0, count, context).ok()?;
-        for (number, symbol) in (0..).zip(symbols.iter().filter(is_defined)) {
-            let is_thread_local = symbol.st_type() == STT_TLS;
-            let (list, bias) =
-                if is_thread_local { (&mut thread_locals, 0) } else { (&mut entries, bias) };
-            let span = Span::sized(symbol.st_value.wrapping_add(bias), symbol.st_size);
-            list.push(Entry {
-                span,
-                name: symbol.st_name as u32,
-                number,
-                is_global: symbol.st_bind() == STB_GLOBAL,
-            });
+        for (number, symbol) in (0..).zip(Symtab::parse(&symbols, 0, count, context).ok()?.iter()) {
+            let list = match symbol.st_type() {
+                _ if matches!(symbol.st_shndx as u32, SHN_UNDEF | SHN_ABS) => continue,
+                STT_OBJECT | STT_FUNC | STT_GNU_IFUNC => &mut entries,
+                STT_TLS => &mut thread_locals,
+                _ => continue,
+            };
+            list.push(symbol.st_value << NUMBER_BITS | number);
         }
-        for list in [&mut entries, &mut thread_locals] {
-            list.sort_unstable_by_key(|entry| entry.span.start);
-        }
-        Some(Table { entries, thread_locals, strings })
+        entries.sort_unstable();
+        thread_locals.sort_unstable();
+        Some(Table { symbols, strings, context, bias, entries, thread_locals })
+    }
+
+    fn symbol(&self, key: &u64) -> Option<Sym> {
+        let number = (key % (1 << NUMBER_BITS)) as usize;
+        self.symbols.pread_with(number * Sym::size(self.context.container), self.context).ok()
     }
 
     pub fn at(&self, address: Addr) -> Option<Symbol<'_>> {
-        self.among(&self.entries, address)
+        self.among(&self.entries, address, self.bias)
     }
 
     /// It reads every name.
     pub fn named(&self, name: &str) -> Option<Addr> {
-        let is_it =
-            |entry: &&Entry| until_nul(&self.strings, entry.name as usize) == name.as_bytes();
-        Some(self.entries.iter().find(is_it)?.span.start)
+        let mut symbols = self.entries.iter().filter_map(|key| self.symbol(key));
+        let found = symbols.find(|it| until_nul(&self.strings, it.st_name) == name.as_bytes())?;
+        Some(found.st_value.wrapping_add(self.bias))
     }
 
     /// The variable at `offset` in the module's thread-local block.
     pub fn thread_local_at(&self, offset: u64) -> Option<Symbol<'_>> {
-        self.among(&self.thread_locals, offset)
+        self.among(&self.thread_locals, offset, 0)
     }
 
-    fn among(&self, entries: &[Entry], address: Addr) -> Option<Symbol<'_>> {
-        let before = &entries[..entries.partition_point(|e| e.span.start <= address)];
-        let starts = before.chunk_by(|one, other| one.span.start == other.span.start);
-        // Of aliases the most public wins. Names lie all over the strings, so only these are looked at.
-        let publicity = |it: &&Entry| {
-            (self.strings.get(it.name as usize) != Some(&b'_'), it.is_global, it.number)
-        };
-        let entry = starts.rev().take(NESTED_SYMBOLS).find_map(|aliases| {
-            aliases.iter().filter(|it| it.span.contains(address)).max_by_key(publicity)
+    fn among(&self, keys: &[u64], address: Addr, bias: u64) -> Option<Symbol<'_>> {
+        let last = address.wrapping_sub(bias) << NUMBER_BITS | ((1 << NUMBER_BITS) - 1);
+        let before = keys.partition_point(|key| *key <= last);
+        let starts =
+            keys[..before].chunk_by(|one, other| one >> NUMBER_BITS == other >> NUMBER_BITS);
+        let span = |symbol: &Sym| Span::sized(symbol.st_value.wrapping_add(bias), symbol.st_size);
+        // Of aliases the most public wins, and then the last.
+        let publicity =
+            |it: &Sym| (self.strings.get(it.st_name) != Some(&b'_'), it.st_bind() == STB_GLOBAL);
+        let symbol = starts.rev().take(NESTED_SYMBOLS).find_map(|aliases| {
+            let aliases = aliases.iter().filter_map(|key| self.symbol(key));
+            aliases.filter(|it| span(it).contains(address)).max_by_key(publicity)
         })?;
-        Some(Symbol { span: entry.span, mangled: until_nul(&self.strings, entry.name as usize) })
+        Some(Symbol { span: span(&symbol), mangled: until_nul(&self.strings, symbol.st_name) })
     }
 }
 

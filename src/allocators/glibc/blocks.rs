@@ -16,7 +16,7 @@ pub struct Block {
 }
 
 impl Block {
-    #[inline]
+    #[inline(always)]
     pub fn of(run: &Run, index: usize) -> Block {
         Block { span: run.block(index), state: run.states[index], arena: run.arena }
     }

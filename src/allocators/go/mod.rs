@@ -4,7 +4,7 @@ mod idle;
 
 use super::{Allocator, Instance, Role, Run, State};
 use crate::base::units::{commas, counted};
-use crate::base::{Addr, Caveat, Result, Span, align_down, align_up, chain, parallel};
+use crate::base::{Addr, Caveat, Result, Span, Totals, align_down, align_up, chain, parallel};
 use crate::dump::{Dump, Memory};
 use crate::runtimes::go::{
     self, ARENA, ARENA_TABLE_SIZE, Go, HeapSpan, KNOWN, Masks, RECORD_SIZE, SMALLEST_STACK, Status,
@@ -62,8 +62,7 @@ fn add_objects(dump: &Dump, go: &Go, is_alone: bool, instance: &mut Instance) ->
             .map(|()| spans.iter().filter(|it| !it.is_manual).map(run).collect::<Vec<_>>())
     })?;
     instance.runs = runs.into_iter().flatten().collect();
-    let used = instance.runs.iter().map(|run| run.measure(|state| !state.is_free()));
-    let (count, bytes) = used.fold((0, 0u64), |all, it| (all.0 + it.0, all.1.saturating_add(it.1)));
+    let Totals { count, bytes } = instance.runs.iter().map(|run| run.totals()[0]).sum();
 
     let arenas = idle::arenas(memory, go);
     let idle = idle::find(memory, go, &arenas);

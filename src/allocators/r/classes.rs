@@ -119,7 +119,10 @@ impl<'a> Class<'a> {
     /// Marks the nodes that were made since the last collection. It fails if the marks, the ring and the
     /// counts disagree, as they do during one.
     pub fn mark_new(self, runs: &mut [Run]) -> Option<()> {
-        let marked: u64 = runs.iter().map(|run| run.measure(|state| state == State::Used).0).sum();
+        let marked: u64 = runs
+            .iter()
+            .map(|run| run.measure(0..run.states.len(), |it| it == State::Used).count)
+            .sum();
         let old: u64 = OLD_COUNTS.into_iter().map(|offset| self.count(offset)).sum();
         let first_free =
             self.memory.word(self.record.wrapping_add(FREE)).filter(|_| marked == old)?;

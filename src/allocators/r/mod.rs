@@ -8,7 +8,7 @@ use memchr::memmem;
 use super::marking::sort_runs;
 use super::{Allocator, Instance, Run, State};
 use crate::base::units::commas;
-use crate::base::{Addr, Caveat, Result, Span, parallel};
+use crate::base::{Addr, Caveat, Result, Span, Totals, parallel};
 use crate::dump::{Dump, Memory};
 use crate::runtimes::r::{self, CELL, Node, VECTOR_HEADER, offset};
 
@@ -91,7 +91,7 @@ fn large_by_their_headers(memory: &Memory, earlier: &[Instance]) -> Vec<Addr> {
 fn census(name: &str, runs: &[Vec<Run>]) -> String {
     let (mut nodes, mut cells) = (0u64, 0u64);
     for (class, runs) in runs.iter().enumerate() {
-        for (count, bytes) in runs.iter().map(|run| run.measure(|state| !state.is_free())) {
+        for Totals { count, bytes } in runs.iter().map(|run| run.totals()[0]) {
             let data =
                 if class == 0 || class == CUSTOM { 0 } else { bytes - count * VECTOR_HEADER };
             (nodes, cells) = (nodes + count, cells.saturating_add(data / CELL));

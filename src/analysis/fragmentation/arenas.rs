@@ -1,7 +1,6 @@
 //! The used and the free memory of each arena.
 
 use std::collections::BTreeMap;
-use std::hint::select_unpredictable;
 
 use crate::allocators::{Allocator, Arena, Run, State};
 use crate::analysis::ArenaName;
@@ -107,21 +106,22 @@ pub(super) fn measure<'a>(image: &'a ProcessImage) -> Result<Vec<ArenaUse<'a>>> 
 /// The stretches of free chunks that have a page, or that may go on in the next run or the last. A
 /// block in a thread's cache merges with nothing.
 fn gaps(run: &Run, page: u64) -> Vec<Span> {
-    let (mut gaps, mut gap, first) = (Vec::new(), Span::default(), run.span().start);
-    run.each(
-        #[inline(always)]
-        |_, span, state| {
-            let is_free = state == State::Free;
-            if ((gap.end - gap.start >= page) | (gap.start == first)) && !is_free && !gap.is_empty()
-            {
+    let (whole, states, mut gaps) = (run.span(), &run.states[..], Vec::new());
+    // Any that has a page has the start of one.
+    let mut probe = whole.start;
+    while probe < whole.end {
+        let mut next = probe + 1;
+        if let Some(index) = run.find(probe).filter(|index| states[*index] == State::Free) {
+            let is_free = |state: &&State| **state == State::Free;
+            let first = index - states[..index].iter().rev().take_while(is_free).count();
+            let last = index + states[index + 1..].iter().take_while(is_free).count();
+            let gap = Span::new(run.block(first).start, run.block(last).end);
+            if gap.len() >= page || first == 0 || last + 1 == states.len() {
                 gaps.push(gap);
             }
-            // A gap that has ended is all zeros, which takes no guess at the state.
-            let start = select_unpredictable(gap.end == 0, span.start, gap.start);
-            let kept = u64::from(is_free).wrapping_neg();
-            gap = Span { start: start & kept, end: span.end.max(start) & kept };
-        },
-    );
-    gaps.extend((!gap.is_empty()).then_some(gap));
+            next = gap.end;
+        }
+        probe = align_up(next, page).min(whole.end - 1).max(next);
+    }
     gaps
 }

@@ -14,6 +14,7 @@ use crate::objects::{Labels, TypeId};
 const MOST_AT_THE_END: usize = 32;
 /// A heap is judged in stretches of this size, and a smaller arena as a whole.
 const STRETCH: u64 = 2 << 20;
+const MOST_AT_A_TIME: usize = 1 << 11;
 /// A stretch is sparse if at most this part of it is in use.
 const SPARSE: u64 = 6;
 /// A gap counts if it is more than this share of the widest.
@@ -96,21 +97,28 @@ impl Pins {
         let mut sparse = Vec::new();
         for placed in runs {
             let is_own = placed.allocator == allocator;
-            placed.run.each(
-                #[inline(always)]
-                |index, span, state| {
-                    used = used.wrapping_add(span.len() * u64::from(!(state.is_free() & is_own)));
-                    all = all.saturating_add(span.len());
-                    let next = placed.first as usize + index + 1;
-                    if all >= STRETCH || next == end {
-                        let free = all.saturating_sub(used);
-                        if used > 0 && used <= (free / SPARSE).min(STRETCH / SPARSE) {
-                            sparse.push((first..next, free));
-                        }
-                        (first, used, all) = (next, 0, 0);
+            let (mut start, len) = (0, placed.run.states.len());
+            // Many blocks are added at a time, and ever fewer as the stretch nears its end.
+            let mut step = MOST_AT_A_TIME;
+            while start < len {
+                let some = start..len.min(start + step);
+                let [own, free] = placed.run.totals_of(some.clone()).map(|it| it.bytes);
+                let sum = all.saturating_add(own).saturating_add(free);
+                if sum >= STRETCH && some.len() > 1 {
+                    step = some.len() / 2;
+                    continue;
+                }
+                used = used.wrapping_add(own).wrapping_add(if is_own { 0 } else { free });
+                (all, start) = (sum, some.end);
+                let next = placed.first as usize + start;
+                if all >= STRETCH || next == end {
+                    let free = all.saturating_sub(used);
+                    if used > 0 && used <= (free / SPARSE).min(STRETCH / SPARSE) {
+                        sparse.push((first..next, free));
                     }
-                },
-            );
+                    (first, used, all, step) = (next, 0, 0, MOST_AT_A_TIME);
+                }
+            }
         }
         for (ids, free) in sparse {
             self.add(labels, free, heap.blocks_of(ids).filter(|block| !block.state.is_free()));
@@ -126,7 +134,7 @@ impl Pins {
         // One place may have many blocks of a kind that pins no other.
         let (&(kind, class), &Sightings { count, first: example, .. }) =
             self.kinds.iter().max_by_key(|(_, seen)| (seen.places, seen.count))?;
-        let typed = || BlockKind::Typed(labels.types()[kind.index()].name.clone());
+        let typed = || BlockKind::Typed(labels.types()[kind.index()].name.as_str().into());
         let (kind, places, live) =
             (class.map_or_else(typed, BlockKind::Sized), self.pinned.count, self.live);
         Some(Pinned { allocator, places, is_at_ends, live, kind, count, example })

@@ -149,7 +149,8 @@ fn describe(
     class: &Class,
 ) -> Cluster {
     let kind = if let Mark::Type(kind) = mark { Some(kind) } else { None };
-    let type_name = kind.map(|kind| objects.labels.types()[kind.index()].name.clone());
+    let type_name: Option<String> =
+        kind.map(|kind| objects.labels.types()[kind.index()].name.as_str().into());
     let key = match (mark, &type_name) {
         (_, Some(name)) => Key::Type(name.clone()),
         (Mark::Static(address), _) => Key::Static(image.symbols.module_offset(address)),

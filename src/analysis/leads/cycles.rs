@@ -187,7 +187,7 @@ impl<'a> Family<'a> {
     }
 
     fn type_name(&self, at: usize) -> String {
-        self.objects.labels.info(self.blocks[at].id).name.clone()
+        self.objects.labels.info(self.blocks[at].id).name.as_str().into()
     }
 }
 

@@ -215,7 +215,7 @@ impl<'a> ClueGatherer<'a> {
                 Sign::Static(at) if named <= MOST_NAMED => name_static(image, at).map(Clue::Name),
                 Sign::Static(_) => None,
                 Sign::Type(kind) => Some(Clue::Name(Name::Type(
-                    self.objects.labels.types()[kind.index()].name.clone(),
+                    self.objects.labels.types()[kind.index()].name.as_str().into(),
                 ))),
                 Sign::Text(mark) => sample.map(|text| Clue::Sample { mark, text }),
             };

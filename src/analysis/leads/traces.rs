@@ -84,5 +84,5 @@ fn class_in(image: &ProcessImage, objects: &Objects, block: Span) -> Option<Stri
     });
     let name =
         &objects.labels.types()[kinds.find(|kind| *kind != TypeId::UNRECOGNIZED)?.index()].name;
-    name.contains('.').then(|| name.clone())
+    name.contains('.').then(|| name.as_str().into())
 }

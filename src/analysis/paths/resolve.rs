@@ -279,7 +279,7 @@ impl<'a> Resolver<'a> {
         for (node, root) in self.paths.ownership.roots() {
             let Some((rest, field)) = after_root(root, text) else { continue };
             for block in self.seeds(node) {
-                let name = &self.paths.objects.labels.info(block.id).name;
+                let name = self.paths.objects.labels.info(block.id).name.as_str();
                 let rest = rest.strip_prefix(' ').map_or(Some(rest), |it| it.strip_prefix(name));
                 rest.inspect(|rest| {
                     starts.entry(rest).or_default().push((field.clone(), block.span.start))

@@ -17,7 +17,7 @@ use super::sample::{Member, Sampler, mass, thin};
 use crate::analysis::paths::{CONTEXT, Paths};
 use crate::analysis::values;
 use crate::base::Order;
-use crate::graph::Node;
+use crate::graph::{Brood, Node};
 use crate::heap::Block;
 use crate::notation::{NATIVE, Segment, Step};
 use crate::objects::{TypeId, TypeKind};
@@ -93,6 +93,27 @@ struct Class {
     size: Size,
 }
 
+/// The children that pass a test, if there is one. A huge container needs none.
+#[derive(Clone)]
+struct Sifted<'a> {
+    all: Brood<'a>,
+    test: Option<&'a dyn Fn(Node) -> bool>,
+}
+
+impl Iterator for Sifted<'_> {
+    type Item = Node;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Node> {
+        loop {
+            match (self.all.next()?, self.test) {
+                (node, Some(test)) if !test(node) => {}
+                (node, _) => return Some(node),
+            }
+        }
+    }
+}
+
 pub(super) struct ChildSorter<'a> {
     pub paths: Paths<'a>,
     pub holdings: &'a Holdings<'a>,
@@ -129,9 +150,10 @@ impl ChildSorter<'_> {
     fn name_children(&mut self, parent: Member, stride: f64, groups: &mut Groups) {
         let Paths { image, objects, ownership } = self.paths;
         let (holdings, is_linked) = (self.holdings, self.holdings.is_linked(parent.node));
-        let children =
-            holdings.children(parent.node).skip_while(|it| ownership.block(*it).is_none());
-        let children = children.filter(|it| !(is_linked && holdings.is_link(parent.node, *it)));
+        let is_element = |child| {
+            ownership.block(child).is_some() && !(is_linked && holdings.is_link(parent.node, child))
+        };
+        let children = Sifted { all: holdings.children(parent.node), test: Some(&is_element) };
         let map = self.block(parent.node).filter(|_| self.parts_keys_from_values);
         let (step, keys) =
             map.and_then(|map| values::keys_like_values(objects, map)).unwrap_or_default();
@@ -149,18 +171,16 @@ impl ChildSorter<'_> {
         if of_keys.largest.is_some() {
             groups.entry(step).or_default().merge(of_keys);
         }
-        self.name_by_type(
-            parent,
-            children.filter(|it| keys.is_empty() || !keys.contains(it)),
-            stride,
-            groups,
-        );
+        let is_no_key = |child| is_element(child) && !keys.contains(&child);
+        let needs_a_test = is_linked || !keys.is_empty() || ownership.block(parent.node).is_none();
+        let test = needs_a_test.then_some(&is_no_key as _);
+        self.name_by_type(parent, Sifted { test, ..children }, stride, groups);
     }
 
     fn name_by_type(
         &mut self,
         parent: Member,
-        children: impl Iterator<Item = Node> + Clone,
+        children: Sifted<'_>,
         stride: f64,
         groups: &mut Groups,
     ) {
@@ -170,7 +190,7 @@ impl ChildSorter<'_> {
             return;
         }
         let mut chain = self.chain(parent.node);
-        let (mut alike, mut named, mut sampled) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        let (mut alike, mut named, mut sampled) = (Vec::new(), BTreeMap::new(), Vec::new());
         let is_crowded =
             classes.iter().any(|(_, class)| class.members >= CROWD) && !chain.is_empty();
         let is_quick =
@@ -181,7 +201,7 @@ impl ChildSorter<'_> {
                 let own = children.clone().filter(|it| holdings.kind(*it) == kind);
                 let mut probed = own.clone().take(PROBED_ELEMENTS);
                 if probed.all(|it| self.step(&mut chain, parent.node, it).shape() == step.shape()) {
-                    alike.insert(kind, (step, class, Sampler::new(stride)));
+                    alike.push((kind, step, class, Sampler::new(stride)));
                 } else {
                     self.name_a_sample(parent, own, class.size.held.bytes, groups);
                     sampled.push(kind);
@@ -206,17 +226,22 @@ impl ChildSorter<'_> {
             if chain.is_empty()
                 || !is_quick && (step.is_silent() || step.is_element() && !is_in_a_field)
             {
-                alike.insert(kind, (step, class, Sampler::new(stride)));
+                alike.push((kind, step, class, Sampler::new(stride)));
             } else {
                 named.insert(class.largest, step);
             }
         }
         let (mut fields, mut smaller) = (BinaryHeap::new(), Vec::new());
-        for child in children {
-            match alike.get_mut(&self.kind(child)) {
-                Some((_, _, sampler)) => sampler.offer(holdings.member(child, weight)),
-                None if named.is_empty() || sampled.contains(&self.kind(child)) => {}
-                None => fields.push((Reverse(holdings.bytes(child)), child)),
+        'children: for child in children {
+            let kind = self.kind(child);
+            for (own, _, _, sampler) in &mut alike {
+                if *own == kind {
+                    sampler.offer(holdings.member(child, weight));
+                    continue 'children;
+                }
+            }
+            if !named.is_empty() && !sampled.contains(&kind) {
+                fields.push((Reverse(holdings.bytes(child)), child));
             }
             if fields.len() > if is_quick { MOST_FIELDS * MOST_TYPES } else { MOST_FIELDS } {
                 smaller.extend(fields.pop().map(|(_, child)| child));
@@ -235,7 +260,8 @@ impl ChildSorter<'_> {
             fields.extend(smaller.into_iter().map(|child| (child, step.clone())));
         }
         add_fields(holdings, fields.into_iter(), weight, groups);
-        for (step, Class { largest, members, size }, sampler) in alike.into_values() {
+        alike.order_by_key(|(kind, ..)| *kind);
+        for (_, step, Class { largest, members, size }, sampler) in alike {
             groups.entry(step.shape()).or_default().merge(Group {
                 sample: sampler.finish(),
                 members: members as f64 * weight,
@@ -278,20 +304,23 @@ impl ChildSorter<'_> {
     }
 
     /// The largest few.
-    fn classes(&self, children: impl Iterator<Item = Node>) -> Vec<(TypeId, Class)> {
+    fn classes(&self, children: Sifted<'_>) -> Vec<(TypeId, Class)> {
         // With the bytes of each one's largest.
         let (mut found, mut places) = (Vec::<(TypeId, Class, u64)>::new(), FxHashMap::default());
+        // Most containers have one type, or two by turns.
+        let mut recent = [(None, 0); 2];
         for child in children {
             let (size, kind) = (self.holdings.size(child), self.kind(child));
-            let place = match places.get(&kind) {
-                Some(place) => *place,
-                None => {
-                    found.push((
-                        kind,
-                        Class { largest: child, members: 0, size: Size::default() },
-                        0,
-                    ));
-                    *places.entry(kind).or_insert(found.len() - 1)
+            let place = match recent {
+                [(own, place), _] | [_, (own, place)] if own == Some(kind) => place,
+                _ => {
+                    let place = *places.entry(kind).or_insert_with(|| {
+                        let class = Class { largest: child, members: 0, size: Size::default() };
+                        found.push((kind, class, 0));
+                        found.len() - 1
+                    });
+                    recent = [(Some(kind), place), recent[0]];
+                    place
                 }
             };
             let (_, class, most) = &mut found[place];

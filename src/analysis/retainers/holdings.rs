@@ -7,7 +7,7 @@ use super::sample::Member;
 use crate::analysis::paths::Paths;
 use crate::analysis::share::{absences, unwritten};
 use crate::base::{Column, Result, Totals};
-use crate::graph::Node;
+use crate::graph::{Brood, Node};
 use crate::heap::PlacedRun;
 use crate::objects::TypeId;
 
@@ -103,7 +103,10 @@ impl<'a> Holdings<'a> {
     #[inline(always)]
     pub(super) fn kind(&self, node: Node) -> TypeId {
         let Paths { objects, ownership, .. } = self.holders.paths;
-        ownership.block(node).map_or(TypeId::UNRECOGNIZED, |id| objects.labels.type_of(id))
+        match ownership.block(node) {
+            Some(id) => objects.labels.type_of(id),
+            None => TypeId::UNRECOGNIZED,
+        }
     }
 
     #[inline(always)]
@@ -112,7 +115,7 @@ impl<'a> Holdings<'a> {
     }
 
     /// The children of a root or a block in the tree of shortest paths.
-    pub fn children(&self, node: Node) -> impl Iterator<Item = Node> + Clone + use<'a> {
+    pub fn children(&self, node: Node) -> Brood<'a> {
         self.holders.children.of(self.holders.paths.ownership, node)
     }
 }

@@ -26,23 +26,23 @@ pub(super) struct Sampler {
     /// The last small member, and the mass that has no member to stand for it yet.
     waiting: Option<Member>,
     passed: f64,
+    /// The mass at which the next is kept.
+    due: f64,
 }
 
 impl Sampler {
     pub fn new(stride: f64) -> Sampler {
-        Sampler { stride, kept: Vec::new(), waiting: None, passed: 0.0 }
+        Sampler { stride, kept: Vec::new(), waiting: None, passed: 0.0, due: stride * 0.5 }
     }
 
     #[inline(always)]
     pub fn offer(&mut self, member: Member) {
         if member.mass() >= self.stride {
-            self.kept.push(member);
+            self.keep(member);
         } else if member.bytes > 0 {
             self.waiting = Some(member);
             self.passed += member.mass();
-            // Uneven strides keep the sample out of step with a pattern in the data.
-            let jitter = (self.kept.len() as f64 * std::f64::consts::SQRT_2).fract();
-            if self.passed >= self.stride * (0.5 + jitter) {
+            if self.passed >= self.due {
                 self.flush();
             }
         }
@@ -51,7 +51,14 @@ impl Sampler {
     fn flush(&mut self) {
         let mass = std::mem::take(&mut self.passed);
         let stand_in = |member: Member| Member { weight: mass / member.bytes as f64, ..member };
-        self.kept.extend(self.waiting.take().map(stand_in));
+        self.waiting.take().map(stand_in).into_iter().for_each(|member| self.keep(member));
+    }
+
+    fn keep(&mut self, member: Member) {
+        self.kept.push(member);
+        // Uneven strides keep the sample out of step with a pattern in the data.
+        let jitter = (self.kept.len() as f64 * std::f64::consts::SQRT_2).fract();
+        self.due = self.stride * (0.5 + jitter);
     }
 
     pub fn finish(mut self) -> Vec<Member> {

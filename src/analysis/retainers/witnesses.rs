@@ -1,14 +1,14 @@
 //! Picks the blocks whose clues speak for a branch, in proportion to their size.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::holdings::Holdings;
 use super::policy::{self, MOST_NODES_SEARCHED, WITNESSES};
 use super::sample::{Member, Sampler, mass, thin};
 use super::tree::Branch;
 use crate::analysis::leads::{ClueGatherer, Clues};
-use crate::base::{Order, Result};
+use crate::base::{Order, Result, parallel};
 use crate::graph::Node;
 
 /// So many of a witness's holders are asked too.
@@ -34,12 +34,16 @@ pub(super) fn add_clues(
     wanted.order_by_key(|at| Reverse(held[*at]));
     let innermost = |at| std::iter::successors(Some(at), |at| part(*at)).last().unwrap_or(at);
     let wanted: Vec<_> = wanted.into_iter().map(|at| (at, innermost(at))).collect();
-    let mut gathered = BTreeMap::new();
-    for (at, source) in wanted {
+    let mut sources = BTreeSet::new();
+    for (_, source) in &wanted {
+        sources.extend((sources.len() < policy::MOST_LEADS).then_some(*source));
+    }
+    let gathered = parallel::try_map(sources, |source| {
         holdings.holders.paths.image.context().check()?;
-        if gathered.len() < policy::MOST_LEADS {
-            gathered.entry(source).or_insert_with(|| clues_below(holdings, &samples[source]));
-        }
+        Ok((source, clues_below(holdings, &samples[source])))
+    });
+    let gathered = BTreeMap::from_iter(gathered?);
+    for (at, source) in wanted {
         branches[at].clues = gathered.get(&source).cloned().unwrap_or_default();
     }
     Ok(())

@@ -48,32 +48,42 @@ pub fn diagnose(snapshot: &Snapshot) -> Result<Why> {
         || Digest::of(holders, on_devices, soundness),
         || Fragmentation::new(holders.paths.image, holders.paths.objects),
     );
-    Why::new(snapshot, &digest?, &free?)
+    let mut digest = digest?;
+    // It can have tens of thousands of rows.
+    let types = std::mem::take(&mut digest.types);
+    Why::with_types(snapshot, &digest, types, &free?)
 }
 
 impl Why {
     pub fn new(snapshot: &Snapshot, digest: &Digest, free: &Fragmentation<'_>) -> Result<Why> {
+        Why::with_types(snapshot, digest, digest.types.clone(), free)
+    }
+
+    fn with_types(
+        snapshot: &Snapshot,
+        digest: &Digest,
+        types: Table,
+        free: &Fragmentation<'_>,
+    ) -> Result<Why> {
         let (footprint, retainers) = (&digest.footprint, retainers(&digest.tree));
         let devices: Vec<_> = digest.devices.iter().map(DeviceWhy::new).collect();
         let resident = ResidentPart::of(snapshot.image()?, snapshot.ownership()?)?;
+        let holders = Holders::of(snapshot)?;
+        let (findings, typed) = parallel::join(
+            || findings::of(snapshot, digest, &retainers, &devices, free, resident.as_ref()),
+            || typed_share::of(holders, &types),
+        );
         Ok(Why {
             identity: digest.identity.clone(),
             memory: footprint.tree(),
             charge: digest.charge.clone(),
             leaked: footprint.blocks.leaked.totals.bytes,
             ranges: footprint.ranges.clone(),
-            types: digest.types.clone(),
-            typed: typed_share::of(Holders::of(snapshot)?, &digest.types),
+            types,
+            typed,
             owners: digest.owners.clone(),
             conclusion: conclusion::conclude(footprint, resident.as_ref(), digest.soundness),
-            findings: findings::of(
-                snapshot,
-                digest,
-                &retainers,
-                &devices,
-                free,
-                resident.as_ref(),
-            )?,
+            findings: findings?,
             resident,
             retainers,
             devices,

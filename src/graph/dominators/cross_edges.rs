@@ -34,6 +34,12 @@ impl CrossEdges {
         });
     }
 
+    pub(super) fn renumber(&mut self, number: impl Fn(u32) -> u32 + Sync) {
+        parallel::map(self.chunks_mut(), |chunk| {
+            chunk.as_flattened_mut().iter_mut().for_each(|end| *end = number(*end));
+        });
+    }
+
     /// Makes some lead back to their source, so that they change no dominator.
     pub fn void(&mut self, is_void: impl Fn(u32, u32) -> bool) {
         let edges =

@@ -1,7 +1,7 @@
 //! Lengauer and Tarjan's dominators with path compression: O(m log n) on any graph, no recursion.
 
 use super::CrossEdges;
-use crate::base::{Column, Context, Error, Result};
+use crate::base::{Column, Context, Error, Result, parallel};
 
 const NONE: u32 = u32::MAX;
 
@@ -12,14 +12,11 @@ struct Rows {
 }
 
 impl Rows {
-    fn new<I: Iterator<Item = [u32; 2]>>(
-        context: &Context,
-        rows: usize,
-        pairs: impl Fn() -> I,
-    ) -> Result<Rows> {
-        let mut starts = Column::<u32>::zeroed(context, rows + 1)?;
+    /// Of each node, the other ends of the edges that have it at one `side`: 0 as source, 1 as target.
+    fn new(context: &Context, tree: &[u32], cross: &CrossEdges, side: usize) -> Result<Rows> {
+        let mut starts = Column::<u32>::zeroed(context, tree.len() + 1)?;
         let ends = &mut starts[..];
-        pairs().for_each(|[row, _]| ends[row as usize] += 1);
+        each_edge(tree, cross, |edge| ends[edge[side] as usize] += 1);
         let mut total = 0;
         for end in ends.iter_mut() {
             total += *end;
@@ -27,15 +24,29 @@ impl Rows {
         }
         let mut items = Column::zeroed(context, total as usize)?;
         let slots = &mut items[..];
-        pairs().for_each(|[row, item]| {
-            ends[row as usize] -= 1;
-            slots[ends[row as usize] as usize] = item;
+        each_edge(tree, cross, |edge| {
+            let end = &mut ends[edge[side] as usize];
+            *end -= 1;
+            slots[*end as usize] = edge[1 - side];
         });
         Ok(Rows { starts, items })
     }
 
+    #[inline(always)]
     fn row(&self, row: usize) -> &[u32] {
         &self.items[self.starts[row] as usize..self.starts[row + 1] as usize]
+    }
+}
+
+#[inline(always)]
+fn each_edge(tree: &[u32], cross: &CrossEdges, mut visit: impl FnMut([u32; 2])) {
+    for (node, parent) in tree.iter().enumerate().skip(1) {
+        visit([*parent, node as u32]);
+    }
+    for chunk in cross.chunks() {
+        for edge in chunk {
+            visit(*edge);
+        }
     }
 }
 
@@ -82,6 +93,7 @@ struct Forest<'a> {
 
 impl Forest<'_> {
     /// The node of least semidominator on the way up from `node` through places `linked` or later.
+    #[inline(always)]
     fn evaluate(&mut self, node: u32, linked: u32) -> u32 {
         if node < linked {
             return node;
@@ -111,13 +123,12 @@ pub(super) fn immediate(
     if u32::try_from(len + cross.len()).is_err() {
         return Err(Error::Resource("the graph has over 4 billion edges, the limit".into()));
     }
-    let edges =
-        || (1..len).map(|node| [tree[node], node as u32]).chain(cross.chunks().flatten().copied());
-    let Search { mut numbers, nodes, parents: mut ancestors } =
-        depth_first(context, &Rows::new(context, len, edges)?, len)?;
-    let predecessors = Rows::new(context, len, || {
-        edges().map(|[from, to]| [numbers[to as usize], numbers[from as usize]])
-    })?;
+    let (search, predecessors) = parallel::join(
+        || depth_first(context, &Rows::new(context, tree, cross, 0)?, len),
+        || Rows::new(context, tree, cross, 1),
+    );
+    let (Search { numbers, nodes, parents: mut ancestors }, predecessors) =
+        (search?, predecessors?);
 
     let (mut labels, mut semis) = (Column::zeroed(context, len)?, Column::zeroed(context, len)?);
     for place in 0..len {
@@ -130,7 +141,8 @@ pub(super) fn immediate(
         path: Vec::new(),
     };
     // While a node waits in its semidominator's bucket, its slot links to the next one there.
-    let (mut dominators, buckets) = (Column::<u32>::zeroed(context, len)?, &mut numbers[..]);
+    let (mut dominators, mut buckets) =
+        (Column::<u32>::zeroed(context, len)?, Column::zeroed(context, len)?);
     buckets.fill(NONE);
     let progress = context.progress("finding dominators", len as u64);
     for place in (0..len as u32).rev() {
@@ -140,8 +152,8 @@ pub(super) fn immediate(
             let dominator = if forest.semis[least as usize] < place { least } else { place };
             waiting = std::mem::replace(&mut dominators[waiting as usize], dominator);
         }
-        for &source in predecessors.row(place as usize).iter().filter(|_| place != 0) {
-            let least = forest.evaluate(source, place + 1);
+        for &source in predecessors.row(nodes[place as usize] as usize) {
+            let least = forest.evaluate(numbers[source as usize], place + 1);
             forest.semis[place as usize] =
                 forest.semis[place as usize].min(forest.semis[least as usize]);
         }

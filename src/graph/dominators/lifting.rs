@@ -16,11 +16,13 @@ use crate::base::{Column, Context, Result};
 /// A piece of work is some cross edges, or the edges to so many nodes from their parents.
 const NODES_IN_A_PIECE: usize = 1 << 12;
 /// So many are shared out at a time, which keeps the lifts roughly in the order of the nodes.
-const PIECES_AT_A_TIME: usize = 64;
+pub const PIECES_AT_A_TIME: usize = 64;
 /// The budget, for each node and each cross edge. A graph that exceeds it is quicker done the other way.
 const STEPS_FOR_EACH: usize = 24;
 /// One piece has this many for each edge, so that a deep graph shows early.
 const STEPS_FOR_AN_EDGE: usize = 48;
+/// And this many, once that has shown.
+const STEPS_IN_HASTE: usize = 8;
 const SPARE_STEPS: usize = 1 << 20;
 /// What a piece costs before its first step.
 const STEPS_OF_A_PIECE: usize = NODES_IN_A_PIECE / 4;
@@ -29,15 +31,22 @@ const SHARE_TANGLED: usize = 4;
 /// So many nodes, which dominate most others, note whether a lift passes them.
 const UPPER_NODES: usize = 1 << 16;
 
-/// `None` if the graph is too deep for this method.
-pub fn lift(context: &Context, parents: &[u32], cross: &CrossEdges) -> Result<Option<Column<u32>>> {
-    let mut column = Column::copied_by_all(context, parents)?;
+/// `column` starts as a copy of `parents`. False if the graph is too deep for this method, which then
+/// only lifts what is quickly lifted.
+pub fn lift(
+    context: &Context,
+    column: &mut Column<u32>,
+    parents: &[u32],
+    cross: &CrossEdges,
+) -> Result<bool> {
     let upper = parents.len().min(UPPER_NODES);
     let mut lifter = Lifter {
         dominators: column.shared(),
         parents,
         crossing: cross.chunks().collect(),
         steps_left: (STEPS_FOR_EACH * (parents.len() + cross.len()) + SPARE_STEPS).into(),
+        is_too_deep: false.into(),
+        has_lifted: parents.chunks(NODES_IN_A_PIECE).map(|_| false.into()).collect(),
         is_passed: (0..upper).map(|_| false.into()).collect(),
         is_settled: (0..=upper).map(|node| node == 0).collect(),
     };
@@ -45,9 +54,10 @@ pub fn lift(context: &Context, parents: &[u32], cross: &CrossEdges) -> Result<Op
     let all = lifter.crossing.len() + parents.len().div_ceil(NODES_IN_A_PIECE);
     let (mut pieces, mut is_whole) = ((0..lifter.crossing.len()).collect::<Vec<_>>(), true);
     loop {
-        let Some(restless) = lifter.pass(context, &pieces)? else { return Ok(None) };
-        if is_whole && restless.is_empty() {
-            return Ok(Some(column));
+        let restless = lifter.pass(context, &pieces)?;
+        let is_too_deep = *lifter.is_too_deep.get_mut();
+        if is_too_deep || is_whole && restless.is_empty() {
+            return Ok(!is_too_deep);
         }
         is_whole = restless.is_empty() || restless.len() > all / SHARE_TANGLED;
         pieces = if is_whole { (0..all).collect() } else { restless };
@@ -65,6 +75,9 @@ struct Lifter<'a> {
     parents: &'a [u32],
     crossing: Vec<&'a [[u32; 2]]>,
     steps_left: AtomicUsize,
+    is_too_deep: AtomicBool,
+    /// For each piece of nodes.
+    has_lifted: Vec<AtomicBool>,
     /// For the upper nodes, since this whole pass began.
     is_passed: Vec<AtomicBool>,
     /// No lift passed it from the start of the last whole pass to that of this. So it is still above all
@@ -83,29 +96,30 @@ struct Walk {
 }
 
 impl Lifter<'_> {
-    /// The pieces that lifted anything, or `None` if the budget ran out.
-    fn pass(&self, context: &Context, pieces: &[usize]) -> Result<Option<Vec<usize>>> {
+    /// The pieces that lifted anything.
+    fn pass(&self, context: &Context, pieces: &[usize]) -> Result<Vec<usize>> {
         let progress = context.progress("finding dominators", pieces.len() as u64);
         let relax = |walks: &mut Vec<Walk>, piece: &usize| {
-            self.spend(STEPS_OF_A_PIECE)?;
+            self.spend(STEPS_OF_A_PIECE);
             match piece.checked_sub(self.crossing.len()) {
                 None => self.start_across(self.crossing[*piece], walks),
                 Some(piece) => self.start_from_parents(piece * NODES_IN_A_PIECE, walks),
             }
-            Some(self.relax(walks)?.then_some(*piece))
+            self.relax(walks).then_some(*piece)
         };
         let mut restless = Vec::new();
         for some in pieces.chunks(PIECES_AT_A_TIME) {
-            let outcomes: Option<Vec<_>> = some.par_iter().map_init(Vec::new, relax).collect();
-            let Some(outcomes) = outcomes else { return Ok(None) };
+            let outcomes: Vec<_> = some.par_iter().map_init(Vec::new, relax).collect();
             restless.extend(outcomes.into_iter().flatten());
             progress.advance(some.len() as u64)?;
         }
-        Ok(Some(restless))
+        Ok(restless)
     }
 
-    fn spend(&self, steps: usize) -> Option<usize> {
-        self.steps_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(steps)).ok()
+    fn spend(&self, steps: usize) {
+        if self.steps_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(steps)).is_err() {
+            self.is_too_deep.store(true, Relaxed);
+        }
     }
 
     #[inline(always)]
@@ -128,6 +142,9 @@ impl Lifter<'_> {
 
     fn start_from_parents(&self, first: usize, walks: &mut Vec<Walk>) {
         walks.clear();
+        if !self.has_lifted[first / NODES_IN_A_PIECE].load(Relaxed) {
+            return;
+        }
         let pairs = self.parents[first..].iter().zip(&self.dominators[first..]);
         for (node, (&parent, dominator)) in (first as u32..).zip(pairs.take(NODES_IN_A_PIECE)) {
             let before = dominator.load(Relaxed);
@@ -137,16 +154,20 @@ impl Lifter<'_> {
         }
     }
 
-    /// Whether any target moved, or `None` if the budget ran out.
-    fn relax(&self, mut walks: &mut [Walk]) -> Option<bool> {
-        let most_steps = STEPS_FOR_AN_EDGE * walks.len() + self.parents.len().min(SPARE_STEPS);
+    /// Whether any target moved.
+    fn relax(&self, mut walks: &mut [Walk]) -> bool {
+        let most_steps = match self.is_too_deep.load(Relaxed) {
+            true => STEPS_IN_HASTE * walks.len(),
+            false => STEPS_FOR_AN_EDGE * walks.len() + self.parents.len().min(SPARE_STEPS),
+        };
         let (dominators, is_passed) = (self.dominators, &self.is_passed[..]);
         let (mut lifts, mut lifted, mut steps) = (vec![[0; 2]; walks.len() + 1], 0, 0);
         // All walks take one step at a time, so that their cache misses overlap.
         while !walks.is_empty() {
             steps += walks.len();
             if steps > most_steps {
-                return None;
+                self.is_too_deep.store(true, Relaxed);
+                break;
             }
             let mut going_on = 0;
             for at in 0..walks.len() {
@@ -172,8 +193,13 @@ impl Lifter<'_> {
         for &[target, above] in &lifts[..lifted] {
             if dominators[target as usize].load(Relaxed) > above {
                 dominators[target as usize].fetch_min(above, Relaxed);
+                let has_lifted = &self.has_lifted[target as usize / NODES_IN_A_PIECE];
+                if !has_lifted.load(Relaxed) {
+                    has_lifted.store(true, Relaxed);
+                }
             }
         }
-        self.spend(steps).map(|_| lifted > 0)
+        self.spend(steps);
+        lifted > 0
     }
 }

@@ -7,6 +7,7 @@
 mod cross_edges;
 mod lengauer_tarjan;
 mod lifting;
+mod skeleton;
 
 pub(super) use cross_edges::CrossEdges;
 use lifting::lift;
@@ -19,10 +20,11 @@ pub(super) fn immediate(
     parents: &[u32],
     cross: &CrossEdges,
 ) -> Result<Column<u32>> {
-    match lift(context, parents, cross)? {
-        Some(dominators) => Ok(dominators),
-        None => lengauer_tarjan::immediate(context, parents, cross),
+    let mut dominators = Column::copied_by_all(context, parents)?;
+    if !lift(context, &mut dominators, parents, cross)? {
+        skeleton::finish(context, &mut dominators, parents, cross)?;
     }
+    Ok(dominators)
 }
 
 #[cfg(test)]
@@ -65,11 +67,16 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 1000, ..config() })]
 
         #[test]
-        fn both_algorithms_agree_with_the_definition(lists in graphs(50)) {
+        fn both_algorithms_agree_with_the_definition(lists in graphs(50), done: u64) {
             let (lists, parents, cross) = breadth_first(&lists);
             let expected = naive(&lists);
-            prop_assert_eq!(&lift(&Context::default(), &parents, &cross).unwrap().unwrap()[..], &expected[..]);
-            prop_assert_eq!(&lengauer_tarjan::immediate(&Context::default(), &parents, &cross).unwrap()[..], &expected[..]);
+            let (context, mut lifted) = (Context::default(), parents.clone().into());
+            prop_assert!(lift(&context, &mut lifted, &parents, &cross).unwrap());
+            prop_assert_eq!(&lifted[..], &expected[..]);
+            // Lifting may have given up at any point.
+            let mut partly: Vec<u32> = (0..parents.len()).map(|at| if done >> at & 1 == 1 { expected[at] } else { parents[at] }).collect();
+            skeleton::finish(&context, &mut partly, &parents, &cross).unwrap();
+            prop_assert_eq!(partly, expected);
         }
     }
 
@@ -79,7 +86,7 @@ mod tests {
             ((0..200_000u32).map(|n| n.saturating_sub(1)).collect(), CrossEdges::default());
         let context = Context::default();
         (3..200_000).for_each(|source| cross.extend(&context, &[[source, 2]]).unwrap());
-        assert!(lift(&Context::default(), &parents, &cross).unwrap().is_none());
+        assert!(!lift(&context, &mut parents.clone().into(), &parents, &cross).unwrap());
         assert_eq!(immediate(&Context::default(), &parents, &cross).unwrap()[..], parents[..]);
     }
 }

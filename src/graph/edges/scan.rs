@@ -86,8 +86,7 @@ impl<'a> ShardBuilder<'a> {
         let image = self.scanner.image;
         for (placed, indexes) in image.heap.runs_in(first..first + SHARD_IDS) {
             let view = image.dump.memory.view(placed.run.span());
-            if view.span() == placed.run.span()
-                && image.dump.memory.is_hole(view)
+            if image.dump.memory.is_hole(placed.run.span())
                 && self.are_plain(placed, indexes.clone())
             {
                 continue;
@@ -112,9 +111,7 @@ impl<'a> ShardBuilder<'a> {
     #[inline(always)]
     fn are_plain(&self, placed: &PlacedRun, indexes: Range<usize>) -> bool {
         let ids = placed.ids(indexes);
-        let kinds = &self.scanner.objects.labels.column[ids.clone()];
-        kinds.first() == Some(&0)
-            && kinds.iter().fold(0, |all, kind| all | kind) == 0
+        self.scanner.objects.labels.are_unrecognized(ids.clone())
             && !self.scanner.has_bookkeeping(ids)
     }
 
@@ -173,16 +170,9 @@ impl<'a> ShardBuilder<'a> {
             machine::prefetch_beyond(view.slice(block.span.start, 0).unwrap_or_default());
             scanner.references(block, &mut references);
             let source = block.id.0;
-            for exact in references.exact.chunks(BATCH) {
-                self.candidates.extend(exact.iter().map(
-                    #[inline(always)]
-                    |&(pointer, hold)| Candidate {
-                        pointer,
-                        holder: 0,
-                        source,
-                        mark: Mark::of(hold, references.are_counted),
-                    },
-                ));
+            for &(pointer, hold) in &references.exact {
+                let mark = Mark::of(hold, references.are_counted);
+                self.candidates.push(Candidate { pointer, holder: 0, source, mark });
                 self.resolve_if_full();
             }
             for &span in &references.blind {

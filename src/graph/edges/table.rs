@@ -2,12 +2,14 @@
 
 use super::row::{Edge, Marks, Row};
 use super::scan;
-use super::shard::{CELL_IDS, Cell, SHARD_IDS, Shard};
-use crate::base::bits::{Ones, WORD};
+use super::shard::{CELL_IDS, Cell, Place, SHARD_IDS, Shard};
+use crate::base::bits::{self, Ones, WORD};
 use crate::base::machine::{SCATTER_LEAD, prefetch_item};
-use crate::base::{Column, Context, Result, parallel};
+use crate::base::{BitSet, Column, Context, Result, parallel};
 use crate::graph::scanner::{Scanner, Targets};
 use crate::heap::AllocId;
+
+const SHARD_WORDS: usize = SHARD_IDS / WORD;
 
 pub struct Edges {
     cells: Column<Cell>,
@@ -32,8 +34,11 @@ impl Edges {
     /// In no order, and a target may come more than once.
     #[inline(always)]
     pub fn from(&self, source: AllocId) -> Row<'_> {
-        let (has_row, row) = self.cells[source.index() / CELL_IDS].locate(source.0);
-        if has_row { self.shard_of(source.0).row(row) } else { Row::default() }
+        let cell = &self.cells[source.index() / CELL_IDS];
+        if !cell.has_row(source.0) {
+            return Row::default();
+        }
+        self.shard_of(source.0).row(cell.locate(source.0))
     }
 
     /// As [`Edges::from`] for many scattered blocks, whose cache misses it overlaps. `visit` gets each row
@@ -44,26 +49,24 @@ impl Edges {
         sources: &[u32],
         mut visit: impl FnMut(usize, Row<'_>, Marks),
     ) {
-        let (cells, mut found, mut len) = (&self.cells[..], vec![[0; 3]; sources.len() + 1], 0);
+        let (cells, mut len) = (&self.cells[..], 0);
+        let mut found = vec![(0, 0, Place::default()); sources.len() + 1];
         for (at, &id) in sources.iter().enumerate() {
             prefetch_item(
                 cells,
                 *sources.get(at + SCATTER_LEAD).unwrap_or(&id) as usize / CELL_IDS,
             );
-            let (has_row, row) = cells[id as usize / CELL_IDS].locate(id);
-            found[len] = [at as u32, id, row];
-            len += usize::from(has_row);
+            found[len] = (at as u32, id, Place::default());
+            len += usize::from(cells[id as usize / CELL_IDS].has_row(id));
         }
-        let found = &found[..len];
+        let found = &mut found[..len];
         for step in 0..len + SCATTER_LEAD {
-            if let Some(&[_, id, row]) = found.get(step) {
-                self.shard_of(id).prefetch(row);
+            if let Some((_, id, place)) = found.get_mut(step) {
+                *place = cells[*id as usize / CELL_IDS].locate(*id);
+                self.shard_of(*id).prefetch(*place);
             }
-            if let Some(&[_, id, row]) = found.get(step.wrapping_sub(SCATTER_LEAD / 2)) {
-                prefetch_item(self.shard_of(id).row(row).ids, 0);
-            }
-            if let Some(&[at, id, row]) = found.get(step.wrapping_sub(SCATTER_LEAD)) {
-                visit(at as usize, self.shard_of(id).row(row), self.shard_of(id).kinds);
+            if let Some(&(at, id, place)) = found.get(step.wrapping_sub(SCATTER_LEAD)) {
+                visit(at as usize, self.shard_of(id).row(place), self.shard_of(id).kinds);
             }
         }
     }
@@ -81,44 +84,43 @@ impl Edges {
             self.cells[first * CELLS_IN_A_WORD..].iter().take(words.len() * CELLS_IN_A_WORD);
         for (number, cell) in cells.enumerate() {
             let members = words[number / CELLS_IN_A_WORD] >> (number % CELLS_IN_A_WORD * CELL_IDS);
-            for bit in Ones((members as u32 & cell.bits).into()) {
+            for bit in Ones((members as u32 & cell.sources()).into()) {
                 let id = (first * WORD + number * CELL_IDS + bit) as u32;
                 let shard = self.shard_of(id);
-                visit(AllocId(id), shard.row(cell.locate(id).1), shard.kinds);
+                visit(AllocId(id), shard.row(cell.locate(id)), shard.kinds);
             }
         }
     }
 
     /// The edges into one block, by source. It reads all edges; for many blocks use `Referrers`.
     pub fn to(&self, target: AllocId) -> Vec<Edge> {
-        let found = self.marked(Marks::ALL, |id| id == target).into_iter();
-        found.map(|(block, edge)| Edge { block, ..edge }).collect()
+        let search = |(number, shard): (usize, &Shard)| {
+            let mut found = Vec::new();
+            if shard.all().ids.contains(&target.0) {
+                self.of_set((number * SHARD_WORDS, &[usize::MAX; SHARD_WORDS]), |block, row, _| {
+                    let own = row.iter().filter(|edge| edge.block == target);
+                    found.extend(own.map(|edge| Edge { block, ..edge }));
+                });
+            }
+            found
+        };
+        parallel::flat_map(self.shards.iter().enumerate(), search)
     }
 
-    /// The edges with one of `marks` whose target is wanted, each with its source, and in their order.
-    pub(in crate::graph) fn marked(
-        &self,
-        marks: Marks,
-        is_wanted: impl Fn(AllocId) -> bool + Sync,
-    ) -> Vec<(AllocId, Edge)> {
-        const WORDS: usize = SHARD_IDS / WORD;
-        let shards =
-            self.shards.iter().enumerate().filter(|(_, it)| !marks.others().covers(it.kinds));
+    /// The edges with one of `marks` from members of a set to others, each after its source, and in their order.
+    pub(in crate::graph) fn leaving(&self, set: &BitSet, marks: Marks) -> Vec<(AllocId, AllocId)> {
+        let (words, shards) = (set.as_slice(), self.shards.iter().enumerate());
+        let shards = shards.filter(|(_, it)| !marks.others().covers(it.kinds));
         parallel::flat_map(shards, |(number, shard)| {
-            let (all, mut places, mut found) = (shard.all(), Vec::new(), Vec::new());
-            for at in 0..all.len() {
-                if marks.has(all.edge(at).mark) && is_wanted(all.edge(at).block) {
-                    places.push(at);
-                }
+            let (all, mut found) = (shard.all(), Vec::new());
+            let leaves = |edge: Edge| marks.has(edge.mark) && !bits::has(words, edge.block.index());
+            if all.iter().any(leaves) {
+                let first = number * SHARD_WORDS;
+                let own = &words[first..words.len().min(first + SHARD_WORDS)];
+                self.of_set((first, own), |source, row, _| {
+                    found.extend(row.iter().filter(|it| leaves(*it)).map(|it| (source, it.block)));
+                });
             }
-            let (mut places, mut end) = (places.into_iter().peekable(), 0);
-            let words = if places.peek().is_some() { &[usize::MAX; WORDS][..] } else { &[] };
-            self.of_set((number * WORDS, words), |source, row, _| {
-                end += row.len();
-                while let Some(at) = places.next_if(|at| *at < end) {
-                    found.push((source, all.edge(at)));
-                }
-            });
             found
         })
     }

@@ -2,6 +2,7 @@
 //! targets, in order.
 
 use crate::base::bits::{self, WORD};
+use crate::base::machine::{SCATTER_LEAD, prefetch_item};
 use crate::base::{BitSet, Context, Progress, Result, machine, parallel};
 use crate::graph::dominators::CrossEdges;
 use crate::graph::edges::{Edges, Mark, Marks, Row};
@@ -82,6 +83,10 @@ impl Placer<'_> {
         let (mut len, mut crossing) = (*self.len - old.len(), 0);
         for at in 0..claims.len() {
             let [source, target] = claims[at];
+            prefetch_item(
+                seen,
+                claims.get(at + SCATTER_LEAD).unwrap_or(&[0; 2])[1] as usize / WORD,
+            );
             let (id, bit) = (AllocId(target), 1 << (target as usize % WORD));
             let word = &mut seen[id.index() / WORD];
             let mut is_new = *word & bit == 0;

@@ -14,7 +14,7 @@ use crate::graph::homes::Homes;
 use crate::graph::marking::Marker;
 use crate::graph::root_finder::RootFinder;
 use crate::graph::walk::spread;
-use crate::graph::{Graph, Holder, Leaks, Root, Tier};
+use crate::graph::{Anchor, Graph, Holder, Leaks, Root, Tier, static_root};
 use crate::heap::AllocId;
 use crate::objects::{Evidence, Hold, Objects, ProcessImage, Scope};
 
@@ -25,8 +25,15 @@ impl Ownership {
         let (mut garbage, mut frozen, mut collectors) = (Vec::new(), Vec::new(), Vec::new());
         let mut owned = Vec::new();
         let reach = Marker { heap: &image.heap, graph, unrooted: None };
-        for (language, collector) in objects.offering(|it| it.collector) {
-            let report = collector.garbage(&objects.labels, &graph.live, &reach)?;
+        let collect = || {
+            let all = objects.offering(|it| it.collector);
+            all.map(|(language, it)| {
+                Ok((language, it.garbage(&objects.labels, &graph.live, &reach)?))
+            })
+            .collect::<Result<Vec<_>>>()
+        };
+        let (reports, better_owned) = parallel::join(collect, || graph.better_owned());
+        for (language, report) in reports? {
             garbage.push((Root::Garbage(language), report.objects));
             owned.extend(report.owned);
             frozen.push((Root::Frozen(language), report.frozen));
@@ -42,7 +49,8 @@ impl Ownership {
                 .map(|id| id.index())
         };
         let mut from_variables = |homes: Homes| {
-            let mut builder = OwnershipBuilder::new(image.context(), graph, homes)?;
+            let mut builder =
+                OwnershipBuilder::new(image.context(), (graph, &better_owned), homes)?;
             // No root may claim garbage: whatever points at it holds no counted reference.
             builder.seen.extend(dead());
             for tier in [Tier::Program, Tier::Frames, Tier::Undecoded, Tier::Static, Tier::Locals] {
@@ -113,7 +121,7 @@ struct OwnershipBuilder<'a> {
     graph: &'a Graph,
     tree: Ownership,
     seen: BitSet,
-    better_owned: BitSet,
+    better_owned: &'a BitSet,
     /// The owning edges that are not in the tree, within a tier.
     cross_edges: CrossEdges,
     homes: Homes,
@@ -123,7 +131,11 @@ struct OwnershipBuilder<'a> {
 }
 
 impl<'a> OwnershipBuilder<'a> {
-    fn new(context: &'a Context, graph: &'a Graph, homes: Homes) -> Result<OwnershipBuilder<'a>> {
+    fn new(
+        context: &'a Context,
+        (graph, better_owned): (&'a Graph, &'a BitSet),
+        homes: Homes,
+    ) -> Result<OwnershipBuilder<'a>> {
         /// The top, and the roots that have no anchors: a few, and two for each collector.
         const UNNAMED_ROOTS: usize = 64;
         let live = graph.live.count_ones(..);
@@ -135,8 +147,8 @@ impl<'a> OwnershipBuilder<'a> {
         }
         let mut tree = Ownership {
             len: 1,
-            items: Column::zeroed(context, live + roots)?,
-            parents: Column::zeroed(context, live + roots)?,
+            items: Column::paged_in(context, live + roots)?,
+            parents: Column::paged_in(context, live + roots)?,
             nodes: Column::zeroed(context, graph.live.len())?,
             ..Ownership::default()
         };
@@ -145,7 +157,7 @@ impl<'a> OwnershipBuilder<'a> {
         Ok(OwnershipBuilder {
             graph,
             tree,
-            better_owned: graph.better_owned(),
+            better_owned,
             cross_edges: CrossEdges::default(),
             homes,
             waiting: Vec::new(),
@@ -163,12 +175,21 @@ impl<'a> OwnershipBuilder<'a> {
     ) -> Result<()> {
         let anchors = self.graph.anchors.iter().filter(|anchor| {
             !self.seen[anchor.target.index()]
-                && owns(&self.better_owned, anchor.hold, anchor.target)
+                && owns(self.better_owned, anchor.hold, anchor.target)
                 && anchor.tier(image, self.graph) == tier
         });
         let (mut roots, mut seeds) = (NumberedRoots::default(), Vec::new());
-        for anchor in anchors {
-            let root = finder.root_of(anchor);
+        let anchors: Vec<_> = anchors.collect();
+        // Naming a static variable takes a search and a demangling.
+        let statics = parallel::flat_map(parallel::shares(&anchors), |some| {
+            let name = |anchor: &&Anchor| match anchor.holder {
+                Holder::Memory(address) if tier == Tier::Static => static_root(image, address),
+                _ => None,
+            };
+            some.iter().map(name).collect()
+        });
+        for (anchor, named) in anchors.into_iter().zip(statics) {
+            let root = named.unwrap_or_else(|| finder.root_of(anchor));
             let whole = root.whole().filter(|_| match anchor.holder {
                 Holder::Named(at) => {
                     matches!(self.graph.named[at as usize].scope, Scope::Static | Scope::Borrowing)
@@ -207,12 +228,9 @@ impl<'a> OwnershipBuilder<'a> {
         let graph = self.graph;
         let mut seeds: Vec<_> =
             graph.anchors.iter().map(|a| a.target).filter(|id| !self.seen[id.index()]).collect();
-        let seen = &self.seen;
-        for (source, edge) in graph.edges.marked(Marks::OWNING.others(), |id| !seen[id.index()]) {
-            if seen[source.index()] {
-                seeds.push(edge.block());
-                self.tree.weak_sources.entry(edge.block()).or_insert(source);
-            }
+        for (source, target) in graph.edges.leaving(&self.seen, Marks::OWNING.others()) {
+            seeds.push(target);
+            self.tree.weak_sources.entry(target).or_insert(source);
         }
         seeds
     }
@@ -243,7 +261,7 @@ impl<'a> OwnershipBuilder<'a> {
         let follower = Follower {
             edges: &self.graph.edges,
             marks: if tier >= Tier::Unattributed { Marks::ALL } else { Marks::OWNING },
-            better_owned: &self.better_owned,
+            better_owned: self.better_owned,
             earlier: earlier.as_slice(),
         };
         let placer = Placer {

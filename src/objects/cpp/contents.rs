@@ -46,7 +46,8 @@ impl CppModel {
     fn class_fact(&self, block: Block, signed: &Signed) -> Option<Fact> {
         if signed.sharing == Sharing::None {
             let bases = &signed.info.bases;
-            return (!bases.is_empty()).then(|| Fact::Bases(bases.clone()));
+            return (!bases.is_empty())
+                .then(|| Fact::Bases(bases.iter().map(ToString::to_string).collect()));
         }
         let view = self.image.dump.memory.view(block.span);
         let first = view.start.checked_add(view.word_size)?;

@@ -1,7 +1,5 @@
 //! Finds the signatures in use, and turns signatures and parts into the blocks' types.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 
 use super::openssl;
@@ -57,7 +55,7 @@ struct Sighting {
 pub struct Signatures {
     /// By shard.
     sightings: Vec<Sightings>,
-    pub known: BTreeMap<Addr, Signed>,
+    pub known: FxHashMap<Addr, Box<Signed>>,
 }
 
 /// All that decides a block's type.
@@ -107,7 +105,8 @@ impl Signatures {
         let rtti = Rtti::new(image);
         let known = parallel::try_map(words, |&(word, is_writable, example)| {
             image.context().check()?;
-            Ok(Signed::read(&rtti, word, is_writable, example).map(|signed| (word, signed)))
+            Ok(Signed::read(&rtti, word, is_writable, example)
+                .map(|signed| (word, Box::new(signed))))
         });
         let known = known?.into_iter().flatten().collect();
         Ok(Signatures { sightings, known })
@@ -188,14 +187,15 @@ impl Signatures {
         let own = signed.info.clone();
         Some(match (kind, &signed.sharing) {
             (Kind::Pointee(_), Sharing::Plain(object)) => {
-                Type { name: object.clone(), evidence: Evidence::Shape, ..Type::default() }
+                Type { name: object.as_str().into(), evidence: Evidence::Shape, ..Type::default() }
             }
-            (Kind::Expired(_), _) => {
-                Type { name: format!("{} (expired, kept by std::weak_ptr)", own.name), ..own }
-            }
+            (Kind::Expired(_), _) => Type {
+                name: format!("{} (expired, kept by std::weak_ptr)", own.name).into(),
+                ..own
+            },
             // The vtable is that of the first element. As in chap, it outranks the pattern.
             (Kind::Signed(_, Part::VectorBody), _) if signed.is_vtable => Type {
-                name: format!("std::vector<{}> body", own.name),
+                name: format!("std::vector<{}> body", own.name).into(),
                 judges_pointers: true,
                 ..own
             },

@@ -25,7 +25,7 @@ use part::{Part, Parts};
 use signatures::Sharing;
 pub use signatures::SignatureReader;
 
-use super::{Fact, Hold, Labels, ProcessImage, References, TypeId};
+use super::{Fact, Hold, Labels, ProcessImage, References, TypeId, TypeName};
 use crate::base::{Addr, Result};
 use crate::heap::Block;
 use crate::notation::Step;
@@ -60,15 +60,15 @@ impl CppModel {
 
     /// What a vtable says that blocks of this type hold: the vtable, the class, the object's offset,
     /// and whether `shared_ptr`s own it.
-    pub fn object_of(&self, kind: TypeId) -> Option<(Addr, &str, u64, bool)> {
+    pub fn object_of(&self, kind: TypeId) -> Option<(Addr, TypeName, u64, bool)> {
         let kind = *self.kinds.get(&kind)?;
         let (vtable, signed) = self.signatures.of(kind).filter(|(_, signed)| signed.is_vtable)?;
         Some(match (kind, &signed.sharing) {
-            (Kind::Pointee(_), Sharing::Plain(class)) => (vtable, class, 0, true),
+            (Kind::Pointee(_), Sharing::Plain(class)) => (vtable, class.as_str().into(), 0, true),
             (Kind::Signed(..), Sharing::InPlace(class)) => {
-                (vtable, class, signed.object_offset(&self.image), true)
+                (vtable, class.as_str().into(), signed.object_offset(&self.image), true)
             }
-            (Kind::Signed(..), Sharing::None) => (vtable, &signed.info.name, 0, false),
+            (Kind::Signed(..), Sharing::None) => (vtable, signed.info.name.clone(), 0, false),
             _ => return None,
         })
     }

@@ -5,8 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::Addr;
-use crate::objects::ProcessImage;
-use crate::symbols::demangle;
+use crate::objects::{ProcessImage, TypeName};
 
 const LONGEST_MANGLED_NAME: u64 = 1 << 14;
 /// Besides a length: a nested name, one in `std`, one in a function and one private to a file.
@@ -18,7 +17,7 @@ const VMI_FLAGS: u32 = 0x1f;
 pub struct Rtti<'a> {
     pub image: &'a ProcessImage,
     /// Many classes share their bases.
-    names_of_bases: Mutex<FxHashMap<Addr, Option<String>>>,
+    names_of_bases: Mutex<FxHashMap<Addr, Option<TypeName>>>,
 }
 
 impl Rtti<'_> {
@@ -57,15 +56,14 @@ impl Rtti<'_> {
         self.link(info, 0).is_some_and(is_vtable) && self.link(info, 1).is_some_and(is_name)
     }
 
-    /// The demangled name, and whether the core alone gave it.
-    pub fn name(&self, info: Addr) -> Option<(String, bool)> {
+    /// The name, and whether the core alone gave it.
+    pub fn name(&self, info: Addr) -> Option<(TypeName, bool)> {
         let address = self.link(info, 1)?;
-        let name =
-            demangle::type_name(self.image.symbols.c_string(address, LONGEST_MANGLED_NAME)?)?;
+        let name = TypeName::of_class(self.image.symbols.c_string(address, LONGEST_MANGLED_NAME)?)?;
         Some((name, self.image.dump.memory.c_string(address, LONGEST_MANGLED_NAME).is_some()))
     }
 
-    pub fn bases(&self, info: Addr) -> Vec<String> {
+    pub fn bases(&self, info: Addr) -> Vec<TypeName> {
         let (mut pending, mut seen, mut names) = (vec![info], FxHashSet::default(), Vec::new());
         while let Some(info) = pending.pop().filter(|_| seen.len() < MOST_BASES) {
             for base in self.direct_bases(info).into_iter().filter(|base| seen.insert(*base)) {

@@ -6,7 +6,7 @@ use super::rtti::Rtti;
 use crate::allocators::State;
 use crate::base::{Addr, Span};
 use crate::heap::{Block, Region, Usage};
-use crate::objects::{Evidence, ProcessImage, Signature, SignatureSource, Type};
+use crate::objects::{Evidence, ProcessImage, Signature, SignatureSource, Type, TypeName};
 use crate::symbols::{Symdef, demangle};
 
 /// A control block of `shared_ptr` has a vtable and two counts, and then the object or its address.
@@ -147,31 +147,27 @@ impl Signed {
         let (name, source) = identify(rtti, address, type_info, is_writable)?;
         let is_vtable =
             type_info.is_some() || matches!(source, VtableFromSymdefs | VtableFromBinary);
-        let class = name.as_deref().filter(|_| is_vtable);
-        let sharing = class.and_then(Sharing::of).unwrap_or(Sharing::None);
+        let class = name.as_ref().filter(|_| is_vtable);
+        let sharing = class.map(TypeName::key).and_then(Sharing::of).unwrap_or(Sharing::None);
         let mut bases = type_info.map(|info| rtti.bases(info)).unwrap_or_default();
-        let is_llvm = class
-            .into_iter()
-            .chain(bases.iter().map(String::as_str))
-            .any(|it| it.starts_with("std::__1::"));
+        let is_llvm = class.into_iter().chain(&bases).any(|it| it.key().starts_with("std::__1::"));
         let shown = match &sharing {
             Sharing::None => {
-                class.map_or_else(|| unnamed(image, address, is_vtable), str::to_owned)
+                class.cloned().unwrap_or_else(|| unnamed(image, address, is_vtable).into())
             }
             Sharing::Plain(object) | Sharing::Custom(object) => {
-                format!("std::shared_ptr<{object}> control block")
+                format!("std::shared_ptr<{object}> control block").into()
             }
             Sharing::InPlace(object) => {
                 let vtable =
                     image.dump.memory.word(example.saturating_add(object_offset(image, is_llvm)));
                 let own = vtable.and_then(|vtable| rtti.type_info(vtable));
                 bases.extend(own.into_iter().flat_map(|info| rtti.bases(info)));
-                object.clone()
+                object.as_str().into()
             }
         };
         // Like chap, take no address for a signature that the core does not even list, unless named.
         let is_signature = name.is_some() || image.dump.memory.mapping_at(address).is_some();
-        let name = name.as_deref().map(chap_spelling);
         let signature = is_signature.then_some(Signature { address, name, source });
         let evidence = match type_info {
             Some(_) => Evidence::Runtime,
@@ -203,7 +199,7 @@ fn identify(
     address: Addr,
     type_info: Option<Addr>,
     is_writable: bool,
-) -> Option<(Option<String>, SignatureSource)> {
+) -> Option<(Option<TypeName>, SignatureSource)> {
     use SignatureSource::*;
     match type_info.and_then(|info| rtti.name(info)) {
         Some((name, true)) if is_writable => return Some((Some(name), WritableVtableFromCore)),
@@ -215,14 +211,14 @@ fn identify(
     // Without RTTI, only the symbol table knows a vtable.
     let symbol = image.symbols.symbol_at(address);
     if let Some(name) =
-        symbol.and_then(|symbol| demangle::type_name(symbol.mangled.strip_prefix(b"_ZTV")?))
+        symbol.and_then(|symbol| TypeName::of_class(symbol.mangled.strip_prefix(b"_ZTV")?))
     {
         return Some((Some(name), VtableFromBinary));
     }
     Some(match image.symbols.symdef(address) {
         Some(Symdef::Symbol { name, .. }) => match name.strip_prefix("vtable for ") {
-            Some(class) => (Some(class.to_owned()), VtableFromSymdefs),
-            None => (Some(name.clone()), UnwritableFromSymdefs),
+            Some(class) => (Some(class.into()), VtableFromSymdefs),
+            None => (Some(name.as_str().into()), UnwritableFromSymdefs),
         },
         Some(Symdef::Unknown) => (None, UnwritableMissingFromSymdefs),
         None => (None, UnwritableUnnamed),
@@ -246,10 +242,4 @@ fn first_argument(arguments: &str) -> Option<&str> {
         depth < 0 || (depth == 0 && character == ',')
     })?;
     Some(&arguments[..end])
-}
-
-/// One word, so that a command can name it.
-fn chap_spelling(name: &str) -> String {
-    let name = name.replace("(anonymous namespace)", "(anonymous)");
-    name.replace(", ", ",").replace(" (", "(").replace(' ', "_")
 }

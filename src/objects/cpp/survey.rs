@@ -30,7 +30,7 @@ pub fn each_open<'a>(
     for placed in shard.runs {
         let (view, first) = (memory.view(placed.run.span()), placed.first as usize);
         // Zeros are no part of anything.
-        if view.span() == placed.run.span() && memory.is_hole(view) {
+        if memory.is_hole(placed.run.span()) {
             continue;
         }
         for (start, states) in (0..).step_by(WORD).zip(placed.run.states.chunks(WORD)) {

@@ -100,7 +100,7 @@ fn describe(types: &Types, role: Role) -> Type {
         Role::Stack => ("goroutine stack".into(), TypeKind::Opaque),
     };
     Type {
-        name,
+        name: name.into(),
         kind,
         is_nameless: role == Role::Unknown,
         judges_pointers: true,

@@ -196,7 +196,7 @@ impl Typing {
         let is_rust = |ty| program.entry(ty).dialect == Dialect::Rust;
         let (name, kind) = match role {
             Role::One { ty, offset } if is_named_by_vtable(ty, offset) => {
-                (earlier.name.clone(), TypeKind::Record)
+                (earlier.name.to_string(), TypeKind::Record)
             }
             Role::One { ty, .. } if program.is_of_a_library(ty) => {
                 (program.name(ty), TypeKind::Opaque)
@@ -218,8 +218,8 @@ impl Typing {
             Strength::Plain | Strength::Weak => Owners::Unknown,
         };
         Type {
-            evidence: if name == earlier.name { evidence.max(earlier.evidence) } else { evidence },
-            name,
+            evidence: if earlier.name == *name { evidence.max(earlier.evidence) } else { evidence },
+            name: name.into(),
             kind,
             owners,
             is_linked: match role {

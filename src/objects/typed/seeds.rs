@@ -129,9 +129,9 @@ fn extension_structs(image: &ProcessImage, labels: &Labels) -> Vec<Option<Typed>
 /// The words of a module's variables that point at blocks, in order.
 fn holders(image: &ProcessImage, module: &Module, is_open: impl Fn(Addr) -> bool) -> Vec<Addr> {
     let threads = if module.is_executable { image.symbols.thread_blocks() } else { &[] };
-    let (extent, spans) = (image.heap.extent(), module.data.iter().chain(threads));
-    let words = spans.flat_map(|span| image.dump.memory.words(*span));
-    words.filter(|(_, word)| extent.contains(*word) && is_open(*word)).map(|(at, _)| at).collect()
+    let words =
+        image.dump.memory.words_among(&[&module.data, threads].concat(), image.heap.extent());
+    words.into_iter().filter(|(_, word)| is_open(*word)).map(|(at, _)| at).collect()
 }
 
 /// Goes on from the blocks without a role in which `find` sees a value, which may be counted.

@@ -82,7 +82,7 @@ impl BlockResult {
             status: (!matches!(status, Status::Used | Status::Free))
                 .then(|| wording::status(*status).to_lowercase()),
             signature: signature.as_ref().map(|signature| Address(signature.address)),
-            r#type: type_name.map(str::to_owned).or_else(|| signature.as_ref()?.name.clone()),
+            r#type: type_name.map(str::to_owned).or_else(|| signature.as_ref()?.spelling()),
             evidence: description.as_ref().and_then(|it| wording::evidence(it.evidence)),
             pattern: description.as_ref().and_then(|it| it.pattern),
             description: wording::description(report),

@@ -99,7 +99,20 @@ impl RowResult {
 
     /// Largest first, and in the order of their names where they are equal.
     pub fn all(table: &Table) -> Vec<RowResult> {
-        let mut rows: Vec<RowResult> = table.rows.iter().map(RowResult::of).collect();
+        table.prepare_names();
+        RowResult::in_order(&table.rows)
+    }
+
+    /// The first rows, and those as large as the last of them. The others' names are not read.
+    pub fn largest(table: &Table, count: usize) -> Vec<RowResult> {
+        let least = table.rows.get(count.saturating_sub(1)).map_or(0, |row| row.totals.bytes);
+        RowResult::in_order(
+            &table.rows[..table.rows.partition_point(|it| it.totals.bytes >= least)],
+        )
+    }
+
+    fn in_order(rows: &[Row]) -> Vec<RowResult> {
+        let mut rows: Vec<RowResult> = rows.iter().map(RowResult::of).collect();
         rows.order_by(|a, b| b.bytes.cmp(&a.bytes).then_with(|| a.name.cmp(&b.name)));
         rows
     }

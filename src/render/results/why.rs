@@ -55,6 +55,10 @@ pub struct PartResult {
 
 impl WhyResult {
     pub fn new(why: &Why) -> WhyResult {
+        WhyResult::with_types(why, RowResult::all(&why.types))
+    }
+
+    pub fn with_types(why: &Why, types: Vec<RowResult>) -> WhyResult {
         let owners = why.owners.iter().filter(|it| it.owner.is_some()).map(|it| {
             let subject = Subject::Mappings(it.usage.clone(), it.owner.clone());
             RowResult::named(subject, Totals { bytes: it.share.real(), ..it.share.totals })
@@ -74,7 +78,7 @@ impl WhyResult {
             typed: TypedResult { bytes: why.typed.typed, used: why.typed.used, missing },
             owners: owners.collect(),
             retainers: why.retainers.iter().map(RetainerRow::new).collect(),
-            types: RowResult::all(&why.types),
+            types,
             ranges: RowResult::all(&why.ranges),
             memory: PartResult::new(&why.memory),
             resident: why

@@ -84,7 +84,7 @@ impl Text<'_> {
 
     fn entry_body(&mut self, entry: &BlockReport<'_>) -> Result<()> {
         if let Some(signature) = &entry.signature {
-            let name = signature.name.as_ref().map(|name| format!("({})", escape(name)));
+            let name = signature.spelling().map(|name| format!("({})", escape(&name)));
             writeln!(
                 self.out,
                 "... with signature {:x}{}",

@@ -10,7 +10,7 @@ use crate::analysis::footprint::{Part, PartKind};
 use crate::analysis::why::Why;
 use crate::base::units::{commas, percent, size};
 use crate::base::{Order, Result, Totals};
-use crate::render::results::{DeviceResult, RetainerRow, WhyResult};
+use crate::render::results::{DeviceResult, RetainerRow, RowResult, WhyResult};
 use crate::render::wording::{self, Advice};
 
 const WIDTH: usize = 100;
@@ -28,7 +28,8 @@ const SHARE_WITH_A_LEAD: u64 = 10;
 
 impl Text<'_> {
     pub fn why(&mut self, why: &Why) -> Result<()> {
-        let WhyResult { retainers, types, owners, devices, findings, .. } = WhyResult::new(why);
+        let WhyResult { retainers, types, owners, devices, findings, .. } =
+            WhyResult::with_types(why, RowResult::largest(&why.types, ROWS_SHOWN));
         self.line(&format!(
             "{}: {}",
             why.identity.path.display(),

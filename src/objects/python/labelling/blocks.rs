@@ -2,8 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
+use super::leaves::Leaves;
 use crate::allocators::{Allocator, Instance};
 use crate::base::{Addr, BitSet, Column, Result, Span, bits, machine, parallel};
+use crate::dump::View;
 use crate::heap::{AllocId, Block, PlacedRun, Shard};
 use crate::objects::python::reading::flag;
 use crate::objects::python::state::Python;
@@ -36,8 +38,14 @@ struct StorageClaimer<'a> {
 impl StorageClaimer<'_> {
     #[inline(always)]
     fn claim(&mut self, address: Addr, kind: StorageKind) {
-        if let Some(block) = self.python.heap.used_block_at(address)
-            && let Some(label) = self.python.roles.of_storage_kind(kind)
+        if let Some(label) = self.python.roles.of_storage_kind(kind) {
+            self.claim_as(address, label);
+        }
+    }
+
+    fn claim_as(&mut self, address: Addr, label: TypeId) {
+        if let Some(block) = self.python.heap.block_at(address)
+            && !block.state.is_free()
         {
             self.claims.storage.push([block.id.0, label.0]);
         }
@@ -47,18 +55,18 @@ impl StorageClaimer<'_> {
 impl Visitor for StorageClaimer<'_> {
     const WANTS_CONTENTS: bool = false;
 
-    #[inline]
+    #[inline(always)]
     fn reference(&mut self, target: Addr, _: ReferenceKind, name: ReferenceName) {
-        if name == ReferenceName::OwnDict {
+        if matches!(name, ReferenceName::OwnDict) {
             let kind = if self.is_module { Storage::ModuleDict } else { Storage::OwnDict };
             self.claim(target, kind.into());
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn storage(&mut self, address: Addr, kind: StorageKind) {
         self.has_storage = true;
-        if kind != Storage::SharedKeys.into() {
+        if !matches!(kind, StorageKind::Runtime(Storage::SharedKeys)) {
             self.claim(address, kind);
         } else if !self.claims.shared_keys.contains_key(&address) {
             self.claims.shared_keys.insert(address, self.python.heap.find(address));
@@ -78,19 +86,20 @@ impl Python {
         let heap = std::sync::Arc::clone(&self.heap);
         let shards = heap.shards_with(&mut labels.column);
         let progress = self.py.context().progress("finding Python objects", shards.len() as u64);
+        let leaves = Leaves::new(self);
         let in_shard = |(shard, column): (Shard, &mut [u32])| {
             progress.advance(1)?;
-            let mut claims = self.label_shard(shard, column, &is_open);
+            let mut claims = self.label_shard(shard, column, (&leaves, &is_open));
             // Most storage lies near its owner, and need not wait for the other shards.
             let first = shard.ids().start;
-            claims.storage.retain(
-                #[inline(always)]
-                |[id, kind]| {
-                    let label = column.get_mut((*id as usize).wrapping_sub(first));
-                    label.map(|label| self.apply(label, TypeId(*kind), &is_open)).is_none()
-                },
-            );
-            Ok((Column::copied(self.py.context(), &std::mem::take(&mut claims.storage))?, claims))
+            let mut elsewhere = Vec::new();
+            for claim @ [id, kind] in std::mem::take(&mut claims.storage) {
+                match column.get_mut((id as usize).wrapping_sub(first)) {
+                    Some(label) => self.apply(label, TypeId(kind), &is_open),
+                    None => elsewhere.push(claim),
+                }
+            }
+            Ok((Column::copied(self.py.context(), &elsewhere)?, claims))
         };
         let found = parallel::try_map(shards, in_shard)?;
 
@@ -155,72 +164,89 @@ impl Python {
         )
     }
 
-    fn label_shard(&self, shard: Shard, column: &mut [u32], is_open: &[bool]) -> ShardClaims {
+    fn label_shard(
+        &self,
+        shard: Shard,
+        column: &mut [u32],
+        (leaves, is_open): (&Leaves, &[bool]),
+    ) -> ShardClaims {
         let claims =
             ShardClaims { bare: BitSet::with_capacity(column.len()), ..Default::default() };
         let mut claimer =
             StorageClaimer { python: self, claims, is_module: false, has_storage: false };
         for placed in shard.runs {
             let first = placed.first as usize - shard.ids().start;
-            self.label_run(placed, (first, &mut column[first..]), is_open, &mut claimer);
+            let (run, labels) = (self.py.memory().view(placed.run.span()), &mut column[first..]);
+            placed.run.each(
+                #[inline(always)]
+                |at, span, state| {
+                    let label = &mut labels[at];
+                    if state.is_free() || !is_open[*label as usize] {
+                        return;
+                    }
+                    let view = match run.part(span) {
+                        Some(view) => view,
+                        None => self.py.memory().view(span),
+                    };
+                    machine::prefetch_beyond(view.bytes);
+                    let found = match leaves.recognise(view) {
+                        None => {
+                            self.examine((placed, at), view.bytes, TypeId(*label), &mut claimer)
+                        }
+                        leaf => leaf,
+                    };
+                    if let Some((kind, is_bare)) = found {
+                        *label = kind.0;
+                        claimer.claims.bare.set(first + at, is_bare);
+                    }
+                },
+            );
         }
         claimer.claims
     }
 
-    fn label_run(
+    /// A block's new label, and whether it is a string that has no buffer elsewhere.
+    #[inline(never)]
+    fn examine(
         &self,
-        placed: &PlacedRun,
-        (first, labels): (usize, &mut [u32]),
-        is_open: &[bool],
+        (placed, at): (&PlacedRun, usize),
+        bytes: &[u8],
+        before: TypeId,
         claimer: &mut StorageClaimer,
-    ) {
-        let run = self.py.memory().view(placed.run.span());
-        let is_foreign = |block: Block| {
-            let has_pools =
-                |it: &Instance| it.allocator == Allocator::Pymalloc && !it.arenas.is_empty();
-            block.allocator != Allocator::Pymalloc
-                && block.span.len() <= LARGEST_IN_ANY_POOL
-                && self.heap.instances.iter().any(has_pools)
-        };
-        for (at, label) in labels[..placed.run.states.len()].iter_mut().enumerate() {
-            let block = placed.block(at);
-            if block.state.is_free() || !is_open[*label as usize] {
-                continue;
+    ) -> Option<(TypeId, bool)> {
+        let block = placed.block(at);
+        let view = View { start: block.span.start, bytes, word_size: self.py.word };
+        let kind = match self.recognise_object(view) {
+            Some((index, object, true)) => {
+                let class = object.class;
+                (claimer.is_module, claimer.has_storage) =
+                    (matches!(class.shape, Shape::Module), false);
+                self.visit(object, claimer);
+                if matches!(class.shape, Shape::OldInstance) {
+                    let own = object.field(self.py.layout.in_class);
+                    claimer.claims.old_instances.push((block.id, own));
+                }
+                let is_bare =
+                    matches!(class.shape, Shape::Str) && class.is_exact && !claimer.has_storage;
+                return Some((self.roles.of_class(index), is_bare));
             }
-            let view = run.part(block.span).unwrap_or_else(|| self.block_view(block));
-            machine::prefetch_beyond(view.bytes);
-            let kind = match self.recognise_object(view) {
-                Some((index, object, true)) => {
-                    (claimer.is_module, claimer.has_storage) =
-                        (object.class.shape == Shape::Module, false);
-                    self.visit(object, claimer);
-                    if object.class.shape == Shape::Str
-                        && object.class.is_exact
-                        && !claimer.has_storage
-                    {
-                        claimer.claims.bare.insert(first + at);
-                    }
-                    if object.class.shape == Shape::OldInstance {
-                        claimer
-                            .claims
-                            .old_instances
-                            .push((block.id, object.field(self.py.layout.in_class)));
-                    }
-                    *label = self.roles.of_class(index).0;
-                    continue;
-                }
-                _ if TypeId(*label) != TypeId::UNRECOGNIZED => continue,
-                // Such as the last node of a C++ hash table whose keys are types.
-                Some(_) if is_foreign(block) => continue,
-                Some((_, object, false)) if object.class.has(flag::HAVE_GC) => {
-                    Storage::DeadContainer
-                }
-                Some(_) => Storage::DeadSimple,
-                None if self.is_dead_keys(view) => Storage::DeadKeys,
-                None => continue,
-            };
-            claimer.claims.dead.push(block.id);
-            *label = self.roles.of_storage(kind).0;
-        }
+            _ if before != TypeId::UNRECOGNIZED => return None,
+            // Such as the last node of a C++ hash table whose keys are types.
+            Some(_) if self.is_foreign(block) => return None,
+            Some((_, object, false)) if object.class.has(flag::HAVE_GC) => Storage::DeadContainer,
+            Some(_) => Storage::DeadSimple,
+            None if self.is_dead_keys(view) => Storage::DeadKeys,
+            None => return None,
+        };
+        claimer.claims.dead.push(block.id);
+        Some((self.roles.of_storage(kind), false))
+    }
+
+    fn is_foreign(&self, block: Block) -> bool {
+        let has_pools =
+            |it: &Instance| it.allocator == Allocator::Pymalloc && !it.arenas.is_empty();
+        block.allocator != Allocator::Pymalloc
+            && block.span.len() <= LARGEST_IN_ANY_POOL
+            && self.heap.instances.iter().any(has_pools)
     }
 }

@@ -23,7 +23,7 @@ const NUMBER_BLOCK: std::ops::Range<u64> = 968..1048;
 
 impl Python {
     /// Whether a block holds the keys of no dict. They still point to their last entries.
-    #[inline]
+    #[inline(always)]
     pub fn is_dead_keys(&self, view: View) -> bool {
         let (py, layout) = (&self.py, &self.py.layout);
         let keys = self.classes.headers.payload(view, view.span());
@@ -71,8 +71,9 @@ impl Python {
                 .map(dead_float)
                 .collect::<Option<Vec<_>>>()
         };
-        let words = self.runtime_spans().into_iter().flat_map(|span| py.memory().words(span));
-        let lists = words.filter_map(|(_, word)| list(word)).filter(|list| list.len() > 1);
+        let words = py.memory().words_among(&self.runtime_spans(), self.heap.extent());
+        let lists =
+            words.into_iter().filter_map(|(_, word)| list(word)).filter(|list| list.len() > 1);
         let longest: Vec<AllocId> = lists.max_by_key(Vec::len).unwrap_or_default();
         longest.iter().for_each(|id| labels.set(*id, self.roles.of_storage(Storage::DeadSimple)));
         self.dead.extend(longest);

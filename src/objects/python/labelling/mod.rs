@@ -2,4 +2,5 @@
 
 mod blocks;
 mod free_lists;
+mod leaves;
 mod tracemalloc;

@@ -33,16 +33,12 @@ impl Python {
     }
 
     pub fn label_tracemalloc(&mut self, labels: &mut Labels) {
-        let extent = self.heap.extent();
         let is_candidate = |word: &Addr| {
-            extent.contains(*word)
-                && self
-                    .heap
-                    .find(*word)
-                    .is_some_and(|id| labels.type_of(id) == TypeId::UNRECOGNIZED)
+            self.heap.find(*word).is_some_and(|id| labels.type_of(id) == TypeId::UNRECOGNIZED)
         };
+        let data = if self.py.version.0 == 3 { &self.py.runtime.module.data[..] } else { &[] };
         let words =
-            self.py.static_words().take_while(|_| self.py.version.0 == 3).map(|(_, word)| word);
+            self.py.memory().words_among(data, self.heap.extent()).into_iter().map(|it| it.1);
         let mut tables: Vec<TraceTable> =
             words.filter(is_candidate).filter_map(|word| self.classify_table(word)).collect();
         // Without tracebacks, the others are some other table.

@@ -1,7 +1,7 @@
 //! Reads the three generations of `dict`: Python 2's table, compact keys, and split values.
 
 use super::reader::{ReadField, Reader, flag};
-use crate::base::{Addr, Span};
+use crate::base::{Addr, Span, machine};
 use crate::dump::View;
 use crate::runtimes::cpython::ABSENT;
 
@@ -25,14 +25,45 @@ impl<'a> DictEntries<'a> {
         self.count
     }
 
+    /// The tables of neighbouring dicts tend to be neighbours too.
+    #[inline(always)]
+    pub fn prefetch_beyond(self) {
+        machine::prefetch_beyond(self.view.bytes);
+    }
+
     #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = DictEntry> + 'a {
-        let DictEntries { view, count, stride } = self;
-        (1..=count).map(move |number| {
-            let end = view.start + number * stride;
-            let (key, value) = (end - 2 * view.word_size, end - view.word_size);
-            DictEntry { key: view.field(key, 0), value: view.field(value, 0) }
-        })
+        Items {
+            keys: self,
+            values: self.view,
+            gap: self.stride,
+            first: self.stride - self.view.word_size,
+        }
+    }
+}
+
+/// Written out, since adapters are not inlined.
+struct Items<'a> {
+    /// Those that are left.
+    keys: DictEntries<'a>,
+    values: View<'a>,
+    /// The next value's offset from the start of `values`, and from one to the next.
+    first: u64,
+    gap: u64,
+}
+
+impl Iterator for Items<'_> {
+    type Item = DictEntry;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<DictEntry> {
+        let DictEntries { view, count, stride } = &mut self.keys;
+        *count = count.checked_sub(1)?;
+        let key = view.field(view.start, *stride - 2 * view.word_size);
+        let value = self.values.field(self.values.start, self.first);
+        view.bytes = &view.bytes[*stride as usize..];
+        self.first = self.first.wrapping_add(self.gap);
+        Some(DictEntry { key, value })
     }
 }
 
@@ -73,11 +104,11 @@ impl Reader {
             let index = [0xff, 0xffff, 0xffff_ffff].iter().filter(|limit| size > **limit).count();
             (size, size.checked_mul(1 << index)?, 3)
         } else {
-            let byte = |offset: u64| view.u8(keys.wrapping_add(offset));
-            let power = |offset| 1u64.checked_shl(byte(offset)?.into());
+            let size = view.u8(keys.wrapping_add(layout.dk_log2_size))?;
+            let index = view.u8(keys.wrapping_add(layout.dk_log2_index_bytes))?;
             // Only keys of the general kind store their hashes.
-            let words = if byte(layout.dk_kind)? == 0 { 3 } else { 2 };
-            (power(layout.dk_log2_size)?, power(layout.dk_log2_index_bytes)?, words)
+            let words = if view.u8(keys.wrapping_add(layout.dk_kind))? == 0 { 3 } else { 2 };
+            (1u64.checked_shl(size.into())?, 1u64.checked_shl(index.into())?, words)
         };
         let count = Some(view.field(keys, layout.dk_nentries)).filter(|count| *count <= size)?;
         self.entries(
@@ -109,15 +140,12 @@ impl Reader {
         values: Addr,
     ) -> impl Iterator<Item = DictEntry> + 'a {
         let (layout, view) = (&self.layout, self.around(values));
-        let capacity =
-            view.u8(values.wrapping_add(layout.values_capacity)).map_or(usize::MAX, usize::from);
+        machine::prefetch_beyond(view.slice(values, 0).unwrap_or_default());
+        let capacity = view.u8(values.wrapping_add(layout.values_capacity));
+        let count = entries.count.min(capacity.map_or(u64::MAX, u64::from));
         let offset = if layout.values_items == ABSENT { 0 } else { layout.values_items };
-        let (first, word) = (values.wrapping_add(offset), self.word);
-        let numbered = entries.iter().zip(0..).take(capacity);
-        numbered.map(move |(entry, index)| DictEntry {
-            key: entry.key,
-            value: view.field(first, index * word),
-        })
+        let first = values.wrapping_add(offset).wrapping_sub(view.start);
+        Items { keys: DictEntries { count, ..entries }, values: view, first, gap: self.word }
     }
 
     /// In 3.11 and 3.12 values follow a prefix, and there may be none: their address can be the

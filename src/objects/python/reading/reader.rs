@@ -132,7 +132,12 @@ impl Reader {
     /// As many of the `count` words at `start` as can be read, with their addresses.
     #[inline(always)]
     pub fn words(&self, start: Addr, count: u64) -> impl Iterator<Item = (Addr, u64)> {
-        self.memory().view(Span::sized(start, count.saturating_mul(self.word))).words()
+        self.array(start, count).words()
+    }
+
+    #[inline(always)]
+    pub fn array(&self, start: Addr, count: u64) -> View<'_> {
+        self.memory().view_in_line(Span::sized(start, count.saturating_mul(self.word)))
     }
 
     /// Every word of the runtime's static data, with its address.

@@ -1,6 +1,6 @@
 //! The references of tuples, lists, dicts, sets and deques.
 
-use crate::base::{Addr, Span};
+use crate::base::{Addr, Span, machine};
 use crate::objects::python::reading::ReadField;
 use crate::objects::python::state::Python;
 use crate::objects::python::types::{Object, Shape, Storage};
@@ -49,7 +49,7 @@ const NODE_NEXT: u64 = 2;
 
 impl Python {
     #[inline]
-    pub fn visit_tuple<V: Visitor>(&self, object: Object, visitor: &mut V) {
+    pub fn visit_tuple<V: Visitor>(&self, object: &Object, visitor: &mut V) {
         let (py, fields) = (&self.py, &object.class.fields);
         if !V::WANTS_CONTENTS {
             return;
@@ -58,36 +58,36 @@ impl Python {
             py.layout.tuple_items,
             object.field(py.layout.ob_size).saturating_mul(py.word),
         );
-        for ((slot, item), index) in object.view.clip(object.span(items)).words().zip(0..) {
+        for (index, (slot, item)) in object.view.clip(object.span(items)).words().enumerate() {
             // The items of a struct sequence are its fields too.
-            if fields.iter().all(|field| field.offset != slot - object.address) {
-                visitor.counted(item, ReferenceName::Index(index));
+            if fields.is_empty() || fields.iter().all(|it| it.offset != slot - object.address) {
+                visitor.counted(item, ReferenceName::Index(index as u64));
             }
         }
     }
 
     #[inline]
-    pub fn visit_list<V: Visitor>(&self, object: Object, visitor: &mut V) {
+    pub fn visit_list<V: Visitor>(&self, object: &Object, visitor: &mut V) {
         let items = object.field(self.py.layout.list_items);
         visitor.owns(items, Storage::ListItems);
         if V::WANTS_CONTENTS {
-            for ((_, item), index) in
-                self.py.words(items, self.list_length(object).unwrap_or(0)).zip(0..)
-            {
-                visitor.counted(item, ReferenceName::Index(index));
+            let view = self.py.array(items, self.list_length(object).unwrap_or(0));
+            machine::prefetch_beyond(view.bytes);
+            for (index, (_, item)) in view.words().enumerate() {
+                visitor.counted(item, ReferenceName::Index(index as u64));
             }
         }
     }
 
-    #[inline]
-    fn list_length(&self, object: Object) -> Option<u64> {
+    #[inline(always)]
+    fn list_length(&self, object: &Object) -> Option<u64> {
         let layout = &self.py.layout;
         let allocated = object.field(layout.list_items + self.py.word);
         Some(object.field(layout.ob_size)).filter(|length| *length <= allocated)
     }
 
     #[inline]
-    pub fn visit_dict<V: Visitor>(&self, object: Object, visitor: &mut V) {
+    pub fn visit_dict<V: Visitor>(&self, object: &Object, visitor: &mut V) {
         let py = &self.py;
         let dict = py.dict(object.view, object.address);
         if dict.values != 0 {
@@ -102,6 +102,7 @@ impl Python {
             return;
         }
         let Some(entries) = py.dict_entries(dict) else { return };
+        entries.prefetch_beyond();
         if dict.values != 0 {
             for entry in py.split_items(entries, dict.values) {
                 visitor.counted(entry.value, ReferenceName::Item(entry.key));
@@ -114,7 +115,7 @@ impl Python {
         }
     }
 
-    pub fn visit_ordered_dict<V: Visitor>(&self, object: Object, visitor: &mut V) {
+    pub fn visit_ordered_dict<V: Visitor>(&self, object: &Object, visitor: &mut V) {
         let py = &self.py;
         self.visit_dict(object, visitor);
         let from_end =
@@ -132,7 +133,7 @@ impl Python {
         }
     }
 
-    pub fn visit_set<V: Visitor>(&self, object: Object, visitor: &mut V) {
+    pub fn visit_set<V: Visitor>(&self, object: &Object, visitor: &mut V) {
         let (py, layout) = (&self.py, &self.py.layout);
         let (table, size) =
             (object.field(layout.set_table), object.field(layout.set_mask).wrapping_add(1));
@@ -157,11 +158,11 @@ impl Python {
         }
     }
 
-    fn deque_field(&self, object: Object, number: u64) -> u64 {
+    fn deque_field(&self, object: &Object, number: u64) -> u64 {
         object.field(self.py.layout.object_size + number * self.py.word)
     }
 
-    pub fn visit_deque<V: Visitor>(&self, object: Object, visitor: &mut V) {
+    pub fn visit_deque<V: Visitor>(&self, object: &Object, visitor: &mut V) {
         let (py, layout) = (&self.py, self.deque_layout());
         let field = |number| self.deque_field(object, number);
         if let Some(spare) = layout.spare_blocks {
@@ -191,7 +192,7 @@ impl Python {
 
     /// The number of entries in a container, unless it is damaged.
     pub fn length_of(&self, object: Object) -> Option<u64> {
-        let (py, layout) = (&self.py, &self.py.layout);
+        let (py, layout, object) = (&self.py, &self.py.layout, &object);
         match object.class.shape {
             Shape::Tuple | Shape::ByteArray | Shape::Array => Some(object.field(layout.ob_size)),
             Shape::List => self.list_length(object),

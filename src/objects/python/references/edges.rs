@@ -14,20 +14,22 @@ struct GraphEdges<'a> {
     out: &'a mut References,
 }
 
+impl GraphEdges<'_> {
+    fn is_a_modules_dict(&self, address: Addr) -> bool {
+        let role = self.python.heap.find(address).and_then(|id| self.python.role(self.labels, id));
+        role == Some(Role::Storage(Storage::ModuleDict))
+    }
+}
+
 impl Visitor for GraphEdges<'_> {
-    #[inline]
+    #[inline(always)]
     fn reference(&mut self, target: Addr, kind: ReferenceKind, _: ReferenceName) {
-        let is_modules = || {
-            let role =
-                self.python.heap.find(target).and_then(|id| self.python.role(self.labels, id));
-            role == Some(Role::Storage(Storage::ModuleDict))
-        };
         let is_weak = matches!(kind, ReferenceKind::Weak | ReferenceKind::Repeated)
-            || (kind == ReferenceKind::Scope && is_modules());
+            || (matches!(kind, ReferenceKind::Scope) && self.is_a_modules_dict(target));
         self.out.exact.push((target, if is_weak { Hold::Weak } else { Hold::Owning }));
     }
 
-    #[inline]
+    #[inline(always)]
     fn storage(&mut self, address: Addr, _: StorageKind) {
         self.out.exact.push((address, Hold::Owning));
     }
@@ -39,7 +41,7 @@ impl Visitor for GraphEdges<'_> {
 }
 
 impl Python {
-    #[inline]
+    #[inline(always)]
     pub fn add_edges(&self, labels: &Labels, block: Block, kind: TypeId, out: &mut References) {
         let Some(class) = self.class_for(kind) else {
             return self.add_storage_edges(block, kind, out);

@@ -5,5 +5,3 @@ mod edges;
 mod frames;
 mod suspended;
 mod walk;
-
-pub use suspended::derives_from;

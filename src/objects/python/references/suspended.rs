@@ -17,34 +17,25 @@ const WRAPPERS: [&str; 3] =
     ["coroutine_wrapper", "async_generator_asend", "async_generator_athrow"];
 const DEEPEST_AWAIT: usize = 256;
 
-pub fn derives_from(info: &Type, name: &str) -> bool {
-    info.name == name || info.bases.iter().any(|base| base == name)
-}
-
 impl Python {
     /// Each that has been switched away from, with its frames, innermost first.
     pub fn greenlets<'a>(&'a self, labels: &'a Labels) -> impl Iterator<Item = (Addr, Vec<Frame>)> {
         let py = &self.py;
         let size =
             self.classes.all.iter().find(|it| it.name == GREENLET).map_or(0, |it| it.basic_size);
-        self.instances(labels, |_, info| derives_from(info, GREENLET)).filter_map(
-            move |(_, object)| {
-                // It keeps the object of its innermost frame, wherever its release puts that.
-                let body = self
-                    .heap
-                    .block_at(object.field(py.layout.object_size + GREENLET_BODY * py.word));
-                let body =
-                    body.filter(|block| self.role(labels, block.id).is_none()).map(|it| it.span);
-                let spans = [object.span(Span::new(0, size))].into_iter().chain(body);
-                let mut words =
-                    spans.flat_map(|span| py.memory().words(span)).map(|(_, word)| word);
-                let is_frame = |word: &Addr| {
-                    self.class_of(*word).is_some_and(|it| it.shape == Shape::Frame)
-                        && self.object_id(labels, *word).is_some()
-                };
-                Some((object.address, py.frames_from(py.frame_of(words.find(is_frame)?))))
-            },
-        )
+        self.instances(labels, |_, info| info.is_a(GREENLET)).filter_map(move |(_, object)| {
+            // It keeps the object of its innermost frame, wherever its release puts that.
+            let body =
+                self.heap.block_at(object.field(py.layout.object_size + GREENLET_BODY * py.word));
+            let body = body.filter(|block| self.role(labels, block.id).is_none()).map(|it| it.span);
+            let spans = [object.span(Span::new(0, size))].into_iter().chain(body);
+            let mut words = spans.flat_map(|span| py.memory().words(span)).map(|(_, word)| word);
+            let is_frame = |word: &Addr| {
+                self.class_of(*word).is_some_and(|it| it.shape == Shape::Frame)
+                    && self.object_id(labels, *word).is_some()
+            };
+            Some((object.address, py.frames_from(py.frame_of(words.find(is_frame)?))))
+        })
     }
 
     /// Each coroutine that no other awaits and no thread runs, with the frames of all that it

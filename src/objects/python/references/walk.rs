@@ -8,10 +8,11 @@ use crate::objects::python::types::{Attributes, Object, ReferenceKind, Shape, St
 use crate::objects::python::visitor::{ReferenceName, Visitor};
 
 impl Python {
-    #[inline]
+    /// Its parts take the object by reference, since a copy of what was just stored stalls the processor.
+    #[inline(always)]
     pub fn visit<V: Visitor>(&self, object: Object, visitor: &mut V) {
-        let class = object.class;
-        if class.attributes != Attributes::None {
+        let (class, object) = (object.class, &object);
+        if !matches!(class.attributes, Attributes::None) {
             self.visit_attributes(object, visitor);
         }
         self.visit_shape(object, visitor);
@@ -40,8 +41,8 @@ impl Python {
         }
     }
 
-    #[inline]
-    fn visit_shape<V: Visitor>(&self, object: Object, visitor: &mut V) {
+    #[inline(always)]
+    fn visit_shape<V: Visitor>(&self, object: &Object, visitor: &mut V) {
         let layout = &self.py.layout;
         match object.class.shape {
             Shape::Str => self.visit_str(object, visitor),
@@ -51,10 +52,10 @@ impl Python {
             Shape::OrderedDict => self.visit_ordered_dict(object, visitor),
             Shape::Set => self.visit_set(object, visitor),
             Shape::Deque => self.visit_deque(object, visitor),
-            Shape::Frame => self.visit_frame(object, visitor),
-            Shape::Generator => self.visit_generator(object, visitor),
+            Shape::Frame => self.visit_frame(*object, visitor),
+            Shape::Generator => self.visit_generator(*object, visitor),
             Shape::Library(library) => {
-                library_of(library).visit(self.library_reader(library), object, visitor)
+                library_of(library).visit(self.library_reader(library), *object, visitor)
             }
             Shape::ByteArray if self.py.version < (3, 15) => {
                 visitor.owns(object.field(layout.ob_bytes), Storage::Bytes)
@@ -100,7 +101,7 @@ impl Python {
     }
 
     /// The size of an object that has items.
-    fn size_of(&self, object: Object) -> u64 {
+    fn size_of(&self, object: &Object) -> u64 {
         let (py, class) = (&self.py, object.class);
         let size = py.signed(object.field(py.layout.ob_size)).unsigned_abs();
         // From 3.12 the low bits of an int's size are its sign.
@@ -110,7 +111,7 @@ impl Python {
     }
 
     #[inline(always)]
-    fn visit_str<V: Visitor>(&self, object: Object, visitor: &mut V) {
+    fn visit_str<V: Visitor>(&self, object: &Object, visitor: &mut V) {
         let (py, layout) = (&self.py, &self.py.layout);
         let state = py.str_state(object.view, object.address);
         let mut buffer = |offset| {
@@ -130,7 +131,7 @@ impl Python {
     }
 
     #[inline]
-    fn visit_attributes<V: Visitor>(&self, object: Object, visitor: &mut V) {
+    fn visit_attributes<V: Visitor>(&self, object: &Object, visitor: &mut V) {
         let dict = match object.class.attributes {
             Attributes::None => 0,
             Attributes::At(offset) => object.field(offset),
@@ -149,8 +150,8 @@ impl Python {
     }
 
     /// An instance's dict, and the bare values that it has until something asks for a dict.
-    #[inline]
-    fn managed_attributes(&self, object: Object) -> (Addr, Addr) {
+    #[inline(always)]
+    fn managed_attributes(&self, object: &Object) -> (Addr, Addr) {
         let (py, class) = (&self.py, object.class);
         let before = |words: u64| object.field((words * py.word).wrapping_neg());
         match py.version {
@@ -167,8 +168,8 @@ impl Python {
         }
     }
 
-    #[inline]
-    fn visit_values<V: Visitor>(&self, object: Object, values: Addr, visitor: &mut V) {
+    #[inline(always)]
+    fn visit_values<V: Visitor>(&self, object: &Object, values: Addr, visitor: &mut V) {
         if self.py.version < (3, 13) {
             visitor.storage(self.py.values_block(values), Storage::Values.into());
         }

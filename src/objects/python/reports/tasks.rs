@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 use crate::base::{Addr, Result};
 use crate::dump::Thread;
 use crate::objects::python::reading::Frame;
-use crate::objects::python::references::derives_from;
 use crate::objects::python::state::Python;
 use crate::objects::python::visitor::{ReferenceList, ReferenceName};
 use crate::objects::{Author, Labels, RuntimeFrame, SuspendedTasks, Tasks};
@@ -31,7 +30,7 @@ impl Tasks for Python {
 
     fn suspended(&self, labels: &Labels) -> Result<Vec<SuspendedTasks>> {
         let mut task_of = FxHashMap::default();
-        for (_, task) in self.instances(labels, |_, info| derives_from(info, "_asyncio.Task")) {
+        for (_, task) in self.instances(labels, |_, info| info.is_a("_asyncio.Task")) {
             let words = task.view.words().map(|(_, word)| word);
             let mut held =
                 words.filter(|it| self.class_of(*it).is_some_and(|it| it.name == "coroutine"));

@@ -6,3 +6,4 @@ mod recognition;
 
 pub use python::Python;
 pub use recent_names::{NamedReferences, RecentNames};
+pub use recognition::{LOWEST_ADDRESS, largest_size};

@@ -117,7 +117,7 @@ impl Python {
 
     #[inline(always)]
     pub fn block_view(&self, block: Block) -> View<'_> {
-        self.py.memory().view(block.span)
+        self.py.memory().view_in_line(block.span)
     }
 
     pub fn thread_states(&self) -> impl Iterator<Item = &ThreadState> {

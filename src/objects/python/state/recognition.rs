@@ -6,7 +6,7 @@ use crate::objects::python::reading::{RefCount, flag};
 use crate::objects::python::types::{Class, Object, Shape};
 
 /// A count below this is not an address.
-const LOWEST_ADDRESS: u64 = 1 << 16;
+pub const LOWEST_ADDRESS: u64 = 1 << 16;
 const HIGHEST_ADDRESS: u64 = 1 << 57;
 /// What rounding and debug hooks may add to the end of an object's block.
 const SLACK: u64 = 96;
@@ -19,10 +19,8 @@ impl Python {
         let payload = headers.payload(view, view.span());
         for prefix in [0, headers.gc, headers.gc + 2 * py.word] {
             let address = payload.wrapping_add(prefix);
-            let class = view.word(address.wrapping_add(py.layout.ob_type));
-            let Some(index) = class.and_then(|class| self.classes.index_of(class)) else {
-                continue;
-            };
+            let class = view.word(address.wrapping_add(py.layout.ob_type))?;
+            let Some(index) = self.classes.index_of(class) else { continue };
             let class = &self.classes.all[index];
             let object = Object { address, class, view };
             if class.prefix == prefix
@@ -82,7 +80,7 @@ impl Python {
 
 /// A much larger block only happens to start like an instance.
 #[inline(always)]
-fn largest_size(class: &Class) -> u64 {
+pub fn largest_size(class: &Class) -> u64 {
     let varies =
         class.item_size != 0 || class.shape == Shape::Str || class.has(flag::INLINE_VALUES);
     if varies { u64::MAX } else { class.basic_size + class.basic_size / 4 + SLACK }

@@ -81,7 +81,7 @@ impl Roles {
         }
         for class in &classes.all {
             labels.add_type(Type {
-                bases: classes.bases(py, class),
+                bases: classes.bases(py, class).into_iter().map(Into::into).collect(),
                 ..instance_info(class, class.name.clone())
             });
         }
@@ -96,8 +96,10 @@ impl Roles {
 
     pub fn add_old_class(&mut self, instance: &Class, name: String, labels: &mut Labels) -> TypeId {
         self.end += 1;
-        labels
-            .add_type(Type { bases: vec![instance.name.clone()], ..instance_info(instance, name) })
+        labels.add_type(Type {
+            bases: vec![instance.name.as_str().into()],
+            ..instance_info(instance, name)
+        })
     }
 
     #[inline(always)]
@@ -106,7 +108,7 @@ impl Roles {
     }
 
     /// `None` for a kind that its library did not declare.
-    #[inline]
+    #[inline(always)]
     pub fn of_storage_kind(&self, kind: StorageKind) -> Option<TypeId> {
         match kind {
             StorageKind::Runtime(storage) => Some(self.of_storage(storage)),
@@ -182,7 +184,7 @@ fn instance_info(class: &Class, name: String) -> Type {
         judges_pointers: true,
         keeper: (class.shape == Shape::Exception || name == "traceback")
             .then_some(Keeper::Exception),
-        name,
+        name: name.into(),
         ..Type::default()
     }
 }

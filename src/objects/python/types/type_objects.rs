@@ -23,7 +23,7 @@ pub struct BlockHeaders {
 
 impl BlockHeaders {
     /// Where the memory that CPython asked for starts.
-    #[inline]
+    #[inline(always)]
     pub fn payload(self, view: View, block: Span) -> Addr {
         if self.debug { past_debug_headers(view, block.start) } else { block.start }
     }
