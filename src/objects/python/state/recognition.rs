@@ -8,6 +8,8 @@ use crate::objects::python::types::{Class, Object, Shape};
 /// A count below this is not an address.
 pub const LOWEST_ADDRESS: u64 = 1 << 16;
 const HIGHEST_ADDRESS: u64 = 1 << 57;
+/// With this bit, the link back is a count.
+const BEING_COLLECTED: u64 = 2;
 /// What rounding and debug hooks may add to the end of an object's block.
 const SLACK: u64 = 96;
 
@@ -26,6 +28,7 @@ impl Python {
             if class.prefix == prefix
                 && view.span().end - address <= largest_size(class)
                 && (prefix == 0 || self.has_sound_header(object))
+                && self.has_room_for_its_items(object)
                 && let Some(is_alive) = self.is_alive(object)
             {
                 return Some((index, object, is_alive));
@@ -40,8 +43,17 @@ impl Python {
         let (py, head) = (&self.py, self.classes.headers.gc);
         let next = object.field(head.wrapping_neg());
         let is_link = next < HIGHEST_ADDRESS && next != object.address;
+        let back = object.field(py.word.wrapping_sub(head));
+        let is_linked_back = next == 0 || back >= LOWEST_ADDRESS || back & BEING_COLLECTED != 0;
         // Before 3.8 the links mean nothing until the object is tracked.
-        head == 0 || py.version < (3, 8) || is_link
+        head == 0 || py.version < (3, 8) || is_link && is_linked_back
+    }
+
+    #[inline(always)]
+    fn has_room_for_its_items(&self, object: Object) -> bool {
+        let room = object.view.span().end - object.address;
+        !matches!(object.class.shape, Shape::Tuple)
+            || object.field(self.py.layout.ob_size).saturating_mul(self.py.word) < room
     }
 
     /// `None` if this is no object after all, such as an array whose second pointer is to a type.
