@@ -31,14 +31,24 @@ const SHARE_TANGLED: usize = 4;
 /// So many nodes, which dominate most others, note whether a lift passes them.
 const UPPER_NODES: usize = 1 << 16;
 
-/// `column` starts as a copy of `parents`. False if the graph is too deep for this method, which then
-/// only lifts what is quickly lifted.
+/// Lifting in haste goes on while the targets of this share of the edges come to the top.
+const SHARE_AT_THE_TOP: usize = 8;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Lifted {
+    All,
+    /// The graph is too deep for this method, but many targets have come to the top.
+    Partly,
+    Hardly,
+}
+
+/// `column` starts as a copy of `parents`.
 pub fn lift(
     context: &Context,
     column: &mut Column<u32>,
     parents: &[u32],
     cross: &CrossEdges,
-) -> Result<bool> {
+) -> Result<Lifted> {
     let upper = parents.len().min(UPPER_NODES);
     let mut lifter = Lifter {
         dominators: column.shared(),
@@ -55,9 +65,11 @@ pub fn lift(
     let (mut pieces, mut is_whole) = ((0..lifter.crossing.len()).collect::<Vec<_>>(), true);
     loop {
         let restless = lifter.pass(context, &pieces)?;
-        let is_too_deep = *lifter.is_too_deep.get_mut();
-        if is_too_deep || is_whole && restless.is_empty() {
-            return Ok(!is_too_deep);
+        if *lifter.is_too_deep.get_mut() {
+            let has_paid = lifter.has_many_at_the_top(0..lifter.crossing.len());
+            return Ok(if has_paid { Lifted::Partly } else { Lifted::Hardly });
+        } else if is_whole && restless.is_empty() {
+            return Ok(Lifted::All);
         }
         is_whole = restless.is_empty() || restless.len() > all / SHARE_TANGLED;
         pieces = if is_whole { (0..all).collect() } else { restless };
@@ -112,8 +124,25 @@ impl Lifter<'_> {
             let outcomes: Vec<_> = some.par_iter().map_init(Vec::new, relax).collect();
             restless.extend(outcomes.into_iter().flatten());
             progress.advance(some.len() as u64)?;
+            if self.is_too_deep.load(Relaxed) && !self.has_many_at_the_top(some.iter().copied()) {
+                break;
+            }
         }
         Ok(restless)
+    }
+
+    /// By the first few cross edges of each piece.
+    fn has_many_at_the_top(&self, pieces: impl Iterator<Item = usize>) -> bool {
+        const SAMPLE: usize = 64;
+        let edges = pieces
+            .filter_map(|piece| self.crossing.get(piece))
+            .flat_map(|it| it.iter().take(SAMPLE));
+        let (mut all, mut at_the_top) = (0, 0);
+        for [_, target] in edges {
+            all += 1;
+            at_the_top += usize::from(self.dominators[*target as usize].load(Relaxed) == 0);
+        }
+        at_the_top > all / SHARE_AT_THE_TOP
     }
 
     fn spend(&self, steps: usize) {

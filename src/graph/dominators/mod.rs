@@ -10,7 +10,7 @@ mod lifting;
 mod skeleton;
 
 pub(super) use cross_edges::CrossEdges;
-use lifting::lift;
+use lifting::{Lifted, lift};
 
 use crate::base::{Column, Context, Result};
 
@@ -21,8 +21,13 @@ pub(super) fn immediate(
     cross: &CrossEdges,
 ) -> Result<Column<u32>> {
     let mut dominators = Column::copied_by_all(context, parents)?;
-    if !lift(context, &mut dominators, parents, cross)? {
-        skeleton::finish(context, &mut dominators, parents, cross)?;
+    match lift(context, &mut dominators, parents, cross)? {
+        Lifted::All => {}
+        Lifted::Partly => skeleton::finish(context, &mut dominators, parents, cross)?,
+        Lifted::Hardly => {
+            drop(dominators);
+            dominators = lengauer_tarjan::immediate(context, parents, cross)?;
+        }
     }
     Ok(dominators)
 }
@@ -71,7 +76,8 @@ mod tests {
             let (lists, parents, cross) = breadth_first(&lists);
             let expected = naive(&lists);
             let (context, mut lifted) = (Context::default(), parents.clone().into());
-            prop_assert!(lift(&context, &mut lifted, &parents, &cross).unwrap());
+            prop_assert_eq!(lift(&context, &mut lifted, &parents, &cross).unwrap(), Lifted::All);
+            prop_assert_eq!(&lengauer_tarjan::immediate(&context, &parents, &cross).unwrap()[..], &expected[..]);
             prop_assert_eq!(&lifted[..], &expected[..]);
             // Lifting may have given up at any point.
             let mut partly: Vec<u32> = (0..parents.len()).map(|at| if done >> at & 1 == 1 { expected[at] } else { parents[at] }).collect();
@@ -86,7 +92,10 @@ mod tests {
             ((0..200_000u32).map(|n| n.saturating_sub(1)).collect(), CrossEdges::default());
         let context = Context::default();
         (3..200_000).for_each(|source| cross.extend(&context, &[[source, 2]]).unwrap());
-        assert!(!lift(&context, &mut parents.clone().into(), &parents, &cross).unwrap());
+        assert_eq!(
+            lift(&context, &mut parents.clone().into(), &parents, &cross).unwrap(),
+            Lifted::Hardly
+        );
         assert_eq!(immediate(&Context::default(), &parents, &cross).unwrap()[..], parents[..]);
     }
 }
