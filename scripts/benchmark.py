@@ -204,14 +204,15 @@ class Bench:
     def billion(self) -> None:
         """The blocks that are kept come last, so their ids need more than 30 bits. It needs Debian's libjemalloc2."""
         lost, kept = 1_100_000_000, 1_000_000
-        program: Command = ["env", "LD_PRELOAD=libjemalloc.so.2", self.compiled("many_blocks"), str(lost), "8", str(kept)]
+        arguments = str(lost), "8", str(kept)
+        program: Command = ["env", "LD_PRELOAD=libjemalloc.so.2", self.compiled("many_blocks"), *arguments]
         core, rows = self.core("many", program, sparse=True), [["Command", "Blocks", "Seconds", "Anonymous MB"]]
         for query, truth in ("count used", lost + kept), ("count leaked", lost), ("count staticanchored", kept):
             command: Command = [self.heapcore, core, "--memory-limit", "4G", "-c", query]
             seconds, answer = run(command)
             count = int(answer.split()[0])
             rows.append([f"`{query}`", f"{count:,}", f"{seconds:.1f}", f"{peak_memory(command):.0f}"])
-            # The C library has blocks of its own, and stale words keep a few of the lost ones.
+            # The C library has blocks of its own, and stale words may keep a few of the lost ones.
             if abs(count - truth) > 20:
                 sys.exit(f"{query} gives {count}, not {truth}")
         table(*rows)
