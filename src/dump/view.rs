@@ -103,7 +103,7 @@ impl<'a> View<'a> {
     }
 }
 
-/// What is left to read. Written out, since adapters are not inlined.
+/// What is left to read. Written out, so that a hot loop surely inlines it.
 struct Words<'a>(View<'a>);
 
 impl Iterator for Words<'_> {

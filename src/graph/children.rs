@@ -13,7 +13,7 @@ pub struct Children {
     pub roots: Vec<Node>,
 }
 
-/// The children of one node. Written out, since a filter is not inlined.
+/// The children of one node. Written out, so that a hot loop surely inlines it.
 #[derive(Clone)]
 pub struct Brood<'a> {
     nodes: Range<u32>,

@@ -51,7 +51,9 @@ impl Sampler {
     fn flush(&mut self) {
         let mass = std::mem::take(&mut self.passed);
         let stand_in = |member: Member| Member { weight: mass / member.bytes as f64, ..member };
-        self.waiting.take().map(stand_in).into_iter().for_each(|member| self.keep(member));
+        if let Some(member) = self.waiting.take() {
+            self.keep(stand_in(member));
+        }
     }
 
     fn keep(&mut self, member: Member) {

@@ -44,9 +44,7 @@ impl StorageClaimer<'_> {
     }
 
     fn claim_as(&mut self, address: Addr, label: TypeId) {
-        if let Some(block) = self.python.heap.block_at(address)
-            && !block.state.is_free()
-        {
+        if let Some(block) = self.python.heap.used_block_at(address) {
             self.claims.storage.push([block.id.0, label.0]);
         }
     }

@@ -42,7 +42,7 @@ impl<'a> DictEntries<'a> {
     }
 }
 
-/// Written out, since adapters are not inlined.
+/// Written out, so that a hot loop surely inlines it.
 struct Items<'a> {
     /// Those that are left.
     keys: DictEntries<'a>,

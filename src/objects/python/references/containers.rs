@@ -60,7 +60,7 @@ impl Python {
         );
         for (index, (slot, item)) in object.view.clip(object.span(items)).words().enumerate() {
             // The items of a struct sequence are its fields too.
-            if fields.is_empty() || fields.iter().all(|it| it.offset != slot - object.address) {
+            if fields.iter().all(|it| it.offset != slot - object.address) {
                 visitor.counted(item, ReferenceName::Index(index as u64));
             }
         }
