@@ -77,20 +77,28 @@ impl Blocks {
     }
 
     fn new(image: &ProcessImage, ownership: &Ownership) -> Result<Blocks> {
-        let parts = parallel::try_map(image.heap.shards(), |shard| {
-            image.context().check().map(|()| Blocks::of_shard(&image.dump, shard))
-        })?;
-        let mut blocks = parts.into_iter().fold(Blocks::empty(), Blocks::merge);
+        let of_shard =
+            |shard| image.context().check().map(|()| Blocks::of_shard(&image.dump, shard));
         let measure = |tier| -> Share {
             ownership
                 .blocks_in(tier)
                 .map(|id| Share::of_used(&image.dump, image.heap.block(id).span))
                 .sum()
         };
-        (blocks.leaked, blocks.garbage) = (measure(Tier::Leaked), measure(Tier::Garbage));
-        (blocks.uncertain, blocks.in_runtimes) =
-            (measure(Tier::Uncertain), measure(Tier::Undecoded));
-        blocks.held_by_leaks = measure(Tier::HeldByLeaks);
+        let tiers =
+            [Tier::Leaked, Tier::Garbage, Tier::Uncertain, Tier::Undecoded, Tier::HeldByLeaks];
+        let (in_tiers, parts) = parallel::join(
+            || tiers.map(measure),
+            || parallel::try_map(image.heap.shards(), of_shard),
+        );
+        let mut blocks = parts?.into_iter().fold(Blocks::empty(), Blocks::merge);
+        [
+            blocks.leaked,
+            blocks.garbage,
+            blocks.uncertain,
+            blocks.in_runtimes,
+            blocks.held_by_leaks,
+        ] = in_tiers;
         blocks.live = blocks.live.less(blocks.leaked + blocks.garbage + blocks.uncertain);
         Ok(blocks)
     }

@@ -1,6 +1,6 @@
 //! Used memory by type. An object's private storage counts towards the object.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::retainers::Holders;
 use super::size_census::SizeCensus;
@@ -69,8 +69,9 @@ struct Kinds<'a> {
 
 impl<'a> Kinds<'a> {
     fn new(holders: Holders<'a>, under: Option<&'a BitSet>) -> Kinds<'a> {
-        let (mut names, mut kinds) = (Vec::new(), FxHashMap::default());
-        let of_type = holders.paths.objects.labels.types().iter().map(|info| {
+        let (types, mut names) = (holders.paths.objects.labels.types(), Vec::new());
+        let mut kinds = FxHashMap::with_capacity_and_hasher(types.len(), FxBuildHasher);
+        let of_type = types.iter().map(|info| {
             let kind = *kinds.entry(info.name.key()).or_insert_with(|| {
                 names.push(&info.name);
                 names.len() as u32 - 1

@@ -58,17 +58,22 @@ impl CppModel {
         self.kinds.is_empty()
     }
 
-    /// What a vtable says that blocks of this type hold: the vtable, the class, the object's offset,
-    /// and whether `shared_ptr`s own it.
-    pub fn object_of(&self, kind: TypeId) -> Option<(Addr, TypeName, u64, bool)> {
+    /// The one that names blocks of this type.
+    pub fn vtable_of(&self, kind: TypeId) -> Option<Addr> {
+        let (address, signed) = self.signatures.of(*self.kinds.get(&kind)?)?;
+        signed.is_vtable.then_some(address)
+    }
+
+    /// What that vtable says they hold: the class, the object's offset, and whether `shared_ptr`s own it.
+    pub fn object_of(&self, kind: TypeId) -> Option<(TypeName, u64, bool)> {
         let kind = *self.kinds.get(&kind)?;
-        let (vtable, signed) = self.signatures.of(kind).filter(|(_, signed)| signed.is_vtable)?;
+        let (_, signed) = self.signatures.of(kind)?;
         Some(match (kind, &signed.sharing) {
-            (Kind::Pointee(_), Sharing::Plain(class)) => (vtable, class.as_str().into(), 0, true),
+            (Kind::Pointee(_), Sharing::Plain(class)) => (class.as_str().into(), 0, true),
             (Kind::Signed(..), Sharing::InPlace(class)) => {
-                (vtable, class.as_str().into(), signed.object_offset(&self.image), true)
+                (class.as_str().into(), signed.object_offset(&self.image), true)
             }
-            (Kind::Signed(..), Sharing::None) => (vtable, signed.info.name.clone(), 0, false),
+            (Kind::Signed(..), Sharing::None) => (signed.info.name.clone(), 0, false),
             _ => return None,
         })
     }

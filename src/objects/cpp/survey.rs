@@ -54,7 +54,7 @@ pub fn find_library(image: &ProcessImage, parts: &mut Parts) -> bool {
     let (probe, modules) = (Probe::new(image), &image.dump.modules);
     let data = modules.iter().flat_map(|module| &module.data);
     let pieces = data.flat_map(|data| image.dump.memory.pieces(*data));
-    let pools: Vec<_> = pieces.filter_map(|piece| probe.exception_pool(piece)).collect();
+    let pools = parallel::flat_map(pieces, |piece| Vec::from_iter(probe.exception_pool(piece)));
     pools.iter().for_each(|pool| parts.add(*pool));
     !pools.is_empty() || modules.iter().any(|module| module.name().starts_with("libstdc++"))
 }

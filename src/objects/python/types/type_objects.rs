@@ -125,21 +125,29 @@ fn in_blocks(py: &Reader, shard: Shard) -> Vec<(Addr, Addr)> {
 
 fn add_static_types(py: &Reader, addresses: &mut Vec<Addr>) {
     let (layout, modules) = (&py.layout, &py.dump.modules);
-    let instances_of = |spans: &[Span], is_metatype: &(dyn Fn(Addr) -> bool + Sync)| -> Vec<Addr> {
-        let views: Vec<View> = spans.iter().flat_map(|span| py.memory().pieces(*span)).collect();
-        let in_view = |view: &View| {
-            let headers = view.words().filter(|(_, word)| is_metatype(*word));
-            let addresses = headers.map(|(address, _)| address.wrapping_sub(layout.ob_type));
-            let is_type = |address: &Addr| {
-                view.field(*address, layout.ob_size) == 0 && has_type_fields(py, *view, *address)
-            };
-            addresses.filter(is_type).collect::<Vec<_>>()
+    // The metatypes are in order.
+    let instances_of = |spans: &[Span], metatypes: &[Addr]| -> Vec<Addr> {
+        let (Some(first), Some(last)) = (metatypes.first(), metatypes.last()) else {
+            return Vec::new();
         };
-        parallel::flat_map(&views, in_view)
+        let in_view = |view: View| {
+            let mut found = Vec::new();
+            view.each_word_in(Span::new(*first, last.saturating_add(1)), |at, word| {
+                let address = at.wrapping_sub(layout.ob_type);
+                if metatypes.binary_search(&word).is_ok()
+                    && view.field(address, layout.ob_size) == 0
+                    && has_type_fields(py, view, address)
+                {
+                    found.push(address);
+                }
+            });
+            found
+        };
+        parallel::flat_map(spans.iter().flat_map(|span| py.memory().pieces(*span)), in_view)
     };
     let data: Vec<Span> = modules.iter().flat_map(|module| module.data.clone()).collect();
     let type_type = py.runtime.type_type;
-    let plain = instances_of(&data, &|word| word == type_type);
+    let plain = instances_of(&data, &[type_type]);
 
     // A static type with another metatype shares its library with plain ones.
     let mut extensions: Vec<Span> = plain
@@ -152,8 +160,9 @@ fn add_static_types(py: &Reader, addresses: &mut Vec<Addr>) {
     let is_other_metatype = |address: &&Addr| {
         **address != type_type && py.field(**address, layout.tp_flags) & flag::TYPE != 0
     };
-    let metatypes: FxHashSet<Addr> = addresses.iter().filter(is_other_metatype).copied().collect();
-    addresses.extend(instances_of(&extensions, &|word| word > 0xffff && metatypes.contains(&word)));
+    let mut metatypes: Vec<Addr> = addresses.iter().filter(is_other_metatype).copied().collect();
+    metatypes.sort_unstable();
+    addresses.extend(instances_of(&extensions, &metatypes));
 }
 
 /// The main interpreter's state is static data, and has each such dict soon after its type.
