@@ -22,7 +22,9 @@ def test_each_table_has_the_rows_of_its_export(service, core, tmp_path):
 
 def test_other_readers_take_it_and_make_no_object_for_a_row(core):
     allocations = core.allocations()
-    assert duckdb.sql("SELECT count(*) FROM allocations WHERE type = '__main__.Session'").fetchone() == (10_000,)
+    assert duckdb.sql("SELECT count(*) FROM allocations WHERE type = '__main__.Session'").fetchall() == [(10_000,)]
+    # Its first table makes pyarrow import pandas.
+    pyarrow.table(core.summary())
     before = sys.getallocatedblocks()
     table = pyarrow.table(allocations)
     assert sys.getallocatedblocks() - before < 1000
