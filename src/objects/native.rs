@@ -1,7 +1,5 @@
 //! The model of C, C++ and Rust: declared types where there is debug information, and shapes elsewhere.
 
-use rustc_hash::FxHashMap;
-
 use super::cpp::CppModel;
 use super::typed::{Seed, Typing, carry_types};
 use super::{
@@ -30,14 +28,11 @@ pub fn recognise(
     let read_ahead = || program.and_then(|it| image.symbols.debug_info(it.span.start));
     let shapes = parallel::join(read_ahead, || CppModel::recognise(image, labels)).1?;
     is_foreign.resize(labels.types().len(), false);
-    let mut has_dwarf = FxHashMap::default();
     let seed = |kind: u32| {
         let vtable = shapes.vtable_of(TypeId(kind))?;
-        let module = image.dump.module_at(vtable)?.span.start;
-        let look = || image.symbols.debug_info(module).is_some();
-        has_dwarf.entry(module).or_insert_with(look).then_some(())?;
+        image.symbols.debug_info(vtable)?;
         let (class, offset, is_counted) = shapes.object_of(TypeId(kind))?;
-        let named = || image.declared.class(module, &class);
+        let named = || image.declared.class(image.dump.module_at(vtable)?.span.start, &class);
         let ty = if is_counted { named() } else { image.declared.class_of(vtable).or_else(named) }?;
         Some(Seed { value: Typed { address: offset, ty }, is_counted })
     };

@@ -58,7 +58,7 @@ impl CppModel {
         self.kinds.is_empty()
     }
 
-    /// The one that names blocks of this type.
+    /// The vtable that names blocks of this type. Unlike [`CppModel::object_of`], it copies no name.
     pub fn vtable_of(&self, kind: TypeId) -> Option<Addr> {
         let (address, signed) = self.signatures.of(*self.kinds.get(&kind)?)?;
         signed.is_vtable.then_some(address)
@@ -67,7 +67,7 @@ impl CppModel {
     /// What that vtable says they hold: the class, the object's offset, and whether `shared_ptr`s own it.
     pub fn object_of(&self, kind: TypeId) -> Option<(TypeName, u64, bool)> {
         let kind = *self.kinds.get(&kind)?;
-        let (_, signed) = self.signatures.of(kind)?;
+        let (_, signed) = self.signatures.of(kind).filter(|(_, signed)| signed.is_vtable)?;
         Some(match (kind, &signed.sharing) {
             (Kind::Pointee(_), Sharing::Plain(class)) => (class.as_str().into(), 0, true),
             (Kind::Signed(..), Sharing::InPlace(class)) => {
